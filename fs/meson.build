@@ -1,0 +1,1 @@
+fs_dep = base_dep

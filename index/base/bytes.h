@@ -1,0 +1,65 @@
+/* Byte strings, borrowed and owned. Both may hold NUL, and a NULL data pointer means "absent". */
+#pragma once
+
+#include "index/base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+struct span {
+	const char *data;
+	size_t size;
+};
+
+/* Byte offsets into a text; end is exclusive. */
+struct range {
+	uint32_t start, end;
+};
+
+/*
+ * Starts as {0}. Once anything was added, even nothing, data is not NULL and ends in a NUL that
+ * size does not count. A failed allocation sticks: later additions do nothing, so a run of them
+ * needs one buffer_check at its end.
+ */
+struct buffer {
+	char *data;
+	size_t size, capacity;
+	bool failed;
+};
+
+static inline struct span span_of(const char *text)
+{
+	return (struct span){text, text ? strlen(text) : 0};
+}
+
+static inline struct span buffer_span(const struct buffer *buffer)
+{
+	return (struct span){buffer->data, buffer->size};
+}
+
+/* Bytewise order; a prefix sorts first. */
+int span_compare(struct span a, struct span b);
+/* An absent span equals only another absent one. */
+bool span_equal(struct span a, struct span b);
+
+/* Room for `more` bytes at the returned end, or NULL. Follow it with buffer_advance. */
+char *buffer_reserve(struct buffer *buffer, size_t more);
+void buffer_advance(struct buffer *buffer, size_t written);
+void buffer_add(struct buffer *buffer, const void *data, size_t size);
+void buffer_add_span(struct buffer *buffer, struct span span);
+void buffer_add_text(struct buffer *buffer, const char *text);
+PRINTF(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
+/* Replaces the content with a copy of span, which may be absent. */
+void buffer_set(struct buffer *buffer, struct span span);
+void buffer_truncate(struct buffer *buffer, size_t size);
+/* ENOMEM if any addition failed. */
+int buffer_check(const struct buffer *buffer, struct error *err);
+void buffer_finish(struct buffer *buffer);
+
+/* For `CLEANUP(free_pointer) T *p`. */
+void free_pointer(void *address_of_pointer);
+/* For `CLEANUP(close_fd) int fd`; a negative descriptor is left alone. */
+void close_fd(int *fd);

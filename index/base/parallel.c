@@ -1,0 +1,44 @@
+#include "index/base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#define MAX_THREADS 64
+
+struct job {
+	void (*work)(void *context);
+	void *context;
+};
+
+size_t parallel_width(void)
+{
+	cpu_set_t set;
+
+	if (sched_getaffinity(0, sizeof(set), &set) < 0)
+		return 1;
+	int count = CPU_COUNT(&set);
+	return count > MAX_THREADS ? MAX_THREADS : (size_t)count;
+}
+
+static void *run_job(void *argument)
+{
+	struct job *job = argument;
+
+	job->work(job->context);
+	return NULL;
+}
+
+void parallel_run(size_t most, void (*work)(void *context), void *context)
+{
+	struct job job = {work, context};
+	pthread_t threads[MAX_THREADS];
+	size_t width = most > 1 ? parallel_width() : 1;
+	size_t started = 0;
+
+	while (started + 1 < most && started + 1 < width &&
+	       pthread_create(&threads[started], NULL, run_job, &job) == 0)
+		started++;
+	work(context);
+	while (started)
+		pthread_join(threads[--started], NULL);
+}

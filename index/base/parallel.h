@@ -1,0 +1,13 @@
+/* Spreading one piece of work over the processors. */
+#pragma once
+
+#include <stddef.h>
+
+/* The processors that this process may run on. */
+size_t parallel_width(void);
+
+/*
+ * Calls work(context) on this thread and on up to `most` - 1 others, and waits for them all. The
+ * calls share out the work among themselves, so it is done even if no thread could be started.
+ */
+void parallel_run(size_t most, void (*work)(void *context), void *context);

@@ -1,0 +1,25 @@
+/* Exact distances between float32 vectors. */
+#pragma once
+
+#include "index/base/error.h"
+
+#include <stddef.h>
+
+enum space {
+	SPACE_L2,
+	SPACE_IP,
+	SPACE_COSINE,
+};
+
+/*
+ * Picks the kernels: those named by VECFS_SIMD, or else the best that the processor has. EINVAL
+ * if the name is unknown or the processor lacks it. Call it before starting threads.
+ */
+int simd_init(struct error *err);
+const char *simd_name(void);
+
+/*
+ * Always finite. The result is a float32 value unless it is too large for one. The vectors need
+ * no alignment beyond a float's.
+ */
+double distance_exact(enum space space, const float *a, const float *b, size_t dimension);

@@ -1,0 +1,1 @@
+embed_dep = base_dep

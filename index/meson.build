@@ -1,0 +1,1 @@
+index_dep = base_dep

@@ -1,0 +1,83 @@
+/*
+ * A collection's data as files. The store knows what each name means: a record, a document, a
+ * folder, the settings, a link or a scratch file. The rules of store.h apply.
+ */
+#pragma once
+
+#include "store/store.h"
+
+enum area {
+	AREA_HOME,	/* the collection's directory: config.json, records, links, scratch files */
+	AREA_RECORDS,	/* records/ */
+	AREA_DOCUMENTS, /* documents/ */
+};
+
+struct place {
+	struct collection *collection;
+	enum area area;
+	/* A file name. In AREA_DOCUMENTS it is a path such as "guide/keys.md", and "" is the top
+	 * folder, which has the attributes of records/. */
+	const char *path;
+};
+
+/* The names of a collection's links, ending with NULL. */
+extern const char *const collection_links[];
+
+/*
+ * What a file written here would be: KIND_SETTINGS, KIND_SCRATCH, KIND_RECORD or KIND_DOCUMENT.
+ * Fails as the write would for a name that cannot be one. It reads nothing.
+ */
+int file_classify(const struct place *place, enum kind *kind, struct error *err);
+
+int file_stat(const struct place *place, enum kind *kind, struct attrs *attrs, struct error *err);
+/* Appends one whole version, and gives its attributes. */
+int file_read(const struct place *place, struct buffer *out, struct attrs *attrs,
+	      struct error *err);
+
+struct file_write {
+	/* For a record or the settings, one whole value from a framer; otherwise the bytes. */
+	struct span content;
+	/* If present, replaces the metadata of a document or scratch file; see metadata.h. */
+	struct span metadata;
+	/* The mtime always applies. The mode, owner and a reserved ino apply to a new file. */
+	struct attrs attrs;
+	const struct cancel *cancel;
+};
+
+/* Adds or replaces a file, and fills write->attrs with the result. It may embed. */
+int file_write(const struct place *place, struct file_write *write, struct error *err);
+/* Fails now, with ENODATA, if text written to this collection could not be embedded. */
+int file_check_embedder(struct collection *collection, struct error *err);
+
+/* Removes a record, a document or a scratch file. */
+int file_remove(const struct place *place, struct error *err);
+/*
+ * Atomic; the file keeps its inode number. It commits a scratch file, and moves a folder with all
+ * that it holds, so it may embed. EXDEV between stores. Without `replace`, EEXIST.
+ */
+int file_rename(const struct place *from, const struct place *to, bool replace,
+		const struct cancel *cancel, struct error *err);
+/* For anything that file_stat finds. Sets those named by `which`, and fills in the result. */
+int file_set_attrs(const struct place *place, unsigned which, struct attrs *attrs,
+		   struct error *err);
+
+/* The metadata of a document or a scratch file; `out` is left absent if it has none. */
+int file_read_metadata(const struct place *place, struct buffer *out, struct error *err);
+/* Changes one key, as metadata_set does. `flags` are those of setxattr(2). */
+int file_set_metadata(const struct place *place, const char *key, struct span value, int flags,
+		      struct error *err);
+
+/* Folders in documents/. folder_make takes the mode and owner from `attrs` and fills the rest. */
+int folder_make(const struct place *place, struct attrs *attrs, struct error *err);
+int folder_remove(const struct place *place, struct error *err);
+
+/*
+ * Lists an area (path "") or a folder. A name that stays put is visited exactly once, whatever
+ * else changes. Reading after 0 starts afresh. One thread at a time may use a listing.
+ */
+struct listing;
+
+int listing_create(const struct place *place, struct listing **out, struct error *err);
+int listing_read(struct listing *listing, uint64_t after, item_visitor visit, void *context,
+		 struct error *err);
+void listing_destroy(struct listing *listing);

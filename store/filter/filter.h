@@ -1,0 +1,20 @@
+/* `where` and `where_document`. A filter does not change once made, and threads may share it. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+struct filter;
+
+/*
+ * Each argument is JSON, or absent. *out is NULL if everything matches. `for_delete` refuses {}
+ * and [] anywhere, and a missing filter.
+ */
+int filter_parse(struct span where, struct span where_document, bool for_delete,
+		 struct filter **out, struct error *err);
+void filter_destroy(struct filter *filter);
+
+/* 1 or 0 for a record's canonical metadata and its document. EINVAL if a pattern runs away. */
+int filter_match(const struct filter *filter, struct span metadata, struct span document,
+		 struct error *err);
+/* About how many bytes it holds. */
+size_t filter_memory(const struct filter *filter);

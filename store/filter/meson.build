@@ -1,0 +1,1 @@
+filter_dep = base_dep

@@ -1,0 +1,1 @@
+forms_dep = base_dep

@@ -1,0 +1,23 @@
+/* The one-to-one mapping between ids and file names, and other ways to print users' text. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+#define NAME_SIZE 256 /* a file name and its NUL */
+
+/* Writes the file name of a non-empty id. Returns whether it had to be shortened. */
+bool name_from_id(struct span id, char name[NAME_SIZE]);
+/* Whether a name has the shape of a shortened one, which does not tell its id. */
+bool name_is_shortened(const char *name);
+/*
+ * Sets `id` from a name that is not shortened. EINVAL for a control byte, invalid UTF-8, or a
+ * name that no id maps to, such as one with a leading dot.
+ */
+int name_to_id(const char *name, struct buffer *id, struct error *err);
+/* EINVAL for a control byte or invalid UTF-8; ENAMETOOLONG past 255 bytes. */
+int name_check(struct span name, struct error *err);
+
+/* The size of the longest prefix that is whole, valid UTF-8. NUL is valid. */
+size_t utf8_valid_prefix(struct span text);
+/* Appends text so that it stays inert in a TSV field, a log line or a terminal. */
+void text_escape(struct buffer *out, struct span text);

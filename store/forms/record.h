@@ -1,0 +1,32 @@
+/* A record in memory, and its JSON form. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+/* Starts as {0} and owns all that it points to. A buffer with NULL data is absent. */
+struct record {
+	struct buffer id, document, uri;
+	struct buffer metadata; /* a canonical JSON object; absent rather than empty */
+	size_t dimension, vector_count;
+	float *vectors;
+	/* With has_passages, one range a vector, of which there may be none. Otherwise NULL, and
+	 * there is one vector, or none if the record has yet to be embedded. */
+	bool has_passages;
+	struct range *passages;
+};
+
+void record_finish(struct record *record);
+
+/*
+ * Parses one whole value from a framer. The id is set if the member is a string or a number (as
+ * its text), and is otherwise left absent. Passages are not checked against the document, since
+ * an edit leaves them stale. The caller finishes `record`, after a failure too.
+ */
+int record_parse(struct span json, struct record *record, struct error *err);
+/* EINVAL unless every passage lies in the document, on character boundaries. */
+int record_check_passages(const struct record *record, struct error *err);
+
+/* Appends the canonical form, without a line break. */
+void record_render(const struct record *record, struct buffer *out);
+/* The number of bytes that record_render appends. */
+size_t record_rendered_size(const struct record *record);

@@ -1,0 +1,27 @@
+/* A collection's settings, and their form as config.json. */
+#pragma once
+
+#include "index/base/bytes.h"
+#include "index/distance.h"
+
+/* Owns `metadata`. */
+struct settings {
+	enum space space;
+	size_t dimension;	/* 0 until it is known */
+	char embedder[256];	/* empty for none */
+	struct buffer metadata; /* as a record's */
+	size_t max_neighbors, ef_construction, ef_search;
+	int64_t keep_entries, keep_seconds;
+};
+
+/* The defaults. */
+void settings_init(struct settings *settings);
+void settings_finish(struct settings *settings);
+
+/*
+ * Changes the members that `json`, one whole value, gives. It checks each by itself, not against
+ * the records. After a failure the settings are only good for settings_finish.
+ */
+int settings_apply(struct settings *settings, struct span json, struct error *err);
+/* Appends the canonical form and a line break. */
+void settings_render(const struct settings *settings, struct buffer *out);

@@ -1,0 +1,71 @@
+/*
+ * What stands behind a collection's .live/: queries, the log, import, export, commands and counts.
+ * The rules of store.h apply. One thread at a time may use a batch, an import or an export; each
+ * keeps its collection referenced.
+ */
+#pragma once
+
+#include "store/store.h"
+
+/* The requests written to `query`, in pieces of any size. */
+struct batch;
+
+int batch_create(struct collection *collection, struct batch **out, struct error *err);
+void batch_destroy(struct batch *batch);
+/* Checks every request that the piece completes. A failure sticks, and batch_answer repeats it. */
+int batch_write(struct batch *batch, struct span piece, struct error *err);
+/* Checks that no request is unfinished. This failure does not stick. */
+int batch_end(struct batch *batch, struct error *err);
+/* Ends the batch, searches, and appends the answer. Each call searches afresh. */
+int batch_answer(struct batch *batch, const struct cancel *cancel, struct buffer *out,
+		 struct error *err);
+size_t batch_memory(const struct batch *batch);
+
+/* Append the TSV answer of search/WORDS and of similar/NAME. */
+int query_words(struct collection *collection, const char *words, const struct cancel *cancel,
+		struct buffer *out, struct error *err);
+int query_similar(struct collection *collection, const char *name, const struct cancel *cancel,
+		  struct buffer *out, struct error *err);
+
+/* The log. Its items are named as in wal/; their size and mtime are set, and ino is the number. */
+int log_list(struct collection *collection, uint64_t after, item_visitor visit, void *context,
+	     struct error *err);
+/* Appends the entry to `out`, unless that is NULL. */
+int log_read(struct collection *collection, const char *name, struct buffer *out,
+	     struct attrs *attrs, struct error *err);
+/* The number of the latest entry, purged or not. It takes no lock. */
+uint64_t log_position(const struct collection *collection);
+
+/* The records written to `import`, in pieces of any size. */
+struct import;
+
+/* New records get the mode and owner in `attrs`. */
+int import_create(struct collection *collection, const struct attrs *attrs, struct import **out,
+		  struct error *err);
+void import_destroy(struct import *import);
+/*
+ * Commits every record that the piece completes, up to a bad one. A failure sticks, and its
+ * message reads "line L: CAUSE; N records kept".
+ */
+int import_write(struct import *import, struct span piece, const struct cancel *cancel,
+		 struct error *err);
+/* For close: checks that no record is unfinished, which does not stick, and finishes indexing. */
+int import_end(struct import *import, const struct cancel *cancel, struct error *err);
+size_t import_memory(const struct import *import);
+
+/* Every record, in the order of their ids. Reading on from the last offset is the fast case. */
+struct export;
+
+int export_create(struct collection *collection, struct export **out, struct error *err);
+void export_destroy(struct export *export);
+/* *out is valid until the next call, and is shorter than `size` only at the end. */
+int export_read(struct export *export, uint64_t offset, size_t size, struct span *out,
+		struct error *err);
+uint64_t export_size(const struct collection *collection);
+
+/* Runs one write to `ctl`, for one collection or, if that is NULL, for them all. */
+int command_run(struct store *store, struct collection *collection, struct span text,
+		const struct cancel *cancel, struct error *err);
+/* Appends stats.json, for one collection or, if that is NULL, for the store. */
+int stats_render(struct store *store, struct collection *collection, struct buffer *out,
+		 struct error *err);

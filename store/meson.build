@@ -1,0 +1,1 @@
+store_dep = base_dep

@@ -1,0 +1,156 @@
+/*
+ * A store: the catalogue of tenants, databases and collections, and its snapshots. With files.h
+ * and live.h, this is all that other layers use.
+ *
+ * Every call is thread-safe, commits before it returns, and holds nothing afterwards. Those that
+ * take a struct cancel may be slow. Names are file names, escapes included. Changes to a read-only
+ * store get EROFS, and a missing thing ENOENT.
+ */
+#pragma once
+
+#include "index/base/bytes.h"
+
+#include <time.h>
+
+#define STORE_ROOT ((uint64_t)1)
+/* Inode numbers are below 2^STORE_INO_BITS; they are stable, and unique within a store. */
+#define STORE_INO_BITS 48
+
+struct store;
+struct collection;
+
+struct attrs {
+	uint64_t ino, size;
+	uint32_t mode; /* permission bits alone */
+	uint32_t uid, gid;
+	struct timespec mtime, ctime;
+};
+
+/* Which of the attributes a call sets. */
+enum {
+	SET_MODE = 1,
+	SET_UID = 2,
+	SET_GID = 4,
+	SET_MTIME = 8,
+};
+
+enum kind {
+	KIND_ROOT,
+	KIND_TENANT,
+	KIND_DATABASE,
+	KIND_COLLECTION,
+	KIND_SETTINGS, /* config.json */
+	KIND_RECORDS,  /* records/ */
+	KIND_LINK,     /* query, wal and the rest */
+	KIND_SCRATCH,
+	KIND_FOLDER, /* in documents/ */
+	KIND_RECORD,
+	KIND_DOCUMENT,
+	KIND_SNAPSHOT,
+	KIND_LOG_ENTRY,
+};
+
+/* One name in a directory. It is valid during the visit alone. */
+struct item {
+	const char *name;
+	enum kind kind;
+	struct attrs attrs;
+	uint64_t cursor; /* 1 or more, below 2^62: pass it as `after` to go on past this item */
+};
+
+/* Returns false to stop. It must be quick, and must not call the store. */
+typedef bool (*item_visitor)(void *context, const struct item *item);
+
+enum change_kind {
+	CHANGE_ADDED,
+	CHANGE_UPDATED, /* a record's content or attributes */
+	CHANGE_REMOVED,
+	CHANGE_SETTINGS,
+};
+
+struct change {
+	enum change_kind kind;
+	uint64_t collection; /* its inode number */
+	uint64_t ino;	     /* of the record or of config.json */
+	const char *name;    /* in records/; NULL for CHANGE_SETTINGS */
+};
+
+struct store_options {
+	bool read_only;
+	bool sync;	       /* make each change durable before its call returns */
+	size_t memory;	       /* for loaded indexes; 0 for half of the machine's */
+	const char *embedder;  /* NULL for the default */
+	const char *embedders; /* a file, or NULL */
+	const char *holder;    /* where it is mounted, to tell whoever else tries */
+	/* Called after each commit, on the thread that made it, with no lock held. Optional. */
+	void (*changed)(void *context, const struct change *change);
+	/* Called for failures in the background; `collection` is 0 for the store's. Optional. */
+	void (*failed)(void *context, uint64_t collection, const struct error *err);
+	void *context;
+};
+
+/*
+ * Opens the store in `dir`, making both if they are new. It starts threads, so fork first. EBUSY
+ * if another process has it; EINVAL, with nothing changed, for a newer format or another folder.
+ */
+int store_open(const char *dir, const struct store_options *options, struct store **out,
+	       struct error *err);
+/* Saves the indexes and closes. Release every collection and snapshot first. */
+int store_close(struct store *store, struct error *err);
+
+/* Makes all that is committed survive a power cut. */
+int store_flush(struct store *store, struct error *err);
+/* An inode number for a file that is about to be written. */
+uint64_t store_reserve_ino(struct store *store);
+const char *store_path(const struct store *store);
+bool store_is_read_only(const struct store *store);
+
+/*
+ * Verifies a store that is not in use, calls `report` with a sentence for each fault, and returns
+ * how many remain. With `repair` it mends those that it can.
+ */
+int store_check(const char *dir, bool repair, void (*report)(void *context, const char *sentence),
+		void *context, struct error *err);
+
+/* The root, tenants, databases and collections, by inode number. */
+
+int directory_stat(struct store *store, uint64_t ino, struct attrs *attrs, struct error *err);
+int directory_lookup(struct store *store, uint64_t parent, const char *name, struct attrs *attrs,
+		     struct error *err);
+int directory_list(struct store *store, uint64_t parent, uint64_t after, item_visitor visit,
+		   void *context, struct error *err);
+/*
+ * Takes the mode and owner from `attrs`, and fills in the rest. A collection's own entries get the
+ * same owner, and the widest mode less `umask`.
+ */
+int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
+		   struct attrs *attrs, struct error *err);
+/* ENOTEMPTY while it has directories or records. */
+int directory_remove(struct store *store, uint64_t parent, const char *name, struct error *err);
+/* Within one level, or EPERM. It replaces an empty directory if `replace`; otherwise EEXIST. */
+int directory_rename(struct store *store, uint64_t parent, const char *name, uint64_t new_parent,
+		     const char *new_name, bool replace, struct error *err);
+/* Sets those named by `which`, and fills `attrs` with the result. */
+int directory_set_attrs(struct store *store, uint64_t ino, unsigned which, struct attrs *attrs,
+			struct error *err);
+/* Appends "TENANT/DATABASE/COLLECTION", or as much of it as applies. */
+int directory_path(struct store *store, uint64_t ino, struct buffer *out, struct error *err);
+
+/* A counted reference. It outlives the collection's removal, after which calls get ENOENT. */
+int collection_open(struct store *store, uint64_t ino, struct collection **out, struct error *err);
+struct collection *collection_retain(struct collection *collection);
+void collection_release(struct collection *collection);
+
+/* Snapshots. Each is a read-only store, with the inode numbers that the live one had. */
+
+int snapshot_make(struct store *store, const char *name, const struct cancel *cancel,
+		  struct error *err);
+int snapshot_remove(struct store *store, const char *name, struct error *err);
+/* Only the name, the cursor and the kind of each item are set. */
+int snapshot_list(struct store *store, uint64_t after, item_visitor visit, void *context,
+		  struct error *err);
+/* A counted reference, which outlives the snapshot's removal as a collection's does. */
+int snapshot_open(struct store *store, const char *name, struct store **out, struct error *err);
+/* A number that stays with a snapshot across mounts and is not 0; 0 for the live store. */
+uint64_t snapshot_number(const struct store *snapshot);
+void snapshot_release(struct store *snapshot);

@@ -1,0 +1,16 @@
+/*
+ * The subcommands of vecfs. Each takes its own name as argv[0], handles --help, and returns the
+ * exit status.
+ */
+#pragma once
+
+#define EXIT_USAGE 2
+
+int mount_main(int argc, char **argv);
+int unmount_main(int argc, char **argv);
+int check_main(int argc, char **argv);
+int query_main(int argc, char **argv);
+int follow_main(int argc, char **argv);
+int import_main(int argc, char **argv);
+int import_chroma_main(int argc, char **argv);
+int model_main(int argc, char **argv);

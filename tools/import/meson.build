@@ -1,0 +1,1 @@
+import_dep = base_dep

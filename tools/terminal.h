@@ -1,0 +1,29 @@
+/* What the subcommands tell a person, on standard error. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+/* Prints "vecfs: MESSAGE", with control characters escaped. */
+PRINTF(1, 2) void say(const char *format, ...);
+/* Says the error and returns EXIT_FAILURE. */
+int say_failure(const struct error *err);
+/* Says what is wrong, points to `vecfs COMMAND --help`, and returns EXIT_USAGE. */
+PRINTF(2, 3) int say_usage(const char *command, const char *format, ...);
+
+/*
+ * After a call on `fd`, a file in a mount, failed: fills err with the daemon's reason, or with
+ * errno's if it gives none, and returns -code.
+ */
+int mount_failure(int fd, struct error *err);
+
+/* A bar with the rate and the time left. It draws only on a terminal. Starts as {.label, .unit}. */
+struct progress {
+	const char *label;
+	const char *unit; /* what `items` counts, such as "records"; NULL for bytes */
+	double started, drawn;
+};
+
+/* `done` of `total` gives the bar and the time left; a total of 0 is unknown. */
+void progress_update(struct progress *progress, uint64_t done, uint64_t total, uint64_t items);
+/* Clears the bar. */
+void progress_finish(struct progress *progress);
