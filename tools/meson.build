@@ -1,0 +1,11 @@
+vecfs_sources = files(
+  'main.c',
+  'terminal.c',
+)
+
+vecfs = executable('vecfs', vecfs_sources,
+  dependencies: [
+    base_dep, embed_dep, forms_dep, fs_dep, import_dep, store_dep,
+    dependency('jansson'), dependency('libutf8proc'),
+  ],
+  install: true)

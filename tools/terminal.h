@@ -7,7 +7,7 @@
 PRINTF(1, 2) void say(const char *format, ...);
 /* Says the error and returns EXIT_FAILURE. */
 int say_failure(const struct error *err);
-/* Says what is wrong, points to `vecfs COMMAND --help`, and returns EXIT_USAGE. */
+/* Says what is wrong, points to `vecfs [COMMAND] --help`, and returns EXIT_USAGE. */
 PRINTF(2, 3) int say_usage(const char *command, const char *format, ...);
 
 /*
@@ -15,6 +15,11 @@ PRINTF(2, 3) int say_usage(const char *command, const char *format, ...);
  * errno's if it gives none, and returns -code.
  */
 int mount_failure(int fd, struct error *err);
+
+/* The size of the control character that starts `text`, or 0 if it starts with another. */
+size_t control_size(struct span text);
+/* The columns of the terminal on `fd`; 80 if it does not say. */
+unsigned terminal_width(int fd);
 
 /* A bar with the rate and the time left. It draws only on a terminal. Starts as {.label, .unit}. */
 struct progress {

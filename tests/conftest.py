@@ -1,0 +1,110 @@
+"""Fixtures for tests that go through a real mount."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import VECFS, Mount, require  # noqa: E402
+
+DEADLINE_SECONDS = 240
+FULL_DEADLINE_SECONDS = 3600
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the long form of each test")
+    parser.addoption("--seed", type=int, default=1, help="the seed of the random tests")
+
+
+def pytest_sessionstart():
+    if not VECFS.is_file():
+        raise pytest.UsageError(f"{VECFS} is missing: run tests/run, or set VECFS")
+
+
+def fail_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    fail_skip_in_ci((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    fail_skip_in_ci((yield).get_result())
+
+
+@pytest.fixture(scope="session")
+def size(pytestconfig):
+    """`size(short, full)` picks the first, or the second under --full."""
+    return lambda short, full: full if pytestconfig.getoption("full") else short
+
+
+@pytest.fixture(scope="session")
+def seed(pytestconfig):
+    return pytestconfig.getoption("seed")
+
+
+@contextlib.contextmanager
+def mount_factory(seconds):
+    """Killing a daemon fails every call that waits on it, so no test hangs past `seconds`."""
+    require(os.access("/dev/fuse", os.R_OK | os.W_OK), "access to /dev/fuse")
+    made = []
+
+    def kill_all():
+        print(f"the test passed its deadline of {seconds} s: killing its daemons")
+        for daemon in [mount.daemon for mount in made]:
+            if daemon:
+                daemon.kill()
+
+    def make(options="", env=None, store=None, start=True):
+        # Not under tmp_path, which other users cannot enter.
+        root = Path(tempfile.mkdtemp(prefix="vecfs-test-")).resolve()
+        root.chmod(0o755)
+        cleanup.callback(shutil.rmtree, root, ignore_errors=True)
+        mount = Mount(root, options, env, store)
+        cleanup.callback(mount.close)
+        made.append(mount)
+        return mount.start() if start else mount
+
+    with contextlib.ExitStack() as cleanup:
+        watchdog = threading.Timer(seconds, kill_all)
+        watchdog.daemon = True
+        watchdog.start()
+        cleanup.callback(watchdog.cancel)
+        yield make
+
+
+@pytest.fixture
+def make_mount(request, size):
+    """`make_mount(options="", env=None, store=None, start=True)` gives a new Mount."""
+    marker = request.node.get_closest_marker("deadline")
+    seconds = marker.args[0] if marker else DEADLINE_SECONDS
+    with mount_factory(size(seconds, FULL_DEADLINE_SECONDS)) as make:
+        yield make
+
+
+@pytest.fixture(scope="module")
+def make_module_mount(size):
+    """The same for a module's fixture, when its tests only read what is slow to load."""
+    with mount_factory(size(4 * DEADLINE_SECONDS, FULL_DEADLINE_SECONDS)) as make:
+        yield make
+
+
+@pytest.fixture
+def mount(make_mount):
+    return make_mount()
+
+
+@pytest.fixture
+def collection(mount):
+    return mount.collection()

@@ -1,0 +1,18 @@
+"""What the tests share: a private mount, its collections, and the vecfs command."""
+
+from .collection import Collection, Live
+from .command import REPO, VECFS, vecfs
+from .expect import fails_with, require, wait_until
+from .mount import Mount
+
+__all__ = [
+    "REPO",
+    "VECFS",
+    "Collection",
+    "Live",
+    "Mount",
+    "fails_with",
+    "require",
+    "vecfs",
+    "wait_until",
+]

@@ -1,0 +1,118 @@
+"""A real mount of a private store, with its daemon as a child of the test."""
+
+import os
+import signal
+import subprocess
+
+from .collection import Collection, Live
+from .command import SANITIZER_REPORT, VECFS, environment, vecfs
+from .expect import wait_until
+
+EXIT_SECONDS = 120
+
+
+def is_mounted(path):
+    """Asks the kernel's table, since a call on the path itself could hang."""
+    escaped = os.fsencode(path).replace(b"\\", rb"\134").replace(b" ", rb"\040")
+    with open("/proc/self/mountinfo", "rb") as table:
+        return any(line.split()[4] == escaped for line in table)
+
+
+def detach(path):
+    """Takes a FUSE mount away, even if it is busy or its daemon is dead."""
+    if is_mounted(path):
+        subprocess.run(["fusermount3", "-uz", path], capture_output=True, timeout=30)
+
+
+class Mount(Live):
+    """`path` is the mount point, `store` the store, and `root` a folder on disk that holds both.
+
+    `options` (as after -o) and `env` may be changed between mounts.
+    """
+
+    def __init__(self, root, options="", env=None, store=None):
+        super().__init__(root / "mnt")
+        self.root = root
+        self.store = store or root / "store"
+        self.options = options
+        self.env = env
+        self.daemon = None
+        self._log = root / "daemon.log"
+        self._log.touch()
+
+    @property
+    def pid(self):
+        return self.daemon.pid
+
+    def log(self):
+        """All that the daemons of this mount have printed."""
+        return self._log.read_text(errors="replace")
+
+    def start(self):
+        assert self.daemon is None, "already mounted"
+        options = ["-o", self.options] if self.options else []
+        with open(self._log, "ab") as log:
+            self.daemon = subprocess.Popen(
+                [VECFS, "mount", "-f", *options, self.store, self.path],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment(self.env),
+            )
+        wait_until(lambda: is_mounted(self.path) or self.daemon.poll() is not None, "the mount")
+        assert self.daemon.poll() is None, f"the daemon did not start:\n{self.log()}"
+        os.statvfs(self.path)
+        return self
+
+    def unmount(self):
+        vecfs("unmount", self.path)
+        self._reap(0)
+
+    def remount(self, options=None):
+        self.unmount()
+        if options is not None:
+            self.options = options
+        return self.start()
+
+    def stop(self, signal_number=signal.SIGTERM):
+        """Signals the daemon, which must unmount and exit with 0."""
+        self.daemon.send_signal(signal_number)
+        self._reap(0)
+
+    def kill(self, keep_mount_point=False):
+        """kill -9. The stale mount point is cleared, unless it is to be kept."""
+        self.daemon.kill()
+        self._reap(-signal.SIGKILL)
+        if not keep_mount_point:
+            detach(self.path)
+
+    def check(self):
+        """`vecfs check` must pass on the store, which is not mounted."""
+        vecfs("check", self.store)
+
+    def collection(self, name="tenant/database/collection", **settings):
+        """Makes the collection if it is new, and writes any settings to its config.json."""
+        collection = Collection(self / name)
+        collection.path.mkdir(parents=True, exist_ok=True)
+        if settings:
+            collection.configure(**settings)
+        return collection
+
+    def close(self):
+        """Ends the daemon whatever its state, and fails if it crashed, hung or leaked."""
+        try:
+            if self.daemon:
+                self.stop()
+        finally:
+            detach(self.path)
+        assert not SANITIZER_REPORT.search(self.log()), self.log()[-8000:]
+
+    def _reap(self, wanted):
+        daemon = self.daemon
+        try:
+            daemon.wait(EXIT_SECONDS)
+        finally:
+            daemon.kill()
+            self.daemon = None
+        status = daemon.returncode
+        assert status == wanted, f"the daemon's status is {status}:\n{self.log()[-8000:]}"

@@ -1,0 +1,185 @@
+#include "tools/terminal.h"
+
+#include "fs/control.h"
+#include "tools/commands.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MESSAGE_SIZE 8192
+#define INERT_SIZE (4 * MESSAGE_SIZE)
+#define BAR_WIDTH 20
+#define REDRAW_SECONDS 0.1
+#define CLEAR_LINE "\r\033[K"
+
+/* Whether a bar is on the screen, which a message must clear first. */
+static bool bar_shown;
+
+static void clear_bar(void)
+{
+	if (bar_shown)
+		fputs(CLEAR_LINE, stderr);
+	bar_shown = false;
+}
+
+size_t control_size(struct span text)
+{
+	const unsigned char *bytes = (const unsigned char *)text.data;
+
+	if (text.size >= 1 && (bytes[0] < 0x20 || bytes[0] == 0x7f))
+		return 1;
+	/* U+0080 to U+009F: some terminals obey these too. */
+	return text.size >= 2 && bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] <= 0x9f ? 2 : 0;
+}
+
+/* Backslashes stay as they are, because the daemon's reasons come already escaped. */
+static size_t make_inert(const char *text, char out[INERT_SIZE])
+{
+	const char *end = text + strnlen(text, MESSAGE_SIZE - 1);
+	size_t used = 0;
+
+	while (text < end) {
+		size_t control = control_size((struct span){text, (size_t)(end - text)});
+
+		if (control == 0)
+			out[used++] = *text++;
+		for (; control > 0; control--)
+			used += (size_t)snprintf(out + used, 5, "\\x%02x", (unsigned char)*text++);
+	}
+	out[used] = '\0';
+	return used;
+}
+
+PRINTF(1, 0) static void say_list(const char *format, va_list args)
+{
+	char message[MESSAGE_SIZE];
+	char line[INERT_SIZE];
+
+	vsnprintf(message, sizeof(message), format, args);
+	make_inert(message, line);
+	clear_bar();
+	fprintf(stderr, "vecfs: %s\n", line);
+}
+
+void say(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say_list(format, args);
+	va_end(args);
+}
+
+int say_failure(const struct error *err)
+{
+	say("%s", err->message);
+	return EXIT_FAILURE;
+}
+
+int say_usage(const char *command, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say_list(format, args);
+	va_end(args);
+	fprintf(stderr, "Try 'vecfs %s%s--help'.\n", command ? command : "", command ? " " : "");
+	return EXIT_USAGE;
+}
+
+int mount_failure(int fd, struct error *err)
+{
+	int code = errno ? errno : EIO;
+	struct vecfs_failure failure = {0};
+	char scratch[128];
+
+	if (ioctl(fd, VECFS_IOC_FAILURE, &failure) == 0 && failure.code > 0)
+		return error_set(err, failure.code, "%.*s", (int)sizeof(failure.message) - 1,
+				 failure.message);
+	return error_set(err, code, "%s", strerror_r(code, scratch, sizeof(scratch)));
+}
+
+unsigned terminal_width(int fd)
+{
+	struct winsize size = {0};
+
+	return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void add_bar(struct buffer *line, double fraction)
+{
+	buffer_add_text(line, " [");
+	for (int i = 0; i < BAR_WIDTH; i++)
+		buffer_add_text(line, i < (int)(fraction * BAR_WIDTH) ? "#" : "-");
+	buffer_printf(line, "] %3d%%", (int)(fraction * 100));
+}
+
+static void add_rate(struct buffer *line, const char *unit, uint64_t count, double seconds)
+{
+	double rate = (double)count / seconds;
+
+	if (unit)
+		buffer_printf(line, "  %" PRIu64 " %s, %.0f/s", count, unit, rate);
+	else
+		buffer_printf(line, "  %.1f MB, %.1f MB/s", (double)count / 1e6, rate / 1e6);
+}
+
+/* A line that wrapped could not be redrawn, so the label gives way first, and then the rest. */
+static void draw(const char *label, struct span figures)
+{
+	char name[INERT_SIZE];
+	size_t size = make_inert(label ? label : "", name);
+	size_t width = terminal_width(STDERR_FILENO) - 1;
+	size_t shown = figures.size < width ? figures.size : width;
+
+	while (size > width - shown || (size > 0 && (name[size] & 0xc0) == 0x80))
+		size--;
+	fprintf(stderr, CLEAR_LINE "%.*s%.*s", (int)size, name, (int)shown, figures.data);
+	bar_shown = true;
+}
+
+void progress_update(struct progress *progress, uint64_t done, uint64_t total, uint64_t items)
+{
+	double time = now();
+
+	if (progress->started == 0)
+		progress->started = progress->drawn = time;
+	if (time - progress->drawn < REDRAW_SECONDS)
+		return;
+	progress->drawn = time;
+	if (!isatty(STDERR_FILENO))
+		return;
+
+	CLEANUP(buffer_finish) struct buffer figures = {0};
+	double elapsed = time - progress->started;
+	double fraction = done < total ? (double)done / (double)total : 1;
+
+	if (total > 0)
+		add_bar(&figures, fraction);
+	add_rate(&figures, progress->unit, progress->unit ? items : done, elapsed);
+	if (total > 0 && done > 0) {
+		uint64_t left = (uint64_t)(elapsed / fraction - elapsed);
+
+		buffer_printf(&figures, ", %" PRIu64 ":%02" PRIu64 " left", left / 60, left % 60);
+	}
+	if (!figures.failed)
+		draw(progress->label, buffer_span(&figures));
+}
+
+void progress_finish(struct progress *progress)
+{
+	clear_bar();
+	progress->started = progress->drawn = 0;
+}
