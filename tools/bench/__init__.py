@@ -1,0 +1,1 @@
+"""The vecfs benchmark. Start it with tools/bench/run."""
