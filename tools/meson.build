@@ -1,5 +1,8 @@
 vecfs_sources = files(
+  'client.c',
+  'follow.c',
   'main.c',
+  'table.c',
   'terminal.c',
 )
 

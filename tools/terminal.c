@@ -91,6 +91,25 @@ int say_usage(const char *command, const char *format, ...)
 	return EXIT_USAGE;
 }
 
+int say_bad_option(const char *command, int result, char **argv)
+{
+	const char *argument = argv[optind - 1];
+
+	if (result == ':')
+		return say_usage(command, "%s needs a value", argument);
+	if (optopt && strncmp(argument, "--", 2) != 0)
+		return say_usage(command, "unknown option '-%c'", optopt);
+	return say_usage(command, "unknown option '%s'", argument);
+}
+
+bool parse_count(const char *text, uint64_t *count)
+{
+	if (!*text || text[strspn(text, "0123456789")])
+		return false;
+	*count = strtoull(text, NULL, 10);
+	return *count <= INT64_MAX;
+}
+
 int mount_failure(int fd, struct error *err)
 {
 	int code = errno ? errno : EIO;

@@ -9,6 +9,10 @@ PRINTF(1, 2) void say(const char *format, ...);
 int say_failure(const struct error *err);
 /* Says what is wrong, points to `vecfs [COMMAND] --help`, and returns EXIT_USAGE. */
 PRINTF(2, 3) int say_usage(const char *command, const char *format, ...);
+/* The same, when getopt_long, with options that start with ':', has returned ':' or '?'. */
+int say_bad_option(const char *command, int result, char **argv);
+/* Reads an argument that is all digits, and fits in 63 bits. */
+bool parse_count(const char *text, uint64_t *count);
 
 /*
  * After a call on `fd`, a file in a mount, failed: fills err with the daemon's reason, or with

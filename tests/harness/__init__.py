@@ -4,6 +4,7 @@ from .collection import Collection, Live
 from .command import REPO, VECFS, vecfs
 from .expect import fails_with, require, wait_until
 from .mount import Mount
+from .terminal import vecfs_on_terminal
 
 __all__ = [
     "REPO",
@@ -14,5 +15,6 @@ __all__ = [
     "fails_with",
     "require",
     "vecfs",
+    "vecfs_on_terminal",
     "wait_until",
 ]

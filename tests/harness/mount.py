@@ -1,8 +1,10 @@
 """A real mount of a private store, with its daemon as a child of the test."""
 
+import codecs
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 from .collection import Collection, Live
 from .command import SANITIZER_REPORT, VECFS, environment, vecfs
@@ -11,11 +13,15 @@ from .expect import wait_until
 EXIT_SECONDS = 120
 
 
-def is_mounted(path):
-    """Asks the kernel's table, since a call on the path itself could hang."""
-    escaped = os.fsencode(path).replace(b"\\", rb"\134").replace(b" ", rb"\040")
+def mount_points():
+    """From the kernel's table, since a call on a mount point itself could hang."""
     with open("/proc/self/mountinfo", "rb") as table:
-        return any(line.split()[4] == escaped for line in table)
+        fields = [line.split()[4] for line in table]
+    return [Path(os.fsdecode(codecs.escape_decode(field)[0])) for field in fields]
+
+
+def is_mounted(path):
+    return Path(path) in mount_points()
 
 
 def detach(path):

@@ -1,0 +1,109 @@
+#include "tools/client.h"
+
+#include "tools/terminal.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define READ_SIZE ((size_t)128 << 10)
+
+int client_open_collection(const char *path, struct error *err)
+{
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno(err, "cannot open the collection %s", path);
+	if (faccessat(fd, ".live/query", F_OK, 0) == 0)
+		return fd;
+	if (errno == ENOENT || errno == ENOTDIR)
+		error_fill(err, EINVAL,
+			   "%s is not a collection: give MOUNT/TENANT/DATABASE/COLLECTION", path);
+	else
+		error_fill_errno(err, "cannot open the collection %s", path);
+	close(fd);
+	return error_result(err);
+}
+
+int client_open_live(int collection, const char *name, int flags, struct error *err)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), ".live/%s", name);
+	int fd = openat(collection, path, flags | O_CLOEXEC);
+
+	return fd < 0 ? error_errno(err, "cannot open the collection's %s", name) : fd;
+}
+
+int client_read(int fd, struct buffer *out, struct error *err)
+{
+	for (;;) {
+		char *room = buffer_reserve(out, READ_SIZE);
+
+		if (!room)
+			return error_nomem(err);
+		ssize_t size = read(fd, room, READ_SIZE);
+
+		if (size < 0)
+			return mount_failure(fd, err);
+		buffer_advance(out, (size_t)size);
+		if (size == 0)
+			return 0;
+	}
+}
+
+/* False leaves the cause in errno. */
+static bool write_fully(int fd, struct span data)
+{
+	for (size_t done = 0; done < data.size;) {
+		ssize_t size = write(fd, data.data + done, data.size - done);
+
+		if (size < 0)
+			return false;
+		done += (size_t)size;
+	}
+	return true;
+}
+
+int client_write(int fd, struct span data, struct error *err)
+{
+	return write_fully(fd, data) ? 0 : mount_failure(fd, err);
+}
+
+/* JSON's own escape, so that a line of JSON keeps its meaning. */
+static void add_inert(struct buffer *out, struct span lines)
+{
+	for (size_t at = 0; at < lines.size;) {
+		const char *next = lines.data + at;
+		size_t control = control_size((struct span){next, lines.size - at});
+
+		if (control == 0 || *next == '\n' || *next == '\t')
+			buffer_add(out, next, 1);
+		else
+			buffer_printf(out, "\\u%04x", (unsigned char)next[control - 1]);
+		at += control ? control : 1;
+	}
+}
+
+int client_print(struct span lines, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer inert = {0};
+
+	if (isatty(STDOUT_FILENO)) {
+		add_inert(&inert, lines);
+		if (inert.failed)
+			return error_nomem(err);
+		lines = buffer_span(&inert);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	if (!write_fully(STDOUT_FILENO, lines))
+		return error_errno(err, "cannot write to standard output");
+	return 0;
+}
+
+int client_exit_status(int result, const struct error *err)
+{
+	return result >= 0 || result == -EPIPE ? EXIT_SUCCESS : say_failure(err);
+}

@@ -1,0 +1,21 @@
+/* What `vecfs query` and `vecfs follow` share: a collection's files in, standard output out. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+/* Opens the directory of a collection in a mount, and returns its descriptor. */
+int client_open_collection(const char *path, struct error *err);
+/* Opens `name` under the collection's .live/, and returns its descriptor. */
+int client_open_live(int collection, const char *name, int flags, struct error *err);
+/* Appends all that a file in a mount has left. A failure carries the daemon's reason. */
+int client_read(int fd, struct buffer *out, struct error *err);
+/* Writes all of `data` to a file in a mount. A failure carries the daemon's reason. */
+int client_write(int fd, struct span data, struct error *err);
+
+/*
+ * Writes lines to standard output at once. On a terminal, control characters that JSON and file
+ * names may hold are escaped. EPIPE, in place of the signal, when the reader has left.
+ */
+int client_print(struct span lines, struct error *err);
+/* The exit status for a result. It says any failure but EPIPE, which is a quiet success. */
+int client_exit_status(int result, const struct error *err);

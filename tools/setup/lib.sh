@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Installing and building, for tools/quickstart, tests/run and tests/lint. Source it from the top
+# of the checkout.
+
+step() {
+	printf '\n== %s\n' "$*" >&2
+}
+
+die() {
+	printf '%s: %s\n' "$0" "$*" >&2
+	exit 1
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		die "sudo is missing; run this as root, then try again: $*"
+	fi
+}
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+	local package missing=()
+	if ! command -v dpkg-query >/dev/null; then
+		echo "This is not Debian, so these are taken to be installed: $*" >&2
+		return
+	fi
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+			missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+	step "Installing ${missing[*]}"
+	# One broken source fails the update, and need not stop the install.
+	as_root apt-get -qq update >&2 || true
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
+		--no-install-recommends "${missing[@]}" >&2
+}
+
+# install_lists build test: the packages of tools/setup/packages-build.txt and packages-test.txt.
+install_lists() {
+	local list packages=()
+	for list; do
+		mapfile -t -O ${#packages[@]} packages < <(grep -o '^[^# ]\+' "tools/setup/packages-$list.txt")
+	done
+	install_packages "${packages[@]}"
+}
+
+# Adds a file of PyPI requirements to Debian's Python, in the folder $venv.
+venv=$PWD/build-venv
+install_requirements() {
+	local installed=$venv/${1##*/}
+	if cmp -s "$1" "$installed"; then
+		return
+	fi
+	step "Installing $1"
+	[ -x "$venv/bin/pip" ] || /usr/bin/python3 -m venv --system-site-packages "$venv"
+	"$venv/bin/pip" install --quiet --disable-pip-version-check -r "$1"
+	cp "$1" "$installed"
+}
+
+# Sets $text_runtime to the prefix of ONNX Runtime. Fails, having said why, if none can be had.
+text_runtime=
+find_text_runtime() {
+	text_runtime=$(tools/setup/onnxruntime.sh)
+}
+
+# configure DIR OPTION...: sets up a build folder, unless it has these options already.
+configure() {
+	local dir=$1 again=()
+	shift
+	set -- "-Donnxruntime=$text_runtime" "$@"
+	if [ -e "$dir/build.ninja" ]; then
+		[ "$*" != "$(cat "$dir/options" 2>/dev/null)" ] || return 0
+		again=(--reconfigure)
+	fi
+	mkdir -p "$dir"
+	if ! meson setup "${again[@]}" "$dir" "$@" >"$dir/setup.log" 2>&1; then
+		cat "$dir/setup.log" >&2
+		return 1
+	fi
+	echo "$*" >"$dir/options"
+}
+
+# build DIR OPTION...
+build() {
+	step "Building in $1/"
+	configure "$@" && ninja -C "$1" >&2
+}
