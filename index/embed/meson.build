@@ -1,1 +1,40 @@
-embed_dep = base_dep
+# libcurl and ONNX Runtime are large, so each sits behind a module that is loaded at first use.
+module_dir = get_option('libdir') / 'vecfs'
+embed_modules = [
+  shared_module('vecfs-http', 'http.c', name_prefix: '', gnu_symbol_visibility: 'hidden',
+    dependencies: [base_dep, dependency('libcurl')], install: true, install_dir: module_dir),
+]
+
+onnx_prefix = get_option('onnxruntime')
+if onnx_prefix == ''
+  onnxruntime = dependency('libonnxruntime', required: false, include_type: 'system')
+else
+  onnxruntime = declare_dependency(
+    dependencies: cc.find_library('onnxruntime', dirs: onnx_prefix / 'lib'),
+    compile_args: [
+      '-isystem' + onnx_prefix / 'include',
+      '-isystem' + onnx_prefix / 'include/onnxruntime',
+      '-isystem' + onnx_prefix / 'include/onnxruntime/core/session',
+    ])
+  # The prefix may be private to whoever builds, so an installation carries its own copy.
+  foreach name : ['libonnxruntime.so.1', 'libstdc++.so.6', 'libgcc_s.so.1']
+    file = run_command('realpath', '-e', onnx_prefix / 'lib' / name, check: false)
+    if file.returncode() == 0
+      install_data(file.stdout().strip(), rename: name, install_dir: module_dir,
+        install_mode: 'rw-r--r--')
+    endif
+  endforeach
+endif
+if onnxruntime.found()
+  embed_modules += shared_module('vecfs-onnx', 'onnx.c', name_prefix: '',
+    gnu_symbol_visibility: 'hidden', dependencies: [base_dep, onnxruntime],
+    install: true, install_dir: module_dir, install_rpath: '$ORIGIN')
+endif
+
+embed_needs = [base_dep, xxhash, dependency('jansson'), dependency('libutf8proc'), dependency('dl')]
+embed_lib = static_library('embed',
+  'catalogue.c', 'embed.c', 'endpoint.c', 'estimate.c', 'folder.c', 'key.c', 'local.c', 'module.c',
+  'passages.c', 'reply.c', 'source.c', 'vectors.c', 'vocabulary.c', 'wordpiece.c',
+  c_args: '-DMODULE_DIR="@0@"'.format(module_dir),
+  dependencies: embed_needs)
+embed_dep = declare_dependency(link_with: embed_lib, dependencies: embed_needs)

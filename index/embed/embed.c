@@ -1,0 +1,219 @@
+/*
+ * The embedders of a mount. The list is fixed once it is made. An embedder's lock is held only
+ * while it is opened, so a model that is loading holds up nobody who wants another.
+ */
+#include "index/embed/embed.h"
+
+#include "index/embed/backend.h"
+#include "index/embed/catalogue.h"
+#include "index/embed/key.h"
+
+#include <libgen.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct embedder {
+	struct embedder *next;
+	struct source source;
+	const struct known_model *pulled; /* if its folder is the one that `vecfs model` fills */
+	pthread_mutex_t lock;
+	const struct backend_ops *ops; /* NULL until it is open */
+	void *state;
+	struct ruler ruler;
+	char name[];
+};
+
+struct embedders {
+	struct embedder *first;
+};
+
+static struct embedder *lookup(const struct embedders *set, const char *name)
+{
+	struct embedder *embedder = set->first;
+
+	while (embedder && strcmp(embedder->name, name) != 0)
+		embedder = embedder->next;
+	return embedder;
+}
+
+static struct embedder *add(struct embedders *set, const char *name)
+{
+	size_t size = strlen(name) + 1;
+	struct embedder *embedder = calloc(1, sizeof(*embedder) + size);
+
+	if (!embedder)
+		return NULL;
+	memcpy(embedder->name, name, size);
+	pthread_mutex_init(&embedder->lock, NULL);
+	embedder->next = set->first;
+	set->first = embedder;
+	return embedder;
+}
+
+static int add_entries(struct embedders *set, json_t *entries, const char *folder,
+		       struct error *err)
+{
+	if (!json_is_object(entries))
+		return error_set(err, EINVAL, "must be a JSON object, with a member for each name");
+	for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at)) {
+		struct embedder *embedder = add(set, json_object_iter_key(at));
+
+		if (!embedder)
+			return error_nomem(err);
+		struct source *source = &embedder->source;
+		if (source_parse(json_object_iter_value(at), folder, source, err) < 0 ||
+		    (source->key_env && key_hide_variable(source->key_env, err) < 0))
+			return error_prefix(err, "embedder \"%s\": ", embedder->name);
+	}
+	return 0;
+}
+
+static int add_file(struct embedders *set, const char *file, struct error *err)
+{
+	CLEANUP(free_pointer) char *copy = strdup(file);
+	CLEANUP(free_pointer) char *folder = copy ? realpath(dirname(copy), NULL) : NULL;
+	FILE *stream = folder ? fopen(file, "re") : NULL;
+	json_error_t problem;
+
+	if (!stream)
+		return error_errno(err, "cannot read %s", file);
+	json_auto_t *entries = json_loadf(stream, JSON_REJECT_DUPLICATES, &problem);
+	(void)fclose(stream);
+	/* Jansson's own message quotes the input, which might hold a key. */
+	if (!entries)
+		return error_set(err, EINVAL, "%s: %s at line %d, column %d", file,
+				 json_error_code(&problem) == json_error_duplicate_key
+					 ? "a name is repeated"
+					 : "bad JSON",
+				 problem.line, problem.column);
+	if (add_entries(set, entries, folder, err) < 0)
+		return error_prefix(err, "%s: ", file);
+	return 0;
+}
+
+/* The file may say where a known model is, and it then keeps its usual window. */
+static int add_catalogue(struct embedders *set, struct error *err)
+{
+	for (const struct known_model *model = catalogue; model->name; model++) {
+		struct embedder *embedder = lookup(set, model->name);
+
+		if (!embedder) {
+			embedder = add(set, model->name);
+			if (!embedder)
+				return error_nomem(err);
+			embedder->pulled = model;
+		}
+		if (!embedder->source.url && !embedder->source.max_tokens)
+			embedder->source.max_tokens = model->max_tokens;
+	}
+	return 0;
+}
+
+int embedders_create(const char *file, struct embedders **out, struct error *err)
+{
+	struct embedders *set = calloc(1, sizeof(*set));
+
+	if (!set)
+		return error_nomem(err);
+	if ((file && add_file(set, file, err) < 0) || add_catalogue(set, err) < 0) {
+		embedders_destroy(set);
+		return error_result(err);
+	}
+	*out = set;
+	return 0;
+}
+
+void embedders_destroy(struct embedders *set)
+{
+	while (set && set->first) {
+		struct embedder *embedder = set->first;
+
+		set->first = embedder->next;
+		if (embedder->ops)
+			embedder->ops->close(embedder->state);
+		source_finish(&embedder->source);
+		pthread_mutex_destroy(&embedder->lock);
+		free(embedder);
+	}
+	free(set);
+}
+
+static int find_pulled_model(struct embedder *embedder, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer folder = {0};
+	int rc = catalogue_folder(embedder->pulled, &folder, err);
+
+	if (rc < 0)
+		return rc;
+	if (!catalogue_is_pulled(embedder->pulled, folder.data))
+		return error_set(err, ENODATA, "the model is not in %s; run `vecfs model pull %s`",
+				 folder.data, embedder->name);
+	free(embedder->source.path);
+	embedder->source.path = strdup(folder.data);
+	return embedder->source.path ? 0 : error_nomem(err);
+}
+
+static int embedder_open(struct embedder *embedder, struct error *err)
+{
+	const struct backend_ops *ops = embedder->source.url ? &endpoint_ops : &local_ops;
+
+	if ((embedder->pulled && find_pulled_model(embedder, err) < 0) ||
+	    ops->open(&embedder->source, &embedder->state, &embedder->ruler, err) < 0) {
+		if (err->code != ENOMEM)
+			err->code = ENODATA;
+		return error_prefix(err, "embedder \"%s\": ", embedder->name);
+	}
+	embedder->ops = ops;
+	return 0;
+}
+
+int embedders_find(struct embedders *set, const char *name, struct embedder **out,
+		   struct error *err)
+{
+	struct embedder *embedder = lookup(set, name);
+
+	if (!embedder)
+		return error_set(
+			err, ENODATA,
+			"this mount has no embedder \"%.100s\"; define it in a file and mount with -o embedders=FILE",
+			name);
+	pthread_mutex_lock(&embedder->lock);
+	int rc = embedder->ops ? 0 : embedder_open(embedder, err);
+	pthread_mutex_unlock(&embedder->lock);
+	if (rc == 0)
+		*out = embedder;
+	return rc;
+}
+
+int embedder_split(struct embedder *embedder, struct span text, struct range **out, size_t *count,
+		   struct error *err)
+{
+	return passages_split(&embedder->ruler, text, out, count, err);
+}
+
+static int check_finite(const struct vectors *vectors, struct error *err)
+{
+	for (size_t i = 0; i < vectors->count * vectors->dimension; i++)
+		if (!isfinite(vectors->values[i]))
+			return error_set(err, EIO, "it gave a value that is not a finite float32");
+	return 0;
+}
+
+int embedder_run(struct embedder *embedder, const struct span *texts, size_t count,
+		 const struct cancel *cancel, float **vectors, size_t *dimension, struct error *err)
+{
+	struct vectors made = {.count = count};
+
+	if (embedder->ops->run(embedder->state, texts, cancel, &made, err) < 0 ||
+	    check_finite(&made, err) < 0) {
+		free(made.values);
+		if (err->code != ENOMEM && err->code != EINTR)
+			err->code = EIO;
+		return error_prefix(err, "embedder \"%s\": ", embedder->name);
+	}
+	*vectors = made.values;
+	*dimension = made.dimension;
+	return 0;
+}

@@ -1,0 +1,43 @@
+#include "index/embed/estimate.h"
+
+#include "index/embed/characters.h"
+
+#define LETTERS_PER_TOKEN 3
+#define LONGEST_RUN 24
+
+static bool is_small_letter(int32_t character)
+{
+	return character >= 'a' && character <= 'z';
+}
+
+/*
+ * A word is one character or a run of ASCII letters. A capital starts a new run, so that base64 and
+ * the like count as the many tokens that they are.
+ */
+static size_t measure(const void *context, struct span text, size_t *tokens)
+{
+	int32_t character = 0;
+	size_t size = character_at(text, 0, &character);
+
+	if (is_small_letter(character | ('a' - 'A'))) {
+		while (size < text.size && size < LONGEST_RUN && is_small_letter(text.data[size]))
+			size++;
+		*tokens = (size + LETTERS_PER_TOKEN - 1) / LETTERS_PER_TOKEN;
+	} else {
+		*tokens = size > 1 ? size - 1 : 1;
+	}
+	while (size < text.size && size < WORD_BYTES) {
+		size_t step = character_at(text, size, &character);
+
+		if (!character_is_space(character))
+			break;
+		size += step;
+		*tokens += character == '\n' && *tokens < LONGEST_RUN / LETTERS_PER_TOKEN;
+	}
+	return size;
+}
+
+struct ruler estimate_ruler(size_t window)
+{
+	return (struct ruler){.window = window, .measure = measure};
+}

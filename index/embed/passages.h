@@ -1,0 +1,23 @@
+/* Splitting text into passages that fit a model. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+/* A word, with the space after it, ends at the first character beyond this many bytes. */
+#define WORD_BYTES 512
+
+struct ruler {
+	size_t window; /* tokens that a passage may have */
+	/*
+	 * Measures the first word of a text that is not empty. Returns its size, with the space
+	 * after it: one whole character or more.
+	 */
+	size_t (*measure)(const void *context, struct span text, size_t *tokens);
+	const void *context;
+};
+
+/* As embedder_split. */
+int passages_split(const struct ruler *ruler, struct span text, struct range **out, size_t *count,
+		   struct error *err);
+/* As much of the start of text as fits the window. */
+struct span passages_clip(const struct ruler *ruler, struct span text);
