@@ -37,4 +37,13 @@ embed_lib = static_library('embed',
   'passages.c', 'reply.c', 'source.c', 'vectors.c', 'vocabulary.c', 'wordpiece.c',
   c_args: '-DMODULE_DIR="@0@"'.format(module_dir),
   dependencies: embed_needs)
-embed_dep = declare_dependency(link_with: embed_lib, dependencies: embed_needs)
+
+# A sanitizer's library would load the system's C++ runtime first, which is too old for the prefix's.
+cxx_runtime = onnx_prefix / 'lib/libstdc++.so.6'
+embed_link_args = []
+if get_option('b_sanitize') != 'none' and onnx_prefix != '' and import('fs').exists(cxx_runtime)
+  embed_link_args = ['-Wl,--push-state,--no-as-needed,@0@,--pop-state'.format(cxx_runtime),
+    '-Wl,-rpath,' + onnx_prefix / 'lib']
+endif
+embed_dep = declare_dependency(link_with: embed_lib, link_args: embed_link_args,
+  dependencies: embed_needs)
