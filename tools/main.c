@@ -19,6 +19,7 @@ static const struct command commands[] = {
 	{"follow", follow_main, "print the log of a collection as it grows"},
 
 	/* Models */
+	{"model", model_main, "fetch or list the models that embed text"},
 
 	{NULL, NULL, NULL},
 };

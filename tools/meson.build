@@ -2,6 +2,8 @@ vecfs_sources = files(
   'client.c',
   'follow.c',
   'main.c',
+  'model.c',
+  'model_download.c',
   'table.c',
   'terminal.c',
 )
@@ -9,6 +11,7 @@ vecfs_sources = files(
 vecfs = executable('vecfs', vecfs_sources,
   dependencies: [
     base_dep, embed_dep, forms_dep, fs_dep, import_dep, store_dep,
-    dependency('jansson'), dependency('libutf8proc'),
+    dependency('jansson'), dependency('libutf8proc'), dependency('nettle'),
   ],
+  link_depends: embed_modules,
   install: true)
