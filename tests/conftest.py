@@ -7,6 +7,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -52,6 +53,11 @@ def size(pytestconfig):
 @pytest.fixture(scope="session")
 def seed(pytestconfig):
     return pytestconfig.getoption("seed")
+
+
+@pytest.fixture
+def rng(seed):
+    return np.random.default_rng(seed)
 
 
 @contextlib.contextmanager

@@ -40,7 +40,7 @@ class Example:
     output: str = ""
 
 
-def tested_pages():
+def pages_with_examples():
     pages = [*REPO.glob("README.md"), *sorted(REPO.glob("docs/*.md"))]
     return [page for page in pages if TESTED in page.read_text()]
 

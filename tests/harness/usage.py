@@ -1,0 +1,29 @@
+"""What a store and a process take from the machine."""
+
+import contextlib
+import os
+from pathlib import Path
+
+# AddressSanitizer holds on to freed memory, which would look like growth.
+NO_QUARANTINE = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"}
+
+
+def files_under(folder):
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+def disk_bytes(folder):
+    total = 0
+    for file in files_under(folder):
+        with contextlib.suppress(FileNotFoundError):
+            total += file.stat().st_size
+    return total
+
+
+def anonymous_bytes(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("RssAnon:")[1].split()[0]) * 1024
+
+
+def descriptors(pid):
+    return len(os.listdir(f"/proc/{pid}/fd"))

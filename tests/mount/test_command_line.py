@@ -1,0 +1,42 @@
+"""What every subcommand has in common."""
+
+import re
+
+import pytest
+
+from harness import vecfs
+
+COMMANDS = ["mount", "unmount", "check", "query", "follow", "import", "import-chroma", "model"]
+
+
+def test_help_lists_every_command():
+    assert sorted(re.findall(r"^  ([a-z][-a-z]*)  ", vecfs("--help").stdout, re.M)) == sorted(
+        COMMANDS
+    )
+
+
+def test_version():
+    assert re.fullmatch(r"vecfs \d+\.\d+\.\d+\n", vecfs("--version").stdout)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help(command):
+    result = vecfs(command, "--help")
+    assert f"vecfs {command}" in result.stdout and result.stderr == ""
+    assert vecfs("help", command).stdout == result.stdout
+
+
+@pytest.mark.parametrize("command", [[], *([command] for command in COMMANDS)], ids=str)
+def test_wrong_usage_is_status_2_and_says_so_on_standard_error(command):
+    for arguments in [[], ["--no-such-option"]]:
+        result = vecfs(*command, *arguments, status=2)
+        assert result.stdout == "" and "--help" in result.stderr
+
+
+def test_messages_are_inert():
+    assert "'\\x1b[2J\\x0a'" in vecfs("\x1b[2J\n", status=2).stderr
+
+
+def test_lost_output_is_a_failure():
+    with open("/dev/full", "w") as full:
+        assert "No space left" in vecfs("--help", stdout=full, status=1).stderr
