@@ -21,7 +21,16 @@ from .results import Results, Row
 
 # A part is a module here with a TITLE and `def run(bench: Bench) -> Iterator[Row | Curve]`.
 PARTS = [
+    "batch",
+    "database",
+    "writes",
+    "filters",
     "recall",
+    "shell",
+    "busy",
+    "churn",
+    "scale",
+    "many",
 ]
 PEERS = ["hnswlib", "faiss-cpu", "usearch", "chromadb", "fastembed"]
 
@@ -62,7 +71,9 @@ def _run_part(name: str, bench: Bench, saved: Path) -> bool:
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; or all")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all by default"
+    )
     parser.add_argument("--saved", action="store_true", help="measure nothing; use saved results")
     scale = parser.add_mutually_exclusive_group()
     scale.add_argument("--quick", action="store_true", help="a tenth of the size, for trying")

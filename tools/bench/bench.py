@@ -21,6 +21,7 @@ class Bench(ExitStack):
         self.vecfs = vecfs
         self.quick = quick
         self.rounds = 2 if quick else 3
+        self.long_rounds = self.rounds - 1  # for work that takes many seconds
         self.time_box = 0.2 if quick else 1.0  # seconds for a sample of a loop
 
     def scope(self) -> "Bench":

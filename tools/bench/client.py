@@ -1,6 +1,7 @@
 """A client of a mounted collection. Encoding is apart from sending, so each can be timed."""
 
 import base64
+import itertools
 import json
 import os
 import time
@@ -8,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .data import Vectors
-from .measure import MIB
+from .data import Dataset, Rows, Vectors, recall
+from .measure import MIB, rate
 from .mount import PATIENCE, Mount
 
 Metadata = Mapping[str, int]
@@ -24,13 +25,14 @@ def _members(members: Mapping[str, object]) -> bytes:
 
 
 def import_lines(
-    vectors: Vectors, first_id: int = 0, metadata: Sequence[Metadata] | None = None
+    vectors: Vectors, ids: Iterable[int] | None = None, metadata: Sequence[Metadata] | None = None
 ) -> bytes:
-    """Records for `import`, with base64 vectors and consecutive ids."""
+    """Records for `import`, with base64 vectors. Without `ids`, a record's id is its row."""
+    names = range(len(vectors)) if ids is None else ids
     return b"".join(
         b'{"id":"%d","embedding":"%s"%s}\n'
-        % (first_id + row, text, _members({"metadata": metadata[row]}) if metadata else b"")
-        for row, text in enumerate(_base64(vectors))
+        % (name, text, _members({"metadata": metadata[row]}) if metadata else b"")
+        for row, (name, text) in enumerate(zip(names, _base64(vectors), strict=True))
     )
 
 
@@ -74,6 +76,12 @@ class Collection:
         if config:
             (self.path / "config.json").write_text(json.dumps(config))
 
+    @staticmethod
+    def holding(mount: Mount, data: Dataset) -> "Collection":
+        collection = Collection(mount, space=data.space)
+        collection.load([import_lines(data.vectors)])
+        return collection
+
     def stats(self) -> Any:
         return json.loads((self.path / "stats.json").read_bytes())
 
@@ -93,6 +101,11 @@ class Collection:
                 self.ask(json.dumps([1] * stats["dimension"]).encode())
             time.sleep(0.01)
 
+    def finish(self) -> None:
+        """Returns when all changes so far are durable, erased and linked."""
+        self.control("sync")
+        self.settle()
+
     def load(self, chunks: Iterable[bytes]) -> None:
         """Writes to `import`, and returns when the records are durable and linked."""
         fd = os.open(self.path / "import", os.O_WRONLY)
@@ -110,6 +123,20 @@ class Collection:
             _write_all(fd, record)
         finally:
             os.close(fd)
+
+    def put_rate(self, records: Mapping[int, bytes]) -> float:
+        """Records a second, written a file each, until all are durable and linked."""
+        start = time.perf_counter()
+        for name, record in records.items():
+            self.put(name, record)
+        self.finish()
+        return len(records) / (time.perf_counter() - start)
+
+    def ask_rate(self, requests: Iterable[bytes], limit: float) -> float:
+        return rate(self.ask, itertools.cycle(requests), limit)
+
+    def ask_recall(self, requests: Iterable[bytes], truth: Rows) -> float:
+        return recall([rows for request in requests for rows in hit_rows(self.ask(request))], truth)
 
     def ask(self, request: bytes) -> bytes:
         """Opens `query`, writes, reads to the end of the file, and closes."""

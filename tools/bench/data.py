@@ -19,6 +19,7 @@ Rows = NDArray[np.int64]
 K = 10
 QUERIES = 2000
 MINILM_RECORDS = 50_000
+COMPARED = ["fashion-rotated", "minilm"]
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
@@ -103,7 +104,10 @@ def _rotated_fashion() -> Vectors:
 
 
 def _minilm() -> Vectors:
-    return passages.embed(passages.passages(QUERIES + MINILM_RECORDS))
+    # A few passages differ only in what the tokeniser drops.
+    vectors = passages.embed(passages.passages(QUERIES + MINILM_RECORDS + 100))
+    distinct = np.sort(np.unique(vectors, axis=0, return_index=True)[1])
+    return vectors[distinct[: QUERIES + MINILM_RECORDS]]
 
 
 _SOURCES = {
@@ -120,3 +124,21 @@ def dataset(name: str, quick: bool = False) -> Dataset:
     queries, vectors = rows[:QUERIES], rows[QUERIES:]
     share = 10 if quick else 1
     return Dataset(name, space, vectors[: len(vectors) // share], queries[: QUERIES // share])
+
+
+def blended(count: int) -> Vectors:
+    """Up to a million vectors like MiniLM's, each a random blend of four real neighbours."""
+
+    def make() -> Vectors:
+        real = dataset("minilm").vectors
+        near = np.vstack([nearest("cosine", part, real) for part in np.array_split(real, 25)])
+        random = np.random.default_rng(1)
+        result = np.empty((1_000_000, real.shape[1]), dtype=np.float32)
+        for block in np.array_split(result, 100):
+            picks = random.permuted(random.choice(near, len(block)), axis=1)[:, :4]
+            weights = random.dirichlet(np.ones(4), len(block))
+            block[:] = np.einsum("np,npd->nd", weights, real[picks])
+            block /= np.linalg.norm(block, axis=1, keepdims=True)
+        return result
+
+    return cached("minilm-blended", make)[:count]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .bench import Bench
-from .client import Collection, batch_request, hit_rows, import_lines
+from .client import Collection, batch_request, hit_rows
 from .data import Dataset, nearest, recall
 from .results import Figure, Row
 
@@ -39,8 +39,7 @@ def _shapes(count: int) -> Iterator[Dataset]:
 def _recall_after_deleting(bench: Bench, data: Dataset, deleted: int) -> Figure:
     order = np.random.default_rng(2).permutation(len(data.vectors))
     with bench.scope() as scope:
-        collection = Collection(scope.mount(), space=data.space)
-        collection.load([import_lines(data.vectors)])
+        collection = Collection.holding(scope.mount(), data)
         for row in order[:deleted]:
             (collection.records / str(row)).unlink()
         collection.settle()
