@@ -11,3 +11,7 @@ void json_add_float(struct buffer *out, float value);
 void json_add_double(struct buffer *out, double value);
 /* An array of json_add_float. */
 void json_add_vector(struct buffer *out, const float *values, size_t count);
+
+/* The number of bytes that json_add_string and json_add_vector append. */
+size_t json_string_size(struct span text);
+size_t json_vector_size(const float *values, size_t count);

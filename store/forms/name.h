@@ -21,3 +21,9 @@ int name_check(struct span name, struct error *err);
 size_t utf8_valid_prefix(struct span text);
 /* Appends text so that it stays inert in a TSV field, a log line or a terminal. */
 void text_escape(struct buffer *out, struct span text);
+
+/* The start of a key or a name, escaped, for a message: `label_of(key).text`. */
+struct label {
+	char text[96];
+};
+struct label label_of(struct span text);
