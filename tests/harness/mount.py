@@ -54,7 +54,8 @@ class Mount(Live):
         """All that the daemons of this mount have printed."""
         return self._log.read_text(errors="replace")
 
-    def start(self):
+    def launch(self):
+        """Starts the daemon, without waiting for it."""
         assert self.daemon is None, "already mounted"
         options = ["-o", self.options] if self.options else []
         with open(self._log, "ab") as log:
@@ -65,6 +66,9 @@ class Mount(Live):
                 stderr=log,
                 env=environment(self.env),
             )
+
+    def start(self):
+        self.launch()
         wait_until(lambda: is_mounted(self.path) or self.daemon.poll() is not None, "the mount")
         assert self.daemon.poll() is None, f"the daemon did not start:\n{self.log()}"
         os.statvfs(self.path)
@@ -72,7 +76,7 @@ class Mount(Live):
 
     def unmount(self):
         vecfs("unmount", self.path)
-        self._reap(0)
+        self.reap(0)
 
     def remount(self, options=None):
         self.unmount()
@@ -83,12 +87,12 @@ class Mount(Live):
     def stop(self, signal_number=signal.SIGTERM):
         """Signals the daemon, which must unmount and exit with 0."""
         self.daemon.send_signal(signal_number)
-        self._reap(0)
+        self.reap(0)
 
     def kill(self, keep_mount_point=False):
         """kill -9. The stale mount point is cleared, unless it is to be kept."""
         self.daemon.kill()
-        self._reap(-signal.SIGKILL)
+        self.reap(-signal.SIGKILL)
         if not keep_mount_point:
             detach(self.path)
 
@@ -113,7 +117,8 @@ class Mount(Live):
             detach(self.path)
         assert not SANITIZER_REPORT.search(self.log()), self.log()[-8000:]
 
-    def _reap(self, wanted):
+    def reap(self, wanted):
+        """Waits for the daemon, which must end with this status."""
         daemon = self.daemon
         try:
             daemon.wait(EXIT_SECONDS)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.manual import run_page, pages_with_examples
+from harness.manual import pages_with_examples, run_page
 
 
 @pytest.mark.parametrize("page", pages_with_examples(), ids=lambda page: page.name)

@@ -1,0 +1,153 @@
+"""Deleted means gone: no byte of a dead version stays in any file of the store."""
+
+import os
+import shutil
+
+import pytest
+from background import repeating
+from workload import Workload, assert_erased, leaks
+
+from harness import wait_until
+from harness.usage import files_under
+from harness.vectors import wait_for_index
+
+
+def unlink(work):
+    work.delete("b")
+
+
+def overwrite(work):
+    work.write("b")
+
+
+def overwrite_by_import(work):
+    work.load(["b"])
+
+
+def rename_over(work):
+    work.rename("a", "b")
+
+
+def delete_by_filter(work):
+    work.collection.ctl(f'delete {{"where":{{"version":{work.state.pop("b")}}}}}')
+
+
+@pytest.mark.parametrize(
+    "remove", [unlink, overwrite, overwrite_by_import, rename_over, delete_by_filter]
+)
+def test_one_of_three_records(mount, collection, seed, second, remove):
+    work = Workload(collection, seed)
+    for id in "abc":
+        work.write(id)
+    wait_for_index(collection)
+    mount.remount()
+    assert collection.ids(where={"version": {"$gt": 0}}) == ["a", "b", "c"]
+    assert_erased(mount.store, set(), work.live, 0)
+    remove(work)
+    assert len(work.dead) == 1
+    assert_erased(mount.store, work.dead, work.live, second)
+
+
+def test_sync_returns_only_once_it_is_erased(mount, collection, seed):
+    work = Workload(collection, seed, ids=10)
+    for _ in range(20):
+        for _ in range(5):
+            work.step()
+        collection.ctl("sync")
+        assert_erased(mount.store, work.dead, work.live, 0)
+
+
+@pytest.mark.parametrize("largest", [100, 100_000], ids=["small-documents", "all-sizes"])
+def test_after_churn(mount, collection, seed, size, second, largest):
+    """Small documents share pages, where SQLite leaves copies as it moves them about."""
+    work = Workload(collection, seed, ids=size(1000, 5000), largest=largest)
+    for _ in range(size(4000, 100_000)):
+        work.step()
+    assert_erased(mount.store, work.dead, work.live, second)
+    print(f"{work.operations} operations: 0 of {len(work.dead)} dead, {len(work.live)} live found")
+    for id in list(work.state)[::2]:
+        work.delete(id)
+    collection.ctl("vacuum")
+    assert_erased(mount.store, work.dead, work.live, second)
+    work.verify()
+    mount.unmount()
+    assert_erased(mount.store, work.dead, work.live, 0)
+    mount.check()
+
+
+def test_beside_writes_queries_and_open_readers(mount, collection, seed, size, second):
+    work = Workload(collection, seed, ids=50)
+    busy = Workload(mount.collection("tenant/database/busy"), seed, first_version=1_000_000)
+    work.load(work.ids)
+    with (
+        open(collection / "export", "rb", buffering=0) as export,
+        open(collection / "records" / work.ids[0], "rb", buffering=0) as record,
+        os.scandir(collection / "records") as listing,
+        repeating(busy.step, lambda: collection.query([0] * 16), busy.collection.export),
+    ):
+        assert export.read(1) and record.read(1) and next(listing)
+        for _ in range(size(4, 30)):
+            before = busy.operations
+            for _ in range(30):
+                work.step()
+            assert_erased(mount.store, work.dead, set(), second)
+            wait_until(lambda before=before: busy.operations > before, "the other writer")
+    assert_erased(mount.store, work.dead | busy.dead, work.live | busy.live, second)
+
+
+def test_at_the_start_after_a_crash(mount, collection, seed, size):
+    work = Workload(collection, seed, ids=20)
+    caught_in_time = 0
+    for _ in range(size(5, 50)):
+        for _ in range(30):
+            work.step()
+        mount.kill()
+        caught_in_time += bool(leaks(mount.store, work.dead))
+        mount.start()
+        assert_erased(mount.store, work.dead, work.live, 0)
+    assert caught_in_time > 0
+
+
+def test_after_removing_a_collection(mount, collection, seed, second):
+    kept = Workload(mount.collection("kept/database/collection"), seed, first_version=1_000_000)
+    work = Workload(collection, seed)
+    for one in (work, kept):
+        one.load(one.ids)
+        wait_for_index(one.collection)
+    collection.put(".scratch", "<t0000001>")
+    collection.configure(metadata={"note": "<m0000001>"})
+    folder = mount.store / collection.stats()["uuid"]
+    mount.remount()
+    assert folder.is_dir()
+    shutil.rmtree(mount / "tenant")
+    assert_erased(mount.store, work.live, kept.live, second)
+    wait_until(lambda: not folder.exists(), "the index folder to go")
+
+
+def test_an_id_goes_with_its_log_entries(mount, collection, seed):
+    def ids_in_store():
+        data = b"".join(file.read_bytes() for file in files_under(mount.store))
+        return {id for id in work.ids if id.encode() in data}
+
+    work = Workload(collection, seed, largest=100)
+    for _ in range(1500):
+        work.step()
+    wait_for_index(collection)
+    mount.remount()
+    for id in list(work.state)[::2]:
+        work.delete(id)
+    assert ids_in_store() > set(work.state)
+    collection.ctl("purge")
+    assert ids_in_store() == set(work.state)
+
+
+def test_a_snapshot_keeps_what_it_holds_until_it_is_removed(mount, collection, seed, second):
+    work = Workload(collection, seed, ids=100)
+    for _ in range(400):
+        work.step()
+    dead_before, held = work.dead, work.live
+    os.mkdir(mount / ".snapshots/s")
+    work.load(work.ids)
+    assert_erased(mount.store, dead_before, held | work.live, second)
+    os.rmdir(mount / ".snapshots/s")
+    assert_erased(mount.store, work.dead, work.live, second)

@@ -1,0 +1,108 @@
+"""On a full disk writes fail, reads and deletes work, and the mount recovers."""
+
+import contextlib
+import errno
+import os
+
+import pytest
+from disks import SmallDisk
+from workload import Workload, assert_erased
+
+from harness import fails_with
+
+
+@pytest.fixture
+def disk(tmp_path):
+    with contextlib.closing(SmallDisk(tmp_path, megabytes=128)) as disk:
+        yield disk
+
+
+@pytest.fixture
+def mount(disk, make_mount):
+    return make_mount(store=disk.path / "store")
+
+
+@pytest.fixture
+def work(collection, seed):
+    work = Workload(collection, seed, ids=500)
+    work.load(work.ids)
+    work.promise()
+    collection.ctl("sync")
+    return work
+
+
+def write_until_full(work, write):
+    with fails_with(errno.ENOSPC):
+        for number in range(100_000):
+            write(f"extra{work.next_version}-{number}")
+            work.promise()
+    assert "ENOSPC" in work.collection.errors()[-1]
+    work.verify()
+
+
+@pytest.mark.parametrize("route", ["records", "import"])
+@pytest.mark.parametrize("room", [0, 3 << 20], ids=["filled-by-another", "filled-by-vecfs"])
+def test_writes_fail_and_deletes_make_room(disk, mount, work, second, room, route):
+    disk.fill(leaving=room)
+    write = work.write if route == "records" else lambda id: work.load([id, id + "b", id + "c"])
+    write_until_full(work, write)
+    for id in list(work.state)[10:]:
+        work.delete(id)
+    work.promise()
+    work.verify()
+    assert_erased(mount.store, work.dead, work.live, second)
+    disk.make_room()
+    work.load(work.ids)
+    work.promise()
+    mount.unmount()
+    mount.check()
+    mount.start()
+    work.verify()
+
+
+def test_a_disk_can_fill_again_and_again(disk, work):
+    for _ in range(4):
+        disk.fill()
+        write_until_full(work, work.write)
+        for id in list(work.state)[:20]:
+            work.delete(id)
+        disk.make_room()
+        work.write("room")
+        work.collection.ctl("sync")
+
+
+@pytest.mark.parametrize("ending", ["unmount", "kill"])
+def test_a_store_on_a_full_disk_mounts_again(disk, mount, work, ending):
+    disk.fill()
+    write_until_full(work, work.write)
+    getattr(mount, ending)()
+    mount.start()
+    work.verify()
+    work.delete(work.ids[0])
+    work.promise()
+    work.verify()
+
+
+def test_vacuum_needs_no_second_copy(disk, mount, collection):
+    collection.load(
+        {"id": n, "embedding": [n], "document": "x" * 5000, "metadata": {"gone": n % 4 == 0}}
+        for n in range(12_000)
+    )
+    collection.ctl("sync")
+    disk.fill(leaving=4 << 20)
+    before = (mount.store / "vecfs.sqlite3").stat().st_size
+    collection.ctl('delete {"where":{"gone":true}}')
+    disk.fill(leaving=4 << 20)
+    collection.ctl("vacuum")
+    assert (mount.store / "vecfs.sqlite3").stat().st_size < before * 0.8
+    assert len(collection.export()) == 9000
+
+
+def test_a_snapshot_that_does_not_fit_leaves_nothing(disk, mount, work):
+    disk.fill(leaving=1 << 20)
+    with fails_with(errno.ENOSPC):
+        os.mkdir(mount / ".snapshots/s")
+    assert os.listdir(mount / ".snapshots") == list(mount.store.glob("snapshots/*")) == []
+    work.write("small-enough")
+    work.promise()
+    work.verify()

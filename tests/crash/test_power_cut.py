@@ -1,0 +1,75 @@
+"""What was promised to be on the disk survives a power cut, and nothing erased comes back."""
+
+import contextlib
+import os
+import random
+import time
+
+import pytest
+from disks import LoopDisk
+from workload import Workload, assert_erased, leaks
+
+
+@pytest.fixture
+def disk(tmp_path):
+    with contextlib.closing(LoopDisk(tmp_path, megabytes=128)) as disk:
+        yield disk
+
+
+def fsync(path):
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+@pytest.mark.parametrize("promise", ["fsync", "fsync-directory", "ctl", "option", "second"])
+def test_a_power_cut(disk, make_mount, seed, size, promise):
+    mount = make_mount("sync" if promise == "option" else "", store=disk.path / "store")
+    work = Workload(mount.collection(), seed, ids=100)
+    choose = random.Random(seed)
+    keep_promise = {
+        "fsync": lambda: fsync(work.collection / "records/last"),
+        "fsync-directory": lambda: fsync(work.collection / "records"),
+        "ctl": lambda: work.collection.ctl("sync"),
+        "option": lambda: None,
+        # The short form shares a loaded machine.
+        "second": lambda: time.sleep(size(5, 1)),
+    }[promise]
+    lost = 0
+    for number in range(size(1 if promise == "second" else 3, 12)):
+        for _ in range(choose.randrange(1, 150)):
+            work.step()
+        work.write("last")
+        keep_promise()
+        work.promise()
+        erased = work.dead if promise in ("ctl", "second") else set()
+        for _ in range(choose.randrange(50) if number % 2 and promise != "option" else 0):
+            work.step()
+        mount.kill()
+        disk.cut_power()
+        assert not leaks(mount.store, erased)
+        mount.start()
+        lost += work.verify()
+        assert_erased(mount.store, work.dead, work.live, 0)
+        mount.unmount()
+        mount.check()
+        mount.start()
+    print(f"{work.operations} operations; {lost} changes lost, none of them promised")
+
+
+def test_a_power_cut_after_an_unmount_or_a_snapshot(disk, make_mount, seed):
+    mount = make_mount(store=disk.path / "store")
+    work = Workload(mount.collection(), seed, ids=50)
+    work.load(work.ids)
+    work.promise()
+    mount.unmount()
+    disk.cut_power()
+    mount.start()
+    work.verify()
+    records = work.collection.export()
+    os.mkdir(mount / ".snapshots/s")
+    mount.kill()
+    disk.cut_power()
+    assert mount.start().collection(".snapshots/s/tenant/database/collection").export() == records
