@@ -1,0 +1,7 @@
+foreach name : ['passages', 'reply', 'registry', 'wordpiece']
+  exe = executable('test-' + name, 'test_' + name + '.c', dependencies: [embed_dep, cmocka])
+  test('embed-' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit')
+endforeach
+
+# For tests/text/test_tokens.py.
+executable('tokenise', 'tokenise.c', dependencies: embed_dep)

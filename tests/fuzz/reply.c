@@ -1,0 +1,16 @@
+/* What an embedding server answers. */
+#include "index/embed/reply.h"
+
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct vectors vectors = {.count = 3};
+	struct error err;
+
+	reply_parse((struct span){(const char *)data, size}, 1, 2, &vectors, &err);
+	free(vectors.values);
+	return 0;
+}
