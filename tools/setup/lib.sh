@@ -62,7 +62,7 @@ install_requirements() {
 	cp "$1" "$installed"
 }
 
-# Sets $text_runtime to the prefix of ONNX Runtime. Fails, having said why, if none can be had.
+# Sets $text_runtime to the prefix of ONNX Runtime. It is empty for the system's, or for none.
 text_runtime=
 find_text_runtime() {
 	text_runtime=$(tools/setup/onnxruntime.sh)
