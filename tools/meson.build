@@ -4,7 +4,6 @@ vecfs_sources = files(
   'main.c',
   'model.c',
   'model_download.c',
-  'query.c',
   'table.c',
   'terminal.c',
 )
