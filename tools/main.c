@@ -16,6 +16,7 @@ static const struct command commands[] = {
 	/* Stores */
 
 	/* Collections */
+	{"query", query_main, "search a collection"},
 	{"follow", follow_main, "print the log of a collection as it grows"},
 
 	/* Models */

@@ -4,13 +4,14 @@ vecfs_sources = files(
   'main.c',
   'model.c',
   'model_download.c',
+  'query.c',
   'table.c',
   'terminal.c',
 )
 
 vecfs = executable('vecfs', vecfs_sources,
   dependencies: [
-    base_dep, embed_dep, forms_dep, fs_dep, import_dep, store_dep,
+    base_dep, embed_dep, filter_dep, forms_dep, fs_dep, import_dep, store_dep,
     dependency('jansson'), dependency('libutf8proc'), dependency('nettle'),
   ],
   link_depends: embed_modules,
