@@ -23,3 +23,7 @@ const char *simd_name(void);
  * no alignment beyond a float's.
  */
 double distance_exact(enum space space, const float *a, const float *b, size_t dimension);
+
+/* The two steps of distance_exact. Rounding keeps order, so it may be applied to a bound. */
+double distance_unrounded(enum space space, const float *a, const float *b, size_t dimension);
+double distance_round(double distance);

@@ -54,7 +54,8 @@ struct hnsw_hit {
 int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err);
 void hnsw_destroy(struct hnsw *index);
 
-/* Exclusive. `vectors` holds `parts` vectors end to end. A failure changes nothing. */
+/* Exclusive. `vectors` holds `parts` vectors end to end, and replaces any that the owner had. A
+ * failure changes nothing. */
 int hnsw_add(struct hnsw *index, uint32_t owner, const float *vectors, size_t parts,
 	     struct error *err);
 /* Exclusive. Cannot fail; an unknown owner is ignored. */
@@ -69,8 +70,10 @@ size_t hnsw_backlog(const struct hnsw *index);
 int hnsw_work(struct hnsw *index, struct error *err);
 
 /*
- * Whether the codes no longer suit the data. If so, call hnsw_recode (exclusive); hnsw_work may
- * hold back until then. Searches are right meanwhile.
+ * Whether the index no longer suits the data: its codes are too coarse, or most of its slots are
+ * empty. hnsw_work and hnsw_remove can each make it so. Then call hnsw_recode (exclusive), which
+ * puts every vector back in the backlog, or fails and changes nothing. Searches are right
+ * meanwhile.
  */
 bool hnsw_wants_recode(const struct hnsw *index);
 int hnsw_recode(struct hnsw *index, const struct vector_source *source, struct error *err);

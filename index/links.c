@@ -1,0 +1,199 @@
+#include "index/links.h"
+
+void list_read(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
+{
+	const link_t *links = node_links(graph, node, level);
+	size_t width = level_width(graph, level), count = 0;
+
+	for (; count < width; count++) {
+		list->nodes[count] = link_read(&links[count]);
+		if (!list->nodes[count])
+			break;
+	}
+	list->count = count;
+}
+
+void list_write(struct graph *graph, uint32_t node, unsigned level, const struct list *list)
+{
+	link_t *links = node_links(graph, node, level);
+
+	for (size_t i = 0; i < level_width(graph, level); i++)
+		link_write(&links[i], i < list->count ? list->nodes[i] : 0);
+}
+
+bool list_has(const struct list *list, uint32_t node)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->nodes[i] == node)
+			return true;
+	return false;
+}
+
+void list_drop_dead(const struct graph *graph, struct list *list)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		if (node_is_linked(graph, list->nodes[i]))
+			list->nodes[kept++] = list->nodes[i];
+	list->count = kept;
+}
+
+void list_rank(const struct graph *graph, uint32_t node, const struct list *list,
+	       struct candidate *ranked)
+{
+	double estimates[COUNT_OF(list->nodes)];
+
+	codec_estimate_many(&graph->codec, node_row(graph, node), graph->rows.data, list->nodes,
+			    list->count, estimates);
+	for (size_t i = 0; i < list->count; i++) {
+		size_t place = i;
+
+		for (; place > 0 && ranked[place - 1].estimate > estimates[i]; place--)
+			ranked[place] = ranked[place - 1];
+		ranked[place] =
+			(struct candidate){.estimate = estimates[i], .node = list->nodes[i]};
+	}
+}
+
+bool list_covers(const struct graph *graph, const struct list *list,
+		 const struct candidate *candidate)
+{
+	const void *row = node_row(graph, candidate->node);
+
+	for (size_t i = 0; i < list->count; i++)
+		if (codec_estimate(&graph->codec, row, node_row(graph, list->nodes[i])) <
+		    candidate->estimate)
+			return true;
+	return false;
+}
+
+void list_choose(const struct graph *graph, struct list *list, size_t most,
+		 const struct candidate *ranked, size_t count)
+{
+	for (size_t i = 0; i < count && list->count < most; i++)
+		if (!list_covers(graph, list, &ranked[i]))
+			list->nodes[list->count++] = ranked[i].node;
+}
+
+static bool is_ward(const struct graph *graph, uint32_t node, uint32_t anchor)
+{
+	return node_is_linked(graph, node) && node_at(graph, node)->anchor == anchor;
+}
+
+static void thin(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
+{
+	struct candidate ranked[COUNT_OF(list->nodes)];
+	size_t count = list->count, room = level_width(graph, level);
+	bool ward[COUNT_OF(list->nodes)];
+
+	list_rank(graph, node, list, ranked);
+	for (size_t i = 0; i < count; i++) {
+		ward[i] = level == 0 && is_ward(graph, ranked[i].node, node);
+		room -= ward[i];
+	}
+	list->count = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (!ward[i] && (room == 0 || list_covers(graph, list, &ranked[i])))
+			continue;
+		room -= !ward[i];
+		list->nodes[list->count++] = ranked[i].node;
+	}
+}
+
+void links_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned level)
+{
+	size_t width = level_width(graph, level);
+	struct list list;
+
+	list_read(graph, from, level, &list);
+	if (list_has(&list, to))
+		return;
+	if (list.count < width) {
+		link_write(&node_links(graph, from, level)[list.count], to);
+		return;
+	}
+	list.nodes[list.count++] = to;
+	list_drop_dead(graph, &list);
+	if (list.count > width)
+		thin(graph, from, level, &list);
+	list_write(graph, from, level, &list);
+}
+
+static bool is_older(const struct graph *graph, uint32_t node, uint32_t than)
+{
+	return node_at(graph, node)->birth < node_at(graph, than)->birth;
+}
+
+/* Wards may take half of a list; the rest is for links chosen on merit. */
+static bool has_room_for_ward(const struct graph *graph, uint32_t node, struct list *wards)
+{
+	size_t kept = 0;
+
+	list_read(graph, node, 0, wards);
+	for (size_t i = 0; i < wards->count; i++)
+		if (is_ward(graph, wards->nodes[i], node))
+			wards->nodes[kept++] = wards->nodes[i];
+	wards->count = kept;
+	return kept < graph->config.max_neighbors;
+}
+
+static void adopt(struct graph *graph, uint32_t anchor, uint32_t node)
+{
+	node_at(graph, node)->anchor = anchor;
+	links_connect(graph, anchor, node, 0);
+}
+
+/*
+ * Anchors the node at the older node `at`, or among its descendants. It may displace a younger
+ * ward, which then looks in its turn; since ages only fall, that ends.
+ */
+static void anchor_below(struct graph *graph, uint32_t at, uint32_t node)
+{
+	struct list wards;
+
+	for (uint32_t turn = node; !has_room_for_ward(graph, at, &wards);) {
+		/* A scattered choice keeps the tree shallow. */
+		turn = turn * 2654435761U + 1;
+		uint32_t ward = wards.nodes[(uint64_t)turn * wards.count >> 32];
+
+		if (is_older(graph, ward, node)) {
+			at = ward;
+			continue;
+		}
+		node_at(graph, ward)->anchor = 0;
+		adopt(graph, at, node);
+		at = node;
+		node = ward;
+	}
+	adopt(graph, at, node);
+}
+
+void links_anchor(struct graph *graph, uint32_t node, const struct candidate *ranked, size_t count)
+{
+	uint32_t root = link_read(&graph->root), nearest_older = 0;
+	struct list wards;
+
+	node_at(graph, node)->anchor = 0;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t near = ranked[i].node;
+
+		if (!node_is_linked(graph, near) || !is_older(graph, near, node))
+			continue;
+		if (has_room_for_ward(graph, near, &wards)) {
+			adopt(graph, near, node);
+			return;
+		}
+		nearest_older = nearest_older ? nearest_older : near;
+	}
+	if (nearest_older) {
+		anchor_below(graph, nearest_older, node);
+	} else if (!node_is_linked(graph, root)) {
+		link_write(&graph->root, node);
+	} else if (is_older(graph, root, node)) {
+		anchor_below(graph, root, node);
+	} else {
+		anchor_below(graph, node, root);
+		link_write(&graph->root, node);
+	}
+}

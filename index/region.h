@@ -1,0 +1,21 @@
+/*
+ * Memory for an array that grows. A small one lives on the heap. A large one is mapped, so that
+ * it grows without a copy, its spare room costs nothing, and it can have huge pages.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Starts as {0}. */
+struct region {
+	void *data;
+	size_t size;
+};
+
+/* Makes it at least `size` bytes; it may move, and new bytes are unset. A failure changes nothing.
+ */
+bool region_reserve(struct region *region, size_t size);
+/* The memory that it takes if only the first `used` bytes were ever written. */
+size_t region_memory(const struct region *region, size_t used);
+void region_finish(struct region *region);
