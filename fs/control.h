@@ -17,3 +17,6 @@ struct vecfs_failure {
 
 /* On an open file: why the latest call on that handle failed. */
 #define VECFS_IOC_FAILURE _IOR('v', 0xf1, struct vecfs_failure)
+
+/* On any open file or directory: the daemon's process id. */
+#define VECFS_IOC_DAEMON _IOR('v', 0xf2, int32_t)

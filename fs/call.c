@@ -1,0 +1,90 @@
+#include "fs/call.h"
+
+#include "fs/failures.h"
+#include "fs/process.h"
+
+void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
+{
+	struct mount *mount = fuse_req_userdata(req);
+	LOCKED(&mount->lock);
+
+	call->mount = mount;
+	call->req = req;
+	call->caller = *fuse_req_ctx(req);
+	call->node = node_of(mount, id);
+	call->scope = scope_retain(node_scope(call->node));
+	call_restart(call);
+}
+
+void call_restart(struct call *call)
+{
+	call->stamp = call->scope->stamp;
+	call->moves = call->mount->moves;
+	call->err.code = 0;
+	call->err.message[0] = '\0';
+}
+
+void call_finish(struct call *call)
+{
+	scope_release(call->scope);
+}
+
+/* The kernel sends an interrupt for any signal, and a shell's write must outlast a SIGCHLD. */
+static bool caller_gave_up(void *context)
+{
+	struct call *call = context;
+
+	return fuse_session_exited(call->mount->session) ||
+	       (fuse_req_interrupted(call->req) && process_is_told_to_stop(call->caller.pid));
+}
+
+struct cancel call_cancel(struct call *call)
+{
+	return (struct cancel){caller_gave_up, call};
+}
+
+int call_check_writable(struct call *call)
+{
+	if (call->scope->id.snapshot)
+		return error_set(&call->err, EROFS,
+				 "a snapshot is read-only; copy it out to change it");
+	if (store_is_read_only(call->scope->store))
+		return error_set(&call->err, EROFS, "the store is mounted with -o ro");
+	return 0;
+}
+
+int call_refuse(struct call *call, const char *change)
+{
+	const struct node_ops *ops = call->node->ops;
+	int rc = call_check_writable(call);
+
+	if (rc < 0)
+		return rc;
+	if (ops->generated)
+		return error_set(&call->err, EACCES, "cannot %s: vecfs generates this", change);
+	return error_set(&call->err, EPERM,
+			 "cannot %s here; a record is TENANT/DATABASE/COLLECTION/records/ID",
+			 change);
+}
+
+int call_stale(struct call *call)
+{
+	return error_set(&call->err, ESTALE, "the file is gone");
+}
+
+void call_log(struct call *call, const char *name)
+{
+	CLEANUP(buffer_finish) struct buffer path = {0};
+
+	node_path(call->mount, call->node, &path);
+	if (name)
+		buffer_printf(&path, "%s%s", path.size ? "/" : "", name);
+	failures_add(call->mount->failures, call->scope->id, buffer_span(&path), &call->err);
+}
+
+void call_reply(struct call *call, const char *name, int rc)
+{
+	if (rc < 0 && rc != -ENOENT && rc != -ESTALE && rc != -EEXIST)
+		call_log(call, name);
+	fuse_reply_err(call->req, rc < 0 ? -rc : 0);
+}

@@ -1,0 +1,159 @@
+/* The requests on an open file. */
+#include "fs/control.h"
+#include "fs/dispatch.h"
+#include "fs/handle.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+static void reply_status(struct call *call, struct handle *handle, int rc)
+{
+	fuse_reply_err(call->req, handle_note(call, handle, rc) < 0 ? -rc : 0);
+}
+
+static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
+{
+	CALL(call, req, id);
+	const struct node_ops *ops = call.node->ops;
+	struct handle *handle;
+	int rc = handle_create(&call, ops->handle, fi->flags, &handle);
+
+	if (rc < 0) {
+		call_reply(&call, NULL, rc);
+		return;
+	}
+	handle_describe(handle, fi);
+	if (fuse_reply_open(req, fi) < 0)
+		handle_destroy(call.mount, handle);
+}
+
+static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
+		    struct fuse_file_info *fi)
+{
+	CALL(call, req, id);
+	struct handle *handle = handle_of(fi);
+	LOCKED(&handle->lock);
+	struct span data = {0};
+	int rc = 0;
+
+	if (handle->ops->read)
+		rc = handle->ops->read(&call, handle, (uint64_t)offset, size, &data);
+	else
+		data = handle_slice(handle, (uint64_t)offset, size);
+	if (rc < 0)
+		reply_status(&call, handle, rc);
+	else
+		fuse_reply_buf(req, data.data, data.size);
+}
+
+static void on_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t size, off_t offset,
+		     struct fuse_file_info *fi)
+{
+	CALL(call, req, id);
+	struct handle *handle = handle_of(fi);
+	LOCKED(&handle->lock);
+
+	if (!handle->written)
+		handle->first_writer = fi->lock_owner;
+	handle->last_writer = fi->lock_owner;
+	handle->written = true;
+	/* fcntl may have changed it since the open. */
+	handle->flags = (handle->flags & ~O_APPEND) | (fi->flags & O_APPEND);
+
+	int rc = handle->ops->write(&call, handle, (uint64_t)offset, (struct span){data, size});
+	if (rc < 0)
+		reply_status(&call, handle, rc);
+	else
+		fuse_reply_write(req, size);
+}
+
+static void on_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
+{
+	struct handle *handle = handle_of(fi);
+
+	/* Kernels before 5.16 send it in spite of noflush. */
+	if (!handle->ops->flush || !handle_may_write(handle)) {
+		fuse_reply_err(req, 0);
+		return;
+	}
+	CALL(call, req, id);
+	LOCKED(&handle->lock);
+	reply_status(&call, handle, handle->ops->flush(&call, handle, fi->lock_owner));
+}
+
+static void on_fsync(fuse_req_t req, fuse_ino_t id, int data_only, struct fuse_file_info *fi)
+{
+	CALL(call, req, id);
+	struct handle *handle = handle_of(fi);
+	LOCKED(&handle->lock);
+	int rc = handle->ops->sync ? handle->ops->sync(&call, handle) : 0;
+
+	if (rc == 0 && !store_is_read_only(call.scope->store))
+		rc = store_flush(call.scope->store, &call.err);
+	reply_status(&call, handle, rc);
+}
+
+static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
+{
+	struct handle *handle = handle_of(fi);
+
+	if (handle->ops->release) {
+		CALL(call, req, id);
+		LOCKED(&handle->lock);
+		handle_note(&call, handle, handle->ops->release(&call, handle));
+	}
+	handle_destroy(fuse_req_userdata(req), handle);
+	fuse_reply_err(req, 0);
+}
+
+static void reply_failure(fuse_req_t req, struct handle *handle)
+{
+	struct vecfs_failure failure = {0};
+	LOCKED(&handle->lock);
+
+	failure.code = handle->failure.code;
+	memcpy(failure.message, handle->failure.message,
+	       strnlen(handle->failure.message, sizeof(failure.message) - 1));
+	fuse_reply_ioctl(req, 0, &failure, sizeof(failure));
+}
+
+static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
+		     struct fuse_file_info *fi, unsigned flags, const void *input,
+		     size_t input_size, size_t output_size)
+{
+	if (command == VECFS_IOC_FAILURE) {
+		reply_failure(req, handle_of(fi));
+	} else if (command == VECFS_IOC_DAEMON) {
+		int32_t pid = getpid();
+
+		fuse_reply_ioctl(req, 0, &pid, sizeof(pid));
+	} else {
+		fuse_reply_err(req, ENOTTY);
+	}
+}
+
+static void on_poll(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi,
+		    struct fuse_pollhandle *waiter)
+{
+	CALL(call, req, id);
+	struct handle *handle = handle_of(fi);
+	unsigned events = POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM;
+
+	if (handle->ops->poll)
+		events |= handle->ops->poll(&call, handle, waiter);
+	else if (waiter)
+		fuse_pollhandle_destroy(waiter);
+	fuse_reply_poll(req, events);
+}
+
+void dispatch_io(struct fuse_lowlevel_ops *ops)
+{
+	ops->open = on_open;
+	ops->read = on_read;
+	ops->write = on_write;
+	ops->flush = on_flush;
+	ops->fsync = ops->fsyncdir = on_fsync;
+	ops->release = ops->releasedir = on_release;
+	ops->ioctl = on_ioctl;
+	ops->poll = on_poll;
+}

@@ -1,0 +1,119 @@
+/* The directories of files: records/, documents/ and the folders in it. */
+#include "fs/cache.h"
+#include "fs/directory.h"
+#include "fs/file.h"
+#include "fs/page.h"
+#include "fs/site.h"
+
+static int stat_folder(struct call *call, struct entry *entry)
+{
+	struct entry found;
+	int rc = site_stat(call, NULL, &found);
+
+	if (rc == 0 && found.ops->type != S_IFDIR)
+		rc = -ENOENT;
+	if (rc == 0)
+		entry->attrs = found.attrs;
+	if (rc != -ENOENT)
+		return rc;
+	/* It is gone, but someone is still in it or has it open. */
+	entry->uncached = CACHE_ALL;
+	rc = mounter_attrs(call, ACCESSPERMS, &entry->attrs);
+	entry->attrs.ino = call->node->ino;
+	return rc;
+}
+
+static int set_folder_attrs(struct call *call, unsigned which, const struct attrs *attrs)
+{
+	struct attrs result = *attrs;
+	int rc = site_set_attrs(call, NULL, which, &result);
+
+	/* records/ and documents/ share their attributes, and .live/ follows them. */
+	if (call->node->ops != &folder_ops) {
+		cache_invalidate_records(call);
+		cache_invalidate_live(call);
+	}
+	return rc;
+}
+
+static int list_folder(struct call *call, struct page *page)
+{
+	return site_list(call, page->listing, page->after, page_visit, page);
+}
+
+static bool note_any(void *context, const struct item *item)
+{
+	*(bool *)context = true;
+	return false;
+}
+
+int folder_check_empty(struct call *call)
+{
+	CLEANUP(buffer_finish) struct buffer drafts = {0};
+	struct listing *listing = NULL;
+	bool any = false;
+	int rc = site_list(call, &listing, 0, note_any, &any);
+
+	if (listing)
+		listing_destroy(listing);
+	if (rc < 0)
+		return rc;
+	file_list_drafts(call->mount, call->node, &drafts);
+	if (any || drafts.size)
+		return error_set(&call->err, ENOTEMPTY, "it still has files; remove them first");
+	return 0;
+}
+
+static int make_folder(struct call *call, const char *name, struct entry *entry)
+{
+	SITE(site);
+	int rc = site_find(call, name, &site);
+
+	entry->ops = &folder_ops;
+	if (rc == 0)
+		rc = folder_make(&site.place, &entry->attrs, &call->err);
+	cache_invalidate_records(call);
+	return rc;
+}
+
+static int remove_folder(struct call *call, const char *name)
+{
+	struct node *node = node_find(call->mount, call->node, name);
+	SITE(site);
+
+	if (!node)
+		return call_stale(call);
+	CALL_ON(folder, call, node);
+	int rc = folder_check_empty(&folder);
+	call->err = folder.err;
+	node_release(call->mount, node, 1);
+	if (rc == 0)
+		rc = site_find(call, name, &site);
+	if (rc == 0)
+		rc = folder_remove(&site.place, &call->err);
+	if (rc < 0)
+		return rc;
+	node_remove(call->mount, call->node, name);
+	cache_invalidate_records(call);
+	return 0;
+}
+
+static int refuse_folder(struct call *call, const char *name, struct entry *entry)
+{
+	return error_set(
+		&call->err, EPERM,
+		"records/ has no folders; write a slash in an id as %%2F, or use documents/");
+}
+
+#define FOLDER                                                                                     \
+	.type = S_IFDIR, .stat = stat_folder, .set_attrs = set_folder_attrs,                       \
+	.lookup = file_lookup, .list = list_folder, .create = file_create, .unlink = file_unlink,  \
+	.rename = file_move
+#define DOCUMENT_FOLDER                                                                            \
+	FOLDER, .view = VIEW_DOCUMENTS, .kind = KIND_FOLDER, .area = AREA_DOCUMENTS,               \
+		.mkdir = make_folder, .rmdir = remove_folder
+
+const struct node_ops records_ops = {FOLDER, .cache = CACHE_ALL, .kind = KIND_RECORDS,
+				     .area = AREA_RECORDS, .mkdir = refuse_folder};
+const struct node_ops documents_ops = {DOCUMENT_FOLDER, .cache = CACHE_NAME};
+const struct node_ops folder_ops = {DOCUMENT_FOLDER};

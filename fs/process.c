@@ -1,0 +1,136 @@
+#include "fs/process.h"
+
+#include "index/base/bytes.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TEXT_SIZE 4096
+
+/* The fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+	FIELD_PARENT = 4,
+	FIELD_SESSION = 6,
+	FIELD_FLAGS = 9,
+	FIELD_STARTED = 22,
+	FIELD_EXIT_SIGNAL = 38, /* -1 for a thread that does not lead its process */
+	FIELD_EXIT_CODE = 52,
+	FIELD_COUNT,
+};
+
+/* The kernel's PF_EXITING and PF_SIGNALED. */
+enum {
+	FLAG_EXITING = 0x4,
+	FLAG_SIGNALED = 0x400,
+};
+
+struct stat_line {
+	char command[16];
+	long long fields[FIELD_COUNT];
+};
+
+static bool read_text(pid_t id, const char *file, char text[TEXT_SIZE])
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", id, id, file);
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, text, TEXT_SIZE - 1);
+	if (size <= 0)
+		return false;
+	text[size] = '\0';
+	return true;
+}
+
+static bool read_stat(pid_t id, struct stat_line *line)
+{
+	char text[TEXT_SIZE];
+
+	if (!read_text(id, "stat", text))
+		return false;
+	/* The command may hold spaces and brackets of its own. */
+	const char *start = strchr(text, '(');
+	char *end = strrchr(text, ')');
+	if (!start || !end || strlen(end) < strlen(") S "))
+		return false;
+	snprintf(line->command, sizeof(line->command), "%.*s", (int)(end - start - 1), start + 1);
+	end += strlen(") S");
+	for (int field = FIELD_PARENT; field < FIELD_COUNT; field++)
+		line->fields[field] = strtoll(end, &end, 10);
+	return true;
+}
+
+static unsigned long long status_number(const char *status, const char *label, int base)
+{
+	const char *line = strstr(status, label);
+
+	return line ? strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+pid_t process_of_thread(pid_t thread)
+{
+	char status[TEXT_SIZE];
+
+	if (!read_text(thread, "status", status))
+		return thread;
+	return (pid_t)status_number(status, "\nTgid:", 10);
+}
+
+bool process_read(pid_t id, struct process_info *info)
+{
+	struct stat_line line;
+
+	if (!read_stat(id, &line))
+		return false;
+	info->self = (struct process){id, (uint64_t)line.fields[FIELD_STARTED]};
+	memcpy(info->command, line.command, sizeof(info->command));
+	if (line.fields[FIELD_EXIT_SIGNAL] == -1)
+		info->parent = process_of_thread(id);
+	else
+		info->parent =
+			line.fields[FIELD_SESSION] == id ? 0 : (pid_t)line.fields[FIELD_PARENT];
+	return true;
+}
+
+bool process_has_exited(struct process process)
+{
+	struct stat_line line;
+
+	return !read_stat(process.id, &line) ||
+	       (uint64_t)line.fields[FIELD_STARTED] != process.started ||
+	       (line.fields[FIELD_FLAGS] & FLAG_EXITING);
+}
+
+bool process_is_told_to_stop(pid_t thread)
+{
+	/* The kernel turns any signal that ends a process into a SIGKILL for each of its threads.
+	 */
+	const uint64_t stops = 1U << (SIGKILL - 1) | 1U << (SIGINT - 1) | 1U << (SIGTERM - 1);
+	char status[TEXT_SIZE];
+
+	if (!read_text(thread, "status", status))
+		return true;
+	uint64_t pending =
+		status_number(status, "\nSigPnd:", 16) | status_number(status, "\nShdPnd:", 16);
+	return pending & ~status_number(status, "\nSigBlk:", 16) & stops;
+}
+
+bool process_was_killed(pid_t thread, uid_t uid)
+{
+	char sizes[TEXT_SIZE];
+	struct stat_line line;
+
+	/* One that still has memory is not exiting, and may be in execve, where stat would hang. */
+	if (!read_text(thread, "statm", sizes) || sizes[0] != '0')
+		return false;
+	if (!read_stat(thread, &line) || !(line.fields[FIELD_FLAGS] & FLAG_SIGNALED))
+		return false;
+	/* exit(3) ends a process's other threads by a signal too. The code tells, if we may see it.
+	 */
+	bool code_is_shown = geteuid() == 0 || geteuid() == uid;
+	return !code_is_shown || WIFSIGNALED((int)line.fields[FIELD_EXIT_CODE]);
+}

@@ -1,0 +1,187 @@
+/*
+ * The query file. A request is checked as it is written and answered at the first read, whose
+ * offset stands for the start of the answer. A handle that reads and writes keeps its own batch;
+ * others meet through requests.h.
+ */
+#include "fs/handle.h"
+#include "fs/live.h"
+#include "fs/requests.h"
+
+struct query_handle {
+	struct handle handle;
+	struct batch *batch;	 /* for reading and writing */
+	struct pending *pending; /* for writing alone */
+	struct error failure;	 /* of the request or of its search, for every read to repeat */
+	bool answered;
+	bool unended; /* there are writes since the last check for an unfinished request */
+	uint64_t base;
+};
+
+static int open_query(struct call *call, struct handle *handle)
+{
+	if ((handle->flags & O_ACCMODE) != O_WRONLY)
+		return 0;
+	return requests_begin(call, &((struct query_handle *)handle)->pending);
+}
+
+static int repeat(struct call *call, const struct error *failure)
+{
+	call->err = *failure;
+	return error_result(&call->err);
+}
+
+static int add_piece(struct call *call, struct handle *handle, struct batch *batch,
+		     struct span data)
+{
+	int rc = handle_charge(call, handle, batch_memory(batch) + data.size);
+
+	return rc < 0 ? rc : batch_write(batch, data, &call->err);
+}
+
+static int write_pending(struct call *call, struct query_handle *query, struct span data)
+{
+	struct pending *pending = query->pending;
+	LOCKED(&pending->lock);
+
+	if (pending->failure.code)
+		return repeat(call, &pending->failure);
+	int rc = add_piece(call, &query->handle, pending->batch, data);
+	if (rc < 0)
+		pending->failure = call->err;
+	query->unended = rc == 0;
+	pending_note_size(pending);
+	return rc;
+}
+
+static void drop_batch(struct query_handle *query)
+{
+	batch_destroy(query->batch);
+	query->batch = NULL;
+}
+
+static int write_query(struct call *call, struct handle *handle, uint64_t offset, struct span data)
+{
+	struct query_handle *query = (struct query_handle *)handle;
+
+	if (query->pending)
+		return write_pending(call, query, data);
+	/* A write after a read, or after a failure that its writer was told of, starts afresh. */
+	query->answered = false;
+	query->failure.code = 0;
+	buffer_finish(&handle->content);
+
+	int rc =
+		query->batch ? 0 : batch_create(call->scope->collection, &query->batch, &call->err);
+	if (rc == 0)
+		rc = add_piece(call, handle, query->batch, data);
+	if (rc < 0) {
+		query->failure = call->err;
+		drop_batch(query);
+	}
+	return rc;
+}
+
+static int answer_pending(struct call *call, const struct cancel *cancel, struct buffer *out)
+{
+	struct pending *pending = requests_find(call);
+
+	if (!pending)
+		return 0;
+	pthread_mutex_lock(&pending->lock);
+	int rc = pending->failure.code ? repeat(call, &pending->failure)
+				       : batch_answer(pending->batch, cancel, out, &call->err);
+	pthread_mutex_unlock(&pending->lock);
+	pending_release(pending);
+	return rc;
+}
+
+static int answer(struct call *call, struct query_handle *query)
+{
+	struct handle *handle = &query->handle;
+	struct cancel cancel = call_cancel(call);
+	int rc = 0;
+
+	if (!handle_may_write(handle))
+		rc = answer_pending(call, &cancel, &handle->content);
+	else if (query->batch)
+		rc = batch_answer(query->batch, &cancel, &handle->content, &call->err);
+	if (rc == 0)
+		rc = buffer_check(&handle->content, &call->err);
+	if (rc == 0)
+		rc = handle_charge(call, handle, handle->content.capacity);
+	if (rc < 0)
+		buffer_finish(&handle->content);
+	/* A caller that handles the signal reads again. */
+	if (rc == -EINTR)
+		return rc;
+	drop_batch(query);
+	query->answered = true;
+	if (rc < 0)
+		query->failure = call->err;
+	return rc;
+}
+
+static int read_query(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+		      struct span *out)
+{
+	struct query_handle *query = (struct query_handle *)handle;
+
+	if (query->failure.code)
+		return repeat(call, &query->failure);
+	if (!query->answered) {
+		int rc = answer(call, query);
+
+		if (rc < 0)
+			return rc;
+		query->base = handle_may_write(handle) ? offset : 0;
+	}
+	/* A seek back to the start of the file reads the answer again. */
+	if (offset < query->base)
+		query->base = offset;
+	*out = handle_slice(handle, offset - query->base, size);
+	return 0;
+}
+
+static int end_request(struct call *call, struct query_handle *query)
+{
+	if (!query->unended)
+		return 0;
+	LOCKED(&query->pending->lock);
+	query->unended = false;
+	return batch_end(query->pending->batch, &call->err);
+}
+
+static int flush_query(struct call *call, struct handle *handle, uint64_t owner)
+{
+	return owner == handle->first_writer ? end_request(call, (struct query_handle *)handle) : 0;
+}
+
+static void finish_query(struct mount *mount, struct handle *handle)
+{
+	struct query_handle *query = (struct query_handle *)handle;
+
+	batch_destroy(query->batch);
+	if (!query->pending)
+		return;
+	pending_release(query->pending);
+	requests_trim(mount->requests);
+}
+
+static const struct handle_ops query_handle = {
+	.size = sizeof(struct query_handle),
+	.writes_change_nothing = true,
+	.open = open_query,
+	.read = read_query,
+	.write = write_query,
+	.flush = flush_query,
+	.finish = finish_query,
+};
+
+const struct node_ops query_ops = {
+	.type = S_IFREG,
+	.view = VIEW_LIVE,
+	.cache = CACHE_ALL,
+	.stat = live_stat,
+	.set_attrs = live_set_attrs,
+	.handle = &query_handle,
+};

@@ -1,0 +1,41 @@
+/* Which store and collection a part of the tree shows. */
+#pragma once
+
+#include "fs/mount.h"
+
+#include <uthash.h>
+
+/* Names a collection for as long as it exists, whether or not the kernel has a node for it. */
+struct scope_id {
+	uint64_t snapshot;   /* 0 for the live store */
+	uint64_t collection; /* 0 for a whole store */
+};
+
+/* The root, each snapshot and each collection has one, which the nodes below it share. */
+struct scope {
+	atomic_uint refs;
+	struct scope_id id;
+	struct store *store;
+	struct collection *collection; /* or NULL */
+	struct scope *outer;	       /* keeps a collection's store open */
+	/* Takes a value that no scope has had whenever something in this one changes. */
+	atomic_uint_fast64_t stamp;
+	/* Shared to commit a document, exclusive to move a folder from under it. */
+	pthread_rwlock_t folders;
+	struct node *node; /* under the mount's lock; NULL once that has lost its name */
+	UT_hash_handle hh;
+};
+
+int scope_create_root(struct mount *mount, struct scope **out, struct error *err);
+int scope_create_snapshot(struct mount *mount, const char *name, struct scope **out,
+			  struct error *err);
+int scope_create_collection(struct mount *mount, struct scope *outer, uint64_t ino,
+			    struct scope **out, struct error *err);
+struct scope *scope_retain(struct scope *scope);
+/* Calls the store, so not under the mount's lock. */
+void scope_release(struct scope *scope);
+
+void scope_restamp(struct mount *mount, struct scope *scope);
+
+/* Whether `inner` is `outer`, or a collection of the snapshot `outer`. */
+bool scope_id_within(struct scope_id inner, struct scope_id outer);

@@ -1,0 +1,225 @@
+/* The life of a mount: open the store, mount, serve, unmount, close. */
+#include "fs/answers.h"
+#include "fs/cache.h"
+#include "fs/dispatch.h"
+#include "fs/expiry.h"
+#include "fs/failures.h"
+#include "fs/handle.h"
+#include "fs/hidden.h"
+#include "fs/requests.h"
+#include "fs/watch.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
+#define THREADS_MAX 256
+#define IDLE_THREADS_MAX 16
+#define THREAD_STACK_SIZE ((size_t)1 << 20)
+
+static void on_init(void *context, struct fuse_conn_info *connection)
+{
+	struct mount *mount = context;
+
+	connection->want |=
+		connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_PARALLEL_DIROPS);
+	/* tar lists a directory before it looks at any file, which the adaptive mode never sees. */
+	connection->want &= ~FUSE_CAP_READDIRPLUS_AUTO;
+	/* The pieces of one write must arrive in order. */
+	connection->want &= ~FUSE_CAP_ASYNC_DIO;
+	/* Let the kernel clear set-id bits, and leave listings alone: no content is cached. */
+	connection->want &= ~(FUSE_CAP_HANDLE_KILLPRIV | FUSE_CAP_AUTO_INVAL_DATA);
+	if (mount->options->ready)
+		mount->options->ready(mount->options->context);
+}
+
+static void on_change(void *context, const struct change *change)
+{
+	cache_note_change(context, change);
+	watch_wake(context, change->collection);
+}
+
+static void on_failure(void *context, uint64_t collection, const struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer path = {0};
+	struct mount *mount = context;
+	struct error ignored;
+
+	pthread_mutex_lock(&mount->lock);
+	struct store *store = mount->store;
+	pthread_mutex_unlock(&mount->lock);
+	if (store && collection && directory_path(store, collection, &path, &ignored) < 0)
+		collection = 0;
+	failures_add(mount->failures, (struct scope_id){0, collection}, buffer_span(&path), err);
+}
+
+static int open_store(struct mount *mount, struct error *err)
+{
+	struct store_options options = mount->options->store;
+	struct store *store;
+
+	options.holder = mount->options->mount_path;
+	options.changed = on_change;
+	options.failed = on_failure;
+	options.context = mount;
+	int rc = store_open(mount->options->store_path, &options, &store, err);
+	if (rc < 0)
+		return rc;
+	LOCKED(&mount->lock);
+	mount->store = store;
+	return 0;
+}
+
+static int create_session(struct mount *mount, struct error *err)
+{
+	const struct fs_options *options = mount->options;
+	CLEANUP(buffer_finish) struct buffer source = {0};
+	CLEANUP(free_pointer) char *list = NULL;
+	struct fuse_lowlevel_ops ops = {.init = on_init};
+
+	buffer_printf(&source, "fsname=%s", options->store_path);
+	if (source.failed || fuse_opt_add_opt(&list, "default_permissions,subtype=" FS_SUBTYPE) ||
+	    fuse_opt_add_opt_escaped(&list, source.data) ||
+	    (options->allow_other && fuse_opt_add_opt(&list, "allow_other")) ||
+	    (options->no_exec && fuse_opt_add_opt(&list, "noexec")))
+		return error_nomem(err);
+	dispatch_names(&ops);
+	dispatch_attrs(&ops);
+	dispatch_xattrs(&ops);
+	dispatch_io(&ops);
+	dispatch_listing(&ops);
+
+	char *argv[] = {FS_SUBTYPE, "-o", list, NULL};
+	struct fuse_args args = FUSE_ARGS_INIT(3, argv);
+	mount->session = fuse_session_new(&args, &ops, sizeof(ops), mount);
+	fuse_opt_free_args(&args);
+	return mount->session ? 0 : error_set(err, EINVAL, "libfuse refused the options %s", list);
+}
+
+static int mount_init(struct mount *mount, struct error *err)
+{
+	mount->failures = failures_create(mount->options->use_syslog);
+	mount->hidden = hidden_create();
+	mount->requests = requests_create();
+	mount->answers = answers_create();
+	if (!mount->failures || !mount->hidden || !mount->requests || !mount->answers)
+		return error_nomem(err);
+
+	int rc = open_store(mount, err);
+	if (rc == 0)
+		rc = nodes_init(mount, err);
+	if (rc == 0)
+		rc = create_session(mount, err);
+	return rc < 0 ? rc : expiry_create(mount->session, &mount->expiry, err);
+}
+
+/* What is still staged is dropped: its writer never finished. */
+static int mount_finish(struct mount *mount, struct error *err)
+{
+	while (mount->handles)
+		handle_destroy(mount, mount->handles);
+	requests_destroy(mount->requests);
+	nodes_finish(mount);
+
+	int rc = mount->store ? store_close(mount->store, err) : 0;
+	expiry_destroy(mount->expiry);
+	if (mount->session)
+		fuse_session_destroy(mount->session);
+	answers_destroy(mount->answers);
+	hidden_destroy(mount->hidden);
+	failures_destroy(mount->failures);
+	return rc;
+}
+
+/* Only this thread may take the signals that stop the loop, since only it waits for that. */
+static void mask_stop_signals(int how)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGHUP);
+	pthread_sigmask(how, &signals, NULL);
+}
+
+static int run_loop(struct mount *mount, struct error *err)
+{
+	struct fuse_loop_config *config = fuse_loop_cfg_create();
+
+	if (!config)
+		return error_nomem(err);
+	fuse_loop_cfg_set_max_threads(config, THREADS_MAX);
+	fuse_loop_cfg_set_idle_threads(config, IDLE_THREADS_MAX);
+	mask_stop_signals(SIG_UNBLOCK);
+	int rc = fuse_session_loop_mt(mount->session, config);
+	mask_stop_signals(SIG_BLOCK);
+	fuse_loop_cfg_destroy(config);
+	/* A positive result is the signal that asked for the stop. */
+	return rc < 0 ? error_set(err, -rc, "lost the kernel's connection: %s", strerror(-rc)) : 0;
+}
+
+static void serve_until_quiet(struct mount *mount)
+{
+	struct pollfd device = {.fd = fuse_session_fd(mount->session), .events = POLLIN};
+	struct fuse_buf request = {0};
+
+	fcntl(device.fd, F_SETFL, O_NONBLOCK);
+	while (!expiry_stop(mount->expiry)) {
+		poll(&device, 1, 1);
+		fuse_session_reset(mount->session);
+		if (fuse_session_receive_buf(mount->session, &request) > 0)
+			fuse_session_process_buf(mount->session, &request);
+	}
+	free(request.mem);
+}
+
+static int serve(struct mount *mount, struct error *err)
+{
+	const struct fs_options *options = mount->options;
+
+	if (fuse_session_mount(mount->session, options->mount_path) < 0)
+		return error_set(err, EIO, "cannot mount on %s%s", options->mount_path,
+				 options->allow_other && geteuid() != 0
+					 ? "; allow_other needs user_allow_other in /etc/fuse.conf"
+					 : "");
+	int rc = fuse_set_signal_handlers(mount->session) < 0
+			 ? error_errno(err, "cannot handle signals")
+			 : run_loop(mount, err);
+	fuse_remove_signal_handlers(mount->session);
+	serve_until_quiet(mount);
+	fuse_session_unmount(mount->session);
+	return rc;
+}
+
+static void limit_thread_stacks(void)
+{
+	pthread_attr_t attributes;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+	pthread_setattr_default_np(&attributes);
+	pthread_attr_destroy(&attributes);
+}
+
+int fs_serve(const struct fs_options *options, struct error *err)
+{
+	struct mount mount = {
+		.options = options,
+		.uid = geteuid(),
+		.gid = getegid(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	struct error later;
+
+	limit_thread_stacks();
+	mask_stop_signals(SIG_BLOCK);
+	int rc = mount_init(&mount, err);
+	if (rc == 0)
+		rc = serve(&mount, err);
+	int closed = mount_finish(&mount, rc < 0 ? &later : err);
+	return rc < 0 ? rc : closed;
+}

@@ -1,0 +1,144 @@
+/* .snapshots/, and each snapshot in it: another store behind the same kinds of node. */
+#include "fs/directory.h"
+#include "fs/page.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool is_in_group(struct call *call, gid_t gid)
+{
+	if (call->caller.gid == gid)
+		return true;
+	int room = fuse_req_getgroups(call->req, 0, NULL);
+	CLEANUP(free_pointer) gid_t *groups = room > 0 ? calloc((size_t)room, sizeof(gid_t)) : NULL;
+	int count = groups ? fuse_req_getgroups(call->req, room, groups) : 0;
+
+	for (int i = 0; i < count && i < room; i++)
+		if (groups[i] == gid)
+			return true;
+	return false;
+}
+
+/* `rc` is that of looking for the live directory. */
+static int check_live(struct call *call, int rc, const struct attrs *live, unsigned wanted)
+{
+	if (rc < 0)
+		return rc == -ENOENT ? 0 : rc;
+	uint32_t mode = live->mode;
+	if (call->caller.uid == live->uid)
+		mode >>= 6;
+	else if (is_in_group(call, live->gid))
+		mode >>= 3;
+	if ((mode & wanted) == wanted)
+		return 0;
+	return error_set(&call->err, EACCES, "the mode of the live directory keeps user %u out",
+			 call->caller.uid);
+}
+
+static bool needs_check(const struct call *call)
+{
+	return call->scope->id.snapshot && call->caller.uid != 0 &&
+	       call->caller.uid != call->mount->uid;
+}
+
+int snapshot_check_directory(struct call *call, uint64_t ino, unsigned wanted)
+{
+	struct attrs live;
+
+	if (!needs_check(call))
+		return 0;
+	return check_live(call, directory_stat(call->mount->store, ino, &live, &call->err), &live,
+			  wanted);
+}
+
+int snapshot_check_records(struct call *call)
+{
+	struct place place = {.area = AREA_HOME, .path = "records"};
+	struct attrs live;
+	enum kind kind;
+
+	if (!needs_check(call))
+		return 0;
+	int rc = collection_open(call->mount->store, call->scope->id.collection, &place.collection,
+				 &call->err);
+	if (rc == 0) {
+		rc = file_stat(&place, &kind, &live, &call->err);
+		collection_release(place.collection);
+	}
+	return check_live(call, rc, &live, R_OK | X_OK);
+}
+
+static int stat_snapshots(struct call *call, struct entry *entry)
+{
+	return mounter_attrs(call, 0755, &entry->attrs);
+}
+
+static int find_snapshot(struct call *call, const char *name, struct entry *entry)
+{
+	struct store *snapshot;
+	int rc = snapshot_open(call->mount->store, name, &snapshot, &call->err);
+
+	if (rc < 0)
+		return rc;
+	rc = directory_stat(snapshot, STORE_ROOT, &entry->attrs, &call->err);
+	entry->ops = &snapshot_ops;
+	entry->attrs.ino = snapshot_number(snapshot);
+	snapshot_release(snapshot);
+	return rc;
+}
+
+static bool visit_snapshot(void *context, const struct item *item)
+{
+	struct entry entry = {&snapshot_ops, {.ino = item->cursor}, CACHE_ALL};
+
+	return page_add(context, item->name, item->cursor, &entry);
+}
+
+static int list_snapshots(struct call *call, struct page *page)
+{
+	return snapshot_list(call->mount->store, page->after, visit_snapshot, page, &call->err);
+}
+
+static int make_snapshot(struct call *call, const char *name, struct entry *entry)
+{
+	struct cancel cancel = call_cancel(call);
+	int rc = snapshot_make(call->mount->store, name, &cancel, &call->err);
+
+	return rc < 0 ? rc : find_snapshot(call, name, entry);
+}
+
+static int remove_snapshot(struct call *call, const char *name)
+{
+	int rc = snapshot_remove(call->mount->store, name, &call->err);
+
+	if (rc == 0)
+		level_note_removed(call, name);
+	return rc;
+}
+
+static int create_scope(struct call *call, const char *name, uint64_t number, struct scope **out)
+{
+	return scope_create_snapshot(call->mount, name, out, &call->err);
+}
+
+const struct node_ops snapshots_ops = {
+	.type = S_IFDIR,
+	.view = VIEW_SNAPSHOTS,
+	.cache = CACHE_ALL,
+	.stat = stat_snapshots,
+	.lookup = find_snapshot,
+	.list = list_snapshots,
+	.mkdir = make_snapshot,
+	.rmdir = remove_snapshot,
+};
+
+const struct node_ops snapshot_ops = {
+	.type = S_IFDIR,
+	.view = VIEW_SNAPSHOTS,
+	.cache = CACHE_ALL,
+	.kind = KIND_SNAPSHOT,
+	.create_scope = create_scope,
+	.stat = level_stat,
+	.lookup = level_lookup,
+	.list = level_list,
+};

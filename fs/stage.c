@@ -1,0 +1,455 @@
+/*
+ * A handle on one of the user's files. It copies the file at the open, takes writes and truncation
+ * in that copy, and commits whole versions:
+ *
+ *   a record or config.json   at the write that completes its JSON
+ *   a document                when whoever wrote last closes a descriptor, and at release
+ *   a scratch file            whenever a descriptor is closed
+ *
+ * and each at fsync. A flush says only that one descriptor was closed: a shell sends one before it
+ * writes, and so does every child that inherits the file. So a flush never drops what is staged.
+ */
+#include "fs/file.h"
+#include "fs/process.h"
+#include "store/forms/framer.h"
+#include "store/forms/limits.h"
+#include "store/forms/name.h"
+
+#include <utlist.h>
+
+#define UTF8_MAX 4
+
+struct stage {
+	struct handle handle;
+	struct open_file *file;
+	pid_t opener;
+	pid_t truncator; /* who made the latest change, if that was an ftruncate */
+
+	/* The rest, and the content, change under the file's `busy`. */
+	bool dirty;
+	bool given_up; /* what is staged was refused, or its writer killed: do not try it again */
+	struct error broken; /* a failed write left a gap, so every write fails until a truncation
+				to 0 */
+	struct timespec mtime;
+
+	/* How far the content has been checked, and as what. */
+	const struct node_ops *checked_as;
+	size_t checked;
+	size_t whole_characters;
+	struct framer *framer;
+	bool complete;	/* the JSON in the checked part has ended and was committed */
+	bool scattered; /* a write went back into the checked part; only the whole can tell now */
+
+	struct stage *prev, *next;
+};
+
+static enum kind kind_of(const struct stage *stage)
+{
+	return stage->handle.node->ops->kind;
+}
+
+static bool is_json(const struct stage *stage)
+{
+	return kind_of(stage) == KIND_RECORD || kind_of(stage) == KIND_SETTINGS;
+}
+
+static bool is_pending(const struct stage *stage)
+{
+	return stage->dirty && !stage->given_up && !stage->broken.code;
+}
+
+/* Tells the tree what stat and ls should show. */
+static void publish(struct mount *mount, struct stage *stage, pid_t writer)
+{
+	struct open_file *file = stage->file;
+	LOCKED(&mount->lock);
+
+	file->withdrawn = file->draft && !is_pending(stage) && stage->dirty &&
+			  file->stages == stage && !stage->next;
+	if (is_pending(stage)) {
+		file->staged.stage = stage;
+		file->staged.size = stage->handle.content.size;
+		file->staged.mtime = stage->mtime;
+		file->staged.opener = stage->opener;
+		file->staged.writer = writer ? writer : file->staged.writer;
+	} else if (file->staged.stage == stage) {
+		file->staged.stage = NULL;
+	}
+}
+
+static void restart_checks(struct stage *stage)
+{
+	framer_destroy(stage->framer);
+	stage->framer = NULL;
+	stage->checked_as = stage->handle.node->ops;
+	stage->checked = stage->whole_characters = 0;
+	stage->complete = stage->scattered = false;
+}
+
+static void touch(struct stage *stage)
+{
+	stage->dirty = true;
+	stage->given_up = false;
+	stage->mtime = time_now();
+}
+
+static int charge(struct call *call, struct stage *stage, size_t size)
+{
+	size_t capacity = stage->handle.content.capacity;
+
+	return handle_charge(call, &stage->handle,
+			     (size > capacity ? size : capacity) +
+				     (stage->framer ? framer_memory(stage->framer) : 0));
+}
+
+/* Makes the content at least `size` long, with zeros. */
+static int extend(struct call *call, struct stage *stage, uint64_t size)
+{
+	struct buffer *content = &stage->handle.content;
+
+	if (size > LIMIT_FILE)
+		return error_set(&call->err, EFBIG, "a file holds at most %zu MiB",
+				 LIMIT_FILE >> 20);
+	size_t more = size > content->size ? size - content->size : 0;
+	int rc = charge(call, stage, size);
+	if (rc < 0)
+		return rc;
+	char *end = buffer_reserve(content, more);
+	if (!end)
+		return error_nomem(&call->err);
+	memset(end, 0, more);
+	buffer_advance(content, more);
+	return 0;
+}
+
+static int commit(struct call *call, struct stage *stage, struct span content)
+{
+	int rc = file_commit(call, stage->file, content, stage->mtime);
+
+	if (rc < 0)
+		return rc;
+	stage->dirty = false;
+	return stage->handle.flags & O_DSYNC ? store_flush(call->scope->store, &call->err) : 0;
+}
+
+/* Checks the JSON up to `end`, and commits it if it ends there. An old tail may lie beyond. */
+static int check_json(struct call *call, struct stage *stage, size_t end)
+{
+	CLEANUP(buffer_finish) struct buffer whole = {0};
+	const char *data = stage->handle.content.data;
+	struct span value;
+	int rc = stage->framer ? 0 : framer_create(FRAME_ONE, &stage->framer, &call->err);
+
+	if (rc < 0)
+		return rc;
+	framer_feed(stage->framer, (struct span){data + stage->checked, end - stage->checked});
+	stage->checked = end;
+	/* A copy, since what follows the value must be checked before it is committed. */
+	while ((rc = framer_next(stage->framer, &value, &call->err)) == 1)
+		buffer_add_span(&whole, value);
+	if (rc == 0)
+		rc = buffer_check(&whole, &call->err);
+	if (rc == 0 && whole.data) {
+		rc = commit(call, stage, buffer_span(&whole));
+		stage->complete = rc == 0;
+	}
+	if (stage->complete)
+		stage->dirty = false;
+	return rc;
+}
+
+static bool is_continuation(char byte)
+{
+	return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Whether more bytes could make a character of these. */
+static bool begins_character(struct span bytes)
+{
+	unsigned char lead = (unsigned char)bytes.data[0];
+	size_t size = 2 + (lead >= 0xe0) + (lead >= 0xf0);
+
+	for (size_t i = 1; i < bytes.size && i < UTF8_MAX; i++)
+		if (!is_continuation(bytes.data[i]))
+			return false;
+	return lead >= 0xc2 && lead <= 0xf4 && bytes.size < size;
+}
+
+/* Checks what one write brought. The store checks the whole again. */
+static int check_text(struct call *call, struct stage *stage, size_t start, size_t end)
+{
+	const char *data = stage->handle.content.data;
+	size_t at = stage->whole_characters;
+
+	if (start != stage->checked)
+		for (at = start;
+		     at < end && at < start + UTF8_MAX - 1 && is_continuation(data[at]);)
+			at++;
+	at += utf8_valid_prefix((struct span){data + at, end - at});
+	stage->checked = end;
+	stage->whole_characters = at;
+	if (at == end || begins_character((struct span){data + at, end - at}))
+		return 0;
+	return error_set(&call->err, EILSEQ,
+			 "byte %zu is not UTF-8; a document is text, so convert the file first",
+			 at);
+}
+
+static int check_written(struct call *call, struct stage *stage, size_t start, size_t end)
+{
+	if (kind_of(stage) == KIND_DOCUMENT) {
+		int rc = stage->checked ? 0
+					: file_check_embedder(call->scope->collection, &call->err);
+
+		return rc < 0 ? rc : check_text(call, stage, start, end);
+	}
+	if (!is_json(stage))
+		return 0;
+	stage->scattered |= start < stage->checked;
+	return stage->scattered ? 0 : check_json(call, stage, end);
+}
+
+/* An appender goes on from the latest version, which need not be the one that it opened. */
+static int catch_up(struct call *call, struct stage *stage)
+{
+	CLEANUP(buffer_finish) struct buffer latest = {0};
+
+	if (stage->dirty || is_json(stage) || !node_is_named(call->mount, call->node))
+		return 0;
+	int rc = file_load(call, &latest);
+	if (rc < 0)
+		return rc == -ESTALE ? 0 : rc;
+	buffer_set(&stage->handle.content, buffer_span(&latest));
+	return 0;
+}
+
+static int write_held(struct call *call, struct stage *stage, uint64_t offset, struct span data)
+{
+	struct handle *handle = &stage->handle;
+
+	if (handle->flags & O_APPEND) {
+		int rc = catch_up(call, stage);
+
+		if (rc < 0)
+			return rc;
+		offset = handle->content.size;
+	}
+	if (offset == 0 || stage->checked_as != handle->node->ops)
+		restart_checks(stage);
+	touch(stage);
+	stage->truncator = 0;
+	int rc = extend(call, stage, offset + data.size);
+	if (rc < 0)
+		return rc;
+	memcpy(handle->content.data + offset, data.data, data.size);
+	return check_written(call, stage, offset, offset + data.size);
+}
+
+static int stage_write(struct call *call, struct handle *handle, uint64_t offset, struct span data)
+{
+	struct stage *stage = (struct stage *)handle;
+	LOCKED(&stage->file->busy);
+
+	/* Even at offset 0, which is where the second piece of a stream comes if the first failed.
+	 */
+	if (stage->broken.code) {
+		call->err = stage->broken;
+		return error_result(&call->err);
+	}
+	int rc = write_held(call, stage, offset, data);
+	if (rc < 0) {
+		stage->broken = call->err;
+		restart_checks(stage);
+		buffer_finish(&handle->content);
+		charge(call, stage, 0);
+	}
+	publish(call->mount, stage, call->caller.pid);
+	return rc;
+}
+
+static int stage_truncate(struct call *call, struct handle *handle, uint64_t size)
+{
+	struct stage *stage = (struct stage *)handle;
+	LOCKED(&stage->file->busy);
+	/* rsync --inplace cuts the old tail from a record that is already committed. */
+	bool cuts_tail = stage->complete && !stage->scattered && size == stage->checked;
+
+	if (size == handle->content.size && size)
+		return 0;
+	int rc = extend(call, stage, size);
+	if (rc < 0)
+		return rc;
+	buffer_truncate(&handle->content, size);
+	if (cuts_tail)
+		return 0;
+	if (size == 0)
+		stage->broken.code = 0;
+	if (size < stage->checked)
+		restart_checks(stage);
+	stage->complete = false;
+	stage->truncator = call->caller.pid;
+	touch(stage);
+	publish(call->mount, stage, call->caller.pid);
+	return 0;
+}
+
+static int commit_whole_json(struct call *call, struct stage *stage)
+{
+	size_t size = stage->handle.content.size;
+	struct span value;
+	int rc = 0;
+
+	if (stage->scattered || stage->checked != size) {
+		restart_checks(stage);
+		rc = size ? check_json(call, stage, size) : 0;
+	}
+	if (rc == 0 && stage->dirty && stage->framer)
+		rc = framer_end(stage->framer, &value, &call->err);
+	if (rc < 0 || !stage->dirty)
+		return rc;
+	return error_set(&call->err, EINVAL,
+			 "no JSON was written, so nothing changed; to delete a record, remove it");
+}
+
+/* Commits what is staged, as it stands. */
+static int settle(struct call *call, struct stage *stage)
+{
+	struct span content = buffer_span(&stage->handle.content);
+
+	if (!is_pending(stage))
+		return 0;
+	int rc = is_json(stage) ? commit_whole_json(call, stage)
+				: commit(call, stage, content.data ? content : span_of(""));
+	stage->given_up = rc < 0;
+	publish(call->mount, stage, 0);
+	return rc;
+}
+
+static int stage_flush(struct call *call, struct handle *handle, uint64_t owner)
+{
+	struct stage *stage = (struct stage *)handle;
+	LOCKED(&stage->file->busy);
+
+	if (!is_pending(stage) || kind_of(stage) == KIND_SCRATCH)
+		return settle(call, stage);
+	uint64_t writer = is_json(stage) ? handle->first_writer : handle->last_writer;
+	bool is_writer = (handle->written && owner == writer) ||
+			 (stage->truncator && stage->truncator == call->caller.pid);
+	/* A document that was only emptied is committed at release, unless its writer was killed.
+	 */
+	bool may_be_writer = is_writer || (!handle->written && !is_json(stage));
+
+	if (may_be_writer && process_was_killed(call->caller.pid, call->caller.uid)) {
+		error_fill(&call->err, EINTR, "its writer was killed, so nothing changed");
+		stage->given_up = true;
+		if (handle->written)
+			stage->broken = call->err;
+		publish(call->mount, stage, 0);
+		return -EINTR;
+	}
+	return is_writer ? settle(call, stage) : 0;
+}
+
+static int stage_release(struct call *call, struct handle *handle)
+{
+	struct stage *stage = (struct stage *)handle;
+
+	if (!handle_may_write(handle))
+		return 0;
+	LOCKED(&stage->file->busy);
+	return settle(call, stage);
+}
+
+static int stage_sync(struct call *call, struct handle *handle)
+{
+	struct stage *stage = (struct stage *)handle;
+
+	if (!handle_may_write(handle))
+		return 0;
+	LOCKED(&stage->file->busy);
+	if (stage->broken.code) {
+		call->err = stage->broken;
+		return error_result(&call->err);
+	}
+	stage->given_up = false;
+	return settle(call, stage);
+}
+
+static int stage_open(struct call *call, struct handle *handle)
+{
+	struct stage *stage = (struct stage *)handle;
+	bool empties = handle_may_write(handle) && (handle->flags & O_TRUNC);
+	int rc = file_retain(call, call->node, &stage->file);
+
+	if (rc == 0)
+		rc = file_load(call, empties ? NULL : &handle->content);
+	if (rc == 0)
+		rc = charge(call, stage, 0);
+	if (rc < 0 || !handle_may_write(handle))
+		return rc;
+
+	LOCKED(&stage->file->busy);
+	if (!node_is_named(call->mount, call->node))
+		return call_stale(call);
+	DL_APPEND(stage->file->stages, stage);
+	stage->opener = call->caller.pid;
+	if (empties)
+		touch(stage);
+	publish(call->mount, stage, call->caller.pid);
+	return 0;
+}
+
+static void stage_finish(struct mount *mount, struct handle *handle)
+{
+	struct stage *stage = (struct stage *)handle;
+
+	if (stage->prev) { /* it is in the list */
+		LOCKED(&stage->file->busy);
+		stage->given_up = true;
+		publish(mount, stage, 0);
+		DL_DELETE(stage->file->stages, stage);
+	}
+	framer_destroy(stage->framer);
+	file_release(mount, stage->file);
+}
+
+const struct handle_ops stage_handle = {
+	.size = sizeof(struct stage),
+	.open = stage_open,
+	.write = stage_write,
+	.truncate = stage_truncate,
+	.flush = stage_flush,
+	.sync = stage_sync,
+	.release = stage_release,
+	.finish = stage_finish,
+};
+
+uint64_t stage_size(struct handle *handle)
+{
+	LOCKED(&handle->lock);
+
+	return handle->content.size;
+}
+
+bool stages_set_mtime(struct mount *mount, struct open_file *file, struct timespec mtime)
+{
+	bool any = false;
+
+	for (struct stage *stage = file->stages; stage; stage = stage->next) {
+		if (!is_pending(stage))
+			continue;
+		stage->mtime = mtime;
+		publish(mount, stage, 0);
+		any = true;
+	}
+	return any;
+}
+
+int stages_commit(struct call *call, struct open_file *file)
+{
+	int rc = 0;
+
+	for (struct stage *stage = file->stages; stage && rc == 0; stage = stage->next)
+		rc = settle(call, stage);
+	return rc;
+}

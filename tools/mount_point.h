@@ -1,0 +1,14 @@
+/* Paths and the mount table, for `vecfs mount` and `vecfs unmount`. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+/* Sets `out` to the canonical form of a path, whose end may be missing or a stale mount. */
+int path_resolve(const char *path, struct buffer *out, struct error *err);
+/* Whether a canonical path is `top` or lies under it. */
+bool path_is_within(const char *path, const char *top);
+
+/* Whether the topmost mount on a canonical path is vecfs's. If so, sets `store` to its store. */
+bool mount_point_find(const char *path, struct buffer *store);
+/* Whether it is a FUSE mount whose daemon has died. */
+bool mount_point_is_stale(const char *path);
