@@ -1,36 +1,22 @@
 /*
- * A model that runs in this process.
- *
- * Texts are sorted by length and run in small batches, which wastes little on padding and keeps the
- * work in the processor's cache. Callers with several texts take turns, a batch at a time: more at
- * once would add memory but no speed. A single text, as in a search, waits for nobody.
+ * A model that runs in this process. Texts are sorted by length and run in small batches, which
+ * wastes little on padding, keeps the work in the processor's cache and shares it out evenly.
  */
 #include "index/base/parallel.h"
 #include "index/embed/backend.h"
+#include "index/embed/engine.h"
 #include "index/embed/folder.h"
-#include "index/embed/module.h"
-#include "index/embed/onnx.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-#define BATCH_TOKENS 512
-#define SORTED_TEXTS 256 /* how many are tokenised and sorted at a time */
-#define MOST_THREADS 8	 /* a batch is too small to keep more busy */
-
-/* First come, first served, which a mutex does not promise. */
-struct turns {
-	pthread_mutex_t lock;
-	pthread_cond_t moved;
-	unsigned long issued, serving;
-};
+#define BATCH_TOKENS 256
+#define SORTED_TEXTS 512 /* how many are tokenised and sorted at a time */
 
 struct local {
 	struct model_folder folder;
-	const struct onnx_module *onnx;
-	struct encoder *encoder;
-	struct turns turns;
+	struct engine *engine;
 };
 
 struct sequence {
@@ -39,28 +25,26 @@ struct sequence {
 	int32_t *ids;
 };
 
-struct batch {
-	struct local *local;
-	const struct sequence *sequences;
-	size_t rows, columns;
+/* Sorted sequences, from which threads take batches. */
+struct job {
+	const struct local *local;
+	const struct cancel *cancel;
+	struct sequence *sequences;
+	size_t count;
+	bool bulk;
+
+	pthread_mutex_t lock; /* for all below */
+	size_t taken;
 	struct vectors *vectors;
+	int rc;
+	struct error *err;
 };
 
-static void turn_take(struct turns *turns)
-{
-	pthread_mutex_lock(&turns->lock);
-	for (unsigned long ticket = turns->issued++; ticket != turns->serving;)
-		pthread_cond_wait(&turns->moved, &turns->lock);
-	pthread_mutex_unlock(&turns->lock);
-}
-
-static void turn_end(struct turns *turns)
-{
-	pthread_mutex_lock(&turns->lock);
-	turns->serving++;
-	pthread_cond_broadcast(&turns->moved);
-	pthread_mutex_unlock(&turns->lock);
-}
+struct batch {
+	struct job *job;
+	const struct sequence *sequences;
+	size_t rows, columns;
+};
 
 /* The mean of the states, at unit length. The sum has the same direction, so nothing is divided. */
 static void pool(const float *states, size_t tokens, size_t dimension, float *vector)
@@ -80,25 +64,27 @@ static void pool(const float *states, size_t tokens, size_t dimension, float *ve
 static int pool_batch(void *context, const float *states, size_t dimension, struct error *err)
 {
 	const struct batch *batch = context;
-	int rc = vectors_prepare(batch->vectors, dimension, err);
+	struct job *job = batch->job;
 
+	pthread_mutex_lock(&job->lock);
+	int rc = vectors_prepare(job->vectors, dimension, err);
 	for (size_t row = 0; rc == 0 && row < batch->rows; row++) {
 		const struct sequence *sequence = &batch->sequences[row];
 
 		pool(states + row * batch->columns * dimension,
-		     batch->local->folder.pool_first_token ? 1 : sequence->length, dimension,
-		     batch->vectors->values + sequence->text * dimension);
+		     job->local->folder.pool_first_token ? 1 : sequence->length, dimension,
+		     job->vectors->values + sequence->text * dimension);
 	}
+	pthread_mutex_unlock(&job->lock);
 	return rc;
 }
 
 static int run_batch(struct batch *batch, struct error *err)
 {
-	struct local *local = batch->local;
+	const struct local *local = batch->job->local;
 	size_t cells = batch->rows * batch->columns;
 	CLEANUP(free_pointer) int64_t *arrays = calloc(3 * cells, sizeof(*arrays));
 	int32_t padding = wordpiece_padding(local->folder.tokeniser);
-	bool queued = batch->vectors->count > 1;
 
 	if (!arrays)
 		return error_nomem(err);
@@ -111,13 +97,7 @@ static int run_batch(struct batch *batch, struct error *err)
 		input.mask[cell] = column < sequence->length;
 		input.ids[cell] = input.mask[cell] ? sequence->ids[column] : padding;
 	}
-
-	if (queued)
-		turn_take(&local->turns);
-	int rc = local->onnx->run(local->encoder, &input, pool_batch, batch, err);
-	if (queued)
-		turn_end(&local->turns);
-	return rc;
+	return engine_run(local->engine, batch->job->bulk, &input, pool_batch, batch, err);
 }
 
 static int longest_first(const void *left, const void *right)
@@ -142,89 +122,108 @@ static size_t batch_rows(const struct sequence *sequences, size_t count)
 	return rows;
 }
 
-static int run_sequences(struct local *local, struct sequence *sequences, size_t count,
-			 const struct cancel *cancel, struct vectors *vectors, struct error *err)
+static bool take_batch(struct job *job, struct batch *batch)
 {
-	qsort(sequences, count, sizeof(*sequences), longest_first);
-	for (size_t done = 0; done < count;) {
-		struct batch batch = {
-			.local = local,
-			.sequences = sequences + done,
-			.rows = batch_rows(sequences + done, count - done),
-			.columns = sequences[done].length,
-			.vectors = vectors,
-		};
+	pthread_mutex_lock(&job->lock);
+	bool more = job->rc == 0 && job->taken < job->count;
+	if (more) {
+		const struct sequence *first = job->sequences + job->taken;
 
-		if (cancel_check(cancel, err) < 0 || run_batch(&batch, err) < 0)
-			return error_result(err);
-		done += batch.rows;
+		*batch = (struct batch){job, first, batch_rows(first, job->count - job->taken),
+					first->length};
+		job->taken += batch->rows;
 	}
-	return 0;
+	pthread_mutex_unlock(&job->lock);
+	return more;
+}
+
+static void work(void *context)
+{
+	struct job *job = context;
+	struct batch batch;
+	struct error err;
+
+	while (take_batch(job, &batch)) {
+		if (cancel_check(job->cancel, &err) == 0 && run_batch(&batch, &err) == 0)
+			continue;
+		pthread_mutex_lock(&job->lock);
+		*job->err = err;
+		job->rc = error_result(&err);
+		pthread_mutex_unlock(&job->lock);
+	}
+}
+
+static void run_job(struct job *job)
+{
+	size_t width = engine_width(job->local->engine);
+	size_t batches = 0;
+
+	qsort(job->sequences, job->count, sizeof(*job->sequences), longest_first);
+	for (size_t done = 0; done < job->count; batches++)
+		done += batch_rows(job->sequences + done, job->count - done);
+	/* A wide run gains less from each processor, so half as many batches are enough to beat it.
+	 */
+	job->bulk = batches > 1 && batches * 2 >= width;
+	job->taken = 0;
+	if (job->bulk)
+		parallel_run(batches < width ? batches : width, work, job);
+	else
+		work(job);
 }
 
 static int local_run(void *state, const struct span *texts, const struct cancel *cancel,
 		     struct vectors *vectors, struct error *err)
 {
-	struct local *local = state;
+	const struct local *local = state;
 	size_t window = local->folder.max_tokens;
 	size_t room = vectors->count < SORTED_TEXTS ? vectors->count : SORTED_TEXTS;
 	CLEANUP(free_pointer) int32_t *ids = calloc(room * window, sizeof(*ids));
 	struct sequence sequences[SORTED_TEXTS];
-	int rc = ids ? 0 : error_nomem(err);
+	struct job job = {
+		.local = local,
+		.cancel = cancel,
+		.sequences = sequences,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.vectors = vectors,
+		.err = err,
+	};
 
-	for (size_t text = 0; rc == 0 && text < vectors->count;) {
-		size_t count = 0;
-
-		for (; count < room && text < vectors->count; count++, text++) {
-			int32_t *own = ids + count * window;
+	if (!ids)
+		return error_nomem(err);
+	for (size_t text = 0; job.rc == 0 && text < vectors->count;) {
+		for (job.count = 0; job.count < room && text < vectors->count;
+		     job.count++, text++) {
+			int32_t *own = ids + job.count * window;
 			size_t length =
 				wordpiece_encode(local->folder.tokeniser, texts[text], own, window);
 
-			sequences[count] = (struct sequence){text, length, own};
+			sequences[job.count] = (struct sequence){text, length, own};
 		}
-		rc = run_sequences(local, sequences, count, cancel, vectors, err);
+		run_job(&job);
 	}
-	return rc;
+	return job.rc;
 }
 
 static void local_close(void *state)
 {
 	struct local *local = state;
 
-	if (local->encoder)
-		local->onnx->close(local->encoder);
+	engine_destroy(local->engine);
 	folder_finish(&local->folder);
 	free(local);
-}
-
-static int load(struct local *local, const struct source *source, struct error *err)
-{
-	size_t threads = parallel_width() < MOST_THREADS ? parallel_width() : MOST_THREADS;
-	const void *table = NULL;
-
-	if (folder_read(source->path, source->max_tokens, &local->folder, err) < 0)
-		return error_result(err);
-	if (module_load(ONNX_MODULE, &table, err) < 0)
-		return error_prefix(
-			err,
-			"it needs ONNX Runtime; install libonnxruntime-dev, or put micromamba or conda on the PATH, then set up and build vecfs again: ");
-	local->onnx = table;
-	return local->onnx->open(local->folder.onnx_file.data, threads, &local->encoder, err);
 }
 
 static int local_open(const struct source *source, void **state, struct ruler *ruler,
 		      struct error *err)
 {
-	struct local *local = malloc(sizeof(*local));
+	struct local *local = calloc(1, sizeof(*local));
 
 	if (!local)
 		return error_nomem(err);
-	*local = (struct local){
-		.turns = {.lock = PTHREAD_MUTEX_INITIALIZER, .moved = PTHREAD_COND_INITIALIZER}};
-	int rc = load(local, source, err);
-	if (rc < 0) {
+	if (folder_read(source->path, source->max_tokens, &local->folder, err) < 0 ||
+	    engine_create(local->folder.onnx_file.data, &local->engine, err) < 0) {
 		local_close(local);
-		return rc;
+		return error_result(err);
 	}
 	*ruler = wordpiece_ruler(local->folder.tokeniser, local->folder.max_tokens);
 	*state = local;

@@ -33,8 +33,8 @@ endif
 
 embed_needs = [base_dep, xxhash, dependency('jansson'), dependency('libutf8proc'), dependency('dl')]
 embed_lib = static_library('embed',
-  'catalogue.c', 'embed.c', 'endpoint.c', 'estimate.c', 'folder.c', 'key.c', 'local.c', 'module.c',
-  'passages.c', 'reply.c', 'source.c', 'vectors.c', 'vocabulary.c', 'wordpiece.c',
+  'catalogue.c', 'embed.c', 'endpoint.c', 'engine.c', 'estimate.c', 'folder.c', 'key.c', 'local.c',
+  'module.c', 'passages.c', 'reply.c', 'source.c', 'vectors.c', 'vocabulary.c', 'wordpiece.c',
   c_args: '-DMODULE_DIR="@0@"'.format(module_dir),
   dependencies: embed_needs)
 
