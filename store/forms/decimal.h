@@ -17,6 +17,14 @@ static inline double decimal_power(int n)
 	return decimal_powers[n + DECIMAL_POWER_LIMIT];
 }
 
+/* Without a branch, which would be a coin toss. */
+static inline float decimal_signed(float magnitude, bool negative)
+{
+	static const float signs[] = {1, -1};
+
+	return magnitude * signs[negative];
+}
+
 /*
  * Reads the nearest float32, which is infinite if the number is too large. Beyond JSON it takes
  * +1, 01, .5 and 1. too. Returns where the number ends, or NULL if there is none.

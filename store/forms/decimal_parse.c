@@ -37,12 +37,8 @@ static inline const char *take_digits(const char *at, const char *end, double *n
 		unsigned count = word_digits(word);
 		if (count == 0)
 			return at;
-		/* Sums neighbours: eight digits, four pairs, two fours, one number. */
 		word = (word << (64 - 8 * count)) & EACH_BYTE(0x0f);
-		word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-		word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-		*number = *number * decimal_power((int)count) +
-			  (uint32_t)(word * 10000 + (word >> 32));
+		*number = *number * decimal_power((int)count) + word_value(word);
 		if (count < 8)
 			return at + count;
 		at += 8;
@@ -129,7 +125,6 @@ static inline bool rounds_safely(double estimate)
 
 const char *decimal_parse_float(const char *at, const char *end, float *value)
 {
-	static const float signs[] = {1, -1}; /* a branch on the sign would be a coin toss */
 	const char *start = at;
 	double number = 0;
 	int64_t exponent = 0;
@@ -140,10 +135,7 @@ const char *decimal_parse_float(const char *at, const char *end, float *value)
 	at += negative | (*at == '+');
 
 	const char *first = at;
-	if (end - at >= 2 && at[1] == '.' && is_digit(*at))
-		number = *at++ - '0';
-	else
-		at = take_digits(at, end, &number);
+	at = take_digits(at, end, &number);
 	int64_t digits = at - first;
 	if (at < end && *at == '.') {
 		first = at + 1;
@@ -158,7 +150,7 @@ const char *decimal_parse_float(const char *at, const char *end, float *value)
 	if (digits <= ESTIMATE_DIGITS && llabs(exponent) <= DECIMAL_POWER_LIMIT) {
 		number *= decimal_power((int)exponent);
 		if (rounds_safely(number)) {
-			*value = (float)number * signs[negative];
+			*value = decimal_signed((float)number, negative);
 			return at;
 		}
 	}

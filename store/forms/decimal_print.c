@@ -21,7 +21,7 @@ struct decimal {
 	int exponent;
 };
 
-static inline struct decimal without_zeros(struct decimal number)
+static ALWAYS_INLINE struct decimal without_zeros(struct decimal number)
 {
 	while (number.digits % 10 == 0 && number.digits) {
 		number.digits /= 10;
@@ -71,7 +71,7 @@ static __attribute__((noinline)) struct decimal shortest_by_trial(double value, 
 }
 
 /* Ties go to even. */
-static inline double nearest_integer(double value)
+static ALWAYS_INLINE double nearest_integer(double value)
 {
 	return FLT_EVAL_METHOD == 0 ? value + 0x1.8p52 - 0x1.8p52 : rint(value);
 }
@@ -81,7 +81,7 @@ static inline double nearest_integer(double value)
  * read back as it then include at most one multiple of ten, which is the shortest if it is there;
  * otherwise the nearest integer is.
  */
-static inline struct decimal shortest_float(float value)
+static ALWAYS_INLINE struct decimal shortest_float(float value)
 {
 	uint32_t bits;
 
@@ -111,7 +111,7 @@ static inline struct decimal shortest_float(float value)
 	return without_zeros((struct decimal){(uint32_t)choices[by_tens], by_tens - scale});
 }
 
-static inline int count_digits(uint64_t number)
+static ALWAYS_INLINE int count_digits(uint64_t number)
 {
 	static const uint64_t powers[] = {1e0, 1e1,  1e2,  1e3,	 1e4,  1e5,  1e6,  1e7,	 1e8,
 					  1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17};
@@ -121,7 +121,7 @@ static inline int count_digits(uint64_t number)
 }
 
 /* The eight digits of a number below 10^8, by splitting it into halves, quarters and eighths. */
-static inline uint64_t eight_digits(uint32_t number)
+static ALWAYS_INLINE uint64_t eight_digits(uint32_t number)
 {
 	uint64_t word = number / 10000 | (uint64_t)(number % 10000) << 32;
 	uint64_t high = ((word * 10486) >> 20) & 0x0000007f0000007f;
@@ -132,7 +132,7 @@ static inline uint64_t eight_digits(uint32_t number)
 }
 
 /* Writes `count` digits, and rubbish in up to seven bytes after them. */
-static inline char *put_digits(char *out, uint64_t number, int count)
+static ALWAYS_INLINE char *put_digits(char *out, uint64_t number, int count)
 {
 	if (count <= 8) {
 		uint64_t word = htole64(eight_digits((uint32_t)number) >> (64 - 8 * count));
@@ -145,7 +145,7 @@ static inline char *put_digits(char *out, uint64_t number, int count)
 }
 
 /* Puts a point after the first `whole` of the digits, unless that is all of them. */
-static inline char *put_split(char *out, uint64_t digits, int count, int whole)
+static ALWAYS_INLINE char *put_split(char *out, uint64_t digits, int count, int whole)
 {
 	if (whole == count)
 		return put_digits(out, digits, count);
@@ -156,7 +156,7 @@ static inline char *put_split(char *out, uint64_t digits, int count, int whole)
 	return out + count + 1;
 }
 
-static inline char *put_decimal(char *out, struct decimal number)
+static ALWAYS_INLINE char *put_decimal(char *out, struct decimal number)
 {
 	int count = count_digits(number.digits);
 	int point = count + number.exponent;
@@ -180,7 +180,7 @@ static inline char *put_decimal(char *out, struct decimal number)
 }
 
 /* What put_decimal writes. */
-static inline int decimal_size(struct decimal number)
+static ALWAYS_INLINE int decimal_size(struct decimal number)
 {
 	int count = count_digits(number.digits);
 	int point = count + number.exponent;
@@ -194,7 +194,7 @@ static inline int decimal_size(struct decimal number)
 }
 
 /* Whole numbers are their own digits while every one of them is a float32. */
-static inline struct decimal float_decimal(float magnitude)
+static ALWAYS_INLINE struct decimal float_decimal(float magnitude)
 {
 	if (magnitude <= 0x1p24F && (float)(int32_t)magnitude == magnitude)
 		return (struct decimal){(uint64_t)(int32_t)magnitude, 0};
@@ -202,34 +202,39 @@ static inline struct decimal float_decimal(float magnitude)
 }
 
 /*
- * The text of what has no digits to work out, or NULL. Minus zero has a point because many readers
- * take -0 for the integer 0. Only a damaged store holds a number that is not finite.
+ * The text of what has no digits to work out. Minus zero has a point because many readers take -0
+ * for the integer 0. Only a damaged store holds a number that is not finite.
  */
-static inline const char *special_text(double value)
+static size_t put_special(char *out, double value)
 {
-	if (!isfinite(value))
-		return "null";
-	return (value == 0) & (signbit(value) != 0) ? "-0.0" : NULL;
+	return (size_t)(stpcpy(out, value == 0 ? "-0.0" : "null") - out);
+}
+
+/* By its bits, since a test for zero would be a coin toss in a sparse vector. */
+static ALWAYS_INLINE bool is_special(float value)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return bits == 0x80000000 || (bits & 0x7f800000) == 0x7f800000;
 }
 
 size_t decimal_print_float(char out[DECIMAL_SIZE], float value)
 {
-	const char *special = special_text(value);
-
-	if (special)
-		return (size_t)(stpcpy(out, special) - out);
+	if (is_special(value))
+		return put_special(out, value);
 	*out = '-';
 	return (size_t)(put_decimal(out + (value < 0), float_decimal(fabsf(value))) - out);
 }
 
 size_t decimal_floats_size(const float *values, size_t count)
 {
+	char unused[DECIMAL_SIZE];
 	size_t size = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		const char *special = special_text(values[i]);
-		if (special)
-			size += strlen(special);
+		if (is_special(values[i]))
+			size += put_special(unused, values[i]);
 		else
 			size += (size_t)decimal_size(float_decimal(fabsf(values[i]))) +
 				(values[i] < 0);
@@ -239,10 +244,8 @@ size_t decimal_floats_size(const float *values, size_t count)
 
 size_t decimal_print_double(char out[DECIMAL_SIZE], double value)
 {
-	const char *special = special_text(value);
-
-	if (special)
-		return (size_t)(stpcpy(out, special) - out);
+	if (!isfinite(value) || (value == 0 && signbit(value)))
+		return put_special(out, value);
 	*out = '-';
 	struct decimal number =
 		value == 0 ? (struct decimal){0} : shortest_by_trial(fabs(value), false);

@@ -2,6 +2,7 @@
 
 #include "store/forms/decimal.h"
 #include "store/forms/limits.h"
+#include "store/forms/number_run.h"
 
 #include <math.h>
 #include <nettle/base64.h>
@@ -20,6 +21,22 @@ static float *reserve(struct vectors *vectors, size_t size, size_t *room)
 	return (float *)(void *)buffer_reserve(&vectors->values, *room * sizeof(float));
 }
 
+/* How many come before the first that is not finite. Such a one has every bit of its exponent set.
+ */
+static size_t count_finite(const float *values, size_t count)
+{
+	size_t finite = 0;
+
+	for (uint64_t pair; finite + 2 <= count; finite += 2) {
+		memcpy(&pair, values + finite, sizeof(pair));
+		if (((pair & 0x7f8000007f800000) + 0x0080000000800000) & 0x8000000080000000)
+			break;
+	}
+	while (finite < count && isfinite(values[finite]))
+		finite++;
+	return finite;
+}
+
 /* Checks and keeps the numbers that were written at the end. */
 static int keep(struct vectors *vectors, const float *values, size_t count, struct error *err)
 {
@@ -32,12 +49,12 @@ static int keep(struct vectors *vectors, const float *values, size_t count, stru
 			err, EINVAL,
 			"vector %zu has %zu numbers and the first has %zu; give them one dimension",
 			vectors->count + 1, count, vectors->dimension);
-	for (size_t i = 0; i < count; i++)
-		if (!isfinite(values[i]))
-			return error_set(
-				err, EINVAL,
-				"number %zu of the vector is not a finite float32; keep within 3.4e38 of zero",
-				i + 1);
+	size_t finite = count_finite(values, count);
+	if (finite < count)
+		return error_set(
+			err, EINVAL,
+			"number %zu of the vector is not a finite float32; keep within 3.4e38 of zero",
+			finite + 1);
 	buffer_advance(&vectors->values, count * sizeof(float));
 	vectors->dimension = count;
 	vectors->count++;
@@ -58,6 +75,8 @@ static int read_array(struct vectors *vectors, struct cursor *cursor, struct err
 
 	/* The bracket stops each of these loops. */
 	for (const char *at = cursor->at; count < room; count++) {
+		if (*at == ',')
+			at = number_run_parse(at + 1, cursor->end, values, &count, room);
 		while (*at == ',' || is_blank(*at))
 			at++;
 		if (at == end)
@@ -73,6 +92,34 @@ static int read_array(struct vectors *vectors, struct cursor *cursor, struct err
 	return keep(vectors, values, count, err);
 }
 
+/*
+ * Decodes groups of four plain digits, and gives how many. It is several times as fast as Nettle,
+ * which gets the rest: padding, white space and mistakes.
+ */
+static size_t decode_groups(struct span text, uint8_t *out)
+{
+	/* One more than each digit's value. */
+#define RUN_2(c, value) [c] = (value), [(c) + 1] = (value) + 1
+#define RUN_8(c, v)                                                                                \
+	RUN_2(c, v), RUN_2((c) + 2, (v) + 2), RUN_2((c) + 4, (v) + 4), RUN_2((c) + 6, (v) + 6)
+#define RUN_26(c, v)                                                                               \
+	RUN_8(c, v), RUN_8((c) + 8, (v) + 8), RUN_8((c) + 16, (v) + 16), RUN_2((c) + 24, (v) + 24)
+	static const uint8_t values[256] = {RUN_26('A', 1), RUN_26('a', 27), RUN_8('0', 53),
+					    RUN_2('8', 61), ['+'] = 63,	     ['/'] = 64};
+	const uint8_t *at = (const uint8_t *)text.data;
+	size_t groups = 0;
+
+	for (; groups < text.size / 4; groups++, at += 4, out += 3) {
+		uint32_t bits = (values[at[0]] - 1U) << 18 | (values[at[1]] - 1U) << 12 |
+				(values[at[2]] - 1U) << 6 | (values[at[3]] - 1U);
+		if (bits >> 24)
+			break;
+		bits = htobe32(bits << 8);
+		memcpy(out, &bits, sizeof(bits));
+	}
+	return groups;
+}
+
 static int read_base64(struct vectors *vectors, struct cursor *cursor, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
@@ -84,21 +131,26 @@ static int read_base64(struct vectors *vectors, struct cursor *cursor, struct er
 	if (text.size > 2 * LIMIT_DIMENSION * sizeof(float))
 		return refuse_dimension(err);
 
-	size_t size = BASE64_DECODE_LENGTH(text.size);
-	void *bytes = buffer_reserve(&vectors->values, size);
+	uint8_t *bytes =
+		(uint8_t *)buffer_reserve(&vectors->values, BASE64_DECODE_LENGTH(text.size) + 1);
 	if (!bytes)
 		return error_nomem(err);
+	size_t groups = decode_groups(buffer_span(&text), bytes);
+	size_t rest = BASE64_DECODE_LENGTH(text.size - 4 * groups);
 	base64_decode_init(&decoder);
-	if (!base64_decode_update(&decoder, &size, bytes, text.size, text.data) ||
-	    !base64_decode_final(&decoder) || size % sizeof(float))
+	bool decoded = base64_decode_update(&decoder, &rest, bytes + 3 * groups,
+					    text.size - 4 * groups, text.data + 4 * groups) &&
+		       base64_decode_final(&decoder);
+	size_t size = 3 * groups + rest;
+	if (!decoded || size % sizeof(float))
 		return error_set(
 			err, EINVAL,
 			"the string is not padded base64 of little-endian float32; encode it so, or give an array");
 
-	uint32_t *words = bytes;
+	uint32_t *words = (void *)bytes;
 	for (size_t i = 0; i < size / sizeof(float); i++)
 		words[i] = le32toh(words[i]);
-	return keep(vectors, bytes, size / sizeof(float), err);
+	return keep(vectors, (void *)bytes, size / sizeof(float), err);
 }
 
 int vectors_read(struct vectors *vectors, struct cursor *cursor, struct error *err)

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 static inline bool is_digit(char c)
@@ -40,6 +41,14 @@ static inline unsigned word_digits(uint64_t word)
 {
 	word ^= EACH_BYTE('0');
 	return word_unmarked((word + EACH_BYTE(0x80 - 10)) | word);
+}
+
+/* The number whose eight digits are the bytes, by summing neighbours into pairs, fours and all. */
+static inline uint32_t word_value(uint64_t word)
+{
+	word = (word * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
+	word = (word * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
+	return (uint32_t)((word * (UINT64_C(10000) << 32 | 1)) >> 32);
 }
 
 /* Marks the first byte that is below `bound`. Marks after that one mean nothing. */
