@@ -1,0 +1,304 @@
+/* Lock order: erasing, the turn, then either of the small mutexes. */
+#include "store/sql/engine.h"
+
+#include "store/sql/reserve.h"
+#include "store/sql/schema.h"
+#include "store/sql/scrub.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define READERS_MAX 32
+
+struct engine {
+	struct buffer path;
+	struct backing *backing;
+	enum db_role reader_role;
+
+	pthread_mutex_t turn_lock;
+	pthread_cond_t turn_changed;
+	uint64_t next_ticket, serving;
+
+	struct db *writer; /* NULL if the engine is frozen */
+	struct reserve reserve;
+
+	int wal_fd;
+	atomic_bool dirty;
+	pthread_mutex_t erasing;
+	struct db *checkpointer;
+
+	pthread_mutex_t pool_lock;
+	pthread_cond_t reader_returned;
+	struct db *idle_readers;
+	size_t reader_count;
+};
+
+static int open_for_writing(struct engine *engine, const char *dir, const char *wal_path,
+			    struct error *err)
+{
+	const char *path = engine->path.data;
+	int rc = db_open(path, DB_WRITER, engine->backing, &engine->writer, err);
+
+	if (rc < 0 || (rc = schema_check(engine->writer, err)) < 0 ||
+	    (rc = db_script(engine->writer,
+			    "PRAGMA journal_mode = WAL; SELECT 1 FROM entries LIMIT 1", err)) < 0 ||
+	    (rc = db_open(path, DB_READER, engine->backing, &engine->checkpointer, err)) < 0)
+		return rc;
+
+	CLEANUP(close_fd) int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	engine->wal_fd = open(wal_path, O_RDONLY | O_CLOEXEC);
+	if (engine->wal_fd < 0 || dir_fd < 0 || fsync(dir_fd) < 0)
+		return error_errno(err, "cannot open %s", wal_path);
+	if ((rc = reserve_init(&engine->reserve, dir, err)) < 0)
+		return rc;
+
+	/* What a crash left deleted but not erased. On a full disk, mount all the same. */
+	engine->dirty = true;
+	rc = engine_erase(engine, err);
+	reserve_acquire(&engine->reserve);
+	return rc == -ENOSPC ? 0 : rc;
+}
+
+static int start(struct engine *engine, const char *dir, bool read_only, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer wal_path = {0};
+	struct stat wal;
+
+	buffer_printf(&engine->path, "%s/" ENGINE_FILE, dir);
+	buffer_printf(&wal_path, "%s/" ENGINE_FILE "-wal", dir);
+	if (engine->path.failed || wal_path.failed)
+		return error_nomem(err);
+
+	bool frozen = read_only && (stat(wal_path.data, &wal) < 0 || wal.st_size == 0);
+	int rc = schema_check_file(engine->path.data, err);
+	if (rc < 0 || (rc = backing_create(engine->path.data, !frozen, &engine->backing, err)) < 0)
+		return rc;
+	engine->reader_role = frozen ? DB_FROZEN : DB_READER;
+	return frozen ? 0 : open_for_writing(engine, dir, wal_path.data, err);
+}
+
+int engine_open(const char *dir, bool read_only, struct engine **out, struct error *err)
+{
+	struct engine *engine = malloc(sizeof(*engine));
+	struct error ignored;
+
+	if (!engine)
+		return error_nomem(err);
+	*engine = (struct engine){
+		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
+		.turn_changed = PTHREAD_COND_INITIALIZER,
+		.wal_fd = -1,
+		.erasing = PTHREAD_MUTEX_INITIALIZER,
+		.pool_lock = PTHREAD_MUTEX_INITIALIZER,
+		.reader_returned = PTHREAD_COND_INITIALIZER,
+	};
+	int rc = start(engine, dir, read_only, err);
+	if (rc < 0) {
+		engine_close(engine, &ignored);
+		return rc;
+	}
+	*out = engine;
+	return 0;
+}
+
+int engine_close(struct engine *engine, struct error *err)
+{
+	if (!engine)
+		return 0;
+	reserve_finish(&engine->reserve);
+
+	int rc = engine_erase(engine, err);
+	while (engine->idle_readers) {
+		struct db *db = engine->idle_readers;
+
+		engine->idle_readers = db->next_idle;
+		db_close(db);
+	}
+	db_close(engine->checkpointer);
+	db_close(engine->writer);
+	close_fd(&engine->wal_fd);
+	backing_destroy(engine->backing);
+	buffer_finish(&engine->path);
+	free(engine);
+	return rc;
+}
+
+/* Takes back a connection, or with NULL the right to one. */
+static void return_reader(struct engine *engine, struct db *db)
+{
+	pthread_mutex_lock(&engine->pool_lock);
+	if (db) {
+		db->next_idle = engine->idle_readers;
+		engine->idle_readers = db;
+	} else {
+		engine->reader_count--;
+	}
+	pthread_cond_signal(&engine->reader_returned);
+	pthread_mutex_unlock(&engine->pool_lock);
+}
+
+int reader_begin(struct reader *reader, struct engine *engine, struct error *err)
+{
+	pthread_mutex_lock(&engine->pool_lock);
+	while (!engine->idle_readers && engine->reader_count == READERS_MAX)
+		pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
+	struct db *db = engine->idle_readers;
+	if (db)
+		engine->idle_readers = db->next_idle;
+	else
+		engine->reader_count++;
+	pthread_mutex_unlock(&engine->pool_lock);
+
+	int rc =
+		db ? 0 : db_open(engine->path.data, engine->reader_role, engine->backing, &db, err);
+	if (rc < 0 || (rc = sql_run(db, err, "BEGIN")) < 0) {
+		return_reader(engine, db);
+		return rc;
+	}
+	*reader = (struct reader){engine, db};
+	return 0;
+}
+
+void reader_finish(struct reader *reader)
+{
+	struct db *db = reader->db;
+	struct error ignored;
+
+	if (!db)
+		return;
+	/* A connection that stayed in its transaction would hold up erasure for good. */
+	if (sql_run(db, &ignored, "COMMIT") < 0) {
+		db_close(db);
+		db = NULL;
+	}
+	return_reader(reader->engine, db);
+	reader->db = NULL;
+}
+
+struct db *engine_lock(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->turn_lock);
+	uint64_t ticket = engine->next_ticket++;
+	while (engine->serving != ticket)
+		pthread_cond_wait(&engine->turn_changed, &engine->turn_lock);
+	pthread_mutex_unlock(&engine->turn_lock);
+	return engine->writer;
+}
+
+void engine_unlock(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->turn_lock);
+	engine->serving++;
+	pthread_cond_broadcast(&engine->turn_changed);
+	pthread_mutex_unlock(&engine->turn_lock);
+}
+
+static int checkpoint(struct db *db, int mode, struct error *err)
+{
+	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
+
+	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
+}
+
+/* Needs the turn. */
+static int empty_wal(struct engine *engine, struct error *err)
+{
+	int rc = checkpoint(engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+
+	if (rc == -ENOSPC) {
+		reserve_release(&engine->reserve);
+		rc = checkpoint(engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+	}
+	if (rc < 0)
+		return rc;
+	/* The writer's cached pages were never scrubbed, and would go into the next -wal file. */
+	sqlite3_db_release_memory(engine->writer->handle);
+	engine->dirty = false;
+	return 0;
+}
+
+int engine_begin(struct engine *engine, bool grows, struct error *err)
+{
+	if (grows && !reserve_acquire(&engine->reserve))
+		return db_failure(engine->writer, SQLITE_FULL, err);
+	/* Even if it is undone: a large transaction spills into the -wal file as it goes. */
+	engine->dirty = true;
+	return sql_run(engine->writer, err, "BEGIN IMMEDIATE");
+}
+
+int engine_commit(struct engine *engine, struct error *err)
+{
+	return sql_run(engine->writer, err, "COMMIT");
+}
+
+void engine_rollback(struct engine *engine)
+{
+	struct db *db = engine->writer;
+	struct error err;
+
+	if (!sqlite3_get_autocommit(db->handle))
+		sql_run(db, &err, "ROLLBACK");
+	if (db->disk_was_full) {
+		db->disk_was_full = false;
+		reserve_release(&engine->reserve);
+		empty_wal(engine, &err);
+	}
+}
+
+void engine_keep_room_for(struct engine *engine, uint64_t record_size)
+{
+	reserve_cover(&engine->reserve, record_size);
+}
+
+void engine_set_room_for(struct engine *engine, uint64_t record_size)
+{
+	reserve_reset(&engine->reserve);
+	reserve_cover(&engine->reserve, record_size);
+	if (engine->reserve.held)
+		reserve_acquire(&engine->reserve);
+}
+
+int engine_flush(struct engine *engine, struct error *err)
+{
+	if (engine->dirty && fdatasync(engine->wal_fd) < 0)
+		return error_errno(err, "cannot sync the store");
+	return 0;
+}
+
+int engine_erase(struct engine *engine, struct error *err)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&engine->erasing);
+	if (engine->dirty) {
+		/* Most of the copying and syncing can go on beside the writers. */
+		checkpoint(engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, err);
+		engine_lock(engine);
+		rc = empty_wal(engine, err);
+		engine_unlock(engine);
+	}
+	pthread_mutex_unlock(&engine->erasing);
+	return rc;
+}
+
+bool engine_is_dirty(const struct engine *engine)
+{
+	return engine->dirty;
+}
+
+int engine_space(struct engine *engine, int64_t *total, int64_t *unused, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	int rc = reader_begin(&reader, engine, err);
+
+	if (rc < 0 || (rc = sql_number(reader.db, total, err, "PRAGMA page_count")) < 0 ||
+	    (rc = sql_number(reader.db, unused, err, "PRAGMA freelist_count")) < 0)
+		return rc;
+	*total *= PAGE_BYTES;
+	*unused *= PAGE_BYTES;
+	return 0;
+}

@@ -1,0 +1,53 @@
+/*
+ * The database of one store: its writer, its pool of readers, durability, erasure, and the space
+ * kept back for a full disk.
+ *
+ * Writers take turns in the order that they came, so none starves. A reader holds up erasure for
+ * as long as it is open, so nobody keeps one for more than some milliseconds.
+ */
+#pragma once
+
+#include "store/sql/db.h"
+
+#define ENGINE_FILE "vecfs.sqlite3"
+
+struct engine;
+
+/* `dir` is absolute. A read-only engine writes only if a crash left something to recover. */
+int engine_open(const char *dir, bool read_only, struct engine **out, struct error *err);
+/* Leaves the database as one file. The engine is gone even if this fails. */
+int engine_close(struct engine *engine, struct error *err);
+
+/* One consistent view of the database. Starts as {0}. */
+struct reader {
+	struct engine *engine;
+	struct db *db;
+};
+
+int reader_begin(struct reader *reader, struct engine *engine, struct error *err);
+void reader_finish(struct reader *reader);
+
+/* Waits for the turn to write, and returns the writer's connection. */
+struct db *engine_lock(struct engine *engine);
+void engine_unlock(struct engine *engine);
+
+/* These three need the turn. While the disk is full, only what does not grow the store begins. */
+int engine_begin(struct engine *engine, bool grows, struct error *err);
+int engine_commit(struct engine *engine, struct error *err);
+/* If the disk was full, it makes what room it can, so that a delete is worth another try. */
+void engine_rollback(struct engine *engine);
+
+/* With the turn: keeps back enough room to delete a record of this size. */
+void engine_keep_room_for(struct engine *engine, uint64_t record_size);
+/* With the turn: the same, but it gives up what it kept back for larger ones. */
+void engine_set_room_for(struct engine *engine, uint64_t record_size);
+
+/* Makes what is committed survive a power cut. */
+int engine_flush(struct engine *engine, struct error *err);
+/* The same, and wipes what was deleted from every file. Takes the turn itself. */
+int engine_erase(struct engine *engine, struct error *err);
+/* Whether anything was written since the last erasure. */
+bool engine_is_dirty(const struct engine *engine);
+
+/* The bytes in the database, and how many of them are free for reuse. */
+int engine_space(struct engine *engine, int64_t *total, int64_t *unused, struct error *err);

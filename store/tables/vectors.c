@@ -1,0 +1,118 @@
+#include "store/tables/vectors.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are stored as in memory");
+
+#define PIECE_VALUES_MAX 250
+
+int64_t vector_keys(size_t dimension)
+{
+	return (int64_t)((dimension + PIECE_VALUES_MAX - 1) / PIECE_VALUES_MAX);
+}
+
+/* Where a piece starts within its vector; the pieces are as equal as they can be. */
+static size_t piece_start(size_t dimension, int64_t piece)
+{
+	return dimension * (size_t)piece / (size_t)vector_keys(dimension);
+}
+
+static int read_pieces(struct sql *sql, size_t dimension, float *out, struct range *passage,
+		       struct digest *digest, struct error *err)
+{
+	for (int64_t piece = 0; piece < vector_keys(dimension); piece++) {
+		size_t start = piece_start(dimension, piece);
+		size_t size = (piece_start(dimension, piece + 1) - start) * sizeof(float);
+		int rc = sql_step(sql, err);
+
+		if (rc < 0)
+			return rc;
+		struct span bytes = rc ? sql_span(sql, 0) : (struct span){0};
+		if (!bytes.data || bytes.size != size)
+			return error_set(err, EIO,
+					 "a vector is damaged; unmount and run vecfs check");
+		memcpy(out + start, bytes.data, size);
+		if (piece == 0 && passage)
+			*passage = (struct range){(uint32_t)sql_int(sql, 1),
+						  (uint32_t)sql_int(sql, 2)};
+		if (piece == 0 && digest) {
+			*digest = (struct digest){0};
+			if ((bytes = sql_span(sql, 3)).size == sizeof(*digest))
+				memcpy(digest, bytes.data, sizeof(*digest));
+		}
+	}
+	return 0;
+}
+
+int vectors_read(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
+		 struct range *passages, struct digest *digests, struct error *err)
+{
+	SQL(sql, db,
+	    passages || digests ? "SELECT piece, passage_start, passage_end, digest FROM vectors"
+				  " WHERE key >= ? AND key < ?"
+				: "SELECT piece FROM vectors WHERE key >= ? AND key < ?",
+	    INT(key), INT(key + (int64_t)count * vector_keys(dimension)));
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < count; i++)
+		rc = read_pieces(&sql, dimension, out + i * dimension,
+				 passages ? passages + i : NULL, digests ? digests + i : NULL, err);
+	return rc;
+}
+
+int vector_by_digest(struct db *db, const struct digest *digest, size_t dimension, float *out,
+		     struct error *err)
+{
+	struct span bytes = {(const char *)digest, sizeof(*digest)};
+	int64_t key;
+	int rc = sql_number(db, &key, err, "SELECT key FROM vectors WHERE digest = ?", BLOB(bytes));
+
+	if (rc <= 0 || (rc = vectors_read(db, key, dimension, 1, out, NULL, NULL, err)) < 0)
+		return rc;
+	return 1;
+}
+
+static int insert_vector(struct db *db, int64_t key, size_t dimension, const float *vector,
+			 const struct range *passage, const struct digest *digest,
+			 struct error *err)
+{
+	int rc = 0;
+
+	for (int64_t piece = 0; rc == 0 && piece < vector_keys(dimension); piece++) {
+		size_t start = piece_start(dimension, piece);
+		size_t size = (piece_start(dimension, piece + 1) - start) * sizeof(float);
+		struct span bytes = {(const char *)(vector + start), size};
+		struct span made_from = {piece == 0 ? (const char *)digest : NULL, sizeof(*digest)};
+
+		if (piece == 0 && passage)
+			rc = sql_run(db, err, "INSERT INTO vectors VALUES (?, ?, ?, ?, ?)",
+				     INT(key), INT(passage->start), INT(passage->end),
+				     BLOB(made_from), BLOB(bytes));
+		else
+			rc = sql_run(db, err, "INSERT INTO vectors VALUES (?, NULL, NULL, ?, ?)",
+				     INT(key + piece), BLOB(made_from), BLOB(bytes));
+	}
+	return rc;
+}
+
+int vectors_insert(struct db *db, int64_t key, const struct record *record,
+		   const struct digest *digests, struct error *err)
+{
+	static const struct digest none;
+	size_t dimension = record->dimension;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < record->vector_count; i++) {
+		bool has_digest = digests && memcmp(&digests[i], &none, sizeof(none)) != 0;
+
+		rc = insert_vector(db, key + (int64_t)i * vector_keys(dimension), dimension,
+				   record->vectors + i * dimension,
+				   record->has_passages ? &record->passages[i] : NULL,
+				   has_digest ? &digests[i] : NULL, err);
+	}
+	return rc;
+}
+
+int vectors_delete(struct db *db, int64_t key, int64_t keys, struct error *err)
+{
+	return sql_run(db, err, "DELETE FROM vectors WHERE key >= ? AND key < ?", INT(key),
+		       INT(key + keys));
+}

@@ -1,0 +1,29 @@
+/*
+ * The table of vectors. A vector is cut into pieces of about a kilobyte under consecutive keys, so
+ * that pages fill well whatever the dimension, and a record's vectors follow each other from its
+ * own key. The first piece of a vector also holds its passage and its digest.
+ */
+#pragma once
+
+#include "store/forms/record.h"
+#include "store/sql/db.h"
+
+/* Of the text that one of our embedders made a vector from; all zeros for any other vector. */
+struct digest {
+	unsigned char bytes[16];
+};
+
+/* How many keys one vector takes. */
+int64_t vector_keys(size_t dimension);
+
+/* Reads `count` vectors, and their passages and digests where those are not NULL. */
+int vectors_read(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
+		 struct range *passages, struct digest *digests, struct error *err);
+/* 1 with the vector that was made from this text, 0 if there is none. */
+int vector_by_digest(struct db *db, const struct digest *digest, size_t dimension, float *out,
+		     struct error *err);
+
+/* `digests` may be NULL. */
+int vectors_insert(struct db *db, int64_t key, const struct record *record,
+		   const struct digest *digests, struct error *err);
+int vectors_delete(struct db *db, int64_t key, int64_t keys, struct error *err);
