@@ -6,6 +6,7 @@
 
 #include "store/store.h"
 
+/* The values are part of the format. */
 enum area {
 	AREA_HOME,	/* the collection's directory: config.json, records, links, scratch files */
 	AREA_RECORDS,	/* records/ */

@@ -34,6 +34,7 @@ enum {
 	SET_MTIME = 8,
 };
 
+/* The values up to KIND_FOLDER are part of the format. */
 enum kind {
 	KIND_ROOT,
 	KIND_TENANT,

@@ -1,0 +1,255 @@
+/* The life of a collection in memory. Each reference but the store's own also holds the store. */
+#include "store/core/core.h"
+#include "store/search/cache.h"
+#include "store/tables/entries.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <uuid/uuid.h>
+
+int collection_create(struct store *store, uint64_t ino, const char *uuid, struct collection **out,
+		      struct error *err)
+{
+	struct collection *collection = malloc(sizeof(*collection));
+
+	if (!collection)
+		return error_nomem(err);
+	*collection = (struct collection){
+		.store = store,
+		.ino = ino,
+		.references = 1,
+		/* A stream of queries must not keep a write out. */
+		.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.tally = {.log_first = 1},
+		.loading = PTHREAD_MUTEX_INITIALIZER,
+		.saving = PTHREAD_MUTEX_INITIALIZER,
+	};
+	snprintf(collection->uuid, UUID_SIZE, "%s", uuid);
+	settings_init(&collection->settings);
+	*out = collection;
+	return 0;
+}
+
+static void drop_reference(struct collection *collection)
+{
+	if (--collection->references > 0)
+		return;
+	cache_release(collection->cache);
+	settings_finish(&collection->settings);
+	free(collection);
+}
+
+int collection_register(struct collection *collection, struct error *err)
+{
+	struct store *store = collection->store;
+
+	pthread_mutex_lock(&store->lock);
+	HASH_ADD(hh, store->collections, ino, sizeof(collection->ino), collection);
+	bool added = collection->hh.tbl;
+	pthread_mutex_unlock(&store->lock);
+	if (added)
+		return 0;
+	drop_reference(collection);
+	return error_nomem(err);
+}
+
+void collection_unregister(struct collection *collection)
+{
+	struct store *store = collection->store;
+
+	collection->gone = true;
+	pthread_mutex_lock(&store->lock);
+	HASH_DELETE(hh, store->collections, collection);
+	pthread_mutex_unlock(&store->lock);
+	drop_reference(collection);
+}
+
+int collection_open(struct store *store, uint64_t ino, struct collection **out, struct error *err)
+{
+	struct collection *collection;
+
+	pthread_mutex_lock(&store->lock);
+	HASH_FIND(hh, store->collections, &ino, sizeof(ino), collection);
+	if (collection)
+		*out = collection_retain(collection);
+	pthread_mutex_unlock(&store->lock);
+	return collection ? 0 : error_set(err, ENOENT, "the collection was removed");
+}
+
+struct collection *collection_retain(struct collection *collection)
+{
+	collection->references++;
+	collection->store->references++;
+	return collection;
+}
+
+void collection_release(struct collection *collection)
+{
+	if (!collection)
+		return;
+
+	struct store *store = collection->store;
+	drop_reference(collection);
+	snapshot_release(store);
+}
+
+void collection_release_pointer(struct collection **collection)
+{
+	collection_release(*collection);
+}
+
+int collection_check_present(const struct collection *collection, struct error *err)
+{
+	if (collection->gone || collection->store->gone)
+		return error_set(err, ENOENT, "the collection was removed");
+	return 0;
+}
+
+int collection_read(struct collection *collection, struct reader *reader, struct error *err)
+{
+	int rc = collection_check_present(collection, err);
+
+	return rc < 0 ? rc : reader_begin(reader, collection->store->engine, err);
+}
+
+struct tally collection_tally(struct collection *collection)
+{
+	pthread_rwlock_rdlock(&collection->lock);
+	struct tally tally = collection->tally;
+	pthread_rwlock_unlock(&collection->lock);
+	return tally;
+}
+
+void tally_bound_log(struct tally *tally, const struct settings *settings)
+{
+	uint64_t keep = (uint64_t)settings->keep_entries;
+
+	if (tally->log_last + 1 - tally->log_first > keep)
+		tally->log_first = tally->log_last + 1 - keep;
+}
+
+int collection_set_add(struct collection_set *set, struct store *store, struct collection *only,
+		       struct error *err)
+{
+	pthread_mutex_lock(&store->lock);
+	size_t room = set->count + HASH_COUNT(store->collections) + 1;
+	struct collection **items = reallocarray(set->items, room, sizeof(struct collection *));
+	if (items) {
+		set->items = items;
+		for (struct collection *next = only ? only : store->collections; next;
+		     next = only ? NULL : next->hh.next)
+			items[set->count++] = collection_retain(next);
+	}
+	pthread_mutex_unlock(&store->lock);
+	return items ? 0 : error_nomem(err);
+}
+
+int collection_set_add_family(struct collection_set *set, struct store *live, struct error *err)
+{
+	int rc = collection_set_add(set, live, NULL, err);
+
+	pthread_mutex_lock(&live->snapshots_lock);
+	for (struct store *next = live->snapshots; rc == 0 && next; next = next->next_snapshot)
+		rc = collection_set_add(set, next, NULL, err);
+	pthread_mutex_unlock(&live->snapshots_lock);
+	return rc;
+}
+
+void collection_set_finish(struct collection_set *set)
+{
+	while (set->count)
+		collection_release(set->items[--set->count]);
+	free(set->items);
+	set->items = NULL;
+}
+
+static int load_settings(struct db *db, struct collection *collection, struct error *err)
+{
+	SQL(sql, db, "SELECT data FROM entries WHERE parent = ? AND area = ? AND name = ?",
+	    INT(collection->ino), INT(AREA_HOME), BLOB(span_of(SETTINGS_NAME)));
+	int rc = sql_step(&sql, err);
+
+	if (rc < 0)
+		return rc;
+	if (rc == 0 || (rc = settings_apply(&collection->settings, sql_span(&sql, 0), err)) < 0)
+		return rc == -ENOMEM
+			       ? rc
+			       : error_set(
+					 err, EIO,
+					 "the settings of collection %s are damaged; run vecfs check",
+					 collection->uuid);
+	return 0;
+}
+
+static int load_tally(struct db *db, struct collection *collection, uint64_t purged,
+		      struct error *err)
+{
+	struct store *store = collection->store;
+	struct tally *tally = &collection->tally;
+	int64_t last;
+	SQL(sql, db,
+	    "SELECT count(*), sum(vectors), sum(size), max(size), max(ino) FROM records"
+	    " WHERE collection = ?",
+	    INT(collection->ino));
+	int rc = sql_step(&sql, err);
+
+	if (rc < 0 ||
+	    (rc = sql_number(db, &last, err, "SELECT max(seq) FROM log WHERE collection = ?",
+			     INT(collection->ino))) < 0)
+		return rc;
+	*tally = (struct tally){
+		.records = (uint64_t)sql_int(&sql, 0),
+		.vectors = (uint64_t)sql_int(&sql, 1),
+		.bytes = (uint64_t)sql_int(&sql, 2),
+		.log_last = (uint64_t)last > purged ? (uint64_t)last : purged,
+		.log_first = purged + 1,
+		.log_purged = purged,
+	};
+	tally_bound_log(tally, &collection->settings);
+	collection->log_position = tally->log_last;
+	engine_keep_room_for(store->engine, (uint64_t)sql_int(&sql, 3));
+	if ((uint64_t)sql_int(&sql, 4) >= store->next_ino)
+		store->next_ino = (uint64_t)sql_int(&sql, 4) + 1;
+	return 0;
+}
+
+static int load_one(struct store *store, const struct sql *row, struct error *err)
+{
+	struct span uuid = sql_span(row, 1);
+	struct collection *collection;
+	char text[UUID_SIZE];
+	uuid_t parsed;
+
+	/* It becomes a folder's name. */
+	if (uuid.size != UUID_SIZE - 1 ||
+	    uuid_parse_range(uuid.data, uuid.data + uuid.size, parsed))
+		return error_set(err, EIO, "a collection's UUID is damaged; run vecfs check");
+	uuid_unparse_lower(parsed, text);
+
+	int rc = collection_create(store, (uint64_t)sql_int(row, 0), text, &collection, err);
+	if (rc < 0 || (rc = collection_register(collection, err)) < 0 ||
+	    (rc = load_settings(row->db, collection, err)) < 0)
+		return rc;
+	return load_tally(row->db, collection, (uint64_t)sql_int(row, 2), err);
+}
+
+int collections_load(struct store *store, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	int64_t ino;
+	int rc = store_read(store, &reader, err);
+
+	if (rc < 0 ||
+	    (rc = sql_number(reader.db, &ino, err, "SELECT max(ino) FROM entries WHERE ino < ?",
+			     INT(INO_DERIVED))) < 0 ||
+	    (rc = sql_number(reader.db, &store->next_key, err,
+			     "SELECT 1 + max((SELECT ifnull(max(key), 0) FROM records),"
+			     " (SELECT ifnull(max(key), 0) FROM vectors))")) < 0)
+		return rc;
+	store->next_ino = (uint64_t)ino + 1;
+
+	SQL(sql, reader.db, "SELECT ino, uuid, purged FROM collections");
+	while ((rc = sql_step(&sql, err)) > 0 && (rc = load_one(store, &sql, err)) == 0)
+		;
+	return rc;
+}

@@ -1,0 +1,331 @@
+#include "store/core/embedding.h"
+
+#include "store/forms/limits.h"
+
+#include <nettle/sha2.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A passage's JSON takes at least this for each value of its vector. */
+#define BYTES_PER_VALUE_MIN 2
+
+struct job {
+	struct collection *collection;
+	struct embedder *embedder; /* NULL until a draft needs it */
+	char name[256];
+	size_t dimension; /* 0 until the collection or the embedder tells */
+	bool has_embedder;
+	struct buffer texts;   /* struct span: the passages to embed */
+	struct buffer targets; /* struct target: where each goes */
+};
+
+struct target {
+	struct draft *draft;
+	size_t part;
+};
+
+/* A passage of the record that a draft replaces. */
+struct known {
+	struct digest digest; /* first, for compare_digests */
+	size_t part;
+};
+
+static void job_finish(struct job *job)
+{
+	buffer_finish(&job->texts);
+	buffer_finish(&job->targets);
+}
+
+int collection_embedder(struct collection *collection, bool for_write, char name[256],
+			struct embedder **out, struct error *err)
+{
+	const char *fallback = collection->store->live->options.embedder;
+
+	pthread_rwlock_rdlock(&collection->lock);
+	bool takes_default =
+		for_write && !collection->settings.embedder[0] && collection->tally.vectors == 0;
+	snprintf(name, 256, "%s", takes_default ? fallback : collection->settings.embedder);
+	pthread_rwlock_unlock(&collection->lock);
+	if (!name[0])
+		return error_set(
+			err, ENODATA,
+			"text needs an embedder, and this collection has none; give a vector, or set \"embedder\" in config.json to the model that made its vectors");
+	return embedders_find(collection->store->live->embedders, name, out, err);
+}
+
+static struct span passage_text(const struct record *record, size_t part)
+{
+	struct span text = buffer_span(&record->document);
+
+	if (!record->has_passages)
+		return text;
+	return (struct span){text.data + record->passages[part].start,
+			     record->passages[part].end - record->passages[part].start};
+}
+
+/* The UUID keeps one collection from learning what another holds. */
+static struct digest digest_of(const struct job *job, struct span text)
+{
+	struct sha256_ctx hash;
+	struct digest digest;
+
+	sha256_init(&hash);
+	sha256_update(&hash, UUID_SIZE, (const uint8_t *)job->collection->uuid);
+	sha256_update(&hash, strlen(job->name) + 1, (const uint8_t *)job->name);
+	sha256_update(&hash, text.size, (const uint8_t *)text.data);
+	sha256_digest(&hash, sizeof(digest.bytes), digest.bytes);
+	return digest;
+}
+
+static int compare_digests(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct digest));
+}
+
+/* Loads the record with this id or, as an editor leaves it, the one with "~" added; if any. */
+static int load_predecessor(struct job *job, struct span id, struct record *out, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	CLEANUP(buffer_finish) struct buffer backup = {0};
+	uint64_t collection = job->collection->ino;
+	struct stored stored;
+	int rc = collection_read(job->collection, &reader, err);
+
+	if (rc < 0)
+		return rc;
+	buffer_add_span(&backup, id);
+	buffer_add_text(&backup, "~");
+	if (backup.failed)
+		return error_nomem(err);
+	if ((rc = record_find(reader.db, collection, id, &stored, err)) == 0)
+		rc = record_find(reader.db, collection, buffer_span(&backup), &stored, err);
+	if (rc <= 0)
+		return rc;
+	return record_load(reader.db, &stored, LOAD_DOCUMENT | LOAD_VECTORS, out, NULL, err);
+}
+
+/*
+ * `sed -i` writes its edit under a name of its own, where only the vectors tell that it is one.
+ * Returns 1 if some record has them.
+ */
+static int has_twin(struct job *job, const struct record *record, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	int rc = collection_read(job->collection, &reader, err);
+
+	if (rc < 0)
+		return rc;
+	SQL(sql, reader.db, SELECT_STORED "WHERE collection = ? AND vectors = ? AND has_passages",
+	    INT(job->collection->ino), INT(record->vector_count));
+	while ((rc = sql_step(&sql, err)) > 0) {
+		CLEANUP(record_finish) struct record other = {0};
+		struct stored stored = stored_from_row(&sql);
+
+		if ((rc = record_load(reader.db, &stored, LOAD_VECTORS, &other, NULL, err)) < 0)
+			return rc;
+		if (records_share_vectors(record, &other))
+			return 1;
+	}
+	return rc;
+}
+
+/* 1 if the vectors are missing or left over from another text, 0 if they are the record's own. */
+static int needs_embedding(struct job *job, const struct record *record,
+			   const struct record *before, struct error *err)
+{
+	struct error twin_err;
+
+	if (record->vector_count == 0)
+		return 1;
+	if (job->has_embedder && record->document.data && records_share_vectors(record, before) &&
+	    !span_equal(buffer_span(&record->document), buffer_span(&before->document)))
+		return 1;
+
+	int rc = record_check_passages(record, err);
+	if (rc < 0 && job->has_embedder && record->document.data &&
+	    has_twin(job, record, &twin_err) > 0)
+		return 1;
+	return rc;
+}
+
+static int allocate_vectors(struct record *record, size_t dimension, struct error *err)
+{
+	if (record->vectors)
+		return 0;
+	if (record->vector_count > LIMIT_FILE / BYTES_PER_VALUE_MIN / dimension)
+		return error_set(
+			err, EFBIG,
+			"the text makes %zu passages, too many for a record of 64 MiB; split it",
+			record->vector_count);
+	record->dimension = dimension;
+	record->vectors = calloc(record->vector_count, dimension * sizeof(float));
+	return record->vectors ? 0 : error_nomem(err);
+}
+
+static int split(struct job *job, struct draft *draft, struct error *err)
+{
+	struct record *record = &draft->record;
+	int rc = job->embedder ? 0
+			       : collection_embedder(job->collection, true, job->name,
+						     &job->embedder, err);
+
+	if (rc < 0 || (rc = embedder_split(job->embedder, buffer_span(&record->document),
+					   &record->passages, &record->vector_count, err)) < 0)
+		return rc;
+	if (record->vector_count == 1 && passage_text(record, 0).size == record->document.size) {
+		free(record->passages);
+		record->passages = NULL;
+		record->has_passages = false;
+	}
+	memcpy(draft->embedder, job->name, sizeof(draft->embedder));
+	if (!(draft->digests = calloc(record->vector_count, sizeof(struct digest))))
+		return error_nomem(err);
+	for (size_t part = 0; part < record->vector_count; part++)
+		draft->digests[part] = digest_of(job, passage_text(record, part));
+	return job->dimension ? allocate_vectors(record, job->dimension, err) : 0;
+}
+
+/* 1 if the passage's vector was to be had from the old version, or from any other record. */
+static int reuse(struct job *job, struct draft *draft, size_t part, const struct record *before,
+		 const struct known *known, size_t known_count, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	const struct digest *digest = &draft->digests[part];
+	size_t dimension = job->dimension;
+
+	if (!dimension)
+		return 0;
+
+	float *vector = draft->record.vectors + part * dimension;
+	const struct known *match =
+		bsearch(digest, known, known_count, sizeof(*known), compare_digests);
+	if (match) {
+		memcpy(vector, before->vectors + match->part * dimension,
+		       dimension * sizeof(float));
+		return 1;
+	}
+
+	int rc = collection_read(job->collection, &reader, err);
+	return rc < 0 ? rc : vector_by_digest(reader.db, digest, dimension, vector, err);
+}
+
+static int queue_passages(struct job *job, struct draft *draft, const struct record *before,
+			  struct error *err)
+{
+	bool usable = before->document.data && before->dimension == job->dimension;
+	size_t count = usable ? before->vector_count : 0;
+	CLEANUP(free_pointer) struct known *known = calloc(count + 1, sizeof(*known));
+
+	if (!known)
+		return error_nomem(err);
+	for (size_t part = 0; part < count; part++)
+		known[part] = (struct known){digest_of(job, passage_text(before, part)), part};
+	qsort(known, count, sizeof(*known), compare_digests);
+
+	for (size_t part = 0; part < draft->record.vector_count; part++) {
+		struct span text = passage_text(&draft->record, part);
+		struct target target = {draft, part};
+		int rc = reuse(job, draft, part, before, known, count, err);
+
+		if (rc < 0)
+			return rc;
+		if (rc == 0) {
+			buffer_add(&job->texts, &text, sizeof(text));
+			buffer_add(&job->targets, &target, sizeof(target));
+		}
+	}
+	return job->texts.failed || job->targets.failed ? error_nomem(err) : 0;
+}
+
+static int plan(struct job *job, struct draft *draft, struct error *err)
+{
+	CLEANUP(record_finish) struct record before = {0};
+	struct record *record = &draft->record;
+	int rc = 0;
+
+	if (job->has_embedder && record->document.data)
+		rc = load_predecessor(job, buffer_span(&record->id), &before, err);
+	if (rc < 0 || (rc = needs_embedding(job, record, &before, err)) <= 0)
+		return rc;
+	if (!record->document.data)
+		return error_set(err, EINVAL, "a record needs an \"embedding\" or a \"document\"");
+
+	free(record->vectors);
+	free(record->passages);
+	free(draft->digests);
+	record->vectors = NULL;
+	record->passages = NULL;
+	draft->digests = NULL;
+	record->vector_count = record->dimension = 0;
+	record->has_passages = true;
+	if (record->document.size == 0)
+		return 0;
+	rc = split(job, draft, err);
+	return rc < 0 ? rc : queue_passages(job, draft, &before, err);
+}
+
+static int embed(struct job *job, const struct cancel *cancel, struct error *err)
+{
+	const struct target *targets = (const struct target *)job->targets.data;
+	size_t count = job->targets.size / sizeof(*targets);
+	CLEANUP(free_pointer) float *vectors = NULL;
+	size_t dimension;
+
+	if (count == 0)
+		return 0;
+
+	int rc = embedder_run(job->embedder, (const struct span *)job->texts.data, count, cancel,
+			      &vectors, &dimension, err);
+	if (rc < 0)
+		return rc;
+	job->collection->passages_embedded += count;
+	if (job->dimension && dimension != job->dimension)
+		return error_set(
+			err, EINVAL,
+			"embedder %s gives %zu values, but the collection's dimension is %zu",
+			job->name, dimension, job->dimension);
+	for (size_t i = 0; i < count; i++) {
+		struct record *record = &targets[i].draft->record;
+
+		if ((rc = allocate_vectors(record, dimension, err)) < 0)
+			return rc;
+		memcpy(record->vectors + targets[i].part * dimension, vectors + i * dimension,
+		       dimension * sizeof(float));
+	}
+	return 0;
+}
+
+int drafts_prepare(struct collection *collection, struct draft *drafts, size_t count, size_t *ready,
+		   const struct cancel *cancel, struct error *err)
+{
+	CLEANUP(job_finish) struct job job = {.collection = collection};
+	struct error later;
+	size_t planned = 0;
+	int rc = 0;
+
+	pthread_rwlock_rdlock(&collection->lock);
+	job.dimension = collection->settings.dimension;
+	job.has_embedder = collection->settings.embedder[0];
+	pthread_rwlock_unlock(&collection->lock);
+
+	for (; planned < count; planned++) {
+		size_t texts = job.texts.size;
+		size_t targets = job.targets.size;
+
+		if ((rc = plan(&job, &drafts[planned], err)) < 0) {
+			buffer_truncate(&job.texts, texts);
+			buffer_truncate(&job.targets, targets);
+			break;
+		}
+	}
+	/* The failure of an earlier draft takes the place of a later one's. */
+	if (embed(&job, cancel, &later) < 0) {
+		planned = (size_t)(((const struct target *)job.targets.data)->draft - drafts);
+		*err = later;
+		rc = error_result(err);
+	}
+	for (*ready = 0; *ready < planned; ++*ready)
+		if (draft_measure(&drafts[*ready], err) < 0)
+			return error_result(err);
+	return rc;
+}

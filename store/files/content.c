@@ -1,0 +1,258 @@
+#include "store/files/content.h"
+
+#include "store/core/embedding.h"
+#include "store/forms/limits.h"
+#include "store/forms/metadata.h"
+#include "store/forms/name.h"
+
+#include <sys/xattr.h>
+
+void content_finish(struct content *content)
+{
+	draft_finish(&content->draft);
+}
+
+static int check_text(struct span text, struct error *err)
+{
+	size_t valid = utf8_valid_prefix(text);
+
+	if (valid == text.size)
+		return 0;
+	return error_set(
+		err, EILSEQ,
+		"the text is not UTF-8 at byte %zu; convert it with iconv, or leave out binary files",
+		valid);
+}
+
+/* Finds the id and, for a document whose text is unchanged, takes all of its record. */
+static int start_draft(struct content *content, const struct place *place, enum kind kind,
+		       bool *unchanged, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	CLEANUP(file_finish) struct file file = {0};
+	struct record *record = &content->draft.record;
+	int rc = collection_read(place->collection, &reader, err);
+
+	if (rc < 0 || (rc = place_resolve(reader.db, place, &file, err)) < 0 ||
+	    (rc = place_settle_id(place, buffer_span(&record->id), &file, err)) < 0)
+		return rc;
+	if (kind == KIND_DOCUMENT && file.kind == KIND_DOCUMENT && file.exists &&
+	    file.attrs.size == content->bytes.size) {
+		if ((rc = draft_load(&content->draft, reader.db, &file.stored, err)) < 0)
+			return rc;
+		*unchanged = span_compare(buffer_span(&record->document), content->bytes) == 0;
+		if (!*unchanged)
+			draft_finish(&content->draft);
+	}
+	buffer_set(&record->id, buffer_span(&file.id));
+	if (kind == KIND_DOCUMENT && !*unchanged)
+		buffer_add_span(&record->document, content->bytes);
+	return record->id.failed || record->document.failed ? error_nomem(err) : 0;
+}
+
+int content_prepare(struct content *content, const struct place *place, const struct cancel *cancel,
+		    struct error *err)
+{
+	bool unchanged = false;
+	enum kind kind;
+	size_t ready;
+	int rc = store_check_writable(place->collection->store, err);
+
+	if (rc < 0 || (rc = file_classify(place, &kind, err)) < 0)
+		return rc;
+	if (content->bytes.size > LIMIT_FILE)
+		return error_set(err, EFBIG, "the file is over the limit of 64 MiB");
+	if (!kind_is_record(kind))
+		return 0;
+	rc = kind == KIND_RECORD ? record_parse(content->bytes, &content->draft.record, err)
+				 : check_text(content->bytes, err);
+	if (rc < 0 || (rc = start_draft(content, place, kind, &unchanged, err)) < 0 || unchanged)
+		return rc;
+	return drafts_prepare(place->collection, &content->draft, 1, &ready, cancel, err);
+}
+
+/* A document keeps its record's metadata and URI; a new `f` takes those of `f~`, for editors. */
+static int inherit(struct content *content, struct db *db, const struct place *place,
+		   const struct file *file, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer backup = {0};
+	struct record *record = &content->draft.record;
+	struct stored source = file->stored;
+	int rc = file->has_record;
+
+	buffer_add_span(&backup, buffer_span(&record->id));
+	buffer_add_text(&backup, "~");
+	if (backup.failed)
+		return error_nomem(err);
+	if (!file->has_record)
+		rc = record_find(db, place->collection->ino, buffer_span(&backup), &source, err);
+	if (rc > 0)
+		rc = record_load(db, &source, LOAD_METADATA | LOAD_URI, record, NULL, err);
+	if (rc < 0)
+		return rc;
+	buffer_set(&record->id, (struct span){backup.data, backup.size - 1});
+	if (content->metadata.data)
+		buffer_set(&record->metadata, content->metadata);
+	return draft_measure(&content->draft, err);
+}
+
+static int store_record(struct content *content, struct txn *txn, struct touch *touch,
+			const struct place *place, const struct file *file, struct attrs *attrs,
+			struct error *err)
+{
+	int rc = file->kind == KIND_DOCUMENT ? inherit(content, txn->db, place, file, err) : 0;
+
+	if (rc < 0 || (rc = draft_put(txn, touch, &content->draft,
+				      file->has_record ? &file->stored : NULL, attrs, err)) < 0)
+		return rc;
+	if (file->kind == KIND_DOCUMENT)
+		attrs->size = content->bytes.size;
+	return 0;
+}
+
+static int store_settings(struct span json, struct txn *txn, struct touch *touch,
+			  struct attrs *attrs, struct error *err)
+{
+	const struct settings *old = &touch->collection->settings;
+	struct settings *settings = touch_edit_settings(touch);
+	int rc = settings ? settings_apply(settings, json, err) : error_nomem(err);
+
+	if (rc < 0)
+		return rc;
+	if (touch->tally.records && !settings->dimension)
+		settings->dimension = old->dimension;
+	if (touch->tally.vectors && settings->dimension != old->dimension)
+		return error_set(
+			err, EINVAL,
+			"\"dimension\" is %zu and cannot change while there are records; use a new collection",
+			old->dimension);
+	if (touch->tally.records && old->embedder[0] &&
+	    strcmp(old->embedder, settings->embedder) != 0)
+		return error_set(
+			err, EINVAL,
+			"\"embedder\" is %s and cannot change while there are records; use a new collection",
+			old->embedder);
+	return txn_save_settings(txn, touch, attrs, err);
+}
+
+static int store_scratch(const struct content *content, struct txn *txn, const struct place *place,
+			 const struct file *file, struct attrs *attrs, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer kept = {0};
+	int rc = file->exists ? entry_read(txn->db, file->attrs.ino, NULL, &kept, err) : 0;
+
+	if (rc < 0)
+		return rc;
+	attrs->size = content->bytes.size;
+	attrs->ctime = time_now();
+	engine_keep_room_for(txn->store->engine, attrs->size);
+	return entry_put(txn->db, place_address(place), KIND_SCRATCH, attrs,
+			 content->bytes.size ? content->bytes : span_of(""),
+			 content->metadata.data ? content->metadata : buffer_span(&kept), err);
+}
+
+int content_store(struct content *content, struct txn *txn, struct touch *touch,
+		  const struct place *place, const struct file *file, struct attrs *attrs,
+		  struct error *err)
+{
+	if (kind_is_record(file->kind))
+		return store_record(content, txn, touch, place, file, attrs, err);
+	if (file->kind == KIND_SETTINGS)
+		return store_settings(content->bytes, txn, touch, attrs, err);
+	if (file->kind == KIND_SCRATCH)
+		return store_scratch(content, txn, place, file, attrs, err);
+	return error_set(err, EISDIR, "a folder has that name");
+}
+
+/* The number of a handle whose file was renamed under it may be taken, and must not be shared. */
+static int claim_ino(struct txn *txn, const struct place *place, uint64_t *ino, struct error *err)
+{
+	int64_t taken;
+	int rc = sql_number(
+		txn->db, &taken, err,
+		"SELECT EXISTS (SELECT 1 FROM records WHERE collection = ?1 AND ino = ?2)"
+		" OR EXISTS (SELECT 1 FROM entries WHERE ino = ?2)",
+		INT(place->collection->ino), INT(*ino));
+
+	if (taken || *ino == 0)
+		*ino = store_reserve_ino(txn->store);
+	return rc;
+}
+
+int file_write(const struct place *place, struct file_write *write, struct error *err)
+{
+	CLEANUP(content_finish)
+	struct content content = {.bytes = write->content, .metadata = write->metadata};
+	CLEANUP(txn_finish) struct txn txn = {0};
+	CLEANUP(file_finish) struct file file = {0};
+	struct attrs attrs = write->attrs;
+	struct touch *touch;
+	int rc = content_prepare(&content, place, write->cancel, err);
+
+	if (rc < 0 || (rc = txn_begin_in(&txn, place->collection, TXN_GROW, &touch, err)) < 0 ||
+	    (rc = place_resolve(txn.db, place, &file, err)) < 0)
+		return rc;
+	if (file.exists || file.has_record) {
+		attrs = file.has_record ? file.stored.attrs : file.attrs;
+		attrs.mtime = write->attrs.mtime;
+	} else if ((rc = claim_ino(&txn, place, &attrs.ino, err)) < 0) {
+		return rc;
+	}
+	if ((rc = content_store(&content, &txn, touch, place, &file, &attrs, err)) < 0 ||
+	    (!file.exists && (rc = place_touch_parent(&txn, place, err)) < 0) ||
+	    (rc = txn_commit(&txn, err)) < 0)
+		return rc;
+	write->attrs = attrs;
+	return 0;
+}
+
+int file_check_embedder(struct collection *collection, struct error *err)
+{
+	struct embedder *embedder;
+	char name[256];
+
+	return collection_embedder(collection, true, name, &embedder, err);
+}
+
+static int change_metadata(struct buffer *metadata, const char *key, struct span value, int flags,
+			   struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer old = {0};
+	int rc = metadata_get(buffer_span(metadata), key, &old, err);
+
+	if (rc == 0 && flags & XATTR_CREATE)
+		return error_set(err, EEXIST, "the key has a value already");
+	if (rc < 0 && (rc != -ENODATA || flags & XATTR_REPLACE || !value.data))
+		return rc;
+	return metadata_set(metadata, key, value, err);
+}
+
+int file_set_metadata(const struct place *place, const char *key, struct span value, int flags,
+		      struct error *err)
+{
+	CLEANUP(txn_finish) struct txn txn = {0};
+	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(draft_finish) struct draft draft = {0};
+	struct buffer *metadata = &draft.record.metadata;
+	struct touch *touch;
+	int rc = txn_begin_in(&txn, place->collection, TXN_GROW, &touch, err);
+
+	if (rc < 0 || (rc = place_find(txn.db, place, &file, err)) < 0)
+		return rc;
+	if (file.kind != KIND_SCRATCH && !kind_is_record(file.kind))
+		return error_set(err, ENOTSUP, "only a document has metadata");
+	rc = file.has_record ? draft_load(&draft, txn.db, &file.stored, err)
+			     : entry_read(txn.db, file.attrs.ino, NULL, metadata, err);
+	if (rc < 0 || (rc = change_metadata(metadata, key, value, flags, err)) < 0)
+		return rc;
+	if (!file.has_record) {
+		rc = sql_run(txn.db, err, "UPDATE entries SET metadata = ? WHERE ino = ?",
+			     BLOB(buffer_span(metadata)), INT(file.attrs.ino));
+	} else if ((rc = draft_measure(&draft, err)) == 0 &&
+		   (rc = draft_is_stored(txn.db, &draft, &file.stored, err)) == 0) {
+		/* The record's file changes, so the time moves, for the document too. */
+		file.attrs.mtime = time_now();
+		rc = draft_put(&txn, touch, &draft, &file.stored, &file.attrs, err);
+	}
+	return rc < 0 ? rc : txn_commit(&txn, err);
+}

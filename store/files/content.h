@@ -1,0 +1,28 @@
+/*
+ * Giving a place new content, which a write and the rename of a scratch file both do. It has two
+ * steps, since embedding must not hold up other writers.
+ */
+#pragma once
+
+#include "store/core/draft.h"
+#include "store/files/places.h"
+
+/* Starts as {0}. The spans are borrowed. */
+struct content {
+	struct span bytes;
+	struct span metadata; /* if present, replaces a document's or a scratch file's */
+	struct draft draft;   /* for a record or a document, once prepared */
+};
+
+void content_finish(struct content *content);
+
+/* Parses and embeds, with no lock held. */
+int content_prepare(struct content *content, const struct place *place, const struct cancel *cancel,
+		    struct error *err);
+/*
+ * Stores it at `file`, just resolved in the transaction, under the inode number, owner, mode and
+ * mtime in `attrs`, and fills in the rest of those.
+ */
+int content_store(struct content *content, struct txn *txn, struct touch *touch,
+		  const struct place *place, const struct file *file, struct attrs *attrs,
+		  struct error *err);

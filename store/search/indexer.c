@@ -1,0 +1,327 @@
+#include "store/search/indexer.h"
+
+#include "index/base/parallel.h"
+#include "store/core/worker.h"
+#include "store/search/index_file.h"
+#include "store/search/view.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SLICE_SECONDS 0.05 /* for one collection, before the next has its turn */
+#define REVIEW_SECONDS 0.25
+#define SAVE_WHEN_QUIET_SECONDS 1.0
+#define SAVE_WHEN_BUSY_SECONDS 60.0
+#define SAVE_PAUSE_FACTOR 20 /* saving takes at most this fraction of the time */
+#define IDLE_SECONDS 0.5     /* without use, before an index may be unloaded */
+#define BACKLOG_PER_THREAD 2048
+#define CLOSE_BACKLOG_MAX                                                                          \
+	4096 /* is finished before the last save; more is left to the next mount */
+
+struct indexer {
+	struct store *store;
+	struct worker worker; /* its lock guards the queue */
+	struct collection *first, *last;
+	struct cancel stopping;
+	double reviewed;
+	double activity_seen, activity_trimmed; /* a sum that any use or unloading changes */
+};
+
+struct linking {
+	struct collection *collection;
+	struct cache *cache;
+	size_t backlog;	 /* stop at this */
+	double deadline; /* or at this, unless it is 0 */
+	const struct cancel *cancel;
+	atomic_bool failed;
+	struct error err;
+};
+
+static int link_some(struct linking *job, struct error *err)
+{
+	struct hnsw *index = job->cache->index;
+	int rc = cancel_check(job->cancel, err);
+
+	if (rc < 0)
+		return rc;
+	if (hnsw_wants_recode(index) && (rc = view_recode(job->collection, err)) < 0)
+		return rc;
+	if ((rc = hnsw_work(index, err)) == 0)
+		usleep(100); /* the rest is in other hands */
+	job->cache->graph_changed = true;
+	return rc;
+}
+
+static bool has_work(const struct cache *cache, size_t backlog)
+{
+	return cache->index &&
+	       (hnsw_backlog(cache->index) > backlog || hnsw_wants_recode(cache->index));
+}
+
+static void link_until_done(void *context)
+{
+	struct linking *job = context;
+	struct error err;
+
+	while (!job->failed && !job->cache->dropped && has_work(job->cache, job->backlog) &&
+	       (job->deadline == 0 || time_elapsed() < job->deadline))
+		if (link_some(job, &err) < 0 && !atomic_exchange(&job->failed, true))
+			job->err = err;
+}
+
+/* Returns 1 if there is more to do. */
+static int run_linking(struct linking *job, bool spread, struct error *err)
+{
+	int rc = cache_load(job->collection, false, job->cancel, err);
+
+	if (rc < 0)
+		return rc;
+
+	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(job->collection);
+	if (!cache || cache->loaded_ino != ALL_LOADED)
+		return 1;
+	if (!cache->index)
+		return 0;
+	job->cache = cache;
+	parallel_run(spread ? 1 + hnsw_backlog(cache->index) / BACKLOG_PER_THREAD : 1,
+		     link_until_done, job);
+	if (job->failed) {
+		*err = job->err;
+		return error_result(err);
+	}
+	if (hnsw_backlog(cache->index) == 0)
+		cache->rebuilding = false;
+	return job->deadline != 0 && has_work(cache, 0);
+}
+
+static int lend(struct collection *collection, size_t backlog, bool spread,
+		const struct cancel *cancel, struct error *err)
+{
+	struct linking job = {.collection = collection, .backlog = backlog, .cancel = cancel};
+	int rc;
+
+	while ((rc = run_linking(&job, spread, err)) > 0)
+		;
+	return rc;
+}
+
+int indexer_help(struct collection *collection, size_t backlog, const struct cancel *cancel,
+		 struct error *err)
+{
+	return lend(collection, backlog, false, cancel, err);
+}
+
+int indexer_drain(struct collection *collection, const struct cancel *cancel, struct error *err)
+{
+	return lend(collection, 0, true, cancel, err);
+}
+
+void indexer_wake(struct collection *collection)
+{
+	struct indexer *indexer = collection->store->live->indexer;
+
+	if (!indexer)
+		return;
+	pthread_mutex_lock(&indexer->worker.lock);
+	if (!collection->queued) {
+		collection->queued = true;
+		collection->next_queued = NULL;
+		*(indexer->first ? &indexer->last->next_queued : &indexer->first) =
+			collection_retain(collection);
+		indexer->last = collection;
+		worker_wake(&indexer->worker);
+	}
+	pthread_mutex_unlock(&indexer->worker.lock);
+}
+
+/* The caller gets the queue's reference. */
+static struct collection *dequeue(struct indexer *indexer)
+{
+	pthread_mutex_lock(&indexer->worker.lock);
+	struct collection *collection = indexer->first;
+	if (collection) {
+		indexer->first = collection->next_queued;
+		collection->queued = false;
+	}
+	pthread_mutex_unlock(&indexer->worker.lock);
+	return collection;
+}
+
+static void report(struct collection *collection, int rc, const struct error *err)
+{
+	if (rc < 0 && rc != -EINTR && rc != -ENOENT)
+		store_report(collection->store, collection, err);
+}
+
+static void save_if_due(struct collection *collection, double now)
+{
+	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
+	struct error err;
+
+	if (!cache || cache->loaded_ino != ALL_LOADED)
+		return;
+
+	bool quiet =
+		now - collection->last_changed > SAVE_WHEN_QUIET_SECONDS && !has_work(cache, 0);
+	double pause = quiet ? SAVE_WHEN_QUIET_SECONDS : SAVE_WHEN_BUSY_SECONDS;
+	if (now - cache->saved_at < pause + cache->save_seconds * SAVE_PAUSE_FACTOR)
+		return;
+
+	int rc = index_file_save(collection, &err);
+	report(collection, rc, &err);
+	if (rc < 0)
+		cache->saved_at = now + SAVE_WHEN_BUSY_SECONDS;
+}
+
+static size_t memory_of(struct collection *collection)
+{
+	pthread_rwlock_rdlock(&collection->lock);
+	size_t memory = cache_memory(collection->cache);
+	pthread_rwlock_unlock(&collection->lock);
+	return memory;
+}
+
+/* Returns the memory that it gave back. */
+static size_t unload_if_idle(struct collection *collection)
+{
+	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
+	double used = collection->last_used;
+	struct error err;
+	size_t memory = 0;
+
+	if (!cache || time_elapsed() - used < IDLE_SECONDS ||
+	    (cache->loaded_ino == ALL_LOADED && has_work(cache, 0)))
+		return 0;
+	report(collection, index_file_save(collection, &err), &err);
+	pthread_rwlock_wrlock(&collection->lock);
+	if (collection->last_used == used) {
+		memory = cache_memory(collection->cache);
+		cache_drop(collection);
+	}
+	pthread_rwlock_unlock(&collection->lock);
+	return memory;
+}
+
+static struct collection *take_least_recent(struct collection_set *set, size_t taken)
+{
+	struct collection **items = set->items;
+
+	for (size_t i = taken + 1; i < set->count; i++) {
+		struct collection *other = items[i];
+
+		if (other->last_used < items[taken]->last_used) {
+			items[i] = items[taken];
+			items[taken] = other;
+		}
+	}
+	return items[taken];
+}
+
+/* Once a burst of work is over, what it freed goes back to the system. */
+static void trim_heap(struct indexer *indexer, double activity)
+{
+	if (activity == indexer->activity_seen && activity != indexer->activity_trimmed) {
+		malloc_trim(0);
+		indexer->activity_trimmed = activity;
+	}
+	indexer->activity_seen = activity;
+}
+
+static void review(struct indexer *indexer)
+{
+	CLEANUP(collection_set_finish) struct collection_set set = {0};
+	size_t budget = indexer->store->options.memory;
+	size_t memory = 0;
+	double activity = 0;
+	struct error err;
+
+	indexer->reviewed = time_elapsed();
+	if (collection_set_add_family(&set, indexer->store, &err) < 0)
+		return;
+	for (size_t i = 0; i < set.count; i++) {
+		save_if_due(set.items[i], indexer->reviewed);
+		memory += memory_of(set.items[i]);
+		activity += set.items[i]->last_used;
+	}
+	for (size_t i = 0; i < set.count && memory > budget; i++) {
+		size_t freed = unload_if_idle(take_least_recent(&set, i));
+
+		memory -= freed < memory ? freed : memory;
+	}
+	trim_heap(indexer, activity + (double)memory);
+}
+
+static double work(void *context)
+{
+	struct indexer *indexer = context;
+	CLEANUP(collection_release_pointer) struct collection *collection = dequeue(indexer);
+	struct error err;
+
+	if (collection) {
+		struct linking job = {.collection = collection,
+				      .deadline = time_elapsed() + SLICE_SECONDS,
+				      .cancel = &indexer->stopping};
+		int rc = run_linking(&job, true, &err);
+
+		report(collection, rc, &err);
+		if (rc > 0)
+			indexer_wake(collection);
+	}
+	if (time_elapsed() - indexer->reviewed >= REVIEW_SECONDS)
+		review(indexer);
+	return collection ? 0 : REVIEW_SECONDS;
+}
+
+int indexer_start(struct store *live, struct indexer **out, struct error *err)
+{
+	struct indexer *indexer = calloc(1, sizeof(*indexer));
+
+	if (!indexer)
+		return error_nomem(err);
+	indexer->store = live;
+	indexer->stopping = worker_cancel(&indexer->worker);
+
+	int rc = worker_start(&indexer->worker, "vecfs-index", work, indexer, err);
+	if (rc < 0)
+		free(indexer);
+	else
+		*out = indexer;
+	return rc;
+}
+
+/* A little unfinished work is done now, so that the next mount answers as this one would. */
+static int save_for_good(struct collection *collection, struct error *err)
+{
+	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
+	bool loaded = cache && cache->loaded_ino == ALL_LOADED;
+	uint64_t backlog = loaded && cache->index ? hnsw_backlog(cache->index)
+						  : collection_tally(collection).vectors;
+	bool written = collection->last_changed != 0;
+
+	if (collection->store->options.read_only)
+		return 0;
+	if ((loaded || (written && collection->is_new)) && backlog <= CLOSE_BACKLOG_MAX)
+		indexer_drain(collection, NULL, err);
+	return index_file_save(collection, err);
+}
+
+void indexer_stop(struct indexer *indexer)
+{
+	CLEANUP(collection_set_finish) struct collection_set set = {0};
+	struct collection *collection;
+	struct error err;
+
+	if (!indexer)
+		return;
+	worker_stop(&indexer->worker);
+	indexer->store->indexer = NULL;
+	while ((collection = dequeue(indexer)))
+		collection_release(collection);
+
+	if (collection_set_add(&set, indexer->store, NULL, &err) < 0)
+		store_report(indexer->store, NULL, &err);
+	for (size_t i = 0; i < set.count; i++)
+		report(set.items[i], save_for_good(set.items[i], &err), &err);
+	free(indexer);
+}

@@ -1,0 +1,196 @@
+#include "store/search/search.h"
+
+#include "store/forms/name.h"
+#include "store/search/hit.h"
+#include "store/search/selection.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define TRIES 3
+#define HITS_BETWEEN_PAUSES 64
+
+struct search {
+	struct view view;
+	const struct question *question;
+	const struct cancel *cancel;
+	struct selection selection;
+	struct hnsw_hit *hits;
+	size_t first, count; /* hits before `first` are skipped */
+};
+
+static void search_finish(struct search *search)
+{
+	view_finish(&search->view);
+	selection_finish(&search->selection);
+	free(search->hits);
+}
+
+int search_check_dimension(const struct settings *settings, size_t dimension, struct error *err)
+{
+	if (!settings->dimension || dimension == settings->dimension)
+		return 0;
+	return error_set(err, EINVAL,
+			 "the query has %zu values, but the collection's dimension is %zu",
+			 dimension, settings->dimension);
+}
+
+int search_find_like(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		     struct error *err)
+{
+	char name[NAME_SIZE] = "";
+	int rc = record_find(db, collection, id, out, err);
+
+	if (rc != 0)
+		return rc < 0 ? rc : 0;
+	if (id.size)
+		name_from_id(id, name);
+	return error_set(err, ENOENT, "\"like\" names a record that does not exist: %s", name);
+}
+
+static int compare_ids(const void *a, const void *b, void *rows)
+{
+	return span_compare(row_id(rows, ((const struct hnsw_hit *)a)->owner),
+			    row_id(rows, ((const struct hnsw_hit *)b)->owner));
+}
+
+static int list_matches(struct search *search, struct error *err)
+{
+	const struct request *request = search->question->request;
+	struct rows *rows = &search->view.cache->rows;
+	const uint64_t *bits = request->filter ? search->selection.bits : rows->filled;
+	size_t words = rows_words(rows);
+	size_t count = 0;
+
+	if (!(search->hits = calloc(bitmap_count(bits, words) + 1, sizeof(*search->hits))))
+		return error_nomem(err);
+	for (uint32_t row = 0; (row = bitmap_next(bits, words, row)) != NO_ROW; row++)
+		search->hits[count++] = (struct hnsw_hit){.owner = row, .distance = NAN};
+	qsort_r(search->hits, count, sizeof(*search->hits), compare_ids, rows);
+	search->first = request->offset < count ? request->offset : count;
+	search->count = request->k < count - search->first ? search->first + request->k : count;
+	return 0;
+}
+
+static int find_nearest(struct search *search, const float *vector, uint32_t excluded,
+			struct error *err)
+{
+	const struct request *request = search->question->request;
+	struct cache *cache = search->view.cache;
+	struct vector_source source = view_source(&search->view);
+	size_t rows = cache->rows.filled_count;
+	size_t skipped = request->offset < rows ? request->offset : rows;
+	struct hnsw_query query = {
+		.vector = vector,
+		.k = request->k < rows - skipped ? skipped + request->k : rows,
+		.ef = request->ef ? request->ef : search->view.collection->settings.ef_search,
+		.exact = request->exact || cache->rebuilding,
+		.allowed = search->selection.bits,
+		.allowed_words = search->selection.words,
+		.excluded = excluded,
+	};
+
+	if (!cache->index || query.k == 0)
+		return 0;
+	if (!(search->hits = reallocarray(NULL, query.k, sizeof(*search->hits))))
+		return error_nomem(err);
+
+	int found = hnsw_search(cache->index, &query, &source, search->hits, err);
+	if (found < 0)
+		return found;
+	search->first = skipped;
+	search->count = (size_t)found;
+	/* A cut-off that was copied from an answer is the shortest form of a float32. */
+	double limit = fmax(request->max_distance, (float)request->max_distance);
+	while (search->count && search->hits[search->count - 1].distance > limit)
+		search->count--;
+	return 0;
+}
+
+static int find_like(struct search *search, struct error *err)
+{
+	struct view *view = &search->view;
+	struct stored stored;
+	int rc = search_find_like(view->reader.db, view->collection->ino, search->question->text,
+				  &stored, err);
+
+	/* An empty document has no vector, and so no neighbours. */
+	if (rc < 0 || stored.vector_count == 0)
+		return rc;
+
+	CLEANUP(free_pointer) float *vector = calloc(stored.dimension, sizeof(float));
+	if (!vector)
+		return error_nomem(err);
+	rc = vectors_read(view->reader.db, stored.key, stored.dimension, 1, vector, NULL, NULL,
+			  err);
+	if (rc < 0)
+		return rc;
+	return find_nearest(search, vector, rows_find(&view->cache->rows, stored.version), err);
+}
+
+static int find(struct search *search, struct error *err)
+{
+	const struct question *question = search->question;
+	const struct filter *filter = question->request->filter;
+	int rc = 0;
+
+	if (filter)
+		rc = selection_make(&search->selection, &search->view, filter, search->cancel, err);
+	if (rc < 0)
+		return rc;
+	if (question->request->subject == SUBJECT_NONE)
+		return list_matches(search, err);
+	if (question->request->subject == SUBJECT_LIKE)
+		return find_like(search, err);
+	rc = search_check_dimension(&search->view.collection->settings, question->dimension, err);
+	return rc < 0 ? rc : find_nearest(search, question->vector, HNSW_NO_OWNER, err);
+}
+
+/* A very long answer lets writers in as it goes, and leaves out the hits that they change. */
+static int print(struct search *search, _Atomic size_t *answered, struct buffer *out,
+		 struct error *err)
+{
+	struct view *view = &search->view;
+	uint64_t position = view->collection->tally.log_last;
+
+	for (size_t i = search->first; i < search->count; i++) {
+		const struct hnsw_hit *found = &search->hits[i];
+		struct hit hit = {found->owner, found->part, found->distance,
+				  search->question->number};
+		size_t size = out->size;
+		int rc = (i + 1) % HITS_BETWEEN_PAUSES ? 0 : view_pause(view, search->cancel, err);
+
+		if (rc < 0)
+			return rc;
+		const struct row *row = &view->cache->rows.items[hit.row];
+		if (!row->id || row->version > position)
+			continue;
+		if ((rc = hit_print(view, search->question->request, &hit, out, err)) < 0)
+			return rc;
+		if ((*answered += out->size - size) > ANSWER_BYTES_MAX)
+			return error_set(
+				err, EFBIG,
+				"the answer is over 256 MiB; ask for less with \"k\", \"offset\" or \"include\", or read export");
+	}
+	return 0;
+}
+
+int search_answer(struct collection *collection, const struct question *question,
+		  const struct cancel *cancel, _Atomic size_t *answered, struct buffer *out,
+		  struct error *err)
+{
+	size_t start = out->size;
+	int rc = -ESTALE;
+
+	for (int tries = 0; rc == -ESTALE && tries < TRIES; tries++) {
+		CLEANUP(search_finish)
+		struct search search = {.question = question, .cancel = cancel};
+
+		*answered -= out->size - start;
+		buffer_truncate(out, start);
+		rc = view_open(&search.view, collection, question->request->filter, cancel, err);
+		if (rc == 0 && (rc = find(&search, err)) == 0)
+			rc = print(&search, answered, out, err);
+	}
+	return rc;
+}

@@ -1,0 +1,28 @@
+/* Answering one subject of a request. */
+#pragma once
+
+#include "store/core/core.h"
+#include "store/forms/request.h"
+
+/* No answer is larger, so that a request cannot exhaust the daemon. */
+#define ANSWER_BYTES_MAX ((size_t)256 << 20)
+
+struct question {
+	const struct request *request;
+	const float *vector; /* NULL for `like` and for a listing */
+	size_t dimension;
+	struct span text; /* the words, or the id for `like` */
+	size_t number;	  /* its place in the batch */
+};
+
+/* Appends the answer. `answered` counts the bytes of the whole batch, against the limit. */
+int search_answer(struct collection *collection, const struct question *question,
+		  const struct cancel *cancel, _Atomic size_t *answered, struct buffer *out,
+		  struct error *err);
+
+/* Checks that a vector fits the settings. */
+int search_check_dimension(const struct settings *settings, size_t dimension, struct error *err);
+/* Finds the record that `like` names. ENOENT if there is none. */
+struct stored;
+int search_find_like(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		     struct error *err);

@@ -1,0 +1,109 @@
+#include "store/search/view.h"
+
+#include <stdlib.h>
+
+#define PAUSE_AFTER_SECONDS 0.05
+
+static void leave(struct view *view)
+{
+	reader_finish(&view->reader);
+	if (view->collection)
+		pthread_rwlock_unlock(&view->collection->lock);
+	view->collection = NULL;
+}
+
+void view_finish(struct view *view)
+{
+	leave(view);
+	cache_release(view->cache);
+	free(view->vector);
+	*view = (struct view){0};
+}
+
+/* Takes over the collection's lock, which the caller holds. */
+static int enter(struct view *view, struct collection *collection, struct error *err)
+{
+	view->collection = collection;
+	view->opened = collection->last_used = time_elapsed();
+	if (!view->cache) {
+		view->cache = collection->cache;
+		view->cache->references++;
+		if (!(view->vector = calloc(view->cache->config.dimension + 1, sizeof(float))))
+			return error_nomem(err);
+	}
+	return collection_read(collection, &view->reader, err);
+}
+
+int view_open(struct view *view, struct collection *collection, bool with_facets,
+	      const struct cancel *cancel, struct error *err)
+{
+	view->with_facets = with_facets;
+	for (;;) {
+		pthread_rwlock_rdlock(&collection->lock);
+		if (cache_is_full(collection->cache, with_facets))
+			return enter(view, collection, err);
+		pthread_rwlock_unlock(&collection->lock);
+
+		int rc = cache_load(collection, with_facets, cancel, err);
+		if (rc < 0)
+			return rc;
+	}
+}
+
+int view_pause(struct view *view, const struct cancel *cancel, struct error *err)
+{
+	struct collection *collection = view->collection;
+
+	if (time_elapsed() - view->opened < PAUSE_AFTER_SECONDS)
+		return 0;
+	leave(view);
+
+	int rc = cancel_check(cancel, err);
+	if (rc < 0)
+		return rc;
+	pthread_rwlock_rdlock(&collection->lock);
+	if ((rc = enter(view, collection, err)) < 0)
+		return rc;
+	if (collection->cache != view->cache)
+		return error_set(err, ESTALE, "the index was replaced meanwhile; try again");
+	return 1;
+}
+
+static const float *fetch(void *context, uint32_t row, uint32_t part, struct error *err)
+{
+	struct view *view = context;
+	size_t dimension = view->cache->config.dimension;
+	int64_t key = view->cache->rows.items[row].key + part * vector_keys(dimension);
+
+	if (vectors_read(view->reader.db, key, dimension, 1, view->vector, NULL, NULL, err) < 0)
+		return NULL;
+	return view->vector;
+}
+
+static int compare(void *context, uint32_t a, uint32_t b)
+{
+	const struct view *view = context;
+
+	return span_compare(row_id(&view->cache->rows, a), row_id(&view->cache->rows, b));
+}
+
+struct vector_source view_source(struct view *view)
+{
+	return (struct vector_source){.fetch = fetch, .compare = compare, .context = view};
+}
+
+int view_recode(struct collection *collection, struct error *err)
+{
+	CLEANUP(view_finish) struct view view = {0};
+	struct vector_source source = view_source(&view);
+
+	pthread_rwlock_wrlock(&collection->lock);
+	struct cache *cache = collection->cache;
+	if (!cache_is_full(cache, false) || !cache->index || !hnsw_wants_recode(cache->index)) {
+		pthread_rwlock_unlock(&collection->lock);
+		return 0;
+	}
+
+	int rc = enter(&view, collection, err);
+	return rc < 0 ? rc : hnsw_recode(cache->index, &source, err);
+}

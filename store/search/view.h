@@ -1,0 +1,31 @@
+/* A consistent view of a collection's tables and its full cache, which keeps its writers out. */
+#pragma once
+
+#include "store/search/cache.h"
+
+/* Starts as {0}. */
+struct view {
+	struct collection *collection; /* NULL unless the view is open */
+	struct cache *cache;
+	struct reader reader;
+	bool with_facets;
+	double opened;
+	float *vector; /* where the source puts what it fetches */
+};
+
+/* Loads the cache if need be. */
+int view_open(struct view *view, struct collection *collection, bool with_facets,
+	      const struct cancel *cancel, struct error *err);
+void view_finish(struct view *view);
+
+/*
+ * Long work calls this now and then, so that writers and erasure get a turn. Returns 1 if they
+ * did, after which any row may have changed. Fails with ESTALE if the cache was replaced.
+ */
+int view_pause(struct view *view, const struct cancel *cancel, struct error *err);
+
+/* The exact vectors and the order of ids, for as long as the view is open. */
+struct vector_source view_source(struct view *view);
+
+/* Learns new codes for a full cache, if its index wants them. */
+int view_recode(struct collection *collection, struct error *err);
