@@ -4,6 +4,7 @@
 #include "store/tables/entries.h"
 #include "store/upkeep/purge.h"
 
+#include <stdio.h>
 #include <uuid/uuid.h>
 
 static struct address address_in(uint64_t parent, const char *name)
@@ -135,8 +136,12 @@ static int furnish_collection(struct txn *txn, const struct attrs *home, uint32_
 	    (rc = add_own_entry(txn, home, RECORDS_NAME, KIND_RECORDS, 0777 & ~umask,
 				(struct span){0}, err)) < 0)
 		return rc;
-	for (const char *const *link = collection_links; rc == 0 && *link; link++)
-		rc = add_own_entry(txn, home, *link, KIND_LINK, 0777, (struct span){0}, err);
+	for (const char *const *link = collection_links; rc == 0 && *link; link++) {
+		char target[NAME_SIZE];
+
+		snprintf(target, sizeof(target), ".live/%s", *link);
+		rc = add_own_entry(txn, home, *link, KIND_LINK, 0777, span_of(target), err);
+	}
 	if (rc < 0 ||
 	    (rc = sql_run(txn->db, err, "INSERT INTO collections VALUES (?, ?, 0)", INT(home->ino),
 			  TEXT(text))) < 0 ||
