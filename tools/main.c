@@ -14,6 +14,8 @@ struct command {
 /* In the order of the help. */
 static const struct command commands[] = {
 	/* Stores */
+	{"mount", mount_main, "mount a store, making it if it is new"},
+	{"unmount", unmount_main, "unmount a store and wait until it is closed"},
 
 	/* Collections */
 	{"query", query_main, "search a collection"},

@@ -4,9 +4,13 @@ vecfs_sources = files(
   'main.c',
   'model.c',
   'model_download.c',
+  'mount.c',
+  'mount_options.c',
+  'mount_point.c',
   'query.c',
   'table.c',
   'terminal.c',
+  'unmount.c',
 )
 
 vecfs = executable('vecfs', vecfs_sources,

@@ -76,7 +76,7 @@ static int add_vectors(struct cache *cache, struct db *db, const struct stored *
 	CLEANUP(free_pointer) float *vectors = reallocarray(NULL, count, dimension * sizeof(float));
 	if (!vectors)
 		return error_nomem(err);
-	int rc = vectors_read(db, stored->key, dimension, count, vectors, NULL, NULL, err);
+	int rc = vectors_load(db, stored->key, dimension, count, vectors, NULL, NULL, err);
 	return rc < 0 ? rc
 		      : (saved ? hnsw_restore : hnsw_add)(cache->index, row, vectors, count, err);
 }
@@ -85,7 +85,7 @@ static int add_vectors(struct cache *cache, struct db *db, const struct stored *
 static int add_record(struct cache *cache, const struct sql *sql, struct error *err)
 {
 	struct stored stored = stored_from_row(sql);
-	uint32_t row = rows_find(&cache->rows, stored.version);
+	uint32_t row = rows_lookup(&cache->rows, stored.version);
 	bool saved = row != NO_ROW;
 	int rc = 0;
 
@@ -109,7 +109,7 @@ static int follow(struct cache *cache, const struct edit *edit, struct db *db, s
 	SQL(sql, db, SELECT_STORED "WHERE key = ? AND version = ?", INT(edit->key),
 	    INT(edit->version));
 	int adds = edit->version && edit->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
-	uint32_t row = edit->old_version ? rows_find(&cache->rows, edit->old_version) : NO_ROW;
+	uint32_t row = edit->old_version ? rows_lookup(&cache->rows, edit->old_version) : NO_ROW;
 	int rc = 0;
 
 	if (adds < 0)

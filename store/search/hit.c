@@ -121,7 +121,7 @@ static int print_stored(struct view *view, const struct request *request, const 
 	shown->uri = sql_span(&sql, 1);
 	shown->text = shown->document = sql_span(&sql, 2);
 	if ((include & INCLUDE_EMBEDDING || shown->on_passage) && sql_int(&sql, 3) > 0) {
-		if ((rc = vectors_read(view->reader.db,
+		if ((rc = vectors_load(view->reader.db,
 				       row->key + hit->part * vector_keys(dimension), dimension, 1,
 				       view->vector, &passage, NULL, err)) < 0 ||
 		    (shown->on_passage && (rc = find_passage(shown, passage, err)) < 0))

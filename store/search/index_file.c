@@ -62,7 +62,7 @@ static int claim_rows(struct rows *rows, const char *labels, const struct header
 		memcpy(&label, labels + i * sizeof(label), sizeof(label));
 		/* Every row took a log entry to make, which bounds what is allocated here. */
 		if (label.row < rows->count || label.row >= header->position || !label.version ||
-		    label.version > header->position || rows_find(rows, label.version) != NO_ROW)
+		    label.version > header->position || rows_lookup(rows, label.version) != NO_ROW)
 			return error_set(err, EINVAL, "its list of records is wrong");
 
 		int rc = rows_claim(rows, label.row, label.version, err);

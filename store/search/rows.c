@@ -56,7 +56,7 @@ static void unlabel(struct rows *rows, uint32_t row)
 	rows->slots[hole] = 0;
 }
 
-uint32_t rows_find(const struct rows *rows, uint64_t version)
+uint32_t rows_lookup(const struct rows *rows, uint64_t version)
 {
 	return rows->slots ? rows->slots[probe(rows, version)] - 1 : NO_ROW;
 }

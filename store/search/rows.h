@@ -29,7 +29,7 @@ struct rows {
 
 void rows_finish(struct rows *rows);
 
-uint32_t rows_find(const struct rows *rows, uint64_t version);
+uint32_t rows_lookup(const struct rows *rows, uint64_t version);
 /* Gives a version this row, which must be past all the others. */
 int rows_claim(struct rows *rows, uint32_t row, uint64_t version, struct error *err);
 /* Gives a version some row: one past all the others, unless `reuse` allows a free one. */

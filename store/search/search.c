@@ -121,11 +121,11 @@ static int find_like(struct search *search, struct error *err)
 	CLEANUP(free_pointer) float *vector = calloc(stored.dimension, sizeof(float));
 	if (!vector)
 		return error_nomem(err);
-	rc = vectors_read(view->reader.db, stored.key, stored.dimension, 1, vector, NULL, NULL,
+	rc = vectors_load(view->reader.db, stored.key, stored.dimension, 1, vector, NULL, NULL,
 			  err);
 	if (rc < 0)
 		return rc;
-	return find_nearest(search, vector, rows_find(&view->cache->rows, stored.version), err);
+	return find_nearest(search, vector, rows_lookup(&view->cache->rows, stored.version), err);
 }
 
 static int find(struct search *search, struct error *err)

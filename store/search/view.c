@@ -75,7 +75,7 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 	size_t dimension = view->cache->config.dimension;
 	int64_t key = view->cache->rows.items[row].key + part * vector_keys(dimension);
 
-	if (vectors_read(view->reader.db, key, dimension, 1, view->vector, NULL, NULL, err) < 0)
+	if (vectors_load(view->reader.db, key, dimension, 1, view->vector, NULL, NULL, err) < 0)
 		return NULL;
 	return view->vector;
 }

@@ -82,7 +82,7 @@ static int load_vectors(struct db *db, const struct stored *stored, struct recor
 	if (!record->vectors || (stored->has_passages && !record->passages) ||
 	    (digests && !*digests))
 		return error_nomem(err);
-	return vectors_read(db, stored->key, stored->dimension, count, record->vectors,
+	return vectors_load(db, stored->key, stored->dimension, count, record->vectors,
 			    record->passages, digests ? *digests : NULL, err);
 }
 

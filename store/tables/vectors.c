@@ -42,7 +42,7 @@ static int read_pieces(struct sql *sql, size_t dimension, float *out, struct ran
 	return 0;
 }
 
-int vectors_read(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
+int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
 		 struct range *passages, struct digest *digests, struct error *err)
 {
 	SQL(sql, db,
@@ -65,7 +65,7 @@ int vector_by_digest(struct db *db, const struct digest *digest, size_t dimensio
 	int64_t key;
 	int rc = sql_number(db, &key, err, "SELECT key FROM vectors WHERE digest = ?", BLOB(bytes));
 
-	if (rc <= 0 || (rc = vectors_read(db, key, dimension, 1, out, NULL, NULL, err)) < 0)
+	if (rc <= 0 || (rc = vectors_load(db, key, dimension, 1, out, NULL, NULL, err)) < 0)
 		return rc;
 	return 1;
 }

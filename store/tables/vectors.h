@@ -17,7 +17,7 @@ struct digest {
 int64_t vector_keys(size_t dimension);
 
 /* Reads `count` vectors, and their passages and digests where those are not NULL. */
-int vectors_read(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
+int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
 		 struct range *passages, struct digest *digests, struct error *err);
 /* 1 with the vector that was made from this text, 0 if there is none. */
 int vector_by_digest(struct db *db, const struct digest *digest, size_t dimension, float *out,
