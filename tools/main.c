@@ -20,6 +20,8 @@ static const struct command commands[] = {
 	/* Collections */
 	{"query", query_main, "search a collection"},
 	{"follow", follow_main, "print the log of a collection as it grows"},
+	{"import", import_main, "add records from JSON, CSV, TSV, .npy or .fvecs files"},
+	{"import-chroma", import_chroma_main, "copy a Chroma directory into a mount"},
 
 	/* Models */
 	{"model", model_main, "fetch or list the models that embed text"},

@@ -1,1 +1,18 @@
-import_dep = base_dep
+# The readers know nothing of a mount, so unit tests and fuzz targets link them alone.
+reader_needs = [base_dep, forms_dep, dependency('jansson'), cc.find_library('csv')]
+reader_lib = static_library('reader',
+  'binary.c', 'scanner.c', 'format.c', 'fvecs.c', 'id_list.c', 'json.c', 'json_get.c',
+  'json_reshape.c', 'json_scan.c', 'matrix.c', 'npy.c', 'reader.c', 'input.c', 'usual.c',
+  'chroma/pickle.c', 'chroma/slots.c',
+  'table/columns.c', 'table/dialect.c', 'table/numeral.c', 'table/sheet.c', 'table/runs.c',
+  'table/table.c', 'table/typing.c', 'table/vector_cell.c',
+  dependencies: reader_needs)
+reader_dep = declare_dependency(link_with: reader_lib, dependencies: reader_needs)
+
+import_needs = [reader_dep, embed_dep, xxhash, dependency('nettle'), dependency('sqlite3')]
+import_lib = static_library('import',
+  'arguments.c', 'import.c', 'job.c', 'sink.c', 'target.c',
+  'chroma/catalogue.c', 'chroma/command.c', 'chroma/database.c', 'chroma/queue.c',
+  'chroma/records.c', 'chroma/sample.c', 'chroma/transfer.c', 'chroma/locator.c',
+  dependencies: import_needs)
+import_dep = declare_dependency(link_with: import_lib, dependencies: import_needs)

@@ -1,0 +1,189 @@
+/* CSV and TSV: what each way of writing a table is read as. */
+#include "tests/unit/import/cases.h"
+
+static void a_vector_in_one_cell(void **state)
+{
+	const struct reading readings[] = {
+		{"vector\n\"[0.5, -2]\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"[ 0.5 -2. ]\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"[5.e-01\n -2.e+00]\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"{0.5,-2}\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"(0.5, -2,)\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"0.5 -2\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"[[0.5,-2]]\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"array([0.5, -2.], dtype=float32)\"\n",
+		 "{'id':'1','embedding':[0.5,-2]}\n",
+		 {0}},
+		{"vector\n\"[np.float32(0.5), np.float32(-2.0)]\"\n",
+		 "{'id':'1','embedding':[0.5,-2]}\n",
+		 {0}},
+		{"vector\n\"[0,5; -2]\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"[0,5 −2,0]\"\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"vector\n\"[1,0,0]\"\n", "{'id':'1','embedding':[1,0,0]}\n", {0}},
+		{"vector\n\"[0,5, -2]\"\n", "bad 2:1 *--decimal*", {0}},
+		{"vector\n\"[0,5, -2]\"\n",
+		 "{'id':'1','embedding':[0.5,-2]}\n",
+		 {.decimal = DECIMAL_COMMA}},
+		{"vector\n[0.5 1. ... 2. 3.]\n", "bad 2:1 *abbreviated*", {0}},
+		{"vector\n\"[0.5, -2\"\n", "bad 2:1 *closing bracket*", {0}},
+		{"vector\n\"[1,,2]\"\n", "bad 2:1 *missing*", {0}},
+		{"vector\n[1 nan]\n", "bad 2:1 *not a finite*", {0}},
+		{"vector\n[1 1e39]\n", "bad 2:1 *too large*", {0}},
+		{"vector\n[]\n", "bad 2:1 *empty*", {0}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void a_vector_in_many_columns(void **state)
+{
+	const struct reading readings[] = {
+		{"V2,ID,V1\n-2,a,0.5\n", "{'id':'a','embedding':[0.5,-2]}\n", {0}},
+		{"id,0,1\na,0.5,-2\n", "{'id':'a','embedding':[0.5,-2]}\n", {0}},
+		{"0,1\n0.5,-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"id;emb[0];emb[1]\na;0,5;-2\n", "{'id':'a','embedding':[0.5,-2]}\n", {0}},
+		{"0.5,-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"0,5;-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"0.5   -2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"0.5\t-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{",0,1\n7,0.5,-2\n",
+		 "{'id':'1','metadata':{'column_1':7},'embedding':[0.5,-2]}\n",
+		 {0}},
+		{"id,x,y\na,0.5,-2\n",
+		 "{'id':'a','embedding':[0.5,-2]}\n",
+		 {.column = {NULL, NULL, "x:y"}}},
+		{"a 0.5 -2\n",
+		 "{'id':'a','embedding':[0.5,-2]}\n",
+		 {.no_header = true, .delimiter = ' ', .column = {"1"}}},
+		{"id,v1,v2,x1,x2\na,1,2,3,4\n", "stop 1:0 *--vector-column*", {0}},
+		{"id,v1,v3\na,1,2\n", "stop 1:0 *skip or repeat*'v3'*", {0}},
+		{"0,1\n2,3\n", "stop 1:0 *--header-line 1 or --no-header*", {0}},
+		{"a,1,2\nb,3,4\n", "stop 1:0 *--no-header*", {0}},
+		{"id,v1,v2\na,1,\n", "bad 2:3 in 'v2', *missing\n", {0}},
+		{"text,line1,line2\nt,a,b\n", "*'metadata':{'line1':'a','line2':'b'}}\n", {0}},
+		{"id,v1,v2\na,1,2\nb,3,4\nTotal,4,6\n", "*[3,4]}\nnote line 4 *totals*", {0}},
+		{"id,v1,v2\na,1,2\nb,3,4\ntotal,9,6\n", "*'total'*", {0}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void columns_have_one_type(void **state)
+{
+	const struct reading readings[] = {
+		{"text,n\nt,007\nt,12\n",
+		 "{'id':'1','document':'t','metadata':{'n':'007'}}\n{'id':'2','document':'t','metadata':{'n':'12'}}\n",
+		 {0}},
+		{"text,n\nt,1\nt,2.5\nt,\n",
+		 "{'id':'1','document':'t','metadata':{'n':1.0}}\n{'id':'2','document':'t','metadata':{'n':2.5}}\n{'id':'3','document':'t'}\n",
+		 {0}},
+		{"text,n\nt,9007199254740993\n",
+		 "{'id':'1','document':'t','metadata':{'n':9007199254740993}}\n",
+		 {0}},
+		{"text,n\nt,99999999999999999999\n",
+		 "{'id':'1','document':'t','metadata':{'n':'99999999999999999999'}}\n",
+		 {0}},
+		{"text,n\nt,+4420\n", "{'id':'1','document':'t','metadata':{'n':'+4420'}}\n", {0}},
+		{"text,n\nt,TRUE\nt,false\n",
+		 "{'id':'1','document':'t','metadata':{'n':true}}\n{'id':'2','document':'t','metadata':{'n':false}}\n",
+		 {0}},
+		{"text,n\nt,1\nt,N/A\n",
+		 "note *line 3\n{'id':'1','document':'t','metadata':{'n':1}}\n{'id':'2','document':'t'}\n",
+		 {0}},
+		{"text,n\nt,NA\nt,EU\n",
+		 "{'id':'1','document':'t','metadata':{'n':'NA'}}\n{'id':'2','document':'t','metadata':{'n':'EU'}}\n",
+		 {0}},
+		{"text,n\nt,1\nt,about 2\n",
+		 "note *stays text*line 3*\n{'id':'1','document':'t','metadata':{'n':'1'}}\n{'id':'2','document':'t','metadata':{'n':'about 2'}}\n",
+		 {0}},
+		{"text,n\nt,1.10\n",
+		 "{'id':'1','document':'t','metadata':{'n':'1.10'}}\n",
+		 {.as_text = (const char *[]){"n"}, .as_text_count = 1}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void decimal_marks(void **state)
+{
+	const struct reading readings[] = {
+		{"text;n\nt;1,5\nt;1.234\n",
+		 "note *\n{'id':'1','document':'t','metadata':{'n':1.5}}\n{'id':'2','document':'t','metadata':{'n':1234.0}}\n",
+		 {0}},
+		{"text;n\nt;1.5\nt;1.234\n",
+		 "{'id':'1','document':'t','metadata':{'n':1.5}}\n{'id':'2','document':'t','metadata':{'n':1.234}}\n",
+		 {0}},
+		{"text,n\nt,1.234\n", "{'id':'1','document':'t','metadata':{'n':1.234}}\n", {0}},
+		{"text;n\nt;1.234\n", "stop 2:2 *--decimal*", {0}},
+		{"text,n\nt,\"1,234\"\n", "stop 2:2 *--decimal*", {0}},
+		{"text;n\nt;1.234\n",
+		 "{'id':'1','document':'t','metadata':{'n':1234}}\n",
+		 {.decimal = DECIMAL_COMMA}},
+		{"text;n\nt;1,234\n",
+		 "{'id':'1','document':'t','metadata':{'n':1.234}}\n",
+		 {.decimal = DECIMAL_COMMA}},
+		{"text;n\nt;1,5\nt;2.5\n",
+		 "note *stays text*\n{'id':'1','document':'t','metadata':{'n':'1,5'}}\n{'id':'2','document':'t','metadata':{'n':'2.5'}}\n",
+		 {0}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void roles(void **state)
+{
+	const struct reading readings[] = {
+		{"Text,content\nt,c\n", "*'document':'t','metadata':{'content':'c'}}\n", {0}},
+		{"page_content\nt\n", "note *\n{'id':'1','document':'t'}\n", {0}},
+		{"text,document\na,b\n", "stop 1:0 *--text-column*", {0}},
+		{"text,n\nt,[1 2]\n", "stop 2:2 *looks like a vector*", {0}},
+		{"a,b\nt,c\n", "stop 1:0 *'a', 'b'\n", {0}},
+		{"text,n,n\nt,1,2\n", "stop 1:0 two columns*", {0}},
+		{"text\nt\n", "stop 1:0 --id-column x names no column*", {.column = {"x"}}},
+		{"id,n\n5,t\n",
+		 "{'id':'1','document':'t','metadata':{'id':5}}\n",
+		 {.column = {"", "N"}}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void rows_and_quotes(void **state)
+{
+	const struct reading readings[] = {
+		{"text\none, two\n", "{'id':'1','document':'one, two'}\n", {0}},
+		{"text,n\r\n\"a\r\nb\",1\r\nt\r\n", "*'a\\nb'*\nbad 4:2 *ends after 1*", {0}},
+		{"text\tn\n5\" disk\t1\n", "*'5\\' disk'*", {0}},
+		{"text\tn\n\"a\" b\t1\nt\t2\n", "bad 2:1 *--no-quotes*\n{'id':'2',*", {0}},
+		{"text\tn\n\"a\" b\t1\n", "*'\\'a\\' b'*", {.no_quotes = true}},
+		{"text,n\nt,1\n\"t,2\nt,3\n",
+		 "{'id':'1','document':'t','metadata':{'n':1}}\nbad 3:1 *never closed*",
+		 {0}},
+		{"text,n\nt,1,2\n", "bad 2:3 *3 cells*", {0}},
+		{"text,n\n,1\n", "bad 2:1 *neither*", {0}},
+		{"Report, March\n\nid,text,n\n1,t,5\n",
+		 "note *line 3*\n{'id':'1','document':'t','metadata':{'n':5}}\n",
+		 {0}},
+		{"text,n\nt,1\n",
+		 "{'id':'1','document':'t','metadata':{'n':1}}\n",
+		 {.header_line = 1}},
+		{"text\ncaf\xE9\n", "bad 2:1 *--encoding*", {0}},
+		{"text\ncaf\xE9\n", "*'café'*", {.encoding = "windows-1252"}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_vector_in_one_cell),
+		cmocka_unit_test(a_vector_in_many_columns),
+		cmocka_unit_test(columns_have_one_type),
+		cmocka_unit_test(decimal_marks),
+		cmocka_unit_test(roles),
+		cmocka_unit_test(rows_and_quotes),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,71 @@
+/* Runs a reader on bytes in memory, and writes down all that it delivers, a line each. */
+#pragma once
+
+#include "tools/import/reader.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct transcript {
+	struct intake intake;
+	struct buffer *text;
+};
+
+static int transcript_accept(struct intake *intake, struct record *record, struct error *err)
+{
+	struct buffer *text = ((struct transcript *)intake)->text;
+
+	if (!record->id.data)
+		buffer_printf(&record->id, "%" PRIu64, intake->place.row);
+	if (!record->metadata.size)
+		buffer_finish(&record->metadata);
+	record_render(record, text);
+	buffer_add_text(text, "\n");
+	return 0;
+}
+
+static void transcript_add(struct intake *intake, const char *kind, const char *message)
+{
+	buffer_printf(((struct transcript *)intake)->text, "%s %" PRIu64 ":%zu %s\n", kind,
+		      intake->place.line, intake->place.column, message);
+}
+
+static int transcript_reject(struct intake *intake, struct error *err)
+{
+	transcript_add(intake, "bad", err->message);
+	return 0;
+}
+
+static int transcript_expect(struct intake *intake, uint64_t rows, struct error *err)
+{
+	return 0;
+}
+
+static void transcript_note(struct intake *intake, const char *message)
+{
+	buffer_printf(((struct transcript *)intake)->text, "note %s\n", message);
+}
+
+/* `name` is the file's, for its extension. */
+static void transcribe(const char *name, struct span content, const struct read_options *options,
+		       struct buffer *text)
+{
+	struct transcript transcript = {
+		{.accept = transcript_accept,
+		 .reject = transcript_reject,
+		 .expect = transcript_expect,
+		 .note = transcript_note},
+		text,
+	};
+	CLEANUP(input_finish) struct input input = {.fd = -1};
+	int fd = memfd_create("input", MFD_CLOEXEC);
+	struct error err;
+
+	buffer_add_text(text, "");
+	write_fully(fd, content);
+	lseek(fd, 0, SEEK_SET);
+	if (input_adopt(&input, fd, &err) < 0 ||
+	    read_any(&input, name, options, &transcript.intake, &err) < 0)
+		transcript_add(&transcript.intake, "stop", err.message);
+}

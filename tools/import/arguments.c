@@ -1,0 +1,197 @@
+#include "tools/import/arguments.h"
+
+#include "store/forms/name.h"
+#include "tools/terminal.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char help[] =
+	"Usage: vecfs import [OPTION]... COLLECTION FILE...\n"
+	"Add the records in each FILE, or in standard input for -, to COLLECTION, a directory in a\n"
+	"mount, which is made if it is new. Reads JSON Lines, JSON, Chroma's get() saved as JSON,\n"
+	"CSV, TSV, .npy and .fvecs. A text with no vector is embedded.\n\n"
+	"  --skip-bad            leave out bad rows and count them, rather than stop at the first\n"
+	"  --format FORMAT       jsonl, json, csv, tsv, npy or fvecs (default: by name and content)\n"
+	"  --encoding NAME       such as windows-1252 (default: UTF-8, or by the byte-order mark)\n"
+	"  -h, --help            show this help\n\n"
+	"A row with no id gets FILENAME:ROW, counting from 1:\n"
+	"  --ids FILE            take the ids from FILE, one a line\n"
+	"  --id-prefix TEXT      use TEXT in place of \"FILENAME:\"\n"
+	"  --replace             let such an id replace a different record\n\n"
+	"A COLUMN is a name, a position from 1, or '' for none. In JSON it is a member's name:\n"
+	"  --id-column COLUMN\n"
+	"  --text-column COLUMN\n"
+	"  --vector-column COLUMN   also FIRST:LAST, or the stem of numbered columns\n\n"
+	"For tables:\n"
+	"  --as-text COLUMN      keep this metadata as text; may be repeated\n"
+	"  --delimiter CHAR      one character, tab or space\n"
+	"  --decimal MARK        . or ,\n"
+	"  --header-line N       the line that names the columns\n"
+	"  --no-header           no line does\n"
+	"  --no-quotes           quotes are plain text\n";
+
+enum {
+	OPTION_ID_COLUMN = 256,
+	OPTION_TEXT_COLUMN,
+	OPTION_VECTOR_COLUMN,
+	OPTION_AS_TEXT,
+	OPTION_DECIMAL,
+	OPTION_DELIMITER,
+	OPTION_ENCODING,
+	OPTION_FORMAT,
+	OPTION_HEADER_LINE,
+	OPTION_ID_PREFIX,
+	OPTION_IDS,
+	OPTION_NO_HEADER,
+	OPTION_NO_QUOTES,
+	OPTION_REPLACE,
+	OPTION_SKIP_BAD,
+};
+
+static const struct option options[] = {
+	{"as-text", required_argument, NULL, OPTION_AS_TEXT},
+	{"decimal", required_argument, NULL, OPTION_DECIMAL},
+	{"delimiter", required_argument, NULL, OPTION_DELIMITER},
+	{"encoding", required_argument, NULL, OPTION_ENCODING},
+	{"format", required_argument, NULL, OPTION_FORMAT},
+	{"header-line", required_argument, NULL, OPTION_HEADER_LINE},
+	{"help", no_argument, NULL, 'h'},
+	{"id-column", required_argument, NULL, OPTION_ID_COLUMN},
+	{"id-prefix", required_argument, NULL, OPTION_ID_PREFIX},
+	{"ids", required_argument, NULL, OPTION_IDS},
+	{"no-header", no_argument, NULL, OPTION_NO_HEADER},
+	{"no-quotes", no_argument, NULL, OPTION_NO_QUOTES},
+	{"replace", no_argument, NULL, OPTION_REPLACE},
+	{"skip-bad", no_argument, NULL, OPTION_SKIP_BAD},
+	{"text-column", required_argument, NULL, OPTION_TEXT_COLUMN},
+	{"vector-column", required_argument, NULL, OPTION_VECTOR_COLUMN},
+	{0},
+};
+
+/* 0 if the text names none. */
+static char parse_delimiter(const char *text)
+{
+	if (!strcmp(text, "tab") || !strcmp(text, "\\t"))
+		return '\t';
+	if (!strcmp(text, "space"))
+		return ' ';
+	return strlen(text) == 1 && !strchr("\"\r\n", *text) && !(*text & 0x80) ? *text : '\0';
+}
+
+static enum decimal parse_decimal(const char *text)
+{
+	if (!strcmp(text, ".") || !strcmp(text, "point"))
+		return DECIMAL_POINT;
+	return !strcmp(text, ",") || !strcmp(text, "comma") ? DECIMAL_COMMA : DECIMAL_UNKNOWN;
+}
+
+/* These two return what is wrong with the value, or NULL. */
+static const char *set_read_option(struct read_options *read, int option, const char *value)
+{
+	switch (option) {
+	case OPTION_AS_TEXT:
+		read->as_text[read->as_text_count++] = value;
+		return NULL;
+	case OPTION_DECIMAL:
+		read->decimal = parse_decimal(value);
+		return read->decimal ? NULL : "--decimal takes . or ,";
+	case OPTION_DELIMITER:
+		read->delimiter = parse_delimiter(value);
+		return read->delimiter ? NULL : "--delimiter takes one character, tab or space";
+	case OPTION_ENCODING:
+		read->encoding = value;
+		return NULL;
+	case OPTION_FORMAT:
+		read->format = value;
+		return format_is_known(value)
+			       ? NULL
+			       : "--format takes jsonl, json, csv, tsv, npy or fvecs";
+	case OPTION_HEADER_LINE:
+		return parse_count(value, &read->header_line) && read->header_line
+			       ? NULL
+			       : "--header-line takes a line number, from 1";
+	case OPTION_NO_HEADER:
+		read->no_header = true;
+		return NULL;
+	case OPTION_NO_QUOTES:
+		read->no_quotes = true;
+		return NULL;
+	default:
+		read->column[ROLE_ID + option - OPTION_ID_COLUMN] = value;
+		return NULL;
+	}
+}
+
+static const char *set_option(struct arguments *arguments, int option, const char *value)
+{
+	switch (option) {
+	case OPTION_ID_PREFIX:
+		arguments->id_prefix = value;
+		return utf8_valid_prefix(span_of(value)) == strlen(value)
+			       ? NULL
+			       : "--id-prefix must be UTF-8";
+	case OPTION_IDS:
+		arguments->ids = value;
+		return NULL;
+	case OPTION_REPLACE:
+		arguments->replace = true;
+		return NULL;
+	case OPTION_SKIP_BAD:
+		arguments->skip_bad = true;
+		return NULL;
+	default:
+		return set_read_option(&arguments->read, option, value);
+	}
+}
+
+static const char *check_together(const struct arguments *arguments)
+{
+	size_t piped = arguments->ids && !strcmp(arguments->ids, "-");
+
+	for (size_t i = 0; i < arguments->file_count; i++)
+		piped += !strcmp(arguments->files[i], "-");
+	if (piped > 1)
+		return "standard input can be read only once";
+	if (arguments->ids && arguments->file_count > 1)
+		return "--ids names the rows of one file";
+	if (arguments->read.no_header && arguments->read.header_line)
+		return "give --header-line or --no-header, not both";
+	return NULL;
+}
+
+int arguments_parse(struct arguments *arguments, int argc, char **argv)
+{
+	const char *mistake = NULL;
+
+	*arguments = (struct arguments){.read.as_text = calloc((size_t)argc, sizeof(char *))};
+	if (!arguments->read.as_text) {
+		say("out of memory");
+		return EXIT_FAILURE;
+	}
+	for (int option;
+	     !mistake && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+		if (option == ':' || option == '?')
+			return say_bad_option("import", option, argv);
+		if (option == 'h') {
+			fputs(help, stdout);
+			return EXIT_SUCCESS;
+		}
+		mistake = set_option(arguments, option, optarg);
+	}
+	if (!mistake && argc - optind < 2)
+		mistake = "give a collection and at least one file, or - for standard input";
+	if (!mistake) {
+		arguments->collection = argv[optind];
+		arguments->files = argv + optind + 1;
+		arguments->file_count = (size_t)(argc - optind - 1);
+		mistake = check_together(arguments);
+	}
+	return mistake ? say_usage("import", "%s", mistake) : ARGUMENTS_RUN;
+}
+
+void arguments_finish(struct arguments *arguments)
+{
+	free(arguments->read.as_text);
+}

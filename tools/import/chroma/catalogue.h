@@ -1,0 +1,43 @@
+/* Chroma's tenants, databases and collections, whichever version described them. */
+#pragma once
+
+#include "tools/import/chroma/database.h"
+
+#define UUID_SIZE 37
+
+enum level {
+	LEVEL_TENANT,
+	LEVEL_DATABASE,
+	LEVEL_COLLECTION,
+	LEVEL_COUNT,
+};
+
+struct segment {
+	char id[UUID_SIZE];
+	int64_t position; /* the last write in the queue that it has saved */
+};
+
+enum embedding_function {
+	FUNCTION_NOT_RECORDED, /* before Chroma 1.0 */
+	FUNCTION_DEFAULT,
+	FUNCTION_OTHER,
+};
+
+struct chroma_collection {
+	char id[UUID_SIZE];
+	struct segment vectors, records;
+	int64_t dimension; /* 0 if unknown */
+	const char *space;
+	json_t *hnsw, *metadata; /* as in config.json */
+	enum embedding_function function;
+	char function_name[64];
+};
+
+/* Gives a row for each tenant, each database and each collection, parents first. */
+int catalogue_list(const struct chroma_database *database, sqlite3_stmt **list, struct error *err);
+/* A name in the list's current row. It is absent below the row's own level. */
+struct span catalogue_name(sqlite3_stmt *list, enum level level);
+/* The collection in the list's current row. Finish it after a failure too. */
+int catalogue_describe(const struct chroma_database *database, sqlite3_stmt *list,
+		       struct chroma_collection *collection, struct error *err);
+void chroma_collection_finish(struct chroma_collection *collection);

@@ -1,0 +1,179 @@
+/* vecfs import-chroma: walks Chroma's catalogue and makes the same tree in a mount. */
+#include "store/forms/name.h"
+#include "tools/commands.h"
+#include "tools/import/chroma/records.h"
+#include "tools/import/chroma/transfer.h"
+#include "tools/import/job.h"
+#include "tools/import/target.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char help[] =
+	"Usage: vecfs import-chroma CHROMA_DIR MOUNT\n"
+	"Copy every tenant, database, collection and record from CHROMA_DIR, the directory that holds\n"
+	"chroma.sqlite3, into MOUNT. Stop Chroma first. CHROMA_DIR is only read.\n\n"
+	"  -h, --help  show this help\n\n"
+	"If anything is damaged or missing, it imports the rest, says what it left out, and exits\n"
+	"with 1. Run it again to finish after an interruption.\n";
+
+static void migration_finish(struct migration *migration)
+{
+	embedders_destroy(migration->embedders);
+	chroma_queue_finish(&migration->queue);
+	chroma_database_finish(&migration->database);
+}
+
+/* Returns whether it was shortened. Then it ends as a long id's name does, less the percent. */
+static bool directory_name(struct span original, char name[NAME_SIZE])
+{
+	if (!name_from_id(original, name))
+		return false;
+
+	char *percent = strrchr(name, '%');
+	memmove(percent, percent + 1, strlen(percent));
+	return true;
+}
+
+/* Makes the directories of the list's current row, and returns a descriptor of the deepest. */
+static int make_directories(sqlite3_stmt *list, int mount, struct buffer *label, struct error *err)
+{
+	int fd = fcntl(mount, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return error_errno(err, "cannot open the mount");
+	for (enum level level = LEVEL_TENANT; level < LEVEL_COUNT && fd >= 0; level++) {
+		struct span original = catalogue_name(list, level);
+		char name[NAME_SIZE];
+
+		if (!original.data)
+			break;
+		CLEANUP(close_fd) int parent = fd;
+		if (!original.size || utf8_valid_prefix(original) < original.size)
+			return error_set(err, EINVAL,
+					 "the catalogue is damaged: a name is empty or not UTF-8");
+		bool shortened = directory_name(original, name);
+		buffer_printf(label, "%s%s", label->size ? "/" : "", name);
+		if (shortened &&
+		    (level == LEVEL_COLLECTION || !catalogue_name(list, level + 1).data))
+			say("the name \"%s\" is too long for a directory, and is shortened to %s",
+			    original.data, name);
+		fd = target_enter(parent, name, err);
+	}
+	return fd;
+}
+
+static int import_entry(struct migration *migration, sqlite3_stmt *list, int mount,
+			struct buffer *label, struct error *err)
+{
+	CLEANUP(chroma_collection_finish) struct chroma_collection collection = {0};
+	CLEANUP(close_fd) int target = make_directories(list, mount, label, err);
+
+	if (target < 0 || buffer_check(label, err) < 0)
+		return error_result(err);
+	if (!catalogue_name(list, LEVEL_COLLECTION).data)
+		return 0;
+	if (catalogue_describe(&migration->database, list, &collection, err) < 0 ||
+	    transfer_collection(migration, &collection, label->data, target, err) < 0)
+		return error_result(err);
+	migration->collections++;
+	return 0;
+}
+
+/* Trouble with the mount as a whole would only come again for every collection. */
+static bool ends_everything(int rc)
+{
+	return job_interrupted() || rc == -ENOSPC || rc == -EROFS || rc == -ENOTCONN ||
+	       rc == -ENOMEM;
+}
+
+static int import_all(struct migration *migration, int mount, struct error *err)
+{
+	CLEANUP(select_finish) sqlite3_stmt *list = NULL;
+	int rc = catalogue_list(&migration->database, &list, err);
+
+	while (rc >= 0 && (rc = select_step(list, err)) > 0) {
+		CLEANUP(buffer_finish) struct buffer label = {0};
+
+		rc = import_entry(migration, list, mount, &label, err);
+		if (rc >= 0 || ends_everything(rc))
+			continue;
+		say("%s: not imported in full: %s", label.size ? label.data : "a tenant",
+		    err->message);
+		migration->incomplete = true;
+		rc = 0;
+	}
+	return rc;
+}
+
+static int load_queue(struct migration *migration, struct error *err)
+{
+	int rc = chroma_queue_load(&migration->queue, &migration->database, err);
+
+	if (rc != -EIO)
+		return rc;
+	say("cannot read all of the queue: %s", err->message);
+	migration->incomplete = true;
+	return 0;
+}
+
+static int say_summary(const struct migration *migration, const char *mount)
+{
+	char trouble[64] = "";
+
+	if (job_interrupted())
+		snprintf(trouble, sizeof(trouble), "; interrupted, so run it again to finish");
+	else if (migration->left_out)
+		snprintf(trouble, sizeof(trouble), "; left out %" PRIu64 " record%s",
+			 migration->left_out, plural(migration->left_out));
+	else if (migration->incomplete)
+		snprintf(trouble, sizeof(trouble), "; with the trouble above");
+	say("imported %" PRIu64 " record%s and %" PRIu64 " collection%s into %s, in %.1f s%s",
+	    migration->imported, plural(migration->imported), migration->collections,
+	    plural(migration->collections), mount, job_seconds(), trouble);
+	return *trouble ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run(const char *folder, const char *mount_path)
+{
+	CLEANUP(migration_finish)
+	struct migration migration = {.progress = {.label = folder, .unit = "records"}};
+	struct error err;
+
+	if (chroma_database_open(&migration.database, folder, &err) < 0) {
+		error_prepend(&err, "%s: ", folder);
+		return say_failure(&err);
+	}
+	CLEANUP(close_fd) int mount = target_open_mount(mount_path, &err);
+	if (mount < 0 || embedders_create(NULL, &migration.embedders, &err) < 0 ||
+	    load_queue(&migration, &err) < 0)
+		return say_failure(&err);
+
+	migration.total = chroma_records_total(&migration.database);
+	if (import_all(&migration, mount, &err) < 0 && !job_interrupted()) {
+		say("stopped early: %s", err.message);
+		migration.incomplete = true;
+	}
+	progress_finish(&migration.progress);
+	return say_summary(&migration, mount_path);
+}
+
+int import_chroma_main(int argc, char **argv)
+{
+	static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+
+	if (option == 'h') {
+		fputs(help, stdout);
+		return EXIT_SUCCESS;
+	}
+	if (option != -1)
+		return say_bad_option("import-chroma", option, argv);
+	if (argc - optind != 2)
+		return say_usage("import-chroma", "give Chroma's directory and a mount");
+	job_begin();
+	return job_end(run(argv[optind], argv[optind + 1]));
+}

@@ -1,0 +1,26 @@
+/* Decides whether our default model is the one that made a collection's vectors. */
+#pragma once
+
+#include "index/embed/embed.h"
+#include "store/forms/record.h"
+#include "tools/import/chroma/catalogue.h"
+
+#define SAMPLE_SIZE 16
+#define SAMPLE_DIMENSION 384
+
+/* An even pick of the records that have a document. Starts as {0}. */
+struct sample {
+	uint64_t offered;
+	size_t count;
+	struct {
+		struct buffer text;
+		float vector[SAMPLE_DIMENSION];
+	} picks[SAMPLE_SIZE];
+};
+
+void sample_offer(struct sample *sample, const struct record *record);
+void sample_finish(struct sample *sample);
+
+/* 0 if it is. A failure says why it is not, or why that cannot be told. */
+int sample_judge(const struct sample *sample, const struct chroma_collection *collection,
+		 struct embedders *embedders, struct error *err);

@@ -1,0 +1,173 @@
+#include "tools/import/chroma/slots.h"
+
+#include "store/forms/limits.h"
+#include "tools/import/binary.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Offsets in header.bin, and then in a slot. */
+enum {
+	AT_VERSION = 0,
+	AT_LINKS_OFFSET = 4,
+	AT_COUNT = 20,
+	AT_SLOT_SIZE = 28,
+	AT_LABEL_OFFSET = 36,
+	AT_VECTOR_OFFSET = 44,
+	AT_LINK_LIMIT = 68,
+	HEADER_SIZE = 100,
+
+	AT_FLAGS = 2,
+	FLAG_DELETED = 1,
+	LABEL_SIZE = 8,
+	MOST_LINKS = 1 << 16,
+};
+
+int slots_open_file(int folder, const char *name, struct input *file, struct error *err)
+{
+	struct stat status;
+
+	if (fstatat(folder, name, &status, 0) == 0 && !S_ISREG(status.st_mode))
+		return error_set(err, EINVAL, "%s: not a regular file", name);
+	if (input_adopt(file, openat(folder, name, O_RDONLY | O_CLOEXEC), err) < 0)
+		return error_prefix(err, "%s: ", name);
+	return 0;
+}
+
+static int parse_header(struct slots *slots, struct span header, struct error *err)
+{
+	if (header.size != HEADER_SIZE)
+		return error_set(err, EINVAL, "header.bin: damaged: it does not have %d bytes",
+				 HEADER_SIZE);
+
+	uint64_t version = binary_unsigned(header.data + AT_VERSION, 4, false);
+	uint64_t label_offset = binary_unsigned(header.data + AT_LABEL_OFFSET, 8, false);
+	uint64_t links = binary_unsigned(header.data + AT_LINK_LIMIT, 8, false);
+	if (version != 1)
+		return error_set(err, EINVAL,
+				 "header.bin: index format %" PRIu64 " is not understood; 1 is",
+				 version);
+	slots->count = binary_unsigned(header.data + AT_COUNT, 8, false);
+	slots->size = binary_unsigned(header.data + AT_SLOT_SIZE, 8, false);
+	slots->vector_offset = binary_unsigned(header.data + AT_VECTOR_OFFSET, 8, false);
+
+	uint64_t vector_size = label_offset - slots->vector_offset;
+	if (binary_unsigned(header.data + AT_LINKS_OFFSET, 8, false) != 0 || links > MOST_LINKS ||
+	    slots->vector_offset != 4 + 4 * links || vector_size == 0 || vector_size % 4 != 0 ||
+	    vector_size / 4 > LIMIT_DIMENSION || slots->size != label_offset + LABEL_SIZE)
+		return error_set(err, EINVAL,
+				 "header.bin: damaged: its sizes and offsets do not agree");
+	slots->dimension = vector_size / 4;
+	return 0;
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+	const struct slot_label *a = left, *b = right;
+
+	return (a->label > b->label) - (a->label < b->label);
+}
+
+static int read_exactly(struct input *file, uint64_t offset, void *data, size_t size,
+			struct error *err)
+{
+	ssize_t got = input_read_fully(file, offset, data, size, err);
+
+	if (got < 0)
+		return (int)got;
+	return (size_t)got < size
+		       ? error_set(err, EINVAL,
+				   "a file of the saved index is cut short before its vector")
+		       : 0;
+}
+
+static int list_labels(struct slots *slots, struct error *err)
+{
+	CLEANUP(free_pointer) unsigned char *slot = malloc(slots->size);
+	uint64_t room = slots->data.size / slots->size;
+
+	slots->whole = slots->count < room ? slots->count : room;
+	slots->labels = calloc(slots->whole + 1, sizeof(*slots->labels));
+	if (!slot || !slots->labels)
+		return error_nomem(err);
+	for (uint64_t i = 0; i < slots->whole; i++) {
+		if (read_exactly(&slots->data, i * slots->size, slot, slots->size, err) < 0)
+			return error_prefix(err, "data_level0.bin: ");
+		if (!(slot[AT_FLAGS] & FLAG_DELETED))
+			slots->labels[slots->label_count++] = (struct slot_label){
+				binary_unsigned(slot + slots->size - LABEL_SIZE, LABEL_SIZE, false),
+				i};
+	}
+	qsort(slots->labels, slots->label_count, sizeof(*slots->labels), compare_labels);
+	return 0;
+}
+
+int slots_open(struct slots *slots, int folder, bool cosine, struct error *err)
+{
+	CLEANUP(input_finish) struct input header = {.fd = -1};
+
+	slots->cosine = cosine;
+	if (slots_open_file(folder, "header.bin", &header, err) < 0 ||
+	    parse_header(slots, buffer_span(&header.head), err) < 0 ||
+	    slots_open_file(folder, "data_level0.bin", &slots->data, err) < 0 ||
+	    (cosine && slots_open_file(folder, "length.bin", &slots->lengths, err) < 0))
+		return error_result(err);
+	return list_labels(slots, err);
+}
+
+void slots_finish(struct slots *slots)
+{
+	input_finish(&slots->data);
+	input_finish(&slots->lengths);
+	free(slots->labels);
+	*slots = SLOTS_CLOSED;
+}
+
+/* A cosine slot holds a unit vector, which is the one check on its bytes that the format allows. */
+static int restore_length(struct slots *slots, uint64_t slot, float *vector, struct error *err)
+{
+	char bytes[sizeof(float)];
+	double squares = 0;
+	float length;
+
+	if (read_exactly(&slots->lengths, slot * sizeof(bytes), bytes, sizeof(bytes), err) < 0)
+		return error_result(err);
+	for (size_t i = 0; i < slots->dimension; i++)
+		squares += (double)vector[i] * vector[i];
+	if (binary_floats(bytes, FLOAT32_LITTLE, sizeof(bytes), &length, 1) != 1 || length < 0 ||
+	    (length == 0 ? squares != 0 : length > 1e-15F && fabs(squares - 1) > 1e-2))
+		return error_set(
+			err, EINVAL,
+			"its vector in data_level0.bin, or its length in length.bin, is damaged");
+	for (size_t i = 0; i < slots->dimension; i++)
+		vector[i] *= length;
+	return 0;
+}
+
+int slots_read(struct slots *slots, uint64_t label, struct record *record, struct error *err)
+{
+	const struct slot_label *found =
+		bsearch(&(struct slot_label){.label = label}, slots->labels, slots->label_count,
+			sizeof(*found), compare_labels);
+	size_t dimension = slots->dimension;
+
+	if (!found)
+		return error_set(err, EINVAL, "its vector is not in data_level0.bin");
+	if ((found > slots->labels && found[-1].label == label) ||
+	    (found + 1 < slots->labels + slots->label_count && found[1].label == label))
+		return error_set(err, EINVAL,
+				 "data_level0.bin is damaged: two vectors have its label");
+	if (record_resize_vector(record, dimension, err) < 0 ||
+	    read_exactly(&slots->data, found->slot * slots->size + slots->vector_offset,
+			 record->vectors, dimension * sizeof(float), err) < 0)
+		return error_result(err);
+	if (binary_floats(record->vectors, FLOAT32_LITTLE, sizeof(float), record->vectors,
+			  dimension) < dimension)
+		return error_set(err, EINVAL,
+				 "its vector in data_level0.bin holds NaN or infinity");
+	return slots->cosine ? restore_length(slots, found->slot, record->vectors, err) : 0;
+}

@@ -1,0 +1,93 @@
+/* Tells which format a file is in. */
+#include "tools/import/json_scan.h"
+#include "tools/import/reader.h"
+
+#include <strings.h>
+
+static reader_function *reader_named(const char *name)
+{
+	static const struct {
+		const char *name;
+		reader_function *read;
+	} formats[] = {
+		{"jsonl", read_json},  {"ndjson", read_json}, {"json", read_json},
+		{"csv", read_table},   {"tsv", read_table},   {"npy", read_npy},
+		{"fvecs", read_fvecs},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (!strcasecmp(name, formats[i].name))
+			return formats[i].read;
+	return NULL;
+}
+
+bool format_is_known(const char *format)
+{
+	return reader_named(format) != NULL;
+}
+
+static int refuse_foreign(const struct input *input, struct error *err)
+{
+	static const struct {
+		struct span magic;
+		const char *advice;
+	} foreign[] = {
+		{MAGIC("\x1F\x8B\x08"), "compressed with gzip; pipe it through zcat"},
+		{MAGIC("\x28\xB5\x2F\xFD"), "compressed with zstd; pipe it through zstdcat"},
+		{MAGIC("\xFD\x37zXZ"), "compressed with xz; pipe it through xzcat"},
+		{MAGIC("PK\x03\x04"), "a zip archive; save a spreadsheet as CSV, or unzip an .npz"},
+		{MAGIC("\xD0\xCF\x11\xE0"), "an Excel workbook; save it as CSV"},
+		{MAGIC("PAR1\x15"), "Parquet; convert it to JSON Lines or CSV"},
+		{MAGIC("\x89HDF"), "HDF5; save its matrix as .npy"},
+		{MAGIC("SQLite format 3"),
+		 "an SQLite database; for Chroma's, use vecfs import-chroma"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(foreign); i++)
+		if (input_starts_with(input, foreign[i].magic))
+			return error_set(err, EINVAL, "the file is %s", foreign[i].advice);
+	return 0;
+}
+
+/* Text does not start with a dimension: its third and fourth bytes would be NUL. */
+static bool looks_like_fvecs(const struct input *input)
+{
+	return input->head.size >= 8 && !input->head.data[2] && !input->head.data[3] &&
+	       !input_starts_with(input, (struct span)MAGIC("\xFF\xFE"));
+}
+
+static bool looks_like_json(const struct input *input)
+{
+	struct scanner scanner;
+
+	scanner_init_memory(&scanner, input_text_head(input));
+	int first = json_peek(&scanner);
+	return first == '{' || first == '[';
+}
+
+int read_any(struct input *input, const char *path, const struct read_options *options,
+	     struct intake *intake, struct error *err)
+{
+	const char *dot = strrchr(path, '.');
+	const char *name = options->format ? options->format : dot ? dot + 1 : "";
+	reader_function *read = reader_named(name);
+
+	if (!strcasecmp(name, "ivecs") || !strcasecmp(name, "bvecs"))
+		return error_set(err, EINVAL,
+				 "a .%s file holds integers; convert it to .fvecs or .npy", name);
+	if (refuse_foreign(input, err) < 0)
+		return error_result(err);
+	if (input_starts_with(input, (struct span)MAGIC("\x93NUMPY")))
+		read = read_npy;
+	else if (!read && looks_like_fvecs(input))
+		read = read_fvecs;
+
+	if (read != read_npy && read != read_fvecs &&
+	    input_decode(input, options->encoding, err) < 0)
+		return error_result(err);
+	if (input_text_head(input).size == 0)
+		return error_set(err, EINVAL, "the file is empty");
+	if (!read)
+		read = looks_like_json(input) ? read_json : read_table;
+	return read(input, options, intake, err);
+}

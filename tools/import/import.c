@@ -1,0 +1,304 @@
+/* vecfs import: joins a reader to the sink, gives rows their ids, and tells the user. */
+#include "store/forms/name.h"
+#include "tools/commands.h"
+#include "tools/import/arguments.h"
+#include "tools/import/id_list.h"
+#include "tools/import/job.h"
+#include "tools/import/sink.h"
+#include "tools/import/target.h"
+#include "tools/terminal.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define WHERE_SIZE (PATH_MAX + 64)
+
+struct import {
+	struct intake intake; /* first, so that its callbacks can find the rest */
+	const struct arguments *arguments;
+	struct sink sink;
+	struct id_list ids;
+	uint64_t skipped;
+
+	/* Of the file in hand. */
+	const char *label;
+	struct input input;
+	struct buffer id_prefix;
+	bool may_collide; /* the collection had records when the file was begun */
+	bool surveying;
+	struct progress progress;
+};
+
+static void import_finish(struct import *import)
+{
+	close_fd(&import->sink.collection);
+	sink_finish(&import->sink);
+	id_list_finish(&import->ids);
+	buffer_finish(&import->id_prefix);
+}
+
+static void describe(const char *file, const struct place *place, char where[WHERE_SIZE])
+{
+	uint64_t number = place->line ? place->line : place->row;
+	const char *unit = place->line ? "line" : "row";
+
+	if (number && place->column)
+		snprintf(where, WHERE_SIZE, "%s: %s %" PRIu64 ", column %zu", file, unit, number,
+			 place->column);
+	else if (number)
+		snprintf(where, WHERE_SIZE, "%s: %s %" PRIu64, file, unit, number);
+	else
+		snprintf(where, WHERE_SIZE, "%s", file);
+}
+
+static int refused(void *context, const struct place *place, struct span id, struct error *err)
+{
+	struct import *import = context;
+	char where[WHERE_SIZE];
+
+	if (!import->arguments->skip_bad || !is_bad_row(error_result(err))) {
+		import->intake.place = *place;
+		return error_result(err);
+	}
+	describe(import->label, place, where);
+	job_left_out(where, err->message);
+	import->skipped++;
+	return 0;
+}
+
+/* The rows before a bad one go first: one of them may be bad too. */
+static int reject_row(struct intake *intake, struct error *err)
+{
+	struct import *import = (struct import *)intake;
+	struct error cause = *err;
+
+	if (sink_flush(&import->sink, err) < 0)
+		return error_result(err);
+	*err = cause;
+	return refused(import, &intake->place, (struct span){0}, err);
+}
+
+/* A row without a vector is the same as the record that it became when it was embedded. */
+static bool is_same(const struct record *row, const struct record *stored)
+{
+	if (!span_equal(buffer_span(&row->document), buffer_span(&stored->document)) ||
+	    !span_equal(buffer_span(&row->uri), buffer_span(&stored->uri)))
+		return false;
+	if (row->vector_count &&
+	    (row->vector_count != stored->vector_count || row->dimension != stored->dimension ||
+	     memcmp(row->vectors, stored->vectors,
+		    row->vector_count * row->dimension * sizeof(float)) != 0))
+		return false;
+	if (!row->metadata.size || !stored->metadata.size)
+		return row->metadata.size == stored->metadata.size;
+
+	json_auto_t *ours =
+		json_loadb(row->metadata.data, row->metadata.size, JSON_ALLOW_NUL, NULL);
+	json_auto_t *theirs =
+		json_loadb(stored->metadata.data, stored->metadata.size, JSON_ALLOW_NUL, NULL);
+	return json_equal(ours, theirs) ||
+	       span_equal(buffer_span(&row->metadata), buffer_span(&stored->metadata));
+}
+
+/* Gives a row its FILENAME:ROW. 1 if the collection has that very record already. */
+static int make_id(struct import *import, struct record *record, struct error *err)
+{
+	CLEANUP(record_finish) struct record stored = {0};
+
+	buffer_printf(&record->id, "%s%" PRIu64, import->id_prefix.data, import->intake.place.row);
+	if (buffer_check(&record->id, err) < 0)
+		return error_result(err);
+	if (!import->may_collide || import->arguments->replace)
+		return 0;
+
+	int rc = target_fetch(import->sink.collection, buffer_span(&record->id), &stored, err);
+	if (rc <= 0 || is_same(record, &stored))
+		return rc;
+	return error_set(
+		err, EEXIST,
+		"the row has no id, and \"%s\" is taken by a different record; give --id-prefix to keep both, or --replace",
+		record->id.data);
+}
+
+static int accept_row(struct intake *intake, struct record *record, struct error *err)
+{
+	struct import *import = (struct import *)intake;
+	int rc = 0;
+
+	if (job_interrupted())
+		return error_set(err, EINTR, "interrupted");
+	progress_update(&import->progress, import->input.consumed, import->input.size,
+			import->sink.kept);
+	if (import->arguments->ids)
+		rc = id_list_take(&import->ids, intake->place.row, &record->id, err);
+	else if (!record->id.data)
+		rc = make_id(import, record, err);
+	if (rc < 0)
+		return intake_deliver(intake, rc, record, err);
+	import->sink.kept += (uint64_t)rc;
+	return rc ? 0 : sink_add(&import->sink, record, &intake->place, err);
+}
+
+static int expect_rows(struct intake *intake, uint64_t rows, struct error *err)
+{
+	struct import *import = (struct import *)intake;
+
+	return import->arguments->ids ? id_list_match(&import->ids, rows, err) : 0;
+}
+
+static void note(struct intake *intake, const char *message)
+{
+	say("%s: %s", ((struct import *)intake)->label, message);
+}
+
+/* Called before each read. A pass that gives no records has a bar of its own. */
+static bool before_read(void *context)
+{
+	struct import *import = context;
+	const struct input *input = &import->input;
+
+	if (import->surveying != input->surveying) {
+		import->surveying = input->surveying;
+		progress_finish(&import->progress);
+		import->progress.label = input->surveying ? "checking" : import->label;
+		import->progress.unit = input->surveying ? NULL : "records";
+	}
+	progress_update(&import->progress, input->consumed, input->size, import->sink.kept);
+	return job_interrupted();
+}
+
+static int set_id_prefix(struct import *import, struct error *err)
+{
+	struct span name = span_of(basename(import->label));
+
+	buffer_set(&import->id_prefix, span_of(import->arguments->id_prefix));
+	if (!import->arguments->id_prefix) {
+		if (utf8_valid_prefix(name) == name.size)
+			buffer_add_span(&import->id_prefix, name);
+		else
+			text_escape(&import->id_prefix, name);
+		buffer_add_text(&import->id_prefix, ":");
+	}
+	return buffer_check(&import->id_prefix, err);
+}
+
+static int read_file(struct import *import, const char *path, struct error *err)
+{
+	uint64_t records;
+
+	if (target_count(import->sink.collection, &records, err) < 0 ||
+	    set_id_prefix(import, err) < 0)
+		return error_result(err);
+	import->may_collide = records > 0;
+	import->progress = (struct progress){.label = import->label, .unit = "records"};
+	import->surveying = false;
+	import->input.cancel = (struct cancel){before_read, import};
+
+	int rc = input_open(&import->input, path, err);
+	if (rc == 0)
+		rc = read_any(&import->input, path, &import->arguments->read, &import->intake, err);
+	input_finish(&import->input);
+	return rc;
+}
+
+/* What was read before a failure is stored all the same. */
+static int import_file(struct import *import, const char *path, struct error *err)
+{
+	struct error later;
+
+	import->label = strcmp(path, "-") ? path : "stdin";
+	import->intake.place = (struct place){0};
+
+	int rc = read_file(import, path, err);
+	if (sink_flush(&import->sink, &later) < 0) {
+		*err = later;
+		return error_result(err);
+	}
+	if (rc < 0)
+		return rc;
+
+	uint64_t rows = import->intake.place.row;
+	import->intake.place = (struct place){0};
+	return expect_rows(&import->intake, rows, err);
+}
+
+static int say_stopped(struct import *import, const struct error *err)
+{
+	uint64_t kept = import->sink.kept;
+	char where[WHERE_SIZE];
+
+	describe(import->label, &import->intake.place, where);
+	say("%s: %s; %" PRIu64 " record%s kept", where,
+	    job_interrupted() ? "interrupted" : err->message, kept, plural(kept));
+	return EXIT_FAILURE;
+}
+
+/* Fewer new records than imported ones shows ids that were there before, or that came twice. */
+static int say_summary(const struct import *import, uint64_t added)
+{
+	uint64_t kept = import->sink.kept;
+	char skipped[48] = "";
+
+	if (import->skipped)
+		snprintf(skipped, sizeof(skipped), ", skipped %" PRIu64 " bad row%s",
+			 import->skipped, plural(import->skipped));
+	say("imported %" PRIu64 " record%s (%" PRIu64 " new) into %s%s, in %.1f s", kept,
+	    plural(kept), added < kept ? added : kept, import->arguments->collection, skipped,
+	    job_seconds());
+	return import->skipped && !kept ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* All that can be found wrong before anything is changed. */
+static int prepare(struct import *import, struct error *err)
+{
+	const struct arguments *arguments = import->arguments;
+
+	for (size_t i = 0; i < arguments->file_count; i++)
+		if (strcmp(arguments->files[i], "-") != 0 && access(arguments->files[i], R_OK) < 0)
+			return error_errno(err, "cannot read %s", arguments->files[i]);
+	if (arguments->ids &&
+	    id_list_open(&import->ids, arguments->ids, arguments->read.encoding, err) < 0)
+		return error_result(err);
+	import->sink.collection = target_open_collection(arguments->collection, err);
+	return import->sink.collection;
+}
+
+static int run(const struct arguments *arguments)
+{
+	CLEANUP(import_finish)
+	struct import import = {
+		.intake = {.accept = accept_row,
+			   .reject = reject_row,
+			   .expect = expect_rows,
+			   .note = note},
+		.arguments = arguments,
+		.sink = {.refused = refused, .context = &import, .collection = -1, .fd = -1},
+	};
+	uint64_t before, after;
+	struct error err, ignored;
+	int rc = 0;
+
+	if (prepare(&import, &err) < 0 || target_count(import.sink.collection, &before, &err) < 0)
+		return say_failure(&err);
+	for (size_t i = 0; i < arguments->file_count && rc == 0; i++)
+		rc = import_file(&import, arguments->files[i], &err);
+	progress_finish(&import.progress);
+	if (sink_sync(&import.sink, rc < 0 ? &ignored : &err) < 0 || rc < 0 ||
+	    target_count(import.sink.collection, &after, &err) < 0)
+		return say_stopped(&import, &err);
+	return say_summary(&import, after > before ? after - before : 0);
+}
+
+int import_main(int argc, char **argv)
+{
+	CLEANUP(arguments_finish) struct arguments arguments;
+	int status = arguments_parse(&arguments, argc, argv);
+
+	if (status != ARGUMENTS_RUN)
+		return status;
+	job_begin();
+	return job_end(run(&arguments));
+}

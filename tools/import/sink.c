@@ -1,0 +1,166 @@
+/*
+ * A record is one line, so the line that the daemon names in a failure tells which it refused. The
+ * failure sticks to the handle; the records after it go to a new one.
+ */
+#include "tools/import/sink.h"
+
+#include "store/forms/json.h"
+#include "tools/client.h"
+#include "tools/terminal.h"
+
+#include <fcntl.h>
+#include <nettle/base64.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define BATCH_SIZE ((size_t)1 << 20)
+/* Embedding is slow. This much fills the model's batches and still lets the progress bar move. */
+#define BATCH_TEXT_SIZE ((size_t)32 << 10)
+#define ID_PREFIX "{\"id\":"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are sent as they are in memory");
+
+struct entry {
+	size_t start, id_size;
+	struct place place;
+};
+
+static void add_text_member(struct buffer *out, const char *prefix, const struct buffer *text)
+{
+	if (!text->data)
+		return;
+	buffer_add_text(out, prefix);
+	json_add_string(out, buffer_span(text));
+}
+
+static void add_base64(struct buffer *out, const float *values, size_t count)
+{
+	size_t size = BASE64_ENCODE_RAW_LENGTH(count * sizeof(float));
+	char *room = buffer_reserve(out, size);
+
+	if (!room)
+		return;
+	base64_encode_raw(room, count * sizeof(float), (const uint8_t *)values);
+	buffer_advance(out, size);
+}
+
+/* All that follows the id. */
+static void add_rest(struct buffer *out, const struct record *record)
+{
+	add_text_member(out, ",\"document\":", &record->document);
+	add_text_member(out, ",\"uri\":", &record->uri);
+	if (record->metadata.size) {
+		buffer_add_text(out, ",\"metadata\":");
+		buffer_add_span(out, buffer_span(&record->metadata));
+	}
+	if (record->vector_count) {
+		buffer_add_text(out, ",\"embedding\":\"");
+		add_base64(out, record->vectors, record->dimension);
+		buffer_add_text(out, "\"");
+	}
+	buffer_add_text(out, "}");
+}
+
+int sink_add(struct sink *sink, const struct record *record, const struct place *place,
+	     struct error *err)
+{
+	struct entry entry = {.start = sink->batch.size, .place = *place};
+
+	add_text_member(&sink->batch, ID_PREFIX, &record->id);
+	entry.id_size = sink->batch.size - entry.start - strlen(ID_PREFIX);
+	if (record->has_passages) {
+		buffer_truncate(&sink->batch, entry.start);
+		record_render(record, &sink->batch);
+	} else {
+		add_rest(&sink->batch, record);
+	}
+	buffer_add_text(&sink->batch, "\n");
+	buffer_add(&sink->entries, &entry, sizeof(entry));
+	if (!record->vector_count)
+		sink->text_size += record->document.size + 64;
+	if (sink->batch.size < BATCH_SIZE && sink->text_size < BATCH_TEXT_SIZE &&
+	    !sink->batch.failed)
+		return 0;
+	return sink_flush(sink, err);
+}
+
+/* Takes "line L: CAUSE; N records kept" apart, leaving CAUSE in err. */
+static bool split_failure(struct error *err, uint64_t *line, uint64_t *kept)
+{
+	struct error whole = *err;
+	char *cause, *tail = strrchr(whole.message, ';');
+
+	if (strncmp(whole.message, "line ", 5) != 0 || !tail || !strstr(tail, " kept"))
+		return false;
+	*line = strtoull(whole.message + 5, &cause, 10);
+	*kept = strtoull(tail + 1, NULL, 10);
+	*tail = '\0';
+	error_fill(err, whole.code, "%s", cause + strspn(cause, ": "));
+	return true;
+}
+
+/* Sends the entries from `first` on, and returns how many it has dealt with. */
+static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct error *err)
+{
+	const struct entry *entries = (const struct entry *)sink->entries.data + first;
+	struct span text = {sink->batch.data + entries->start, sink->batch.size - entries->start};
+	uint64_t line, kept;
+
+	if (sink->fd < 0) {
+		sink->fd = client_open_live(sink->collection, "import", O_WRONLY, err);
+		sink->handle_lines = 0;
+		if (sink->fd < 0)
+			return sink->fd;
+	}
+	if (client_write(sink->fd, text, err) == 0) {
+		sink->handle_lines += count;
+		sink->kept += count;
+		return (ssize_t)count;
+	}
+	close_fd(&sink->fd);
+	if (!split_failure(err, &line, &kept) || kept < sink->handle_lines ||
+	    kept - sink->handle_lines >= count)
+		return error_result(err);
+
+	size_t good = kept - sink->handle_lines;
+	struct span id = {sink->batch.data + entries[good].start + strlen(ID_PREFIX),
+			  entries[good].id_size};
+	sink->kept += good;
+	if (line != kept + 1 || sink->refused(sink->context, &entries[good].place, id, err) < 0)
+		return error_result(err);
+	return (ssize_t)good + 1;
+}
+
+int sink_flush(struct sink *sink, struct error *err)
+{
+	size_t count = sink->entries.size / sizeof(struct entry);
+	ssize_t done = sink->batch.failed || sink->entries.failed ? error_nomem(err) : 0;
+
+	for (size_t first = 0; done >= 0 && first < count; first += (size_t)done)
+		done = send_some(sink, first, count - first, err);
+	buffer_truncate(&sink->batch, 0);
+	buffer_truncate(&sink->entries, 0);
+	sink->text_size = 0;
+	return done < 0 ? (int)done : 0;
+}
+
+int sink_sync(struct sink *sink, struct error *err)
+{
+	if (sink_flush(sink, err) < 0)
+		return error_result(err);
+	if (sink->fd < 0)
+		sink->fd = client_open_live(sink->collection, "import", O_WRONLY, err);
+	if (sink->fd < 0)
+		return sink->fd;
+
+	int rc = fsync(sink->fd) < 0 ? mount_failure(sink->fd, err) : 0;
+	close_fd(&sink->fd);
+	return rc;
+}
+
+void sink_finish(struct sink *sink)
+{
+	close_fd(&sink->fd);
+	buffer_finish(&sink->batch);
+	buffer_finish(&sink->entries);
+}

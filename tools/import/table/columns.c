@@ -1,0 +1,228 @@
+#include "tools/import/table/columns.h"
+
+#include "store/forms/name.h"
+#include "tools/import/table/runs.h"
+#include "tools/import/usual.h"
+
+#include <stdlib.h>
+
+void columns_finish(struct columns *columns)
+{
+	for (size_t i = 0; i < columns->count; i++)
+		buffer_finish(&columns->all[i].name);
+	free(columns->all);
+	free(columns->vector);
+}
+
+size_t columns_recognised(const struct sheet *row, const struct read_options *options)
+{
+	bool found[ROLE_METADATA] = {0};
+	size_t numbered = 0;
+
+	for (size_t i = 0; i < row->count; i++) {
+		struct span name = sheet_trimmed(row, i), stem;
+		size_t number;
+
+		for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
+			found[role] |= usual_fit(options, role, name) != FIT_NONE;
+		numbered += split_numbered(name, &stem, &number) && usual_vector_stem(stem);
+	}
+	return (size_t)found[ROLE_ID] + found[ROLE_TEXT] + (found[ROLE_VECTOR] || numbered >= 2);
+}
+
+size_t columns_lookup(const struct columns *columns, struct span name)
+{
+	size_t similar = NO_COLUMN, position;
+	struct span stem;
+
+	for (size_t i = 0; i < columns->count; i++) {
+		if (span_equal(buffer_span(&columns->all[i].name), name))
+			return i;
+		if (similar == NO_COLUMN &&
+		    !usual_compare(buffer_span(&columns->all[i].name), name))
+			similar = i;
+	}
+	if (similar == NO_COLUMN && split_numbered(name, &stem, &position) && stem.size == 0 &&
+	    position >= 1 && position <= columns->count)
+		return position - 1;
+	return similar;
+}
+
+static int read_names(struct columns *columns, const struct sheet *first, bool has_header,
+		      struct intake *intake, struct error *err)
+{
+	columns->all = calloc(first->count, sizeof(*columns->all));
+	columns->vector = calloc(first->count, sizeof(*columns->vector));
+	if (!columns->all || !columns->vector)
+		return error_nomem(err);
+	columns->count = first->count;
+	columns->needed = sheet_width(first);
+	for (size_t i = 0; i < columns->count; i++) {
+		struct span name = has_header ? sheet_trimmed(first, i) : span_of("");
+		struct column *column = &columns->all[i];
+
+		column->role = ROLE_METADATA;
+		if (name.size)
+			buffer_set(&column->name, name);
+		else
+			buffer_printf(&column->name, "column_%zu", i + 1);
+		if (buffer_check(&column->name, err) < 0)
+			return error_result(err);
+		if (utf8_valid_prefix(name) < name.size) {
+			intake->place.column = i + 1;
+			return error_set(err, EILSEQ, NOT_UTF8);
+		}
+	}
+	return 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return span_compare(*(const struct span *)a, *(const struct span *)b);
+}
+
+static int check_distinct(const struct columns *columns, struct error *err)
+{
+	CLEANUP(free_pointer) struct span *names = calloc(columns->count, sizeof(*names));
+	size_t count = 0;
+
+	if (!names)
+		return error_nomem(err);
+	for (size_t i = 0; i < columns->count; i++)
+		if (columns->all[i].role == ROLE_METADATA)
+			names[count++] = buffer_span(&columns->all[i].name);
+	qsort(names, count, sizeof(*names), compare_names);
+	for (size_t i = 1; i < count; i++)
+		if (span_equal(names[i - 1], names[i]))
+			return error_set(err, EINVAL, "two columns are named \"%s\"; rename one",
+					 names[i].data);
+	return 0;
+}
+
+static int find_usual(const struct columns *columns, enum role role, struct intake *intake,
+		      size_t *found, struct error *err)
+{
+	enum fit best = FIT_NONE;
+	size_t rival = NO_COLUMN;
+
+	for (size_t i = 0; i < columns->count; i++) {
+		enum fit fit = usual_fit(&(struct read_options){0}, role,
+					 buffer_span(&columns->all[i].name));
+
+		if (fit == FIT_NONE || fit < best || columns->all[i].role != ROLE_METADATA)
+			continue;
+		rival = fit == best ? *found : NO_COLUMN;
+		*found = i;
+		best = fit;
+	}
+	if (rival != NO_COLUMN)
+		return error_set(err, EINVAL,
+				 "both \"%s\" and \"%s\" could be the %s; choose with --%s-column",
+				 columns->all[rival].name.data, columns->all[*found].name.data,
+				 role_name(role), role_name(role));
+	if (best == FIT_LIKELY)
+		intake_note(intake, "taking column \"%s\" as the %s; --%s-column chooses another",
+			    columns->all[*found].name.data, role_name(role), role_name(role));
+	return 0;
+}
+
+static void assign(struct columns *columns, enum role role, size_t column)
+{
+	if (column == NO_COLUMN)
+		return;
+	columns->all[column].role = role;
+	if (role == ROLE_VECTOR)
+		columns->vector[columns->vector_count++] = column;
+	else
+		*(role == ROLE_ID ? &columns->id : &columns->text) = column;
+}
+
+/* Takes the columns from `first` to `last` that have no other use as the values of the vector. */
+static void assign_range(struct columns *columns, size_t first, size_t last)
+{
+	for (size_t i = first; i <= last; i++)
+		if (columns->all[i].role == ROLE_METADATA)
+			assign(columns, ROLE_VECTOR, i);
+}
+
+/* Adds the names of the columns to the failure in err. */
+static int list_columns(const struct columns *columns, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer names = {0};
+	struct error cause = *err;
+
+	for (size_t i = 0; i < columns->count && names.size < 160; i++)
+		buffer_printf(&names, "%s\"%.40s\"", i ? ", " : "", columns->all[i].name.data);
+	if (buffer_check(&names, err) < 0)
+		return error_result(err);
+	return error_set(err, EINVAL, "%s; the columns are %s%s", cause.message, names.data,
+			 names.size < 160 ? "" : "...");
+}
+
+/* --vector-column may also be FIRST:LAST, or the stem of numbered columns. */
+static int assign_flagged(struct columns *columns, enum role role, const char *flag,
+			  struct error *err)
+{
+	size_t column = columns_lookup(columns, span_of(flag));
+	const char *colon = strchr(flag, ':');
+
+	if (column == NO_COLUMN && role == ROLE_VECTOR && colon) {
+		size_t first = columns_lookup(columns, (struct span){flag, (size_t)(colon - flag)});
+		size_t last = columns_lookup(columns, span_of(colon + 1));
+
+		if (first != NO_COLUMN && last != NO_COLUMN)
+			assign_range(columns, first, last);
+	} else if (column == NO_COLUMN && role == ROLE_VECTOR &&
+		   runs_find(columns, flag, err) < 0) {
+		return error_result(err);
+	}
+	if (column == NO_COLUMN && (role != ROLE_VECTOR || !columns->vector_count)) {
+		error_fill(err, EINVAL, "--%s-column %.100s names no column", role_name(role),
+			   flag);
+		return list_columns(columns, err);
+	}
+	assign(columns, role, column);
+	return 0;
+}
+
+static int assign_roles(struct columns *columns, const struct read_options *options,
+			struct intake *intake, struct error *err)
+{
+	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++) {
+		const char *flag = options->column[role];
+
+		if (flag && *flag && assign_flagged(columns, role, flag, err) < 0)
+			return error_result(err);
+	}
+	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++) {
+		size_t column = NO_COLUMN;
+
+		if (!options->column[role] && find_usual(columns, role, intake, &column, err) < 0)
+			return error_result(err);
+		assign(columns, role, column);
+	}
+	return 0;
+}
+
+int columns_find(struct columns *columns, const struct sheet *first, bool has_header,
+		 const struct read_options *options, struct intake *intake, struct error *err)
+{
+	*columns = (struct columns){.id = NO_COLUMN, .text = NO_COLUMN};
+	if (read_names(columns, first, has_header, intake, err) < 0 ||
+	    assign_roles(columns, options, intake, err) < 0)
+		return error_result(err);
+
+	if (!columns->vector_count && !options->column[ROLE_VECTOR]) {
+		if (!has_header)
+			assign_range(columns, 0, columns->needed - 1);
+		else if (runs_find(columns, NULL, err) < 0)
+			return error_result(err);
+	}
+	if (!columns->vector_count && columns->text == NO_COLUMN) {
+		error_fill(
+			err, EINVAL,
+			"found no text or vector column; name one with --text-column or --vector-column, or give --header-line, --no-header or --delimiter");
+		return list_columns(columns, err);
+	}
+	return check_distinct(columns, err);
+}

@@ -1,0 +1,13 @@
+/* Finds a table's delimiter and its header, from its first rows. */
+#pragma once
+
+#include "tools/import/reader.h"
+
+struct dialect {
+	char delimiter;
+	bool has_header;
+	uint64_t first_line; /* of the header, or else of the data; 0 if there are no rows */
+};
+
+int dialect_find(struct input *input, const struct read_options *options, struct intake *intake,
+		 struct dialect *dialect, struct error *err);
