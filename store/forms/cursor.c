@@ -1,6 +1,7 @@
 #include "store/forms/cursor.h"
 
 #include "store/forms/decimal.h"
+#include "store/forms/grammar.h"
 #include "store/forms/name.h"
 #include "store/forms/tree.h"
 
@@ -96,7 +97,7 @@ static int take_string(struct cursor *cursor, struct tree *tree, struct span *te
 int cursor_read_string(struct cursor *cursor, struct buffer *out, struct error *err)
 {
 	CLEANUP(tree_finish) struct tree tree = {0};
-	struct span text;
+	struct span text = {0};
 	int rc = take_string(cursor, &tree, &text, err);
 
 	if (rc < 0)
@@ -110,7 +111,7 @@ int cursor_read_id(struct cursor *cursor, struct buffer *out, struct error *err)
 	if (!cursor_at_number(cursor))
 		return cursor_read_string(cursor, out, err);
 	buffer_set(out, cursor_take(cursor));
-	return buffer_check(out, err);
+	return out->failed ? error_nomem(err) : grammar_check(buffer_span(out), err);
 }
 
 int cursor_read_count(struct cursor *cursor, size_t most, size_t *out, struct error *err)
@@ -123,11 +124,12 @@ int cursor_read_count(struct cursor *cursor, size_t most, size_t *out, struct er
 	return 0;
 }
 
-int cursor_read_choice(struct cursor *cursor, const char *const *names, size_t count,
-		       struct error *err)
+/* Reads one of `names` and gives its index. `what` is what they are, for the message. */
+static int read_name(struct cursor *cursor, const char *const *names, size_t count,
+		     const char *what, struct error *err)
 {
 	CLEANUP(tree_finish) struct tree tree = {0};
-	struct span name;
+	struct span name = {0};
 	int rc = take_string(cursor, &tree, &name, err);
 
 	if (rc < 0)
@@ -135,49 +137,33 @@ int cursor_read_choice(struct cursor *cursor, const char *const *names, size_t c
 	for (size_t i = 0; i < count; i++)
 		if (span_equal(name, span_of(names[i])))
 			return (int)i;
-	error_fill(err, EINVAL, "%s", names[--count]);
-	while (count--)
-		error_prepend(err, "%s, ", names[count]);
-	return error_prefix(err, "\"%s\" is unknown; use one of ", label_of(name).text);
+	error_fill(err, EINVAL, "%s", "");
+	for (size_t i = count; i-- > 0;)
+		error_prepend(err, "%s%s", i ? ", " : "", names[i]);
+	return error_prefix(err, "unknown %s \"%s\"; use one of ", what, label_of(name).text);
 }
 
-static int refuse_unknown(struct span name, const struct member *members, size_t count,
-			  struct error *err)
-{
-	error_fill(err, EINVAL, "%s", members[--count].name);
-	while (count--)
-		error_prepend(err, "%s, ", members[count].name);
-	return error_prefix(err, "unknown member \"%s\"; use only ", label_of(name).text);
-}
-
-/* Takes a name and its colon, and gives its index. */
-static int take_member(struct cursor *cursor, const struct member *members, size_t count,
+int cursor_read_choice(struct cursor *cursor, const char *const *names, size_t count,
 		       struct error *err)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
-	struct span name;
-	int rc = take_string(cursor, &tree, &name, err);
-
-	if (rc < 0)
-		return rc;
-	cursor_accept(cursor, ':');
-	for (size_t i = 0; i < count; i++)
-		if (span_equal(name, span_of(members[i].name)))
-			return (int)i;
-	return refuse_unknown(name, members, count, err);
+	return read_name(cursor, names, count, "name", err);
 }
 
 int cursor_read_object(struct cursor *cursor, const struct member *members, size_t count,
 		       void *target, struct error *err)
 {
+	const char *names[32];
 	uint32_t seen = 0;
 
+	for (size_t i = 0; i < count; i++)
+		names[i] = members[i].name;
 	if (!cursor_accept(cursor, '{'))
 		return error_set(err, EINVAL, "expected an object");
 	while (cursor_next(cursor)) {
-		int index = take_member(cursor, members, count, err);
+		int index = read_name(cursor, names, count, "member", err);
 		if (index < 0)
 			return index;
+		cursor_accept(cursor, ':');
 
 		const struct member *member = &members[index];
 		if (seen & 1U << index)

@@ -45,7 +45,7 @@ static int copy_record(void)
 	CLEANUP(record_finish) struct record record = {0};
 	CLEANUP(buffer_finish) struct buffer out = {0};
 	struct framer *framer = NULL;
-	struct span value;
+	struct span value = {0};
 	int rc = framer_create(FRAME_ONE, &framer, &err);
 
 	for (const char *at = text; rc == 0; at++) {

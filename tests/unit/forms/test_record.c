@@ -60,6 +60,7 @@ static void a_bad_record_names_its_cause(void **state)
 		{"{\"document\":[\"secret\"]}", "document: expected a string"},
 		{"{\"document\":\"secret\\ud800\"}", "surrogate"},
 		{"{\"document\":\"secret\xff\"}", "UTF-8"},
+		{"{\"id\":1\xff,\"document\":\"\"}", "id: bad JSON"},
 		{"[]", "empty"},
 		{"[1,1e39]", "number 2"},
 		{"[1,null]", "item 2"},

@@ -100,7 +100,7 @@ static void a_bad_request_names_its_member(void **state)
 		{"{\"like\":\"a\",\"max_distance\":\"1\"}", "max_distance: "},
 		{"{\"max_distance\":1}", "max_distance"},
 		{"{\"like\":\"a\",\"offset\":1}", "offset"},
-		{"{\"include\":[\"data\"]}", "include: \"data\""},
+		{"{\"include\":[\"data\"]}", "include: unknown name \"data\""},
 		{"{\"format\":\"csv\"}", "jsonl, tsv, ids"},
 		{"{\"where\":{\"a\":{\"$like\":\"secret\"}}}", "$like"},
 		{"1 1e39", "number 2"},
@@ -118,8 +118,7 @@ static void a_bad_request_names_its_member(void **state)
 static void commands_are_parsed(void **state)
 {
 	const char *const commands[] = {"sync\n", " purge", "\xef\xbb\xbfvacuum\r\n", "reindex",
-					"delete {\"where\":{\"a\":1}}"
-					"\n"};
+					"delete {\"where\":{\"a\":1}}\n"};
 
 	for (size_t i = 0; i < COUNT_OF(commands); i++) {
 		enum command_verb verb;
