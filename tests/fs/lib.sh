@@ -68,7 +68,7 @@ refuses() {
 	wanted=$1 words=$2
 	shift 2
 	output=$("$@" 2>&1)
-	[ $? = "$wanted" ] && printf '%s' "$output" | grep -qF -- "$words"
+	[ $? = "$wanted" ] && printf '%s\n' "$output" | grep -qF -- "$words"
 	report $? "$*: $words" "$output"
 }
 
@@ -77,9 +77,9 @@ logged() {
 	same "t/d/c/$1 $2" "$(tail -n 1 .live/errors | cut -f 2,3 | tr '\t' ' ')" "errors has $1 $2"
 }
 
-# wait_until COMMAND...: gives up after a minute.
+# wait_until COMMAND...: gives up after half a minute.
 wait_until() {
-	for _ in $(seq 3000); do
+	for _ in $(seq 1500); do
 		"$@" && return
 		sleep 0.02
 	done
