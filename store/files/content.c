@@ -33,8 +33,11 @@ static int start_draft(struct content *content, const struct place *place, enum 
 	struct record *record = &content->draft.record;
 	int rc = collection_read(place->collection, &reader, err);
 
-	if (rc < 0 || (rc = place_resolve(reader.db, place, &file, err)) < 0 ||
-	    (rc = place_settle_id(place, buffer_span(&record->id), &file, err)) < 0)
+	if (rc < 0 || (rc = place_resolve(reader.db, place, &file, err)) < 0)
+		return rc;
+	if (record->id.data && !content->is_renamed && name_is_shortened(place->path))
+		buffer_finish(&file.id);
+	if ((rc = place_settle_id(place, buffer_span(&record->id), &file, err)) < 0)
 		return rc;
 	if (kind == KIND_DOCUMENT && file.kind == KIND_DOCUMENT && file.exists &&
 	    file.attrs.size == content->bytes.size) {

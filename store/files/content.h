@@ -11,7 +11,9 @@
 struct content {
 	struct span bytes;
 	struct span metadata; /* if present, replaces a document's or a scratch file's */
-	struct draft draft;   /* for a record or a document, once prepared */
+	bool is_renamed; /* from a scratch file, whose "id" yields to that of a record it replaces
+			  */
+	struct draft draft; /* for a record or a document, once prepared */
 };
 
 void content_finish(struct content *content);

@@ -94,6 +94,7 @@ static int load_scratch(struct move *move, struct db *db, struct error *err)
 
 	if (rc == 0 && !is_text)
 		rc = frame(buffer_span(&raw), &move->bytes, err);
+	move->content.is_renamed = true;
 	move->content.bytes = buffer_span(&move->bytes);
 	move->content.metadata = buffer_span(&move->metadata);
 	return rc;
