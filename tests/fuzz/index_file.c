@@ -1,0 +1,30 @@
+/* The frame round a saved graph. The checksum is put right, or no input would get past it. */
+#include "store/search/index_file.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+#define UUID "00000000-0000-4000-8000-000000000000"
+#define LOG_POSITION 100000
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(buffer_finish) struct buffer file = {0};
+	struct cache *cache = calloc(1, sizeof(*cache));
+	uint64_t checksum = XXH3_64bits(data, size);
+	struct error err;
+
+	if (!cache)
+		return 0;
+	cache->references = 1;
+	cache->config = (struct hnsw_config){SPACE_L2, 3, 16, 100};
+	buffer_add(&file, data, size);
+	buffer_add(&file, &checksum, sizeof(checksum));
+	if (index_file_parse(buffer_span(&file), UUID, LOG_POSITION, cache, &err) < 0 &&
+	    cache->index)
+		abort();
+	cache_release(cache);
+	return 0;
+}

@@ -1,0 +1,129 @@
+/* The ways in which scrubbing pages could harm SQLite, tried on the real thing. */
+#include "store/core/disk.h"
+#include "store/core/ownership.h"
+#include "store/sql/engine.h"
+#include "store/sql/scrub.h"
+#include "tests/unit/store/unit.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define ROWS 30000 /* enough for several pointer-map pages */
+
+static char dir[] = "/tmp/vecfs-engine-XXXXXX";
+static struct error err;
+
+static int make_store(void **state)
+{
+	struct ownership *ownership;
+
+	memset(dir + sizeof(dir) - 7, 'X', 6);
+	if (!mkdtemp(dir) ||
+	    ownership_take(dir, true, &(struct store_options){0}, &ownership, &err) < 0)
+		return -1;
+	ownership_release(ownership);
+	return 0;
+}
+
+static int remove_store(void **state)
+{
+	return disk_remove_tree(dir);
+}
+
+static struct engine *open_engine(void)
+{
+	struct engine *engine = NULL;
+
+	assert_int_equal(engine_open(dir, false, &engine, &err), 0);
+	return engine;
+}
+
+static void commit(struct engine *engine, const char *script)
+{
+	struct db *db = engine_lock(engine);
+
+	assert_int_equal(engine_begin(engine, true, &err), 0);
+	assert_int_equal(db_script(db, script, &err), 0);
+	assert_int_equal(engine_commit(engine, &err), 0);
+	engine_unlock(engine);
+}
+
+static int64_t number(struct engine *engine, const char *query)
+{
+	struct db *db = engine_lock(engine);
+	int64_t result;
+
+	assert_int_equal(sql_number_values(db, query, VALUES(), &result, &err), 1);
+	engine_unlock(engine);
+	return result;
+}
+
+static void expect_sound(struct engine *engine)
+{
+	assert_int_equal(
+		number(engine, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
+}
+
+static void a_checkpoint_with_free_pages_leaves_the_pointer_maps_whole(void **state)
+{
+	struct engine *engine = open_engine();
+
+	commit(engine,
+	       "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 30000)"
+	       " INSERT INTO vectors (key, piece) SELECT i, zeroblob(i % 50 * 20 + (i % 97 = 0) * 20000) FROM n");
+	commit(engine, "DELETE FROM vectors WHERE key / 500 % 2 = 0");
+	assert_int_equal(engine_erase(engine, &err), 0);
+	assert_true(number(engine, "PRAGMA freelist_count") > 0);
+	assert_true(number(engine, "PRAGMA page_count") > PAGE_BYTES / 5 + 3);
+	expect_sound(engine);
+	commit(engine, "PRAGMA incremental_vacuum");
+	assert_int_equal(engine_erase(engine, &err), 0);
+	expect_sound(engine);
+	assert_int_equal(number(engine, "SELECT count(*) FROM vectors"), ROWS / 2);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
+static void commits_that_are_only_in_the_wal_survive_a_kill(void **state)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		struct engine *engine = open_engine();
+
+		for (int i = 0; i < 300; i++)
+			commit(engine,
+			       "INSERT INTO vectors (piece) VALUES (x'01'), (zeroblob(300));"
+			       "DELETE FROM vectors WHERE piece = x'01'");
+		raise(SIGKILL);
+	}
+	assert_int_equal(waitpid(child, NULL, 0), child);
+
+	struct engine *engine = open_engine();
+	assert_int_equal(number(engine, "SELECT count(*) FROM vectors"), 300);
+	expect_sound(engine);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
+static void the_file_cannot_grow_to_where_pages_are_mistaken(void **state)
+{
+	struct engine *engine = open_engine();
+
+	assert_true(number(engine, "PRAGMA max_page_count") < 1 << 25);
+	assert_int_equal(number(engine, "PRAGMA page_size"), PAGE_BYTES);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
+#define IN_A_STORE(test) cmocka_unit_test_setup_teardown(test, make_store, remove_store)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		IN_A_STORE(a_checkpoint_with_free_pages_leaves_the_pointer_maps_whole),
+		IN_A_STORE(commits_that_are_only_in_the_wal_survive_a_kill),
+		IN_A_STORE(the_file_cannot_grow_to_where_pages_are_mistaken),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
