@@ -8,9 +8,12 @@
 
 /* A passage's JSON takes at least this for each value of its vector. */
 #define BYTES_PER_VALUE_MIN 2
+#define LONG_TEXT_PASSAGES 1000
+#define SAMPLE_PASSAGES 8
 
 struct job {
 	struct collection *collection;
+	const struct cancel *cancel;
 	struct embedder *embedder; /* NULL until a draft needs it */
 	char name[256];
 	size_t dimension; /* 0 until the collection or the embedder tells */
@@ -148,15 +151,19 @@ static int needs_embedding(struct job *job, const struct record *record,
 	return rc;
 }
 
+static int too_many_passages(const struct record *record, struct error *err)
+{
+	return error_set(err, EFBIG,
+			 "the text makes %zu passages, too many for a record of 64 MiB; split it",
+			 record->vector_count);
+}
+
 static int allocate_vectors(struct record *record, size_t dimension, struct error *err)
 {
 	if (record->vectors)
 		return 0;
 	if (record->vector_count > LIMIT_FILE / BYTES_PER_VALUE_MIN / dimension)
-		return error_set(
-			err, EFBIG,
-			"the text makes %zu passages, too many for a record of 64 MiB; split it",
-			record->vector_count);
+		return too_many_passages(record, err);
 	record->dimension = dimension;
 	record->vectors = calloc(record->vector_count, dimension * sizeof(float));
 	return record->vectors ? 0 : error_nomem(err);
@@ -237,6 +244,29 @@ static int queue_passages(struct job *job, struct draft *draft, const struct rec
 	return job->texts.failed || job->targets.failed ? error_nomem(err) : 0;
 }
 
+/* Finds out from a few of its passages that a text is too long, to spare embedding them all. */
+static int check_will_fit(struct job *job, const struct record *record, struct error *err)
+{
+	CLEANUP(free_pointer) float *vectors = NULL;
+	struct span samples[SAMPLE_PASSAGES];
+	struct record sampled = {.vector_count = 1};
+
+	for (size_t i = 0; i < SAMPLE_PASSAGES; i++)
+		samples[i] = passage_text(record, i * (record->vector_count / SAMPLE_PASSAGES));
+
+	int rc = embedder_run(job->embedder, samples, SAMPLE_PASSAGES, job->cancel, &vectors,
+			      &sampled.dimension, err);
+	if (rc < 0)
+		return rc;
+	sampled.vectors = vectors;
+	sampled.dimension *= SAMPLE_PASSAGES;
+
+	size_t each = record_rendered_size(&sampled) / SAMPLE_PASSAGES;
+	if (record->document.size + record->vector_count * each / 100 * 95 <= LIMIT_FILE)
+		return 0;
+	return too_many_passages(record, err);
+}
+
 static int plan(struct job *job, struct draft *draft, struct error *err)
 {
 	CLEANUP(record_finish) struct record before = {0};
@@ -260,11 +290,17 @@ static int plan(struct job *job, struct draft *draft, struct error *err)
 	record->has_passages = true;
 	if (record->document.size == 0)
 		return 0;
-	rc = split(job, draft, err);
-	return rc < 0 ? rc : queue_passages(job, draft, &before, err);
+
+	size_t queued = job->texts.size;
+	if ((rc = split(job, draft, err)) < 0 ||
+	    (rc = queue_passages(job, draft, &before, err)) < 0)
+		return rc;
+	if ((job->texts.size - queued) / sizeof(struct span) < LONG_TEXT_PASSAGES)
+		return 0;
+	return check_will_fit(job, record, err);
 }
 
-static int embed(struct job *job, const struct cancel *cancel, struct error *err)
+static int embed(struct job *job, struct error *err)
 {
 	const struct target *targets = (const struct target *)job->targets.data;
 	size_t count = job->targets.size / sizeof(*targets);
@@ -274,8 +310,8 @@ static int embed(struct job *job, const struct cancel *cancel, struct error *err
 	if (count == 0)
 		return 0;
 
-	int rc = embedder_run(job->embedder, (const struct span *)job->texts.data, count, cancel,
-			      &vectors, &dimension, err);
+	int rc = embedder_run(job->embedder, (const struct span *)job->texts.data, count,
+			      job->cancel, &vectors, &dimension, err);
 	if (rc < 0)
 		return rc;
 	job->collection->passages_embedded += count;
@@ -298,7 +334,7 @@ static int embed(struct job *job, const struct cancel *cancel, struct error *err
 int drafts_prepare(struct collection *collection, struct draft *drafts, size_t count, size_t *ready,
 		   const struct cancel *cancel, struct error *err)
 {
-	CLEANUP(job_finish) struct job job = {.collection = collection};
+	CLEANUP(job_finish) struct job job = {.collection = collection, .cancel = cancel};
 	struct error later;
 	size_t planned = 0;
 	int rc = 0;
@@ -319,7 +355,7 @@ int drafts_prepare(struct collection *collection, struct draft *drafts, size_t c
 		}
 	}
 	/* The failure of an earlier draft takes the place of a later one's. */
-	if (embed(&job, cancel, &later) < 0) {
+	if (embed(&job, &later) < 0) {
 		planned = (size_t)(((const struct target *)job.targets.data)->draft - drafts);
 		*err = later;
 		rc = error_result(err);
