@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define READERS_MAX 32
+#define PASSES_BESIDE_WRITERS 2 /* each has only what was written during the one before */
 
 struct engine {
 	struct buffer path;
@@ -276,7 +277,8 @@ int engine_erase(struct engine *engine, struct error *err)
 	pthread_mutex_lock(&engine->erasing);
 	if (engine->dirty) {
 		/* Most of the copying and syncing can go on beside the writers. */
-		checkpoint(engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, err);
+		for (int pass = 0; pass < PASSES_BESIDE_WRITERS; pass++)
+			checkpoint(engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, err);
 		engine_lock(engine);
 		rc = empty_wal(engine, err);
 		engine_unlock(engine);

@@ -7,8 +7,12 @@
 
 #include <stdlib.h>
 
-/* The promise is a second, which has to cover this pause and two rounds. */
-#define PAUSE_SECONDS 0.2
+/*
+ * The promise is a second, which has to cover a pause and a round. Writers wait through part of
+ * each round, so the pause gives way to a slow one only so far.
+ */
+#define PAUSE_SECONDS 0.4
+#define PAUSE_SECONDS_MIN 0.15
 #define CUTTING_SECONDS 0.03
 /* Free space is left for reuse while there is little of it, the more so in a busy store. */
 #define KEEP_BYTES ((int64_t)256 << 10)
@@ -57,7 +61,7 @@ static double sweep(void *context)
 	janitor->reported = rc;
 
 	double pause = PAUSE_SECONDS - (time_elapsed() - started);
-	return pause > PAUSE_SECONDS / 4 ? pause : PAUSE_SECONDS / 4;
+	return pause > PAUSE_SECONDS_MIN ? pause : PAUSE_SECONDS_MIN;
 }
 
 int janitor_start(struct store *store, struct janitor **out, struct error *err)
