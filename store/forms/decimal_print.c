@@ -86,8 +86,8 @@ static ALWAYS_INLINE struct decimal shortest_float(float value)
 	uint32_t bits;
 
 	memcpy(&bits, &value, sizeof(bits));
-	int binary = (int)(bits >> 23) - 150;
-	int scale = -((binary * 1233) >> 12); /* 1233 / 4096 is log10(2) */
+	int binary = value < FLT_MIN ? -149 : (int)(bits >> 23) - 150; /* the gap is 2^binary */
+	int scale = -((binary * 1233) >> 12);			       /* 1233 / 4096 is log10(2) */
 	uint64_t half_gap_bits = (uint64_t)(binary - 1 + 1023) << 52;
 	double half_gap;
 	memcpy(&half_gap, &half_gap_bits, sizeof(half_gap));
@@ -99,7 +99,7 @@ static ALWAYS_INLINE struct decimal shortest_float(float value)
 	double miss = fabs(tens * 10 - scaled);
 	bool by_tens = miss < reach;
 
-	bool doubtful = fabs(miss - reach) < SCALING_ERROR || value < FLT_MIN;
+	bool doubtful = fabs(miss - reach) < SCALING_ERROR;
 	if (scale < 0 || scale > EXACT_SCALE)
 		doubtful |= fabs(ones - scaled) > 0.5 - SCALING_ERROR;
 	if ((bits & 0x7fffff) == 0) /* the gap below a power of two is half as wide */

@@ -1,4 +1,4 @@
-/* Our numbers against the C library's. FLOAT_STRIDE=1 tries every float32, in about an hour. */
+/* Our numbers against the C library's. FLOAT_STRIDE=1 tries every float32, in under an hour. */
 #include "tests/unit/forms/support.h"
 
 #include "store/forms/decimal.h"
@@ -73,6 +73,8 @@ static void floats_print_in_the_fewest_digits(void **state)
 
 	for (uint32_t bits = 0; bits < 0x7f800000; bits += stride)
 		assert_prints_shortest(float_of(bits | bits << 31));
+	for (uint32_t bits = 0; bits < 2000; bits++)
+		assert_prints_shortest(float_of(bits));
 	for (uint32_t exponent = 0; exponent < 255; exponent++) {
 		assert_prints_shortest(float_of(exponent << 23 | 0x7fffff));
 		assert_prints_shortest(float_of(exponent << 23 | 1));
