@@ -48,7 +48,7 @@ static int significant_digits(const char *text)
 static void assert_prints_shortest(float value)
 {
 	char text[DECIMAL_SIZE];
-	char library[DECIMAL_SIZE];
+	char library[DBL_MAX_10_EXP + DECIMAL_SIZE];
 	size_t size = decimal_print_float(text, value);
 
 	text[size] = '\0';
