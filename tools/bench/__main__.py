@@ -31,6 +31,7 @@ PARTS = [
     "churn",
     "scale",
     "many",
+    "importing",
 ]
 PEERS = ["hnswlib", "faiss-cpu", "usearch", "chromadb", "fastembed"]
 

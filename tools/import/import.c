@@ -28,6 +28,7 @@ struct import {
 	struct input input;
 	struct buffer id_prefix;
 	bool may_collide; /* the collection had records when the file was begun */
+	uint64_t rows;	  /* if the reader knows; else 0 */
 	bool surveying;
 	struct progress progress;
 };
@@ -123,6 +124,15 @@ static int make_id(struct import *import, struct record *record, struct error *e
 		record->id.data);
 }
 
+static void show_progress(struct import *import)
+{
+	bool by_rows = import->rows && !import->surveying;
+
+	progress_update(&import->progress,
+			by_rows ? import->intake.place.row : import->input.consumed,
+			by_rows ? import->rows : import->input.size, import->sink.kept);
+}
+
 static int accept_row(struct intake *intake, struct record *record, struct error *err)
 {
 	struct import *import = (struct import *)intake;
@@ -130,8 +140,7 @@ static int accept_row(struct intake *intake, struct record *record, struct error
 
 	if (job_interrupted())
 		return error_set(err, EINTR, "interrupted");
-	progress_update(&import->progress, import->input.consumed, import->input.size,
-			import->sink.kept);
+	show_progress(import);
 	if (import->arguments->ids)
 		rc = id_list_take(&import->ids, intake->place.row, &record->id, err);
 	else if (!record->id.data)
@@ -146,6 +155,7 @@ static int expect_rows(struct intake *intake, uint64_t rows, struct error *err)
 {
 	struct import *import = (struct import *)intake;
 
+	import->rows = rows;
 	return import->arguments->ids ? id_list_match(&import->ids, rows, err) : 0;
 }
 
@@ -166,7 +176,7 @@ static bool before_read(void *context)
 		import->progress.label = input->surveying ? "checking" : import->label;
 		import->progress.unit = input->surveying ? NULL : "records";
 	}
-	progress_update(&import->progress, input->consumed, input->size, import->sink.kept);
+	show_progress(import);
 	return job_interrupted();
 }
 
@@ -195,6 +205,7 @@ static int read_file(struct import *import, const char *path, struct error *err)
 	import->may_collide = records > 0;
 	import->progress = (struct progress){.label = import->label, .unit = "records"};
 	import->surveying = false;
+	import->rows = 0;
 	import->input.cancel = (struct cancel){before_read, import};
 
 	int rc = input_open(&import->input, path, err);

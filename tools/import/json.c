@@ -114,7 +114,7 @@ static int read_top_value(struct json_reader *reader, struct error *err)
 	} else {
 		rc = error_set(
 			err, EINVAL,
-			"not valid JSON: expected { or [, with no comments or other text between records");
+			"not valid JSON: expected { or [, with no comment, code fence or other text between records");
 	}
 	reader->intake->place.row++;
 	if (rc == 0) {

@@ -180,10 +180,9 @@ int read_npy(struct input *input, const struct read_options *options, struct int
 
 	uint64_t end = layout.start + layout.rows * layout.dimension * layout.type.size;
 	ssize_t got = input_read(input, end, &extra, 1, err);
+	if (got <= 0)
+		return (int)got;
 	intake->place = (struct place){0};
-	if (got > 0)
-		return error_set(
-			err, EINVAL,
-			"more data follows the array; save each array to a file of its own");
-	return (int)got;
+	return error_set(err, EINVAL,
+			 "more data follows the array; save each array to a file of its own");
 }

@@ -117,12 +117,19 @@ int target_count(int collection, uint64_t *records, struct error *err)
 	return 0;
 }
 
-int target_configure(int collection, const json_t *settings, struct error *err)
+int target_configure(int collection, json_t *settings, struct error *err)
 {
 	CLEANUP(free_pointer) char *text = settings ? json_dumps(settings, JSON_COMPACT) : NULL;
+	json_auto_t *before = NULL;
 
-	if (!text)
+	if (target_read_json(collection, "config.json", &before, err) < 0)
+		return error_result(err);
+	json_auto_t *after = json_deep_copy(before);
+	if (!text || json_object_update_recursive(after, settings) < 0)
 		return error_nomem(err);
+	if (json_equal(before, after))
+		return 0; /* a write would still move the file's time */
+
 	CLEANUP(close_fd)
 	int fd = openat(collection, "config.json", O_WRONLY | O_TRUNC | O_CLOEXEC);
 	if (fd < 0)

@@ -17,6 +17,6 @@ int target_open_collection(const char *path, struct error *err);
 int target_read_json(int collection, const char *name, json_t **out, struct error *err);
 int target_count(int collection, uint64_t *records, struct error *err);
 /* Writes some of the settings to config.json. NULL, from a failed json_pack, is ENOMEM. */
-int target_configure(int collection, const json_t *settings, struct error *err);
+int target_configure(int collection, json_t *settings, struct error *err);
 /* 1 with the stored record, or 0 if there is none. The caller finishes `record` in any case. */
 int target_fetch(int collection, struct span id, struct record *record, struct error *err);

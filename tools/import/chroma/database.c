@@ -134,7 +134,7 @@ static int check_version(struct chroma_database *database, struct error *err)
 		const char *name;
 		int64_t *version, oldest, newest;
 	} parts[] = {
-		{"sysdb", &database->catalogue_version, 2, 10},
+		{"sysdb", &database->catalogue_version, 3, 10},
 		{"metadb", &database->records_version, 1, 6},
 		{"embeddings_queue", &database->queue_version, 1, 2},
 	};

@@ -106,6 +106,15 @@ static int feed(struct sheet *sheet, struct span text, struct error *err)
 	}
 }
 
+/* A table that was copied from a chat or a README comes between lines such as ```csv. */
+static bool is_blank_or_fence(struct span line)
+{
+	line = span_trim(line);
+	if (span_skip(&line, "```") && !span_skip(&line, "csv"))
+		span_skip(&line, "tsv");
+	return line.size == 0;
+}
+
 static int read_row(struct sheet *sheet, struct error *err)
 {
 	size_t size = 0;
@@ -121,7 +130,7 @@ static int read_row(struct sheet *sheet, struct error *err)
 		if (end <= 0)
 			return end < 0 || !size ? end
 						: bad_quotes(sheet, "a quote is never closed", err);
-		if (!size && span_trim(buffer_span(&sheet->text)).size == 0)
+		if (!size && is_blank_or_fence(buffer_span(&sheet->text)))
 			return 1;
 		size += sheet->text.size + 1;
 		if (size > ROW_LIMIT)

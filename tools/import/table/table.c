@@ -19,6 +19,7 @@ struct table {
 	struct typing *typing;
 	struct sheet rows;
 	uint64_t row_count;
+	bool noted_id;
 	double sum; /* of the first value of each vector so far */
 };
 
@@ -89,11 +90,32 @@ static int check_shape(struct table *table, struct error *err)
 	return 0;
 }
 
+/* A spreadsheet turns a long id into 1.2E+15, and pandas turns 12 into 12.0. */
+static void check_id(struct table *table)
+{
+	struct numeral numeral;
+
+	if (table->noted_id ||
+	    !numeral_read_any(sheet_trimmed(&table->rows, table->columns.id), &numeral))
+		return;
+
+	const char *point = strchr(numeral.text, '.');
+	table->noted_id = point && (!strcmp(point, ".0") || strstr(point, "e+"));
+	if (table->noted_id)
+		intake_note(
+			table->intake,
+			"the id on line %" PRIu64
+			" looks like a number that was reformatted; ids are kept as they are written",
+			table->rows.line);
+}
+
 static int survey_row(struct table *table, int rc, struct error *err)
 {
 	table->row_count++;
-	if (rc > 0 && check_shape(table, err) == 0)
+	if (rc > 0 && check_shape(table, err) == 0) {
+		check_id(table);
 		typing_observe(table->typing, &table->rows);
+	}
 	return 0;
 }
 

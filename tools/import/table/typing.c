@@ -30,7 +30,7 @@ enum type {
 
 struct tally {
 	uint64_t count[KIND_COUNT], first_line[KIND_COUNT];
-	uint64_t vectors;					  /* texts that look like one */
+	uint64_t vectors, amounts;				  /* texts that look like one */
 	bool real[DECIMAL_COMMA + 1], grouped[DECIMAL_COMMA + 1]; /* with that mark */
 	bool as_text;
 
@@ -89,6 +89,27 @@ static bool is_missing(struct span cell)
 	return false;
 }
 
+/* A number with a currency or a unit beside it. */
+static bool is_amount(struct span cell)
+{
+	static const char *const signs[] = {"$", "€", "£", "¥", "%"};
+	const char *space = memrchr(cell.data, ' ', cell.size);
+	struct numeral numeral;
+
+	if (space && cell.data + cell.size - space <= 4)
+		return numeral_read_any((struct span){cell.data, (size_t)(space - cell.data)},
+					&numeral);
+	for (size_t i = 0; i < COUNT_OF(signs); i++) {
+		const char *sign = memmem(cell.data, cell.size, signs[i], strlen(signs[i]));
+
+		if (sign && !span_skip(&cell, signs[i]))
+			cell.size = (size_t)(sign - cell.data);
+		if (sign)
+			return numeral_read_any(span_trim(cell), &numeral);
+	}
+	return false;
+}
+
 static bool survives_as_number(const struct numeral *numeral)
 {
 	if (numeral->code_like)
@@ -96,8 +117,7 @@ static bool survives_as_number(const struct numeral *numeral)
 	if (numeral->real)
 		return isfinite(strtod(numeral->text, NULL));
 	errno = 0;
-	long long value = strtoll(numeral->text, NULL, 10);
-	return errno == 0 || (value != INT64_MAX && value != INT64_MIN);
+	return strtoll(numeral->text, NULL, 10) == 0 || errno != ERANGE;
 }
 
 static enum kind classify(struct tally *tally, struct span cell, enum role role)
@@ -123,6 +143,7 @@ static enum kind classify(struct tally *tally, struct span cell, enum role role)
 	if (is_word(cell, "true") || is_word(cell, "false"))
 		return KIND_BOOLEAN;
 	tally->vectors += vector_cell_suspected(cell);
+	tally->amounts += is_amount(cell);
 	return is_missing(cell) ? KIND_MISSING : KIND_TEXT;
 }
 
@@ -193,6 +214,11 @@ static void decide_type(struct typing *typing, size_t index, struct intake *inta
 			    "column \"%s\" stays text, because on line %" PRIu64
 			    " it is not a number like the others",
 			    column->name.data, tally->first_line[spoilt]);
+	} else if (tally->amounts > count[KIND_TEXT] / 2) {
+		intake_note(
+			intake,
+			"column \"%s\" stays text, because its numbers have a unit or a currency beside them",
+			column->name.data);
 	} else if (!numbers && count[KIND_BOOLEAN] && !count[KIND_TEXT]) {
 		tally->type = TYPE_BOOLEAN;
 	}
