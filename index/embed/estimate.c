@@ -3,7 +3,8 @@
 #include "index/embed/characters.h"
 
 #define LETTERS_PER_TOKEN 3
-#define LONGEST_RUN 24
+#define USUAL_RUN 12 /* a longer one is seldom a word, so each further letter counts as a token */
+#define LONGEST_RUN 20
 
 static bool is_small_letter(int32_t character)
 {
@@ -22,7 +23,8 @@ static size_t measure(const void *context, struct span text, size_t *tokens)
 	if (is_small_letter(character | ('a' - 'A'))) {
 		while (size < text.size && size < LONGEST_RUN && is_small_letter(text.data[size]))
 			size++;
-		*tokens = (size + LETTERS_PER_TOKEN - 1) / LETTERS_PER_TOKEN;
+		size_t usual = size < USUAL_RUN ? size : USUAL_RUN;
+		*tokens = (usual + LETTERS_PER_TOKEN - 1) / LETTERS_PER_TOKEN + size - usual;
 	} else {
 		*tokens = size > 1 ? size - 1 : 1;
 	}
@@ -32,7 +34,7 @@ static size_t measure(const void *context, struct span text, size_t *tokens)
 		if (!character_is_space(character))
 			break;
 		size += step;
-		*tokens += character == '\n' && *tokens < LONGEST_RUN / LETTERS_PER_TOKEN;
+		*tokens += character == '\n' && *tokens < USUAL_RUN;
 	}
 	return size;
 }
