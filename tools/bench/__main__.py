@@ -27,6 +27,7 @@ PARTS = [
     "filters",
     "recall",
     "shell",
+    "text",
     "busy",
     "churn",
     "scale",
