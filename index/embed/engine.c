@@ -115,3 +115,13 @@ int engine_run(struct engine *engine, bool bulk, const struct encoder_input *inp
 		turn_end(engine);
 	return rc;
 }
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+/* ONNX Runtime loses 32 bytes, once, when it looks at the processor. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:cpuinfo_x86_linux_init";
+}
+#endif
