@@ -16,6 +16,7 @@ static const struct command commands[] = {
 	/* Stores */
 	{"mount", mount_main, "mount a store, making it if it is new"},
 	{"unmount", unmount_main, "unmount a store and wait until it is closed"},
+	{"check", check_main, "verify a store that is not mounted"},
 
 	/* Collections */
 	{"query", query_main, "search a collection"},

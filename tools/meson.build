@@ -1,4 +1,5 @@
 vecfs_sources = files(
+  'check.c',
   'client.c',
   'follow.c',
   'main.c',

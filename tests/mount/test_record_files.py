@@ -87,7 +87,7 @@ def test_metadata_keeps_its_types(collection):
         ("{bad", "JSON"),
         ("cats\n", "JSON"),
         ("[1,0]", "3"),
-        ("[]", "embedding"),
+        ("[]", "empty"),
         ('[1,"0",0]', "number"),
         ("[1e39,0,0]", ""),
         ("[NaN,0,0]", ""),
