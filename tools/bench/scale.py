@@ -32,6 +32,8 @@ def _load_microseconds(collection: Collection, data: Dataset) -> float:
 
 def _streaming_row(collection: Collection, tool: str, size: str) -> Row:
     """The peak growth of the daemon's anonymous memory while a tool reads the collection."""
+    collection.mount.stop()  # or memory left from earlier work would hide the growth
+    collection.mount.start()
     before = peak = resident_mib(collection.mount.pid)
     start = time.monotonic()
     # Through a pipe, because tar reads no file when it writes to /dev/null.
