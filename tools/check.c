@@ -35,8 +35,7 @@ static int check(const char *store, bool repair)
 		return EXIT_SUCCESS;
 	}
 	say("%s has %d fault%s%s", store, faults, faults == 1 ? "" : "s",
-	    repair ? " that cannot be mended: copy out what can be read, or restore a backup"
-		   : "; 'vecfs check --repair' mends what it can");
+	    repair ? " that --repair cannot mend" : "; 'vecfs check --repair' mends what it can");
 	return EXIT_FAILURE;
 }
 

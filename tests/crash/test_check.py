@@ -69,9 +69,9 @@ def test_an_orphaned_index_folder_is_no_obstacle(mount, work):
     [
         ("INSERT INTO vectors (key, piece) VALUES (99999999, zeroblob(64))", "vector"),
         ("INSERT INTO log VALUES (99999999, 1, 0, 0, CAST('a' AS BLOB))", "log"),
-        ("UPDATE records SET size = 7 WHERE key = (SELECT min(key) FROM records)", "size"),
+        ("DELETE FROM log WHERE seq = 100", "log"),
     ],
-    ids=["vector-of-no-record", "log-of-no-collection", "wrong-size"],
+    ids=["vector-of-no-record", "log-of-no-collection", "gap-in-a-log"],
 )
 def test_tables_that_disagree_are_mended_without_loss(mount, work, damage, word):
     run_sql(mount.store, damage)
@@ -79,11 +79,24 @@ def test_tables_that_disagree_are_mended_without_loss(mount, work, damage, word)
     work.verify()
 
 
-def test_a_record_that_lost_its_vector_is_named(mount, work):
-    run_sql(mount.store, "DELETE FROM vectors WHERE key = (SELECT min(key) FROM records)")
-    assert work.ids[0] in vecfs("check", mount.store, status=1).stderr
-    find_and_repair(mount, "vector")
-    assert set(work.ids[1:]) <= set(work.collection.ids(embedding=[0] * 16, k=1000))
+@pytest.mark.parametrize("cure", ["delete", "write"])
+@pytest.mark.parametrize(
+    "damage",
+    ["DELETE FROM vectors", "UPDATE vectors SET piece = x'00'", "UPDATE records SET size = 7"],
+    ids=["no-vector", "short-vector", "wrong-size"],
+)
+def test_a_damaged_record_is_named_and_the_advice_works(mount, work, damage, cure):
+    """A repair does not throw away what is left of a record."""
+    run_sql(mount.store, f"{damage} WHERE key = (SELECT min(key) FROM records)")
+    for options in [[], ["--repair"]]:
+        found = vecfs("check", *options, mount.store, status=1).stderr
+        assert f"records/{work.ids[0]} is damaged, so remove it or write it again" in found
+    mount.start()
+    getattr(work, cure)(work.ids[0])
+    work.promise()
+    work.verify()
+    mount.unmount()
+    mount.check()
 
 
 @pytest.mark.parametrize("damage", ["overwritten", "truncated"])

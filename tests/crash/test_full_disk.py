@@ -83,13 +83,19 @@ def test_a_store_on_a_full_disk_mounts_again(disk, mount, work, ending):
     work.verify()
 
 
+def test_a_delete_by_filter_works(disk, work):
+    disk.fill()
+    write_until_full(work, work.write)
+    work.collection.ctl('delete {"where":{"version":{"$gt":10}}}')
+    assert work.collection.names() == work.ids[:10]
+
+
 def test_vacuum_needs_no_second_copy(disk, mount, collection):
     collection.load(
         {"id": n, "embedding": [n], "document": "x" * 5000, "metadata": {"gone": n % 4 == 0}}
         for n in range(12_000)
     )
     collection.ctl("sync")
-    disk.fill(leaving=4 << 20)
     before = (mount.store / "vecfs.sqlite3").stat().st_size
     collection.ctl('delete {"where":{"gone":true}}')
     disk.fill(leaving=4 << 20)

@@ -1,10 +1,11 @@
 """Index files are a cache: whatever happens to them, the answers stay right."""
 
 import shutil
+import time
 import uuid
-from pathlib import Path
 
 import pytest
+from background import repeating
 from workload import Workload
 
 from harness import vecfs
@@ -79,12 +80,14 @@ def test_damage_is_noticed_and_rebuilt(mount, work, index_file, damage):
 def test_a_huge_file_is_not_read_into_memory(mount, work, index_file):
     mount.unmount()
     with open(index_file, "r+b") as file:
-        file.truncate(2 << 30)
+        file.truncate(256 << 20)
     mount.env = NO_QUARANTINE
     mount.start()
+    usage = []
+    with repeating(lambda: (usage.append(anonymous_bytes(mount.pid)), time.sleep(0.002))):
+        wait_for_index(work.collection)
+    assert max(usage) < 128 << 20
     assert rebuilds(work) == 1
-    status = Path(f"/proc/{mount.pid}/status").read_text()
-    assert int(status.split("VmHWM:")[1].split()[0]) < 512 * 1024
 
 
 @pytest.mark.parametrize("purge", [False, True], ids=["log-reaches-back", "log-purged"])

@@ -110,8 +110,15 @@ def test_collections_that_come_and_go_leave_nothing(make_mount, rng, size):
         mount.ctl("vacuum")
         mount.ctl("sync")
 
+    def files_beyond_the_pool():
+        """Connections to the database are pooled: their number follows the threads, up to 34."""
+        files = descriptors(mount.pid)
+        others = [file for file in files if "vecfs.sqlite3" not in file]
+        assert len(files) - len(others) <= 2 * 34
+        return others
+
     def usage():
-        return descriptors(mount.pid), disk_bytes(mount.store), anonymous_bytes(mount.pid)
+        return len(files_beyond_the_pool()), disk_bytes(mount.store), anonymous_bytes(mount.pid)
 
     mount = make_mount(env=NO_QUARANTINE)
     vectors = named(random_vectors(rng, 30, 4096))
@@ -119,7 +126,7 @@ def test_collections_that_come_and_go_leave_nothing(make_mount, rng, size):
     files, disk, memory = usage()
     cycle(size(60, 200))
     print(f"descriptors, disk and memory: {files, disk, memory} before, {usage()} after")
-    wait_until(lambda: descriptors(mount.pid) <= files, "descriptors to be closed")
+    wait_until(lambda: len(files_beyond_the_pool()) <= files, "descriptors to be closed")
     assert disk_bytes(mount.store) <= disk
     assert anonymous_bytes(mount.pid) <= memory * 1.1 + (4 << 20)
     assert mount.stats()["index_bytes"] == 0

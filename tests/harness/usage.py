@@ -26,4 +26,5 @@ def anonymous_bytes(pid):
 
 
 def descriptors(pid):
-    return len(os.listdir(f"/proc/{pid}/fd"))
+    """What each open descriptor names."""
+    return [os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import VECFS, vecfs, wait_until
+from harness.usage import descriptors
 
 
 class Follower:
@@ -33,7 +34,7 @@ class Follower:
             before = self.wakeups()
             time.sleep(0.3)
             asleep = (self.proc / "stat").read_text().rpartition(")")[2].split()[0] == "S"
-            files = [os.path.realpath(fd) for fd in (self.proc / "fd").iterdir()]
+            files = descriptors(self.process.pid)
             return asleep and self.wakeups() == before and "stats.json" in " ".join(files)
 
         wait_until(idle, "follow to go to sleep")
