@@ -72,6 +72,18 @@ int call_stale(struct call *call)
 	return error_set(&call->err, ESTALE, "the file is gone");
 }
 
+/* People know a collection's generated files by their links. */
+static void drop_live_prefix(struct buffer *path)
+{
+	char *slash = path->data ? strstr(path->data, "/" LIVE_PREFIX) : NULL;
+
+	if (!slash)
+		return;
+	const char *rest = slash + strlen(LIVE_PREFIX);
+	memmove(slash, rest, strlen(rest));
+	buffer_truncate(path, path->size - strlen(LIVE_PREFIX));
+}
+
 void call_log(struct call *call, const char *name)
 {
 	CLEANUP(buffer_finish) struct buffer path = {0};
@@ -79,6 +91,8 @@ void call_log(struct call *call, const char *name)
 	node_path(call->mount, call->node, &path);
 	if (name)
 		buffer_printf(&path, "%s%s", path.size ? "/" : "", name);
+	if (call->scope->collection)
+		drop_live_prefix(&path);
 	failures_add(call->mount->failures, call->scope->id, buffer_span(&path), &call->err);
 }
 

@@ -18,7 +18,9 @@ static int stat_folder(struct call *call, struct entry *entry)
 		return rc;
 	/* It is gone, but someone is still in it or has it open. */
 	entry->uncached = CACHE_ALL;
-	rc = mounter_attrs(call, ACCESSPERMS, &entry->attrs);
+	rc = site_stat_records(call, &entry->attrs);
+	if (rc == -ENOENT)
+		rc = mounter_attrs(call, S_IRWXU, &entry->attrs);
 	entry->attrs.ino = call->node->ino;
 	return rc;
 }

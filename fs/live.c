@@ -28,14 +28,6 @@ static const struct row {
 	{"wal", &wal_ops, LIVE_SEARCH, false},
 };
 
-static int stat_records(struct call *call, struct attrs *attrs)
-{
-	struct place place = {call->scope->collection, AREA_HOME, "records"};
-	enum kind kind;
-
-	return file_stat(&place, &kind, attrs, &call->err);
-}
-
 /*
  * The classes of users, as records/ divides them, that surely may write to the collection's
  * directory. Where the two have different owners, a class of one may span two of the other.
@@ -55,7 +47,7 @@ static uint32_t home_writers(const struct attrs *home, const struct attrs *recor
 int live_attrs(struct call *call, enum live_access access, struct attrs *attrs)
 {
 	struct attrs home;
-	int rc = call->scope->collection ? stat_records(call, attrs)
+	int rc = call->scope->collection ? site_stat_records(call, attrs)
 					 : mounter_attrs(call, S_IRWXU, attrs);
 
 	if (rc < 0)
@@ -81,7 +73,7 @@ int live_stat(struct call *call, struct entry *entry)
 	const struct row *row = rows;
 
 	if (entry->ops == &documents_ops)
-		return stat_records(call, &entry->attrs);
+		return site_stat_records(call, &entry->attrs);
 	while (row->ops != entry->ops)
 		row++;
 	int rc = live_attrs(call, row->access, &entry->attrs);

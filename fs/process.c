@@ -121,16 +121,16 @@ bool process_is_told_to_stop(pid_t thread)
 
 bool process_was_killed(pid_t thread, uid_t uid)
 {
-	char sizes[TEXT_SIZE];
+	char text[TEXT_SIZE];
 	struct stat_line line;
 
 	/* One that still has memory is not exiting, and may be in execve, where stat would hang. */
-	if (!read_text(thread, "statm", sizes) || sizes[0] != '0')
+	if (!read_text(thread, "statm", text) || text[0] != '0')
 		return false;
 	if (!read_stat(thread, &line) || !(line.fields[FIELD_FLAGS] & FLAG_SIGNALED))
 		return false;
 	/* exit(3) ends a process's other threads by a signal too. The code tells, if we may see it.
 	 */
-	bool code_is_shown = geteuid() == 0 || geteuid() == uid;
+	bool code_is_shown = geteuid() == uid || read_text(thread, "personality", text);
 	return !code_is_shown || WIFSIGNALED((int)line.fields[FIELD_EXIT_CODE]);
 }

@@ -56,6 +56,16 @@ static void on_failure(void *context, uint64_t collection, const struct error *e
 	failures_add(mount->failures, (struct scope_id){0, collection}, buffer_span(&path), err);
 }
 
+/* The store's own threads may report a failure while it is opening or closing. */
+static struct store *swap_store(struct mount *mount, struct store *store)
+{
+	LOCKED(&mount->lock);
+	struct store *old = mount->store;
+
+	mount->store = store;
+	return old;
+}
+
 static int open_store(struct mount *mount, struct error *err)
 {
 	struct store_options options = mount->options->store;
@@ -66,11 +76,9 @@ static int open_store(struct mount *mount, struct error *err)
 	options.failed = on_failure;
 	options.context = mount;
 	int rc = store_open(mount->options->store_path, &options, &store, err);
-	if (rc < 0)
-		return rc;
-	LOCKED(&mount->lock);
-	mount->store = store;
-	return 0;
+	if (rc == 0)
+		swap_store(mount, store);
+	return rc;
 }
 
 static int create_session(struct mount *mount, struct error *err)
@@ -124,7 +132,8 @@ static int mount_finish(struct mount *mount, struct error *err)
 	requests_destroy(mount->requests);
 	nodes_finish(mount);
 
-	int rc = mount->store ? store_close(mount->store, err) : 0;
+	struct store *store = swap_store(mount, NULL);
+	int rc = store ? store_close(store, err) : 0;
 	expiry_destroy(mount->expiry);
 	if (mount->session)
 		fuse_session_destroy(mount->session);

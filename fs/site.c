@@ -48,6 +48,14 @@ int site_stat(struct call *call, const char *name, struct entry *entry)
 	return rc;
 }
 
+int site_stat_records(struct call *call, struct attrs *attrs)
+{
+	struct place place = {call->scope->collection, AREA_HOME, "records"};
+	enum kind kind;
+
+	return file_stat(&place, &kind, attrs, &call->err);
+}
+
 int site_set_attrs(struct call *call, const char *name, unsigned which, struct attrs *attrs)
 {
 	SITE(site);

@@ -1,6 +1,7 @@
 /* import, export and ctl, which pass bytes straight through. import and ctl read as empty. */
 #include "fs/handle.h"
 #include "fs/live.h"
+#include "fs/site.h"
 #include "store/live.h"
 
 /* What stdio and cat take as the size of their writes. Each write to import is a commit. */
@@ -15,10 +16,8 @@ struct import_handle {
 
 static int begin_import(struct call *call, struct import **out)
 {
-	struct place place = {call->scope->collection, AREA_HOME, "records"};
 	struct attrs attrs;
-	enum kind kind;
-	int rc = file_stat(&place, &kind, &attrs, &call->err);
+	int rc = site_stat_records(call, &attrs);
 
 	if (rc < 0)
 		return rc;
@@ -26,7 +25,7 @@ static int begin_import(struct call *call, struct import **out)
 	attrs.uid = call->caller.uid;
 	attrs.gid = attrs.mode & S_ISGID ? attrs.gid : call->caller.gid;
 	attrs.mode &= DEFFILEMODE;
-	return import_create(place.collection, &attrs, out, &call->err);
+	return import_create(call->scope->collection, &attrs, out, &call->err);
 }
 
 static int write_import(struct call *call, struct handle *handle, uint64_t offset, struct span data)

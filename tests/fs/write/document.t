@@ -20,7 +20,7 @@ expect 0 put documents/a old
 expect EILSEQ open documents/a O_WRONLY,O_TRUNC : write 0 "$(printf 'a\377')"
 expect EILSEQ open documents/a O_WRONLY,O_TRUNC : write 0 "$(printf 'a\303')" : close 0
 expect EIO open documents/a O_WRONLY,O_TRUNC : write 0 FAIL : close 0
-logged .live/documents/a EIO
+logged documents/a EIO
 expect old get documents/a
 
 expect 0 open documents/a O_WRONLY,O_TRUNC : close 0

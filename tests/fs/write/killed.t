@@ -10,7 +10,7 @@ expect 0 put documents/a old
 	call open documents/a O_WRONLY,O_TRUNC : kill
 	call open documents/new O_WRONLY,O_CREAT : write 0 half : kill
 } 2>/dev/null
-logged .live/documents/new EINTR
+logged documents/new EINTR
 remount
 expect 'old a' get documents/a : list documents
 
