@@ -53,23 +53,18 @@ int call_check_writable(struct call *call)
 	return 0;
 }
 
-int call_refuse(struct call *call, const char *change)
+void call_fill_refusal(struct call *call, const char *change)
 {
 	const struct node_ops *ops = call->node->ops;
-	int rc = call_check_writable(call);
 
-	if (rc < 0)
-		return rc;
+	if (call_check_writable(call) < 0)
+		return;
 	if (ops->generated)
-		return error_set(&call->err, EACCES, "cannot %s: vecfs generates this", change);
-	return error_set(&call->err, EPERM,
-			 "cannot %s here; a record is TENANT/DATABASE/COLLECTION/records/ID",
-			 change);
-}
-
-int call_stale(struct call *call)
-{
-	return error_set(&call->err, ESTALE, "the file is gone");
+		error_fill(&call->err, EACCES, "cannot %s: vecfs generates this", change);
+	else
+		error_fill(&call->err, EPERM,
+			   "cannot %s here; a record is TENANT/DATABASE/COLLECTION/records/ID",
+			   change);
 }
 
 /* People know a collection's generated files by their links. */
@@ -80,7 +75,7 @@ static void drop_live_prefix(struct buffer *path)
 	if (!slash)
 		return;
 	const char *rest = slash + strlen(LIVE_PREFIX);
-	memmove(slash, rest, strlen(rest));
+	memmove(slash, rest, strlen(rest) + 1);
 	buffer_truncate(path, path->size - strlen(LIVE_PREFIX));
 }
 

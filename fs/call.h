@@ -31,9 +31,10 @@ struct cancel call_cancel(struct call *call);
 /* EROFS in a snapshot or a read-only mount. */
 int call_check_writable(struct call *call);
 /* Fails a change that the node's kind does not have. `change` is such as "make a folder". */
-int call_refuse(struct call *call, const char *change);
+void call_fill_refusal(struct call *call, const char *change);
+#define call_refuse(call, change) (call_fill_refusal(call, change), error_result(&(call)->err))
 /* Fails with ESTALE, at which the kernel looks the path up again. */
-int call_stale(struct call *call);
+#define call_stale(call) error_set(&(call)->err, ESTALE, "the file is gone")
 
 /* Adds the call's failure to `errors`. `name` is that of a child, or NULL for the node itself. */
 void call_log(struct call *call, const char *name);

@@ -36,9 +36,9 @@ static void on_lookup(fuse_req_t req, fuse_ino_t id, const char *name)
 		call_restart(&call);
 		entry = (struct entry){0};
 		rc = check_name(&call, name);
-		if (rc == 0)
+		if (rc >= 0)
 			rc = ops->lookup(&call, name, &entry);
-		if (rc == 0)
+		if (rc >= 0)
 			rc = node_attach(&call, name, &entry, false, &node);
 	} while (rc == -EAGAIN);
 	if (rc < 0) {
@@ -84,7 +84,7 @@ static void reply_made(struct call *call, const char *name, const struct entry *
 {
 	struct node *node;
 
-	if (rc == 0)
+	if (rc >= 0)
 		rc = node_attach(call, name, entry, true, &node);
 	if (rc < 0)
 		call_reply(call, name, rc);
@@ -120,7 +120,7 @@ static int create_file(struct call *call, const char *name, int flags, struct en
 	struct node *node;
 	int rc = check_change(call, ops->create, "make a file");
 
-	if (rc == 0)
+	if (rc >= 0)
 		rc = ops->create(call, name, entry);
 	if (rc < 0)
 		return rc;
@@ -133,7 +133,7 @@ static int create_file(struct call *call, const char *name, int flags, struct en
 	struct open_file *file = NULL;
 	if (is_draft)
 		rc = file_begin_draft(&child, &entry->attrs, &file);
-	if (rc == 0)
+	if (rc >= 0)
 		rc = handle_create(&child, entry->ops->handle, flags | O_TRUNC, handle);
 	file_release(call->mount, file);
 	if (rc < 0) {

@@ -327,7 +327,7 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 
 static int set_file_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 {
-	struct open_file *file;
+	struct open_file *file = NULL;
 	int rc = file_retain(call, call->node, &file);
 
 	if (rc < 0)
@@ -392,7 +392,7 @@ static int change_metadata_held(struct call *call, struct open_file *file, const
 
 int file_change_metadata(struct call *call, const char *key, struct span value, int flags)
 {
-	struct open_file *file;
+	struct open_file *file = NULL;
 	int rc = file_retain(call, call->node, &file);
 
 	if (rc < 0)

@@ -56,12 +56,12 @@ int file_unlink(struct call *call, const char *name)
 	SITE(site);
 	int rc = hold(call, name, &held);
 
-	if (rc == 0 && !held.file)
-		rc = call_stale(call);
 	if (rc == 0)
 		rc = site_find(call, name, &site);
 	if (rc < 0)
 		return rc;
+	if (!held.file)
+		return call_stale(call);
 
 	LOCKED(&held.file->busy);
 	cache_claim(held.node, NULL);
@@ -182,7 +182,7 @@ static int move_any(struct move *move)
 		rc = error_nomem(&call->err);
 	if (rc < 0)
 		return rc;
-	if (!move->source.node)
+	if (!move->source.node || !move->source.file)
 		return call_stale(call);
 
 	enum kind kind = move->source.node->ops->kind;

@@ -30,7 +30,8 @@ int handle_charge(struct call *call, struct handle *handle, size_t bytes)
 	size_t limit = HELD_MAX + (bytes <= SMALL_HANDLE ? SMALL_RESERVE : 0);
 	size_t change = charge - handle->charged; /* wraps round to subtract */
 
-	if ((call->mount->held += change) > limit && charge > handle->charged) {
+	if (atomic_fetch_add(&call->mount->held, change) + change > limit &&
+	    charge > handle->charged) {
 		call->mount->held -= change;
 		return error_set(
 			&call->err, ENOMEM,

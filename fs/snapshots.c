@@ -43,7 +43,7 @@ static bool needs_check(const struct call *call)
 
 int snapshot_check_directory(struct call *call, uint64_t ino, unsigned wanted)
 {
-	struct attrs live;
+	struct attrs live = {0};
 
 	if (!needs_check(call))
 		return 0;
@@ -54,7 +54,7 @@ int snapshot_check_directory(struct call *call, uint64_t ino, unsigned wanted)
 int snapshot_check_records(struct call *call)
 {
 	struct place place = {.area = AREA_HOME, .path = "records"};
-	struct attrs live;
+	struct attrs live = {0};
 	enum kind kind;
 
 	if (!needs_check(call))
