@@ -30,6 +30,7 @@ store_sources = files(
   'search/view.c',
   'sql/backing.c',
   'sql/db.c',
+  'sql/direct.c',
   'sql/engine.c',
   'sql/reserve.c',
   'sql/schema.c',

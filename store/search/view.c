@@ -3,10 +3,14 @@
 #include <stdlib.h>
 
 #define PAUSE_AFTER_SECONDS 0.05
+#define PREFETCHED_MAX 16
 
 static void leave(struct view *view)
 {
 	reader_finish(&view->reader);
+	if (view->vectors)
+		engine_direct_end(view->collection->store->engine);
+	view->vectors = NULL;
 	if (view->collection)
 		pthread_rwlock_unlock(&view->collection->lock);
 	view->collection = NULL;
@@ -31,7 +35,11 @@ static int enter(struct view *view, struct collection *collection, struct error 
 		if (!(view->vector = calloc(view->cache->config.dimension + 1, sizeof(float))))
 			return error_nomem(err);
 	}
-	return collection_read(collection, &view->reader, err);
+
+	int rc = collection_read(collection, &view->reader, err);
+	if (rc == 0)
+		view->vectors = engine_direct_begin(collection->store->engine);
+	return rc;
 }
 
 int view_open(struct view *view, struct collection *collection, bool with_facets,
@@ -69,15 +77,35 @@ int view_pause(struct view *view, const struct cancel *cancel, struct error *err
 	return 1;
 }
 
+static int64_t vector_key(const struct view *view, uint32_t row, uint32_t part)
+{
+	return view->cache->rows.items[row].key + part * vector_keys(view->cache->config.dimension);
+}
+
 static const float *fetch(void *context, uint32_t row, uint32_t part, struct error *err)
 {
 	struct view *view = context;
 	size_t dimension = view->cache->config.dimension;
-	int64_t key = view->cache->rows.items[row].key + part * vector_keys(dimension);
+	int64_t key = vector_key(view, row, part);
 
-	if (vectors_load(view->reader.db, key, dimension, 1, view->vector, NULL, NULL, err) < 0)
-		return NULL;
-	return view->vector;
+	if ((view->vectors && vector_load_directly(view->vectors, key, dimension, view->vector)) ||
+	    vectors_load(view->reader.db, key, dimension, 1, view->vector, NULL, NULL, err) == 0)
+		return view->vector;
+	return NULL;
+}
+
+static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
+{
+	const struct view *view = context;
+	int64_t keys[PREFETCHED_MAX];
+
+	count = count < COUNT_OF(keys) ? count : COUNT_OF(keys);
+	for (size_t i = 0; i < count; i++) {
+		keys[i] = vector_key(view, likely[i].owner, likely[i].part);
+		__builtin_prefetch(view->cache->rows.items[likely[i].owner].id);
+	}
+	if (view->vectors)
+		vectors_prefetch(view->vectors, keys, count, view->cache->config.dimension);
 }
 
 static int compare(void *context, uint32_t a, uint32_t b)
@@ -89,7 +117,8 @@ static int compare(void *context, uint32_t a, uint32_t b)
 
 struct vector_source view_source(struct view *view)
 {
-	return (struct vector_source){.fetch = fetch, .compare = compare, .context = view};
+	return (struct vector_source){
+		.fetch = fetch, .prefetch = prefetch, .compare = compare, .context = view};
 }
 
 int view_recode(struct collection *collection, struct error *err)

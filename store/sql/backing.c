@@ -1,6 +1,6 @@
 #include "store/sql/backing.h"
 
-#include "store/sql/scrub.h"
+#include "store/sql/page.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "store/sql/db.h"
 
-#include "store/sql/scrub.h"
+#include "store/sql/page.h"
 #include "store/sql/vfs.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
-/* Lock order: erasing, the turn, then either of the small mutexes. */
+/* Lock order: erasing, the turn, file_lock, then either of the small mutexes. */
 #include "store/sql/engine.h"
 
+#include "store/sql/page.h"
 #include "store/sql/reserve.h"
 #include "store/sql/schema.h"
-#include "store/sql/scrub.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -31,6 +31,10 @@ struct engine {
 	atomic_bool dirty;
 	pthread_mutex_t erasing;
 	struct db *checkpointer;
+
+	pthread_rwlock_t file_lock; /* a checkpoint writes; those who read without SQL read */
+	struct direct vectors;
+	bool may_read_directly;
 
 	pthread_mutex_t pool_lock;
 	pthread_cond_t reader_returned;
@@ -64,6 +68,20 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 	return rc == -ENOSPC ? 0 : rc;
 }
 
+static int find_vectors(struct engine *engine, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	int64_t root;
+	int rc = reader_begin(&reader, engine, err);
+
+	if (rc < 0 ||
+	    (rc = sql_number(reader.db, &root, err,
+			     "SELECT rootpage FROM sqlite_schema WHERE name = 'vectors'")) < 0)
+		return rc;
+	engine->may_read_directly = direct_open(&engine->vectors, engine->backing, (uint32_t)root);
+	return 0;
+}
+
 static int start(struct engine *engine, const char *dir, bool read_only, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer wal_path = {0};
@@ -79,7 +97,9 @@ static int start(struct engine *engine, const char *dir, bool read_only, struct 
 	if (rc < 0 || (rc = backing_create(engine->path.data, !frozen, &engine->backing, err)) < 0)
 		return rc;
 	engine->reader_role = frozen ? DB_FROZEN : DB_READER;
-	return frozen ? 0 : open_for_writing(engine, dir, wal_path.data, err);
+	if (!frozen && (rc = open_for_writing(engine, dir, wal_path.data, err)) < 0)
+		return rc;
+	return find_vectors(engine, err);
 }
 
 int engine_open(const char *dir, bool read_only, struct engine **out, struct error *err)
@@ -94,6 +114,7 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 		.turn_changed = PTHREAD_COND_INITIALIZER,
 		.wal_fd = -1,
 		.erasing = PTHREAD_MUTEX_INITIALIZER,
+		.file_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
 		.pool_lock = PTHREAD_MUTEX_INITIALIZER,
 		.reader_returned = PTHREAD_COND_INITIALIZER,
 	};
@@ -198,21 +219,39 @@ void engine_unlock(struct engine *engine)
 	pthread_mutex_unlock(&engine->turn_lock);
 }
 
-static int checkpoint(struct db *db, int mode, struct error *err)
+const struct direct *engine_direct_begin(struct engine *engine)
 {
-	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
+	if (pthread_rwlock_tryrdlock(&engine->file_lock) != 0)
+		return NULL;
+	if (!engine->dirty && engine->may_read_directly)
+		return &engine->vectors;
+	pthread_rwlock_unlock(&engine->file_lock);
+	return NULL;
+}
 
+void engine_direct_end(struct engine *engine)
+{
+	pthread_rwlock_unlock(&engine->file_lock);
+}
+
+static int checkpoint(struct engine *engine, struct db *db, int mode, struct error *err)
+{
+	pthread_rwlock_wrlock(&engine->file_lock);
+	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
+	engine->may_read_directly =
+		direct_open(&engine->vectors, engine->backing, engine->vectors.root);
+	pthread_rwlock_unlock(&engine->file_lock);
 	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
 }
 
 /* Needs the turn. */
 static int empty_wal(struct engine *engine, struct error *err)
 {
-	int rc = checkpoint(engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+	int rc = checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
 
 	if (rc == -ENOSPC) {
 		reserve_release(&engine->reserve);
-		rc = checkpoint(engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+		rc = checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
 	}
 	if (rc < 0)
 		return rc;
@@ -278,7 +317,7 @@ int engine_erase(struct engine *engine, struct error *err)
 	if (engine->dirty) {
 		/* Most of the copying and syncing can go on beside the writers. */
 		for (int pass = 0; pass < PASSES_BESIDE_WRITERS; pass++)
-			checkpoint(engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, err);
+			checkpoint(engine, engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, err);
 		engine_lock(engine);
 		rc = empty_wal(engine, err);
 		engine_unlock(engine);

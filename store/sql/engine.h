@@ -8,6 +8,7 @@
 #pragma once
 
 #include "store/sql/db.h"
+#include "store/sql/direct.h"
 
 #define ENGINE_FILE "vecfs.sqlite3"
 
@@ -26,6 +27,13 @@ struct reader {
 
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err);
 void reader_finish(struct reader *reader);
+
+/*
+ * The table of vectors as it is now, read without SQL; NULL while the -wal file has commits. It
+ * holds up erasure as a reader does, until engine_direct_end.
+ */
+const struct direct *engine_direct_begin(struct engine *engine);
+void engine_direct_end(struct engine *engine);
 
 /* Waits for the turn to write, and returns the writer's connection. */
 struct db *engine_lock(struct engine *engine);

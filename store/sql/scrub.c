@@ -1,22 +1,10 @@
-/* The layout is that of SQLite's file format, section 1.6, with no reserved bytes a page. */
 #include "store/sql/scrub.h"
 
 #include <stdbool.h>
 #include <string.h>
 
-enum {
-	FILE_HEADER_BYTES = 100,
-	INTERIOR_INDEX = 2,
-	INTERIOR_TABLE = 5,
-	LEAF_INDEX = 10,
-	LEAF_TABLE = 13,
-	FREE_BLOCK_HEADER_BYTES = 4,
-};
-
-static size_t read_u16(const unsigned char *at)
-{
-	return (size_t)at[0] << 8 | at[1];
-}
+#define FILE_HEADER_BYTES 100
+#define FREE_BLOCK_HEADER_BYTES 4
 
 /* Their entries start with the same small numbers as b-tree pages, so they go by position. */
 static bool is_pointer_map(uint32_t number)
@@ -40,21 +28,22 @@ void scrub_page(unsigned char page[PAGE_BYTES], uint32_t number)
 	if (!(leaf || interior) || is_pointer_map(number))
 		return;
 
-	size_t gap = start + (leaf ? 8 : 12) + 2 * read_u16(header + 3);
-	size_t cells = read_u16(header + 5);
+	size_t gap = start + (leaf ? LEAF_HEADER_BYTES : INTERIOR_HEADER_BYTES) +
+		     2 * page_u16(header + PAGE_CELL_COUNT);
+	size_t cells = page_u16(header + PAGE_CELLS_START);
 	if (gap > cells || cells > PAGE_BYTES)
 		return;
 	memset(page + gap, 0, cells - gap);
 
 	size_t lowest = cells;
-	size_t block = read_u16(header + 1);
+	size_t block = page_u16(header + PAGE_FIRST_FREE_BLOCK);
 	while (block >= lowest && block + FREE_BLOCK_HEADER_BYTES <= PAGE_BYTES) {
-		size_t size = read_u16(page + block + 2);
+		size_t size = page_u16(page + block + 2);
 
 		if (size < FREE_BLOCK_HEADER_BYTES || block + size > PAGE_BYTES)
 			return;
 		memset(page + block + FREE_BLOCK_HEADER_BYTES, 0, size - FREE_BLOCK_HEADER_BYTES);
 		lowest = block + size;
-		block = read_u16(page + block);
+		block = page_u16(page + block);
 	}
 }

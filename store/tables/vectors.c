@@ -3,6 +3,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are stored as in memory");
 
 #define PIECE_VALUES_MAX 250
+#define PREFETCHED_PIECES_MAX 96
 
 int64_t vector_keys(size_t dimension)
 {
@@ -15,12 +16,17 @@ static size_t piece_start(size_t dimension, int64_t piece)
 	return dimension * (size_t)piece / (size_t)vector_keys(dimension);
 }
 
+static size_t piece_bytes(size_t dimension, int64_t piece)
+{
+	return (piece_start(dimension, piece + 1) - piece_start(dimension, piece)) * sizeof(float);
+}
+
 static int read_pieces(struct sql *sql, size_t dimension, float *out, struct range *passage,
 		       struct digest *digest, struct error *err)
 {
 	for (int64_t piece = 0; piece < vector_keys(dimension); piece++) {
 		size_t start = piece_start(dimension, piece);
-		size_t size = (piece_start(dimension, piece + 1) - start) * sizeof(float);
+		size_t size = piece_bytes(dimension, piece);
 		int rc = sql_step(sql, err);
 
 		if (rc < 0)
@@ -58,6 +64,43 @@ int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, flo
 	return rc;
 }
 
+bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out)
+{
+	struct direct_cursor cursor = {0};
+
+	for (int64_t piece = 0; piece < vector_keys(dimension); piece++) {
+		size_t size = piece_bytes(dimension, piece);
+		const void *bytes = direct_seek(table, &cursor, key + piece)
+					    ? direct_tail(&cursor, size)
+					    : NULL;
+
+		if (!bytes)
+			return false;
+		memcpy(out + piece_start(dimension, piece), bytes, size);
+	}
+	return true;
+}
+
+/* In two rounds, since a page's header has to arrive before it can tell where the row is. */
+void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t count,
+		      size_t dimension)
+{
+	struct direct_cursor cursors[PREFETCHED_PIECES_MAX];
+	int64_t pieces = vector_keys(dimension);
+	size_t size = piece_bytes(dimension, 0);
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct direct_cursor cursor = {0};
+
+		for (int64_t piece = 0; piece < pieces && found < COUNT_OF(cursors); piece++)
+			if (direct_seek(table, &cursor, keys[i] + piece))
+				cursors[found++] = cursor;
+	}
+	for (size_t i = 0; i < found; i++)
+		direct_prefetch(&cursors[i], size);
+}
+
 int vector_by_digest(struct db *db, const struct digest *digest, size_t dimension, float *out,
 		     struct error *err)
 {
@@ -78,7 +121,7 @@ static int insert_vector(struct db *db, int64_t key, size_t dimension, const flo
 
 	for (int64_t piece = 0; rc == 0 && piece < vector_keys(dimension); piece++) {
 		size_t start = piece_start(dimension, piece);
-		size_t size = (piece_start(dimension, piece + 1) - start) * sizeof(float);
+		size_t size = piece_bytes(dimension, piece);
 		struct span bytes = {(const char *)(vector + start), size};
 		struct span made_from = {piece == 0 ? (const char *)digest : NULL, sizeof(*digest)};
 

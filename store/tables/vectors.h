@@ -7,6 +7,7 @@
 
 #include "store/forms/record.h"
 #include "store/sql/db.h"
+#include "store/sql/direct.h"
 
 /* Of the text that one of our embedders made a vector from; all zeros for any other vector. */
 struct digest {
@@ -19,6 +20,11 @@ int64_t vector_keys(size_t dimension);
 /* Reads `count` vectors, and their passages and digests where those are not NULL. */
 int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
 		 struct range *passages, struct digest *digests, struct error *err);
+/* Reads one vector without SQL, or returns false. */
+bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out);
+/* Asks for the vectors at these keys to be brought into the processor's cache together. */
+void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t count,
+		      size_t dimension);
 /* 1 with the vector that was made from this text, 0 if there is none. */
 int vector_by_digest(struct db *db, const struct digest *digest, size_t dimension, float *out,
 		     struct error *err);

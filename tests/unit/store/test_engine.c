@@ -1,8 +1,10 @@
-/* The ways in which scrubbing pages could harm SQLite, tried on the real thing. */
+/* What the engine does to SQLite's pages, scrubbing them and reading them, tried on the real thing.
+ */
 #include "store/core/disk.h"
 #include "store/core/ownership.h"
 #include "store/sql/engine.h"
 #include "store/sql/scrub.h"
+#include "store/tables/vectors.h"
 #include "tests/unit/store/unit.h"
 
 #include <signal.h>
@@ -115,6 +117,69 @@ static void the_file_cannot_grow_to_where_pages_are_mistaken(void **state)
 	assert_int_equal(engine_close(engine, &err), 0);
 }
 
+static void insert_vectors(struct engine *engine, size_t dimension, int64_t count)
+{
+	struct db *db = engine_lock(engine);
+	float values[784];
+	struct range passage = {1, 70000};
+	struct record record = {
+		.dimension = dimension, .vector_count = 1, .vectors = values, .passages = &passage};
+	uint64_t seed = dimension;
+
+	assert_int_equal(engine_begin(engine, true, &err), 0);
+	assert_int_equal(db_script(db, "DELETE FROM vectors", &err), 0);
+	for (int64_t i = 0; i < count; i++) {
+		for (size_t j = 0; j < dimension; j++)
+			values[j] = (float)next_random(&seed);
+		record.has_passages = i % 2;
+		assert_int_equal(
+			vectors_insert(db, 1 + i * vector_keys(dimension), &record, NULL, &err), 0);
+	}
+	for (int64_t i = 0; i < count; i += 1 + next_random(&seed) % 5)
+		assert_int_equal(vectors_delete(db, 1 + i * vector_keys(dimension),
+						vector_keys(dimension), &err),
+				 0);
+	assert_int_equal(engine_commit(engine, &err), 0);
+	engine_unlock(engine);
+}
+
+static void expect_direct_reads_to_agree(struct engine *engine, size_t dimension, int64_t count)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	float direct[784];
+	float wanted[784];
+
+	insert_vectors(engine, dimension, count);
+	assert_null(engine_direct_begin(engine));
+	assert_int_equal(engine_erase(engine, &err), 0);
+
+	const struct direct *table = engine_direct_begin(engine);
+	assert_non_null(table);
+	assert_int_equal(reader_begin(&reader, engine, &err), 0);
+	for (int64_t i = 0; i < count + 2; i++) {
+		int64_t key = 1 + i * vector_keys(dimension);
+		bool exists =
+			vectors_load(reader.db, key, dimension, 1, wanted, NULL, NULL, &err) == 0;
+
+		vectors_prefetch(table, &key, 1, dimension);
+		assert_int_equal(vector_load_directly(table, key, dimension, direct), exists);
+		if (exists)
+			assert_memory_equal(direct, wanted, dimension * sizeof(float));
+	}
+	engine_direct_end(engine);
+}
+
+static void vectors_read_directly_are_those_that_sql_reads(void **state)
+{
+	struct engine *engine = open_engine();
+
+	expect_direct_reads_to_agree(engine, 3, 20);
+	expect_direct_reads_to_agree(engine, 1, 20000);
+	expect_direct_reads_to_agree(engine, 251, 2000);
+	expect_direct_reads_to_agree(engine, 784, 6000);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
 #define IN_A_STORE(test) cmocka_unit_test_setup_teardown(test, make_store, remove_store)
 
 int main(void)
@@ -122,6 +187,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_A_STORE(a_checkpoint_with_free_pages_leaves_the_pointer_maps_whole),
 		IN_A_STORE(commits_that_are_only_in_the_wal_survive_a_kill),
+		IN_A_STORE(vectors_read_directly_are_those_that_sql_reads),
 		IN_A_STORE(the_file_cannot_grow_to_where_pages_are_mistaken),
 	};
 
