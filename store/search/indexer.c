@@ -11,6 +11,8 @@
 
 #define SLICE_SECONDS 0.05 /* for one collection, before the next has its turn */
 #define REVIEW_SECONDS 0.25
+/* After work it looks again this soon, which spares a run of writes the cost of waking it. */
+#define LINGER_SECONDS 0.003
 #define SAVE_WHEN_QUIET_SECONDS 1.0
 #define SAVE_WHEN_BUSY_SECONDS 60.0
 #define SAVE_PAUSE_FACTOR 20 /* saving takes at most this fraction of the time */
@@ -23,6 +25,8 @@ struct indexer {
 	struct store *store;
 	struct worker worker; /* its lock guards the queue */
 	struct collection *first, *last;
+	bool asleep; /* for longer than a linger */
+	bool worked;
 	struct cancel stopping;
 	double reviewed;
 	double activity_seen, activity_trimmed; /* a sum that any use or unloading changes */
@@ -130,7 +134,8 @@ void indexer_wake(struct collection *collection)
 		*(indexer->first ? &indexer->last->next_queued : &indexer->first) =
 			collection_retain(collection);
 		indexer->last = collection;
-		worker_wake(&indexer->worker);
+		if (indexer->asleep)
+			worker_wake(&indexer->worker);
 	}
 	pthread_mutex_unlock(&indexer->worker.lock);
 }
@@ -144,6 +149,7 @@ static struct collection *dequeue(struct indexer *indexer)
 		indexer->first = collection->next_queued;
 		collection->queued = false;
 	}
+	indexer->asleep = !collection && !indexer->worked;
 	pthread_mutex_unlock(&indexer->worker.lock);
 	return collection;
 }
@@ -270,7 +276,10 @@ static double work(void *context)
 	}
 	if (time_elapsed() - indexer->reviewed >= REVIEW_SECONDS)
 		review(indexer);
-	return collection ? 0 : REVIEW_SECONDS;
+
+	double pause = indexer->worked ? LINGER_SECONDS : REVIEW_SECONDS;
+	indexer->worked = collection;
+	return collection ? 0 : pause;
 }
 
 int indexer_start(struct store *live, struct indexer **out, struct error *err)
