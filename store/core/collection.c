@@ -237,7 +237,7 @@ int collections_load(struct store *store, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
 	int64_t ino;
-	int rc = store_read(store, &reader, err);
+	int rc = reader_begin(&reader, store->engine, err);
 
 	if (rc < 0 ||
 	    (rc = sql_number(reader.db, &ino, err, "SELECT max(ino) FROM entries WHERE ino < ?",

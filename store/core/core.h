@@ -96,8 +96,6 @@ int store_create(const char *dir, const struct store_options *options, struct st
 int store_destroy(struct store *store, struct error *err);
 /* EROFS for a snapshot or a read-only mount. */
 int store_check_writable(const struct store *store, struct error *err);
-/* Begins a reader, unless the store is a snapshot that was removed. */
-int store_read(struct store *store, struct reader *reader, struct error *err);
 /* Tells whoever mounted of a failure in the background. `collection` may be NULL. */
 void store_report(struct store *store, const struct collection *collection,
 		  const struct error *err);

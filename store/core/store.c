@@ -133,13 +133,6 @@ int store_check_writable(const struct store *store, struct error *err)
 			 store->live == store ? "a read-only mount" : "a snapshot");
 }
 
-int store_read(struct store *store, struct reader *reader, struct error *err)
-{
-	if (store->gone)
-		return error_set(err, ENOENT, "the snapshot was removed");
-	return reader_begin(reader, store->engine, err);
-}
-
 void store_report(struct store *store, const struct collection *collection, const struct error *err)
 {
 	const struct store_options *options = &store->live->options;

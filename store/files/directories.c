@@ -36,7 +36,7 @@ int directory_stat(struct store *store, uint64_t ino, struct attrs *attrs, struc
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
 	struct entry entry;
-	int rc = store_read(store, &reader, err);
+	int rc = reader_begin(&reader, store->engine, err);
 
 	if (rc == 0 && (rc = get(reader.db, ino, &entry, err)) == 0)
 		*attrs = entry.attrs;
@@ -48,7 +48,7 @@ int directory_lookup(struct store *store, uint64_t parent, const char *name, str
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
 	struct entry entry;
-	int rc = store_read(store, &reader, err);
+	int rc = reader_begin(&reader, store->engine, err);
 
 	if (rc == 0 && (rc = find(reader.db, parent, name, &entry, err)) == 0)
 		*attrs = entry.attrs;
@@ -61,7 +61,7 @@ int directory_list(struct store *store, uint64_t parent, uint64_t after, item_vi
 	CLEANUP(reader_finish) struct reader reader = {0};
 	CLEANUP(buffer_finish) struct buffer name = {0};
 	struct entry entry;
-	int rc = store_read(store, &reader, err);
+	int rc = reader_begin(&reader, store->engine, err);
 
 	while (rc >= 0 &&
 	       (rc = entry_next(reader.db, parent, AREA_HOME, after, &entry, &name, err)) > 0) {
@@ -78,7 +78,7 @@ int directory_path(struct store *store, uint64_t ino, struct buffer *out, struct
 	struct buffer names[KIND_COLLECTION] = {0};
 	struct entry entry = {.parent = ino};
 	size_t count = 0;
-	int rc = store_read(store, &reader, err);
+	int rc = reader_begin(&reader, store->engine, err);
 
 	for (; rc == 0 && entry.parent != STORE_ROOT && count < COUNT_OF(names); count++)
 		rc = found_directory(entry_get(reader.db, entry.parent, &entry, &names[count], err),

@@ -69,7 +69,7 @@ static bool count_item(void *context, const struct item *item)
 static int add_directory_counts(struct store *store, struct buffer *out, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	int rc = store_read(store, &reader, err);
+	int rc = reader_begin(&reader, store->engine, err);
 
 	if (rc < 0)
 		return rc;

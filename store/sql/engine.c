@@ -40,6 +40,7 @@ struct engine {
 	pthread_cond_t reader_returned;
 	struct db *idle_readers;
 	size_t reader_count;
+	bool closing;
 };
 
 static int open_for_writing(struct engine *engine, const char *dir, const char *wal_path,
@@ -127,6 +128,35 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 	return 0;
 }
 
+static void close_readers(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->pool_lock);
+	engine->closing = true;
+	pthread_cond_broadcast(&engine->reader_returned);
+	while (engine->reader_count) {
+		struct db *db = engine->idle_readers;
+
+		if (!db) {
+			pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
+			continue;
+		}
+		engine->idle_readers = db->next_idle;
+		engine->reader_count--;
+		db_close(db);
+	}
+	pthread_mutex_unlock(&engine->pool_lock);
+}
+
+void engine_abandon(struct engine *engine)
+{
+	close_readers(engine);
+	pthread_rwlock_wrlock(&engine->file_lock);
+	engine->may_read_directly = false;
+	backing_destroy(engine->backing);
+	engine->backing = NULL;
+	pthread_rwlock_unlock(&engine->file_lock);
+}
+
 int engine_close(struct engine *engine, struct error *err)
 {
 	if (!engine)
@@ -134,12 +164,7 @@ int engine_close(struct engine *engine, struct error *err)
 	reserve_finish(&engine->reserve);
 
 	int rc = engine_erase(engine, err);
-	while (engine->idle_readers) {
-		struct db *db = engine->idle_readers;
-
-		engine->idle_readers = db->next_idle;
-		db_close(db);
-	}
+	close_readers(engine);
 	db_close(engine->checkpointer);
 	db_close(engine->writer);
 	close_fd(&engine->wal_fd);
@@ -166,8 +191,12 @@ static void return_reader(struct engine *engine, struct db *db)
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err)
 {
 	pthread_mutex_lock(&engine->pool_lock);
-	while (!engine->idle_readers && engine->reader_count == READERS_MAX)
+	while (!engine->closing && !engine->idle_readers && engine->reader_count == READERS_MAX)
 		pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
+	if (engine->closing) {
+		pthread_mutex_unlock(&engine->pool_lock);
+		return error_set(err, ENOENT, "the snapshot was removed");
+	}
 	struct db *db = engine->idle_readers;
 	if (db)
 		engine->idle_readers = db->next_idle;

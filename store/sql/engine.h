@@ -19,6 +19,9 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 /* Leaves the database as one file. The engine is gone even if this fails. */
 int engine_close(struct engine *engine, struct error *err);
 
+/* For a read-only engine: waits for its readers, and lets go of the file. Later ones get ENOENT. */
+void engine_abandon(struct engine *engine);
+
 /* One consistent view of the database. Starts as {0}. */
 struct reader {
 	struct engine *engine;

@@ -186,6 +186,9 @@ static int retire(struct store *live, const char *name, struct error *err)
 		*link = open->next_snapshot;
 	}
 	pthread_mutex_unlock(&live->snapshots_lock);
+	/* Whoever is still in it must not keep its space, and what it held, on the disk. */
+	if (open)
+		engine_abandon(open->engine);
 	snapshot_release(open);
 	if (rc == 0) {
 		disk_remove_tree(removing);
