@@ -9,7 +9,7 @@ from background import repeating
 from workload import Workload
 
 from harness import vecfs
-from harness.usage import NO_QUARANTINE
+from harness.usage import NO_QUARANTINE, anonymous_bytes
 from harness.vectors import (
     GRAPH_RECORDS,
     load_vectors,

@@ -109,6 +109,14 @@ def test_a_bad_request_is_refused_with_its_cause(pets, requests, cause):
     assert cause in pets.errors()[-1].split("EINVAL")[1]
 
 
+def test_a_bad_request_deep_in_one_large_write_fails_the_batch(pets):
+    """The kernel splits the write, and reports the failure of a later part as a short count."""
+    good = [b"[0,0]".ljust(1023) + b"\n"] * 3000
+    for place in [1024, 2000, 2999]:
+        with fails_with(errno.EINVAL):
+            pets.ask(*good[:place], b"[0]".ljust(1023) + b"\n", *good[place:])
+
+
 def test_a_held_handle_takes_one_request_after_another(pets):
     with open(pets / "query", "r+b", buffering=0) as file:
         for request, nearest in [(b"[0,0]", "a"), (b"[3,0]", "d"), (b"[1,0]", "b/c")]:

@@ -80,7 +80,8 @@ def test_survivors_of_deletes_and_overwrites_find_themselves(mount, collection, 
 
 @pytest.mark.parametrize("count", [10, GRAPH_RECORDS], ids=["small", "graph"])
 def test_rounds_of_adding_and_deleting_level_off(make_mount, rng, size, count):
-    mount = make_mount(env=NO_QUARANTINE)
+    # With an arena for each thread, malloc takes some 25 rounds to settle.
+    mount = make_mount(env=NO_QUARANTINE | {"MALLOC_ARENA_MAX": size(1, None)})
     collection = mount.collection()
     base = fill_randomly(collection, rng, count)
     usage = []
