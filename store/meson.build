@@ -24,6 +24,7 @@ store_sources = files(
   'search/hit.c',
   'search/index_file.c',
   'search/indexer.c',
+  'search/residency.c',
   'search/rows.c',
   'search/search.c',
   'search/selection.c',

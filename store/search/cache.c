@@ -2,6 +2,7 @@
 
 #include "store/search/index_file.h"
 #include "store/search/indexer.h"
+#include "store/search/residency.h"
 
 #include <stdlib.h>
 
@@ -43,6 +44,12 @@ size_t cache_memory(const struct cache *cache)
 	       (cache->facets ? facets_memory(cache->facets) : 0);
 }
 
+bool cache_has_work(const struct cache *cache, size_t backlog)
+{
+	return cache->index &&
+	       (hnsw_backlog(cache->index) > backlog || hnsw_wants_recode(cache->index));
+}
+
 void cache_drop(struct collection *collection)
 {
 	if (collection->cache)
@@ -64,8 +71,8 @@ static int add_facets(struct cache *cache, struct db *db, uint32_t row, struct e
 	return rc <= 0 ? rc : facets_add(cache->facets, row, sql_span(&sql, 0), err);
 }
 
-static int add_vectors(struct cache *cache, struct db *db, const struct stored *stored,
-		       uint32_t row, bool saved, struct error *err)
+static int add_vectors(struct cache *cache, struct db *db, const struct direct *table,
+		       const struct stored *stored, uint32_t row, bool saved, struct error *err)
 {
 	size_t dimension = cache->config.dimension;
 	size_t count = stored->vector_count;
@@ -76,13 +83,14 @@ static int add_vectors(struct cache *cache, struct db *db, const struct stored *
 	CLEANUP(free_pointer) float *vectors = reallocarray(NULL, count, dimension * sizeof(float));
 	if (!vectors)
 		return error_nomem(err);
-	int rc = vectors_load(db, stored->key, dimension, count, vectors, NULL, NULL, err);
+	int rc = vectors_fetch(db, table, stored->key, dimension, count, vectors, err);
 	return rc < 0 ? rc
 		      : (saved ? hnsw_restore : hnsw_add)(cache->index, row, vectors, count, err);
 }
 
 /* A version that the index file knew has its row already, and its place in the graph. */
-static int add_record(struct cache *cache, const struct sql *sql, struct error *err)
+static int add_record(struct cache *cache, const struct sql *sql, const struct direct *table,
+		      struct error *err)
 {
 	struct stored stored = stored_from_row(sql);
 	uint32_t row = rows_lookup(&cache->rows, stored.version);
@@ -97,7 +105,7 @@ static int add_record(struct cache *cache, const struct sql *sql, struct error *
 	if (rc < 0 ||
 	    (rc = rows_fill(&cache->rows, row, stored.key, sql_span(sql, STORED_ID), err)) < 0 ||
 	    (stored.vector_count &&
-	     (rc = add_vectors(cache, sql->db, &stored, row, saved, err)) < 0))
+	     (rc = add_vectors(cache, sql->db, table, &stored, row, saved, err)) < 0))
 		return rc;
 	cache->rows.items[row].has_passages = stored.has_passages;
 	return is_faceted(cache, row) ? add_facets(cache, sql->db, row, err) : 0;
@@ -115,7 +123,7 @@ static int follow(struct cache *cache, const struct edit *edit, struct db *db, s
 	if (adds < 0)
 		return adds;
 	if (row == NO_ROW || !cache->rows.items[row].id)
-		return adds ? add_record(cache, &sql, err) : 0;
+		return adds ? add_record(cache, &sql, NULL, err) : 0;
 	if (edit->version == edit->old_version) {
 		cache->rows.items[row].key = edit->key;
 		return 0;
@@ -130,7 +138,7 @@ static int follow(struct cache *cache, const struct edit *edit, struct db *db, s
 	if (cache->index)
 		hnsw_remove(cache->index, row);
 	rows_remove(&cache->rows, row);
-	return adds ? add_record(cache, &sql, err) : 0;
+	return adds ? add_record(cache, &sql, NULL, err) : 0;
 }
 
 void cache_follow(const struct edit *edit, struct db *db)
@@ -207,16 +215,18 @@ static bool slice_is_over(size_t done, double started)
 	return done % ROWS_BETWEEN_CLOCKS == 0 && time_elapsed() - started > SLICE_SECONDS;
 }
 
-static int load_records(struct collection *collection, struct db *db, struct error *err)
+static int load_records(struct collection *collection, struct reader *reader, struct error *err)
 {
 	struct cache *cache = collection->cache;
 	double started = time_elapsed();
-	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND ino > ? ORDER BY ino",
+	reader_go_direct(reader);
+
+	SQL(sql, reader->db, SELECT_STORED "WHERE collection = ? AND ino > ? ORDER BY ino",
 	    INT(collection->ino), INT(cache->loaded_ino));
 	int rc;
 
 	for (size_t done = 1; (rc = sql_step(&sql, err)) > 0; done++) {
-		if ((rc = add_record(cache, &sql, err)) < 0)
+		if ((rc = add_record(cache, &sql, reader->vectors, err)) < 0)
 			return rc;
 		cache->loaded_ino = (uint64_t)sql_int(&sql, 0);
 		if (slice_is_over(done, started))
@@ -261,7 +271,7 @@ static int load_slice(struct collection *collection, bool with_facets, struct er
 	if (cache && !cache_is_full(cache, with_facets) &&
 	    (rc = collection_read(collection, &reader, err)) == 0)
 		rc = cache->loaded_ino == ALL_LOADED ? load_facets(cache, reader.db, err)
-						     : load_records(collection, reader.db, err);
+						     : load_records(collection, &reader, err);
 	reader_finish(&reader);
 	if (rc < 0)
 		cache_drop(collection);
@@ -297,5 +307,6 @@ int cache_load(struct collection *collection, bool with_facets, const struct can
 	if (rc < 0)
 		return rc;
 	indexer_wake(collection);
+	residency_fit_budget(collection->store->live);
 	return 0;
 }

@@ -41,6 +41,9 @@ void cache_release_pointer(struct cache **cache);
 size_t cache_memory(const struct cache *cache);
 bool cache_is_full(const struct cache *cache, bool with_facets);
 
+/* Whether the index has more than this backlog, or wants new codes. It needs no lock. */
+bool cache_has_work(const struct cache *cache, size_t backlog);
+
 /* These two need the collection's lock for writing. */
 void cache_drop(struct collection *collection);
 /* Follows a committed edit, reading what it needs from `db`. */

@@ -23,6 +23,7 @@ struct header {
 	uint32_t space, dimension, max_neighbors, ef_construction;
 	uint32_t label_count;
 	uint64_t position;
+	uint64_t size; /* without the checksum */
 };
 
 struct __attribute__((packed)) label {
@@ -30,7 +31,7 @@ struct __attribute__((packed)) label {
 	uint64_t version;
 };
 
-_Static_assert(sizeof(struct header) == 72, "the header has no padding");
+_Static_assert(sizeof(struct header) == 80, "the header has no padding");
 
 static struct header make_header(const char *uuid, const struct hnsw_config *config)
 {
@@ -84,6 +85,9 @@ int index_file_parse(struct span file, const char *uuid, uint64_t position, stru
 	file.size -= sizeof(checksum);
 	memcpy(&checksum, file.data + file.size, sizeof(checksum));
 	memcpy(&header, file.data, sizeof(header));
+
+	if (header.size != file.size)
+		return error_set(err, EINVAL, "its size is wrong");
 
 	size_t graph = sizeof(header) + header.label_count * sizeof(struct label);
 	if (checksum != XXH3_64bits(file.data, file.size) || graph > file.size)
@@ -149,7 +153,12 @@ static int encode(struct collection *collection, struct cache *cache, struct buf
 		if (label.version)
 			buffer_add(out, &label, sizeof(label));
 	}
-	return hnsw_save(cache->index, out, err);
+
+	int rc = out->failed ? error_nomem(err) : hnsw_save(cache->index, out, err);
+	header.size = out->size;
+	if (rc == 0)
+		memcpy(out->data, &header, sizeof(header));
+	return rc;
 }
 
 static int write_file(struct collection *collection, struct buffer *content, struct error *err)

@@ -3,9 +3,9 @@
 #include "index/base/parallel.h"
 #include "store/core/worker.h"
 #include "store/search/index_file.h"
+#include "store/search/residency.h"
 #include "store/search/view.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,10 +13,6 @@
 #define REVIEW_SECONDS 0.25
 /* After work it looks again this soon, which spares a run of writes the cost of waking it. */
 #define LINGER_SECONDS 0.003
-#define SAVE_WHEN_QUIET_SECONDS 1.0
-#define SAVE_WHEN_BUSY_SECONDS 60.0
-#define SAVE_PAUSE_FACTOR 20 /* saving takes at most this fraction of the time */
-#define IDLE_SECONDS 0.5     /* without use, before an index may be unloaded */
 #define BACKLOG_PER_THREAD 2048
 #define CLOSE_BACKLOG_MAX                                                                          \
 	4096 /* is finished before the last save; more is left to the next mount */
@@ -28,8 +24,7 @@ struct indexer {
 	bool asleep; /* for longer than a linger */
 	bool worked;
 	struct cancel stopping;
-	double reviewed;
-	double activity_seen, activity_trimmed; /* a sum that any use or unloading changes */
+	struct residency residency;
 };
 
 struct linking {
@@ -57,18 +52,12 @@ static int link_some(struct linking *job, struct error *err)
 	return rc;
 }
 
-static bool has_work(const struct cache *cache, size_t backlog)
-{
-	return cache->index &&
-	       (hnsw_backlog(cache->index) > backlog || hnsw_wants_recode(cache->index));
-}
-
 static void link_until_done(void *context)
 {
 	struct linking *job = context;
 	struct error err;
 
-	while (!job->failed && !job->cache->dropped && has_work(job->cache, job->backlog) &&
+	while (!job->failed && !job->cache->dropped && cache_has_work(job->cache, job->backlog) &&
 	       (job->deadline == 0 || time_elapsed() < job->deadline))
 		if (link_some(job, &err) < 0 && !atomic_exchange(&job->failed, true))
 			job->err = err;
@@ -96,7 +85,7 @@ static int run_linking(struct linking *job, bool spread, struct error *err)
 	}
 	if (hnsw_backlog(cache->index) == 0)
 		cache->rebuilding = false;
-	return job->deadline != 0 && has_work(cache, 0);
+	return job->deadline != 0 && cache_has_work(cache, 0);
 }
 
 static int lend(struct collection *collection, size_t backlog, bool spread,
@@ -160,104 +149,6 @@ static void report(struct collection *collection, int rc, const struct error *er
 		store_report(collection->store, collection, err);
 }
 
-static void save_if_due(struct collection *collection, double now)
-{
-	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
-	struct error err;
-
-	if (!cache || cache->loaded_ino != ALL_LOADED)
-		return;
-
-	bool quiet =
-		now - collection->last_changed > SAVE_WHEN_QUIET_SECONDS && !has_work(cache, 0);
-	double pause = quiet ? SAVE_WHEN_QUIET_SECONDS : SAVE_WHEN_BUSY_SECONDS;
-	if (now - cache->saved_at < pause + cache->save_seconds * SAVE_PAUSE_FACTOR)
-		return;
-
-	int rc = index_file_save(collection, &err);
-	report(collection, rc, &err);
-	if (rc < 0)
-		cache->saved_at = now + SAVE_WHEN_BUSY_SECONDS;
-}
-
-static size_t memory_of(struct collection *collection)
-{
-	pthread_rwlock_rdlock(&collection->lock);
-	size_t memory = cache_memory(collection->cache);
-	pthread_rwlock_unlock(&collection->lock);
-	return memory;
-}
-
-/* Returns the memory that it gave back. */
-static size_t unload_if_idle(struct collection *collection)
-{
-	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
-	double used = collection->last_used;
-	struct error err;
-	size_t memory = 0;
-
-	if (!cache || time_elapsed() - used < IDLE_SECONDS ||
-	    (cache->loaded_ino == ALL_LOADED && has_work(cache, 0)))
-		return 0;
-	report(collection, index_file_save(collection, &err), &err);
-	pthread_rwlock_wrlock(&collection->lock);
-	if (collection->last_used == used) {
-		memory = cache_memory(collection->cache);
-		cache_drop(collection);
-	}
-	pthread_rwlock_unlock(&collection->lock);
-	return memory;
-}
-
-static struct collection *take_least_recent(struct collection_set *set, size_t taken)
-{
-	struct collection **items = set->items;
-
-	for (size_t i = taken + 1; i < set->count; i++) {
-		struct collection *other = items[i];
-
-		if (other->last_used < items[taken]->last_used) {
-			items[i] = items[taken];
-			items[taken] = other;
-		}
-	}
-	return items[taken];
-}
-
-/* Once a burst of work is over, what it freed goes back to the system. */
-static void trim_heap(struct indexer *indexer, double activity)
-{
-	if (activity == indexer->activity_seen && activity != indexer->activity_trimmed) {
-		malloc_trim(0);
-		indexer->activity_trimmed = activity;
-	}
-	indexer->activity_seen = activity;
-}
-
-static void review(struct indexer *indexer)
-{
-	CLEANUP(collection_set_finish) struct collection_set set = {0};
-	size_t budget = indexer->store->options.memory;
-	size_t memory = 0;
-	double activity = 0;
-	struct error err;
-
-	indexer->reviewed = time_elapsed();
-	if (collection_set_add_family(&set, indexer->store, &err) < 0)
-		return;
-	for (size_t i = 0; i < set.count; i++) {
-		save_if_due(set.items[i], indexer->reviewed);
-		memory += memory_of(set.items[i]);
-		activity += set.items[i]->last_used;
-	}
-	for (size_t i = 0; i < set.count && memory > budget; i++) {
-		size_t freed = unload_if_idle(take_least_recent(&set, i));
-
-		memory -= freed < memory ? freed : memory;
-	}
-	trim_heap(indexer, activity + (double)memory);
-}
-
 static double work(void *context)
 {
 	struct indexer *indexer = context;
@@ -274,8 +165,8 @@ static double work(void *context)
 		if (rc > 0)
 			indexer_wake(collection);
 	}
-	if (time_elapsed() - indexer->reviewed >= REVIEW_SECONDS)
-		review(indexer);
+	if (time_elapsed() - indexer->residency.reviewed >= REVIEW_SECONDS)
+		residency_review(&indexer->residency, indexer->store);
 
 	double pause = indexer->worked ? LINGER_SECONDS : REVIEW_SECONDS;
 	indexer->worked = collection;

@@ -1,6 +1,6 @@
 /*
  * The thread that keeps indexes up to date: it loads those that were written to, links what was
- * added, saves them, and unloads idle ones to stay within the budget. Snapshots share it.
+ * added, and reviews their residency. Snapshots share it.
  */
 #pragma once
 

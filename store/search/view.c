@@ -7,9 +7,6 @@
 static void leave(struct view *view)
 {
 	reader_finish(&view->reader);
-	if (view->vectors)
-		engine_direct_end(view->collection->store->engine);
-	view->vectors = NULL;
 	if (view->collection)
 		pthread_rwlock_unlock(&view->collection->lock);
 	view->collection = NULL;
@@ -37,7 +34,7 @@ static int enter(struct view *view, struct collection *collection, struct error 
 
 	int rc = collection_read(collection, &view->reader, err);
 	if (rc == 0)
-		view->vectors = engine_direct_begin(collection->store->engine);
+		reader_go_direct(&view->reader);
 	return rc;
 }
 
@@ -87,10 +84,10 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 	size_t dimension = view->cache->config.dimension;
 	int64_t key = vector_key(view, row, part);
 
-	if ((view->vectors && vector_load_directly(view->vectors, key, dimension, view->vector)) ||
-	    vectors_load(view->reader.db, key, dimension, 1, view->vector, NULL, NULL, err) == 0)
-		return view->vector;
-	return NULL;
+	if (vectors_fetch(view->reader.db, view->reader.vectors, key, dimension, 1, view->vector,
+			  err) < 0)
+		return NULL;
+	return view->vector;
 }
 
 static int compare(void *context, uint32_t a, uint32_t b)

@@ -9,7 +9,7 @@
 
 #include "store/sql/backing.h"
 
-/* Good only while the file is complete and nothing writes to it; see engine_direct_begin. */
+/* Good only while the file is complete and nothing writes to it; see reader_go_direct. */
 struct direct {
 	struct backing *backing;
 	uint32_t root;	/* the table's first page */

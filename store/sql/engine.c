@@ -10,9 +10,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define READERS_MAX 32
+#define CROWDING_WAL_BYTES (512 << 10)
+#define CROWDED_DISK_BYTES (8 << 20)
 #define PASSES_BESIDE_WRITERS 2 /* each has only what was written during the one before */
 
 struct engine {
@@ -210,8 +213,20 @@ int reader_begin(struct reader *reader, struct engine *engine, struct error *err
 		return_reader(engine, db);
 		return rc;
 	}
-	*reader = (struct reader){engine, db};
+	*reader = (struct reader){.engine = engine, .db = db};
 	return 0;
+}
+
+void reader_go_direct(struct reader *reader)
+{
+	struct engine *engine = reader->engine;
+
+	if (pthread_rwlock_tryrdlock(&engine->file_lock) != 0)
+		return;
+	if (!engine->dirty && engine->may_read_directly)
+		reader->vectors = &engine->vectors;
+	else
+		pthread_rwlock_unlock(&engine->file_lock);
 }
 
 void reader_finish(struct reader *reader)
@@ -221,13 +236,15 @@ void reader_finish(struct reader *reader)
 
 	if (!db)
 		return;
+	if (reader->vectors)
+		pthread_rwlock_unlock(&reader->engine->file_lock);
 	/* A connection that stayed in its transaction would hold up erasure for good. */
 	if (sql_run(db, &ignored, "COMMIT") < 0) {
 		db_close(db);
 		db = NULL;
 	}
 	return_reader(reader->engine, db);
-	reader->db = NULL;
+	*reader = (struct reader){0};
 }
 
 struct db *engine_lock(struct engine *engine)
@@ -246,21 +263,6 @@ void engine_unlock(struct engine *engine)
 	engine->serving++;
 	pthread_cond_broadcast(&engine->turn_changed);
 	pthread_mutex_unlock(&engine->turn_lock);
-}
-
-const struct direct *engine_direct_begin(struct engine *engine)
-{
-	if (pthread_rwlock_tryrdlock(&engine->file_lock) != 0)
-		return NULL;
-	if (!engine->dirty && engine->may_read_directly)
-		return &engine->vectors;
-	pthread_rwlock_unlock(&engine->file_lock);
-	return NULL;
-}
-
-void engine_direct_end(struct engine *engine)
-{
-	pthread_rwlock_unlock(&engine->file_lock);
 }
 
 static int checkpoint(struct engine *engine, struct db *db, int mode, struct error *err)
@@ -290,8 +292,21 @@ static int empty_wal(struct engine *engine, struct error *err)
 	return 0;
 }
 
+/* Until its checkpoint a page takes room twice, which must not be what fills the disk. */
+static bool wal_crowds_disk(const struct engine *engine)
+{
+	struct statvfs disk;
+	struct stat wal;
+
+	return fstat(engine->wal_fd, &wal) == 0 && wal.st_size > CROWDING_WAL_BYTES &&
+	       fstatvfs(engine->wal_fd, &disk) == 0 && disk.f_blocks &&
+	       (uint64_t)disk.f_bavail * disk.f_frsize < CROWDED_DISK_BYTES;
+}
+
 int engine_begin(struct engine *engine, bool grows, struct error *err)
 {
+	if (wal_crowds_disk(engine))
+		empty_wal(engine, err);
 	if (grows && !reserve_acquire(&engine->reserve))
 		return db_failure(engine->writer, SQLITE_FULL, err);
 	/* Even if it is undone: a large transaction spills into the -wal file as it goes. */

@@ -26,17 +26,13 @@ void engine_abandon(struct engine *engine);
 struct reader {
 	struct engine *engine;
 	struct db *db;
+	const struct direct *vectors; /* NULL unless that table can be read without SQL */
 };
 
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err);
+/* Sets `vectors` to the table as it is now, unless the -wal file has commits. */
+void reader_go_direct(struct reader *reader);
 void reader_finish(struct reader *reader);
-
-/*
- * The table of vectors as it is now, read without SQL; NULL while the -wal file has commits. It
- * holds up erasure as a reader does, until engine_direct_end.
- */
-const struct direct *engine_direct_begin(struct engine *engine);
-void engine_direct_end(struct engine *engine);
 
 /* Waits for the turn to write, and returns the writer's connection. */
 struct db *engine_lock(struct engine *engine);

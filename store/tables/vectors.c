@@ -81,6 +81,18 @@ bool vector_load_directly(const struct direct *table, int64_t key, size_t dimens
 	return true;
 }
 
+int vectors_fetch(struct db *db, const struct direct *table, int64_t key, size_t dimension,
+		  size_t count, float *out, struct error *err)
+{
+	size_t done = 0;
+
+	while (table && done < count &&
+	       vector_load_directly(table, key + (int64_t)done * vector_keys(dimension), dimension,
+				    out + done * dimension))
+		done++;
+	return done == count ? 0 : vectors_load(db, key, dimension, count, out, NULL, NULL, err);
+}
+
 /* In two rounds, since a page's header has to arrive before it can tell where the row is. */
 void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t count,
 		      size_t dimension)

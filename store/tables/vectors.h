@@ -20,6 +20,9 @@ int64_t vector_keys(size_t dimension);
 /* Reads `count` vectors, and their passages and digests where those are not NULL. */
 int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
 		 struct range *passages, struct digest *digests, struct error *err);
+/* Reads the vectors alone, without SQL if `table` is not NULL and has them. */
+int vectors_fetch(struct db *db, const struct direct *table, int64_t key, size_t dimension,
+		  size_t count, float *out, struct error *err);
 /* Reads one vector without SQL, or returns false. */
 bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out);
 /* Asks for the vectors at these keys to be brought into the processor's cache together. */

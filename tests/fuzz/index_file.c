@@ -1,4 +1,5 @@
-/* The frame round a saved graph. The checksum is put right, or no input would get past it. */
+/* The frame round a saved graph. The size and checksum are put right, or no input would get past.
+ */
 #include "store/search/index_file.h"
 
 #include <stdlib.h>
@@ -6,6 +7,7 @@
 
 #define UUID "00000000-0000-4000-8000-000000000000"
 #define LOG_POSITION 100000
+#define SIZE_OFFSET 72
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -13,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(buffer_finish) struct buffer file = {0};
 	struct cache *cache = calloc(1, sizeof(*cache));
-	uint64_t checksum = XXH3_64bits(data, size);
+	uint64_t stated_size = size;
 	struct error err;
 
 	if (!cache)
@@ -21,6 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	cache->references = 1;
 	cache->config = (struct hnsw_config){SPACE_L2, 3, 16, 100};
 	buffer_add(&file, data, size);
+	if (size >= SIZE_OFFSET + sizeof(stated_size))
+		memcpy(file.data + SIZE_OFFSET, &stated_size, sizeof(stated_size));
+
+	uint64_t checksum = XXH3_64bits(file.data, size);
 	buffer_add(&file, &checksum, sizeof(checksum));
 	if (index_file_parse(buffer_span(&file), UUID, LOG_POSITION, cache, &err) < 0 &&
 	    cache->index)

@@ -150,12 +150,16 @@ static void expect_direct_reads_to_agree(struct engine *engine, size_t dimension
 	float wanted[784];
 
 	insert_vectors(engine, dimension, count);
-	assert_null(engine_direct_begin(engine));
-	assert_int_equal(engine_erase(engine, &err), 0);
-
-	const struct direct *table = engine_direct_begin(engine);
-	assert_non_null(table);
 	assert_int_equal(reader_begin(&reader, engine, &err), 0);
+	reader_go_direct(&reader);
+	assert_null(reader.vectors);
+	reader_finish(&reader);
+	assert_int_equal(engine_erase(engine, &err), 0);
+	assert_int_equal(reader_begin(&reader, engine, &err), 0);
+	reader_go_direct(&reader);
+
+	const struct direct *table = reader.vectors;
+	assert_non_null(table);
 	for (int64_t i = 0; i < count + 2; i++) {
 		int64_t key = 1 + i * vector_keys(dimension);
 		bool exists =
@@ -166,7 +170,6 @@ static void expect_direct_reads_to_agree(struct engine *engine, size_t dimension
 		if (exists)
 			assert_memory_equal(direct, wanted, dimension * sizeof(float));
 	}
-	engine_direct_end(engine);
 }
 
 static void vectors_read_directly_are_those_that_sql_reads(void **state)

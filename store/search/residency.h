@@ -1,0 +1,16 @@
+/* Which indexes stay in memory, and when they are saved. Snapshots count with their live store. */
+#pragma once
+
+#include "store/core/core.h"
+
+/* Unloads idle indexes, those used longest ago first, until the rest fit the budget. */
+void residency_fit_budget(struct store *live);
+
+/* Starts as {0}. */
+struct residency {
+	double reviewed;
+	double activity_seen, activity_trimmed; /* a sum that any use or unloading changes */
+};
+
+/* Saves the indexes that are due, fits the budget, and gives freed memory back to the system. */
+void residency_review(struct residency *residency, struct store *live);
