@@ -51,7 +51,7 @@ def _speed_rows(name: str, rates: dict[str, Figure], tuned: dict[str, Tuning]) -
         yield row("held to AVX2", AVX2, fastest, 1)
     for who in FLOAT32:
         if who != fastest:
-            yield row("float32", "vecfs", who, 1)
+            yield row("float32", "vecfs", who, 1 if who == "hnswlib" else None)
     for who in QUANTISED:
         if who in rates:
             yield row(

@@ -9,7 +9,7 @@ from .libraries import Library
 from .worker import Worker
 
 TARGET_RECALL = 0.99
-EFFORTS = [K, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640]
+EFFORTS = [K, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 896, 1280]
 
 
 @dataclass(frozen=True)
