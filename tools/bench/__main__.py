@@ -90,6 +90,8 @@ def _report(saved: list[Path], folder: Path, publish: bool) -> None:
     parts = [Results.load(path) for path in saved if path.exists()]
     curves = [curve for part in parts for curve in part.curves]
     text = report.markdown(parts)
+    if missing := [f"`{path.stem}`" for path in saved if not path.exists()]:
+        text += f"\nNot measured: {', '.join(missing)}.\n"
     if curves:
         picture = (REPOSITORY / "docs" if publish else folder) / "performance.svg"
         plot.draw(curves, picture)
