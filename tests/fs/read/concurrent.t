@@ -4,6 +4,6 @@
 . "$(dirname "$0")/../lib.sh"
 begin
 
-check python3 "$here/read/concurrent.py"
+check python3 "$here/read/racing.py"
 expect EOF get errors
 done_testing
