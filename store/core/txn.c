@@ -29,11 +29,14 @@ int txn_begin_in(struct txn *txn, struct collection *collection, enum txn_purpos
 
 int txn_touch(struct txn *txn, struct collection *collection, struct touch **out, struct error *err)
 {
-	struct touch *touch = txn->touches;
+	struct touch **link = &txn->touches;
 
-	while (touch && touch->collection != collection)
-		touch = touch->next;
-	if (!touch) {
+	/* In the order of their inode numbers, which is the order of their locks. */
+	while (*link && (*link)->collection->ino < collection->ino)
+		link = &(*link)->next;
+
+	struct touch *touch = *link;
+	if (!touch || touch->collection != collection) {
 		int rc = collection_check_present(collection, err);
 
 		if (rc < 0)
@@ -41,12 +44,12 @@ int txn_touch(struct txn *txn, struct collection *collection, struct touch **out
 		if (!(touch = malloc(sizeof(*touch))))
 			return error_nomem(err);
 		*touch = (struct touch){
-			.next = txn->touches,
+			.next = *link,
 			.collection = collection_retain(collection),
 			.tally = collection->tally,
 			.settings = &collection->settings,
 		};
-		txn->touches = touch;
+		*link = touch;
 	}
 	*out = touch;
 	return 0;

@@ -167,7 +167,8 @@ static int print(struct search *search, _Atomic size_t *answered, struct buffer 
 			continue;
 		if ((rc = hit_print(view, search->question->request, &hit, out, err)) < 0)
 			return rc;
-		if ((*answered += out->size - size) > ANSWER_BYTES_MAX)
+		*answered += out->size - size;
+		if (*answered > ANSWER_BYTES_MAX)
 			return error_set(
 				err, EFBIG,
 				"the answer is over 256 MiB; ask for less with \"k\", \"offset\" or \"include\", or read export");
