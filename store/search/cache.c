@@ -97,7 +97,7 @@ static int add_record(struct cache *cache, const struct sql *sql, const struct d
 	bool saved = row != NO_ROW;
 	int rc = 0;
 
-	if (stored.version == 0 || (saved && cache->rows.items[row].id))
+	if (stored.version == 0 || (saved && row_is_filled(&cache->rows, row)))
 		return error_set(err, EIO, "a record's version is damaged; run vecfs check");
 	if (!saved)
 		rc = rows_add(&cache->rows, stored.version, cache->loaded_ino == ALL_LOADED, &row,
@@ -122,7 +122,7 @@ static int follow(struct cache *cache, const struct edit *edit, struct db *db, s
 
 	if (adds < 0)
 		return adds;
-	if (row == NO_ROW || !cache->rows.items[row].id)
+	if (row == NO_ROW || !row_is_filled(&cache->rows, row))
 		return adds ? add_record(cache, &sql, NULL, err) : 0;
 	if (edit->version == edit->old_version) {
 		cache->rows.items[row].key = edit->key;
@@ -200,7 +200,7 @@ static void end_loading(struct collection *collection, struct cache *cache)
 	if (cache->from_file) {
 		hnsw_load_end(cache->index);
 		for (uint32_t row = 0; row < rows->count; row++)
-			if (rows->items[row].version && !rows->items[row].id)
+			if (rows->items[row].version && !row_is_filled(rows, row))
 				rows_remove(rows, row);
 	} else if (collection->tally.vectors && !collection->is_new) {
 		cache->rebuilding = true;
@@ -245,7 +245,7 @@ static int load_facets(struct cache *cache, struct db *db, struct error *err)
 	while (rc == 0 && cache->faceted_rows < cache->rows.count) {
 		uint32_t row = cache->faceted_rows++;
 
-		if (cache->rows.items[row].id)
+		if (row_is_filled(&cache->rows, row))
 			rc = add_facets(cache, db, row, err);
 		if (slice_is_over(row + 1, started))
 			return rc;

@@ -179,6 +179,7 @@ int indexer_start(struct store *live, struct indexer **out, struct error *err)
 
 	if (!indexer)
 		return error_nomem(err);
+	residency_tune_heap();
 	indexer->store = live;
 	indexer->stopping = worker_cancel(&indexer->worker);
 

@@ -11,6 +11,14 @@
 #define IDLE_SECONDS 0.02
 #define ABANDONED_SECONDS 1.0
 
+void residency_tune_heap(void)
+{
+	/* Left alone, both limits rise with the largest block freed, and each thread keeps that
+	 * much. */
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
+	mallopt(M_TRIM_THRESHOLD, 256 << 10);
+}
+
 static int save(struct collection *collection)
 {
 	struct error err;

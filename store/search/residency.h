@@ -3,6 +3,9 @@
 
 #include "store/core/core.h"
 
+/* Sets the allocator up to give freed memory back. */
+void residency_tune_heap(void);
+
 /* Unloads idle indexes, those used longest ago first, until the rest fit the budget. */
 void residency_fit_budget(struct store *live);
 

@@ -4,10 +4,27 @@
 
 #define ROWS_MAX ((uint32_t)1 << 30)
 
+/* What an id takes outside its row. */
+static size_t copy_bytes(const struct row *item)
+{
+	const size_t allocation_overhead = 16;
+
+	return item->id_size > sizeof(item->id) ? item->id_size + allocation_overhead : 0;
+}
+
+static void free_id(struct rows *rows, uint32_t row)
+{
+	size_t bytes = copy_bytes(&rows->items[row]);
+
+	if (bytes)
+		free((void *)row_id(rows, row).data);
+	rows->id_bytes -= bytes;
+}
+
 void rows_finish(struct rows *rows)
 {
 	for (uint32_t row = 0; row < rows->count; row++)
-		free(rows->items[row].id);
+		free_id(rows, row);
 	free(rows->items);
 	free(rows->filled);
 	free(rows->slots);
@@ -128,13 +145,19 @@ int rows_add(struct rows *rows, uint64_t version, bool reuse, uint32_t *row, str
 int rows_fill(struct rows *rows, uint32_t row, int64_t key, struct span id, struct error *err)
 {
 	struct row *item = &rows->items[row];
+	char *copy = item->id;
 
-	if (!(item->id = malloc(id.size + 1)))
-		return error_nomem(err);
-	memcpy(item->id, id.data, id.size);
-	item->id_size = (uint32_t)id.size;
+	if (id.size == 0 || id.size > UINT16_MAX)
+		return error_set(err, EIO, "a record's id is damaged; run vecfs check");
+	if (id.size > sizeof(item->id)) {
+		if (!(copy = malloc(id.size)))
+			return error_nomem(err);
+		memcpy(item->id, (void *)&copy, sizeof(copy));
+	}
+	memcpy(copy, id.data, id.size);
+	item->id_size = (uint16_t)id.size;
 	item->key = key;
-	rows->id_bytes += id.size;
+	rows->id_bytes += copy_bytes(item);
 	rows->filled[row / 64] |= (uint64_t)1 << row % 64;
 	rows->filled_count++;
 	return 0;
@@ -148,22 +171,17 @@ void rows_relabel(struct rows *rows, uint32_t row, uint64_t version)
 
 void rows_remove(struct rows *rows, uint32_t row)
 {
-	struct row *item = &rows->items[row];
-
 	unlabel(rows, row);
-	if (item->id) {
-		rows->id_bytes -= item->id_size;
+	if (row_is_filled(rows, row)) {
+		free_id(rows, row);
 		rows->filled[row / 64] &= ~((uint64_t)1 << row % 64);
 		rows->filled_count--;
-		free(item->id);
 	}
 	set_free(rows, row);
 }
 
 size_t rows_memory(const struct rows *rows)
 {
-	const size_t allocation_overhead = 24;
-
 	return rows->count * sizeof(struct row) + (size_t)rows->capacity * 2 * sizeof(uint32_t) +
-	       rows->filled_count * allocation_overhead + rows->id_bytes;
+	       rows->id_bytes;
 }

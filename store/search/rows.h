@@ -11,9 +11,9 @@
 struct row {
 	uint64_t version; /* 0 in a free row */
 	int64_t key;	  /* in a free row, the next free one */
-	char *id;	  /* NULL until the row is filled */
-	uint32_t id_size;
+	char id[13];	  /* the id if it fits, and otherwise the address of a copy */
 	bool has_passages;
+	uint16_t id_size; /* 0 until the row is filled */
 };
 
 /* Starts as {0}. */
@@ -24,7 +24,7 @@ struct rows {
 	uint32_t filled_count;
 	uint32_t free_count, first_free;
 	uint32_t *slots; /* an open-addressed table of row + 1, twice the capacity */
-	size_t id_bytes;
+	size_t id_bytes; /* outside the rows */
 };
 
 void rows_finish(struct rows *rows);
@@ -38,9 +38,20 @@ int rows_fill(struct rows *rows, uint32_t row, int64_t key, struct span id, stru
 void rows_relabel(struct rows *rows, uint32_t row, uint64_t version);
 void rows_remove(struct rows *rows, uint32_t row);
 
+static inline bool row_is_filled(const struct rows *rows, uint32_t row)
+{
+	return rows->items[row].id_size > 0;
+}
+
+/* Valid until the rows change. */
 static inline struct span row_id(const struct rows *rows, uint32_t row)
 {
-	return (struct span){rows->items[row].id, rows->items[row].id_size};
+	const struct row *item = &rows->items[row];
+	struct span id = {item->id, item->id_size};
+
+	if (id.size > sizeof(item->id))
+		memcpy((void *)&id.data, item->id, sizeof(id.data));
+	return id;
 }
 
 /* The size of a bitmap with a bit for each row. */

@@ -163,7 +163,7 @@ static int print(struct search *search, _Atomic size_t *answered, struct buffer 
 		if (rc < 0)
 			return rc;
 		const struct row *row = &view->cache->rows.items[hit.row];
-		if (!row->id || row->version > position)
+		if (!row_is_filled(&view->cache->rows, hit.row) || row->version > position)
 			continue;
 		if ((rc = hit_print(view, search->question->request, &hit, out, err)) < 0)
 			return rc;

@@ -47,7 +47,7 @@ static int match_row(struct view *view, const struct filter *filter, uint32_t ro
 {
 	const struct row *item = &view->cache->rows.items[row];
 
-	if (!item->id)
+	if (!row_is_filled(&view->cache->rows, row))
 		return 0;
 
 	SQL(sql, view->reader.db, "SELECT metadata, document FROM records WHERE key = ?",

@@ -28,13 +28,20 @@ static void rows_agree_with_a_plain_array_through_churn(void **state)
 			live--;
 		}
 		assert_int_equal(rows_add(&rows, version, true, &row_of[version], &err), 0);
-		assert_int_equal(rows_fill(&rows, row_of[version], 1, span_of("id"), &err), 0);
+		assert_int_equal(rows_fill(&rows, row_of[version], 1,
+					   span_of(version % 2 ? "id" : "an id too long for a row"),
+					   &err),
+				 0);
 		peak = ++live > peak ? live : peak;
 	}
 	for (uint64_t version = 1; version <= VERSIONS; version++)
 		assert_int_equal(rows_lookup(&rows, version), row_of[version]);
 	assert_int_equal(rows.filled_count, live);
 	assert_int_equal(rows.count, peak);
+	for (uint32_t row = 0; row < rows.count; row++)
+		assert_true(!row_is_filled(&rows, row) ||
+			    span_equal(row_id(&rows, row), span_of("id")) ||
+			    span_equal(row_id(&rows, row), span_of("an id too long for a row")));
 }
 
 static void rows_that_a_claim_skips_are_reused_only_when_allowed(void **state)
