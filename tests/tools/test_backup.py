@@ -219,3 +219,28 @@ def test_the_database_file_alone_is_the_store_after_an_unmount(filled, make_moun
     restored = make_mount(store=tmp_path / "copy")
     assert_same(manifest(restored.path), wanted)
     assert sample.answers(restored.path) == answers
+
+
+@pytest.mark.parametrize("option", ["", "--update", "--size-only", "--ignore-existing"])
+def test_rsync_never_takes_new_default_settings_for_current_ones(make_mount, option):
+    """These settings are as long as the defaults, and were written in the same second."""
+    source, target = make_mount(), make_mount()
+    wanted = source.collection(space="ip", dimension=1536).config()
+    sh(f'rsync -a {option} "$from/" "$to"', **{"from": source, "to": target})
+    assert target.collection().config() == wanted
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'busybox cp -a "$from"/* .',
+        'busybox tar -C "$from" -c . | busybox tar -x',
+        'tar -C "$from" --xattrs -c . | tar --xattrs -x',
+        'tar -C "$from" -c . | tar --overwrite -x',
+    ],
+    ids=["busybox-cp", "busybox-tar", "tar-xattrs", "tar-overwrite"],
+)
+def test_other_ways_to_restore(original, mount, script):
+    for _ in range(2):
+        sh(script, mount, **{"from": original})
+        assert_same(manifest(mount.path), manifest(original.path), content_only)

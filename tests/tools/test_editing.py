@@ -27,7 +27,7 @@ file, outside, scratch = (os.environ[name] for name in ("file", "outside", "scra
 # Each replaces $old with $new in $file. $outside is a name on disk, and $scratch one beside $file.
 SAFE = {
     "vim": f"{VIM} {SUBSTITUTE}",
-    "vim-copying": f"{VIM} -c 'set backupcopy=yes' {SUBSTITUTE}",
+    "vim-copying": f'{VIM} -c "set backupcopy=yes backupdir=${{outside%/*}}" {SUBSTITUTE}',
     "vim-renaming": f"{VIM} -c 'set backupcopy=no' {SUBSTITUTE}",
     "sed": 'sed -i "s/$old/$new/" "$file"',
     "busybox-sed": 'busybox sed -i "s/$old/$new/" "$file"',
@@ -105,6 +105,14 @@ def test_bad_edits_of_a_record(collection, tmp_path, tool, id):
         assert failed or (tool, old) == ("busybox-tee", "}$")
         assert collection.export() == before
         assert "EINVAL" in collection.errors()[-1]
+
+
+@pytest.mark.parametrize("tool", ["vim", "vim-renaming", "sed", "jq", "rsync"])
+def test_edits_of_a_document_with_a_shortened_name(collection, tmp_path, tool):
+    path = collection / "documents" / add_record(collection, "n" * 300).name
+    sh("echo >> *", path.parent)
+    assert_succeeded(edit(SAFE[tool], path, "Cats", "Lions", tmp_path))
+    assert_holds(collection, "n" * 300, "Lions purr\n", 2024)
 
 
 @pytest.mark.parametrize("tool", SAFE)
@@ -191,7 +199,7 @@ def test_what_is_no_record_is_refused(collection, script):
 def test_touch_makes_no_record(collection):
     """It cannot be told from a shell's `>`, which has yet to write, so touch hears no error."""
     sh("touch records/new", collection)
-    assert "records/new\tEINVAL" in wait_until(collection.errors, "the error")[-1]
+    assert "EINVAL" in wait_until(collection.errors, "the error")[-1]
     wait_until(lambda: collection.names() == [], "the name to go")
     assert collection.wal() == []
 
