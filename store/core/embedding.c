@@ -89,19 +89,14 @@ static int compare_digests(const void *a, const void *b)
 static int load_predecessor(struct job *job, struct span id, struct record *out, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(buffer_finish) struct buffer backup = {0};
 	uint64_t collection = job->collection->ino;
 	struct stored stored;
 	int rc = collection_read(job->collection, &reader, err);
 
 	if (rc < 0)
 		return rc;
-	buffer_add_span(&backup, id);
-	buffer_add_text(&backup, "~");
-	if (backup.failed)
-		return error_nomem(err);
 	if ((rc = record_find(reader.db, collection, id, &stored, err)) == 0)
-		rc = record_find(reader.db, collection, buffer_span(&backup), &stored, err);
+		rc = record_find_backup(reader.db, collection, id, &stored, err);
 	if (rc <= 0)
 		return rc;
 	return record_load(reader.db, &stored, LOAD_DOCUMENT | LOAD_VECTORS, out, NULL, err);

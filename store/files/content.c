@@ -35,6 +35,8 @@ static int start_draft(struct content *content, const struct place *place, enum 
 
 	if (rc < 0 || (rc = place_resolve(reader.db, place, &file, err)) < 0)
 		return rc;
+	if (kind == KIND_DOCUMENT && (rc = place_recall_id(reader.db, place, &file, err)) < 0)
+		return rc;
 	if (record->id.data && !content->is_renamed && name_is_shortened(place->path))
 		buffer_finish(&file.id);
 	if ((rc = place_settle_id(place, buffer_span(&record->id), &file, err)) < 0)
@@ -78,22 +80,21 @@ int content_prepare(struct content *content, const struct place *place, const st
 static int inherit(struct content *content, struct db *db, const struct place *place,
 		   const struct file *file, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer backup = {0};
+	CLEANUP(buffer_finish) struct buffer id = {0};
 	struct record *record = &content->draft.record;
 	struct stored source = file->stored;
 	int rc = file->has_record;
 
-	buffer_add_span(&backup, buffer_span(&record->id));
-	buffer_add_text(&backup, "~");
-	if (backup.failed)
+	buffer_set(&id, buffer_span(&record->id));
+	if (id.failed)
 		return error_nomem(err);
 	if (!file->has_record)
-		rc = record_find(db, place->collection->ino, buffer_span(&backup), &source, err);
+		rc = record_find_backup(db, place->collection->ino, buffer_span(&id), &source, err);
 	if (rc > 0)
 		rc = record_load(db, &source, LOAD_METADATA | LOAD_URI, record, NULL, err);
 	if (rc < 0)
 		return rc;
-	buffer_set(&record->id, (struct span){backup.data, backup.size - 1});
+	buffer_set(&record->id, buffer_span(&id));
 	if (content->metadata.data)
 		buffer_set(&record->metadata, content->metadata);
 	return draft_measure(&content->draft, err);

@@ -159,6 +159,26 @@ int place_find(struct db *db, const struct place *place, struct file *file, stru
 	return rc;
 }
 
+int place_recall_id(struct db *db, const struct place *place, struct file *file, struct error *err)
+{
+	char name[NAME_SIZE];
+	int rc;
+
+	if (file->id.data)
+		return 0;
+	SQL(sql, db, "SELECT id FROM log WHERE collection = ? ORDER BY seq DESC",
+	    INT(place->collection->ino));
+	while ((rc = sql_step(&sql, err)) > 0) {
+		struct span id = sql_span(&sql, 0);
+
+		if (name_from_id(id, name) && strcmp(name, place->path) == 0) {
+			buffer_set(&file->id, id);
+			return buffer_check(&file->id, err);
+		}
+	}
+	return rc;
+}
+
 int place_settle_id(const struct place *place, struct span content, struct file *file,
 		    struct error *err)
 {

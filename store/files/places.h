@@ -21,6 +21,11 @@ void file_finish(struct file *file);
 int place_resolve(struct db *db, const struct place *place, struct file *file, struct error *err);
 /* ENOENT unless something is there. */
 int place_find(struct db *db, const struct place *place, struct file *file, struct error *err);
+/*
+ * An editor renames `f` to `f~`, and then makes `f` again. A shortened name does not tell the id
+ * that it had, so this takes it from the log, if that still has it.
+ */
+int place_recall_id(struct db *db, const struct place *place, struct file *file, struct error *err);
 /* For the name of a new file. A shortened one takes its id from `content`, which may be absent. */
 int place_settle_id(const struct place *place, struct span content, struct file *file,
 		    struct error *err);

@@ -106,7 +106,7 @@ static int load_record(struct move *move, struct db *db, struct error *err)
 	struct draft *draft = &move->content.draft;
 	int rc = draft_load(draft, db, &move->source.stored, err);
 
-	if (rc < 0 ||
+	if (rc < 0 || (rc = place_recall_id(db, move->to, &move->target, err)) < 0 ||
 	    (rc = place_settle_id(move->to, buffer_span(&move->source.id), &move->target, err)) < 0)
 		return rc;
 	buffer_set(&draft->record.id, buffer_span(&move->target.id));

@@ -64,6 +64,27 @@ int record_find_name(struct db *db, uint64_t collection, const char *name, struc
 	return take_stored(&sql, out, id, err);
 }
 
+int record_find_backup(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		       struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer backup = {0};
+	CLEANUP(buffer_finish) struct buffer its_id = {0};
+	char name[NAME_SIZE];
+
+	buffer_add_span(&backup, id);
+	buffer_add_text(&backup, "~");
+	if (backup.failed)
+		return error_nomem(err);
+
+	int rc = record_find(db, collection, buffer_span(&backup), out, err);
+	if (rc != 0 || !name_from_id(id, name))
+		return rc;
+	buffer_truncate(&backup, 0);
+	buffer_printf(&backup, "%s~", name);
+	return backup.failed ? error_nomem(err)
+			     : record_find_name(db, collection, backup.data, out, &its_id, err);
+}
+
 static int load_vectors(struct db *db, const struct stored *stored, struct record *record,
 			struct digest **digests, struct error *err)
 {

@@ -37,6 +37,9 @@ int record_find_key(struct db *db, int64_t key, struct stored *out, struct buffe
  */
 int record_find_name(struct db *db, uint64_t collection, const char *name, struct stored *out,
 		     struct buffer *id, struct error *err);
+/* The record that an editor makes by adding "~" to the id's path, or to its shortened name. */
+int record_find_backup(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		       struct error *err);
 
 /* Which parts record_load reads, beside the id. */
 enum {
