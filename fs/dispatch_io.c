@@ -67,6 +67,23 @@ static void on_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 		fuse_reply_write(req, size);
 }
 
+/* It only makes a file longer, which tells how much is to come. No space is set aside. */
+static void on_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, off_t length,
+			 struct fuse_file_info *fi)
+{
+	struct handle *handle = handle_of(fi);
+	uint64_t size = (uint64_t)offset + (uint64_t)length;
+
+	if (mode || !handle->ops->truncate) {
+		fuse_reply_err(req, EOPNOTSUPP);
+		return;
+	}
+	CALL(call, req, id);
+	LOCKED(&handle->lock);
+	reply_status(&call, handle,
+		     size > handle->content.size ? handle->ops->truncate(&call, handle, size) : 0);
+}
+
 static void on_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
 	struct handle *handle = handle_of(fi);
@@ -151,6 +168,7 @@ void dispatch_io(struct fuse_lowlevel_ops *ops)
 	ops->open = on_open;
 	ops->read = on_read;
 	ops->write = on_write;
+	ops->fallocate = on_fallocate;
 	ops->flush = on_flush;
 	ops->fsync = ops->fsyncdir = on_fsync;
 	ops->release = ops->releasedir = on_release;

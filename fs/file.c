@@ -1,6 +1,7 @@
 #include "fs/file.h"
 
 #include "fs/cache.h"
+#include "fs/pieces.h"
 #include "fs/process.h"
 #include "fs/site.h"
 #include "store/forms/metadata.h"
@@ -82,6 +83,7 @@ static bool find_draft(struct call *call, const char *name, struct entry *entry)
 
 int file_lookup(struct call *call, const char *name, struct entry *entry)
 {
+	pieces_sweep(call);
 	return find_draft(call, name, entry) ? 0 : site_stat(call, name, entry);
 }
 

@@ -154,7 +154,8 @@ void hidden_note_new(struct call *call, uint64_t collection)
 	struct process_info info = identify(call);
 	entry_set all = entry_set_of("config.json") | entry_set_of("records");
 
-	if (strcmp(info.command, "cp") != 0 && strcmp(info.command, "mv") != 0)
+	if (strcmp(info.command, "cp") != 0 && strcmp(info.command, "mv") != 0 &&
+	    !process_is_restic(&info))
 		return;
 	for (const char *const *link = collection_links; *link; link++)
 		all |= entry_set_of(*link);

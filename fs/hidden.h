@@ -27,7 +27,7 @@ bool hidden_from_caller(struct call *call, const char *name);
 int hidden_hide(struct call *call, const char *name);
 void hidden_reveal(struct call *call, const char *name);
 
-/* For a collection that the caller has just made: hides every entry if the caller is cp or mv. */
+/* For a collection that the caller has just made: hides every entry from cp, mv and restic. */
 void hidden_note_new(struct call *call, uint64_t collection);
 /* For a collection that was removed. */
 void hidden_drop(struct hidden *hidden, uint64_t collection);

@@ -27,6 +27,7 @@ struct mount {
 	struct scope *collections; /* those of the live store that have a node, by inode number */
 	struct handle *handles;
 	struct open_file *drafts;
+	struct pieces *pieces;
 	struct watch *watches;
 
 	atomic_uint_fast64_t serial; /* the source of stamps and generation numbers */

@@ -105,6 +105,11 @@ bool process_has_exited(struct process process)
 	       (line.fields[FIELD_FLAGS] & FLAG_EXITING);
 }
 
+bool process_is_restic(const struct process_info *info)
+{
+	return strncmp(info->command, "restic", strlen("restic")) == 0;
+}
+
 bool process_is_told_to_stop(pid_t thread)
 {
 	/* The kernel turns any signal that ends a process into a SIGKILL for each of its threads.

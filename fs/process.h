@@ -29,6 +29,8 @@ static inline bool process_equal(struct process a, struct process b)
 bool process_read(pid_t id, struct process_info *info);
 /* The same caution applies. */
 bool process_has_exited(struct process process);
+/* Its releases are named restic_VERSION_SYSTEM. */
+bool process_is_restic(const struct process_info *info);
 
 /* The process that a thread belongs to; the thread itself if /proc does not say. */
 pid_t process_of_thread(pid_t thread);

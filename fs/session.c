@@ -6,6 +6,7 @@
 #include "fs/failures.h"
 #include "fs/handle.h"
 #include "fs/hidden.h"
+#include "fs/pieces.h"
 #include "fs/requests.h"
 #include "fs/watch.h"
 
@@ -129,6 +130,7 @@ static int mount_finish(struct mount *mount, struct error *err)
 {
 	while (mount->handles)
 		handle_destroy(mount, mount->handles);
+	pieces_finish(mount);
 	requests_destroy(mount->requests);
 	nodes_finish(mount);
 

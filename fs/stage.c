@@ -10,6 +10,7 @@
  * writes, and so does every child that inherits the file. So a flush never drops what is staged.
  */
 #include "fs/file.h"
+#include "fs/pieces.h"
 #include "fs/process.h"
 #include "store/forms/framer.h"
 #include "store/forms/limits.h"
@@ -31,6 +32,8 @@ struct stage {
 	struct error broken; /* a failed write left a gap, so every write fails until a truncation
 				to 0 */
 	struct timespec mtime;
+	bool sized; /* JSON that was given its size while empty: its pieces come in any order */
+	struct process resumer; /* who may close it unfinished and come back; see pieces.h */
 
 	/* How far the content has been checked, and as what. */
 	const struct node_ops *checked_as;
@@ -206,6 +209,15 @@ static int check_written(struct call *call, struct stage *stage, size_t start, s
 	if (!is_json(stage))
 		return 0;
 	stage->scattered |= start < stage->checked;
+	/* JSON has no zero byte, so the first one after this piece is the start of a gap. */
+	if (stage->sized) {
+		const struct buffer *content = &stage->handle.content;
+
+		if (start > stage->checked + strnlen(content->data + stage->checked,
+						     content->size - stage->checked))
+			return 0;
+		end += strnlen(content->data + end, content->size - end);
+	}
 	return stage->scattered ? 0 : check_json(call, stage, end);
 }
 
@@ -270,6 +282,8 @@ static int stage_write(struct call *call, struct handle *handle, uint64_t offset
 static int stage_truncate(struct call *call, struct handle *handle, uint64_t size)
 {
 	struct stage *stage = (struct stage *)handle;
+	bool sizes = size && !handle->content.size && is_json(stage);
+	struct process resumer = sizes ? pieces_writer(call) : (struct process){0};
 	LOCKED(&stage->file->busy);
 	/* rsync --inplace cuts the old tail from a record that is already committed. */
 	bool cuts_tail = stage->complete && !stage->scattered && size == stage->checked;
@@ -287,6 +301,8 @@ static int stage_truncate(struct call *call, struct handle *handle, uint64_t siz
 	if (size < stage->checked)
 		restart_checks(stage);
 	stage->complete = false;
+	stage->sized = sizes;
+	stage->resumer = resumer;
 	stage->truncator = call->caller.pid;
 	touch(stage);
 	publish(call->mount, stage, call->caller.pid);
@@ -325,6 +341,26 @@ static int settle(struct call *call, struct stage *stage)
 	return rc;
 }
 
+static bool awaits_pieces(const struct stage *stage)
+{
+	const struct buffer *content = &stage->handle.content;
+
+	return stage->resumer.id && memchr(content->data, 0, content->size);
+}
+
+static int set_aside(struct call *call, struct stage *stage)
+{
+	int rc = pieces_keep(call, stage->resumer, &stage->handle.content);
+
+	if (rc < 0)
+		return rc;
+	stage->dirty = stage->sized = false;
+	stage->resumer = (struct process){0};
+	restart_checks(stage);
+	publish(call->mount, stage, 0);
+	return charge(call, stage, 0);
+}
+
 static int stage_flush(struct call *call, struct handle *handle, uint64_t owner)
 {
 	struct stage *stage = (struct stage *)handle;
@@ -347,7 +383,9 @@ static int stage_flush(struct call *call, struct handle *handle, uint64_t owner)
 		publish(call->mount, stage, 0);
 		return -EINTR;
 	}
-	return is_writer ? settle(call, stage) : 0;
+	if (!is_writer)
+		return 0;
+	return awaits_pieces(stage) ? set_aside(call, stage) : settle(call, stage);
 }
 
 static int stage_release(struct call *call, struct handle *handle)
@@ -379,10 +417,13 @@ static int stage_open(struct call *call, struct handle *handle)
 {
 	struct stage *stage = (struct stage *)handle;
 	bool empties = handle_may_write(handle) && (handle->flags & O_TRUNC);
-	int rc = file_retain(call, call->node, &stage->file);
 
+	pieces_sweep(call);
+	int rc = file_retain(call, call->node, &stage->file);
+	if (rc == 0 && handle_may_write(handle) && !empties)
+		stage->sized = pieces_resume(call, &stage->resumer, &handle->content);
 	if (rc == 0)
-		rc = file_load(call, empties ? NULL : &handle->content);
+		rc = file_load(call, empties || stage->sized ? NULL : &handle->content);
 	if (rc == 0)
 		rc = charge(call, stage, 0);
 	if (rc < 0 || !handle_may_write(handle))
@@ -393,7 +434,7 @@ static int stage_open(struct call *call, struct handle *handle)
 		return call_stale(call);
 	DL_APPEND(stage->file->stages, stage);
 	stage->opener = call->caller.pid;
-	if (empties)
+	if (empties || stage->sized)
 		touch(stage);
 	publish(call->mount, stage, call->caller.pid);
 	return 0;
