@@ -128,6 +128,7 @@ static size_t encode_plus(struct call *call, struct row *row, const char *name, 
 	struct fuse_entry_param param = {0};
 
 	if ((entry->ops->cache & ~entry->uncached) == CACHE_ALL &&
+	    !node_is_full(call->mount, call->node) &&
 	    node_attach(call, name, entry, false, &row->node) == 0)
 		cache_describe(call, row->node, entry, &param);
 	else

@@ -147,19 +147,22 @@ static void remember(struct call *call, const struct attrs *attrs)
 	file->stamp = call->stamp;
 }
 
-/* ENOENT unless the store still has this file under its name. */
+/*
+ * Returns 1 if the name now stands for another file. That is still an answer for a caller who came
+ * by the name, and whom the kernel would send back only once.
+ */
 static int stat_stored(struct call *call, enum node_state state, struct attrs *attrs)
 {
 	struct entry found;
-	int rc = state == NODE_REMOVED ? -ENOENT : site_stat(call, NULL, &found);
+	int rc = state == NODE_NAMED || state == NODE_REPLACED ? site_stat(call, NULL, &found)
+							       : -ENOENT;
 
 	if (rc < 0)
 		return rc;
-	if (found.ops->type != S_IFREG ||
-	    (state == NODE_NAMED && found.attrs.ino != call->node->ino))
+	if (found.ops->type != S_IFREG)
 		return -ENOENT;
 	*attrs = found.attrs;
-	return 0;
+	return found.attrs.ino != call->node->ino;
 }
 
 static int stat_file(struct call *call, struct entry *entry)
@@ -170,12 +173,14 @@ static int stat_file(struct call *call, struct entry *entry)
 	if (!known.is_current) {
 		int rc = stat_stored(call, known.state, &entry->attrs);
 
-		if (rc == 0)
+		if (rc == 0) {
 			remember(call, &entry->attrs);
-		else if (rc == -ENOENT && known.has_attrs)
-			entry->uncached = CACHE_ALL;
-		else
+		} else if (known.has_attrs && (rc == 1 || rc == -ENOENT)) {
+			entry->attrs = known.attrs;
+		} else if (rc < 0) {
 			return rc;
+		}
+		entry->uncached = rc ? CACHE_ALL : 0;
 	}
 	file_overlay(call, call->node, entry);
 	return 0;
@@ -195,9 +200,10 @@ int file_load(struct call *call, struct buffer *out)
 	if (rc == 0)
 		rc = out ? file_read(&site.place, out, &attrs, &call->err)
 			 : stat_stored(call, known.state, &attrs);
-	if (rc == 0)
-		remember(call, &attrs);
-	return rc == -ENOENT ? call_stale(call) : rc;
+	if (rc < 0)
+		return rc == -ENOENT ? call_stale(call) : rc;
+	remember(call, &attrs);
+	return 0;
 }
 
 static int write_version(struct call *call, bool is_draft, struct file_write *write)
@@ -224,12 +230,13 @@ static bool document_is_gone(struct call *call, const struct known *known)
 {
 	struct attrs attrs;
 
-	if (known->draft || call->node->ops != &document_ops ||
-	    stat_stored(call, known->state, &attrs) != -ENOENT)
+	if (known->draft || call->node->ops != &document_ops)
 		return false;
-	error_fill(
-		&call->err, ENOENT,
-		"it was removed or renamed through records/ while open, so the write was dropped");
+	int rc = stat_stored(call, known->state, &attrs);
+	if (rc != 1 && rc != -ENOENT)
+		return false;
+	error_fill(&call->err, ENOENT,
+		   "it was removed, replaced or renamed while open, so the write was dropped");
 	call_log(call, NULL);
 	return true;
 }

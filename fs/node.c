@@ -1,9 +1,14 @@
 #include "fs/node.h"
 
 #include "fs/call.h"
+#include "fs/expiry.h"
 #include "fs/file.h"
 
 #include <stdlib.h>
+
+/* For one directory. A node takes about 160 bytes. */
+#define CACHED_FILES_MAX 200000
+#define UNCACHED_FILES_MAX 1000
 
 struct node *node_of(struct mount *mount, fuse_ino_t id)
 {
@@ -146,6 +151,31 @@ static struct node *reuse(struct call *call, const char *name, const struct entr
 	return node;
 }
 
+/*
+ * The kernel forgets nodes only when the whole machine is short of memory. So past a limit, each
+ * new file in a directory makes it forget the one that has been there longest.
+ */
+static void make_room(struct mount *mount, const struct node *added)
+{
+	const struct node_ops *ops = added->ops;
+	struct node *oldest = added->parent->children;
+
+	if (HASH_COUNT(oldest) <= (ops->cache & CACHE_NAME ? CACHED_FILES_MAX : UNCACHED_FILES_MAX))
+		return;
+	unhook(mount, oldest);
+	if (!add_child(oldest))
+		add_orphan(mount, oldest, NODE_REMOVED);
+	if (oldest->ops->type == S_IFREG && !oldest->file)
+		expiry_add(mount->expiry, node_id(mount, oldest->parent), oldest->name);
+}
+
+bool node_is_full(struct mount *mount, const struct node *directory)
+{
+	LOCKED(&mount->lock);
+
+	return HASH_COUNT(directory->children) >= CACHED_FILES_MAX;
+}
+
 /* Sets *out to `node`, unless another thread has just added one that will do. */
 static int insert(struct call *call, struct node *node, const struct entry *entry, bool fresh,
 		  struct node **out)
@@ -167,6 +197,7 @@ static int insert(struct call *call, struct node *node, const struct entry *entr
 		return error_nomem(&call->err);
 	}
 	node->parent->refs++;
+	make_room(mount, node);
 	*out = node;
 	return 0;
 }

@@ -54,6 +54,8 @@ void node_remove(struct mount *mount, struct node *parent, const char *name);
 /* Gives a node another name, and so takes it from any that has it. It cannot fail. */
 void node_move(struct mount *mount, struct node *node, struct node *parent, const char *name);
 
+/* Whether another child would push an older one out. */
+bool node_is_full(struct mount *mount, const struct node *directory);
 bool node_is_named(struct mount *mount, const struct node *node);
 /* Appends the path from the root of the mount. */
 void node_path(struct mount *mount, const struct node *node, struct buffer *out);

@@ -7,11 +7,14 @@
 #include "fs/live.h"
 #include "fs/requests.h"
 
+#define PIECE_MIN 4096
+
 struct query_handle {
 	struct handle handle;
 	struct batch *batch;	 /* for reading and writing */
 	struct pending *pending; /* for writing alone */
 	struct error failure;	 /* of the request or of its search, for every read to repeat */
+	bool failed_midway;	 /* `content` has the piece that failed, which was not the first */
 	bool answered;
 	bool unended; /* there are writes since the last check for an unfinished request */
 	uint64_t base;
@@ -59,14 +62,31 @@ static void drop_batch(struct query_handle *query)
 	query->batch = NULL;
 }
 
+/*
+ * The kernel cuts up a long write, and reports the failure of a later piece as a short count. The
+ * caller then sends that piece again, and must not be taken to be starting a new batch.
+ */
+static bool is_retry(const struct query_handle *query, struct span data)
+{
+	const struct buffer *failed = &query->handle.content;
+	size_t common = data.size < failed->size ? data.size : failed->size;
+
+	return query->failed_midway && (common == failed->size || common >= PIECE_MIN) &&
+	       span_compare((struct span){data.data, common},
+			    (struct span){failed->data, common}) == 0;
+}
+
 static int write_query(struct call *call, struct handle *handle, uint64_t offset, struct span data)
 {
 	struct query_handle *query = (struct query_handle *)handle;
 
 	if (query->pending)
 		return write_pending(call, query, data);
+	if (is_retry(query, data))
+		return repeat(call, &query->failure);
+	bool is_first = !query->batch;
 	/* A write after a read, or after a failure that its writer was told of, starts afresh. */
-	query->answered = false;
+	query->answered = query->failed_midway = false;
 	query->failure.code = 0;
 	buffer_finish(&handle->content);
 
@@ -76,6 +96,8 @@ static int write_query(struct call *call, struct handle *handle, uint64_t offset
 		rc = add_piece(call, handle, query->batch, data);
 	if (rc < 0) {
 		query->failure = call->err;
+		query->failed_midway = !is_first;
+		buffer_add_span(&handle->content, data);
 		drop_batch(query);
 	}
 	return rc;

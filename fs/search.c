@@ -3,7 +3,6 @@
  * kernel may hold the directory's lock over it; the stat or the open that follows does.
  */
 #include "fs/answers.h"
-#include "fs/expiry.h"
 #include "fs/handle.h"
 #include "fs/live.h"
 #include "store/live.h"
@@ -44,20 +43,8 @@ static int stat_answer(struct call *call, struct entry *entry)
 	return rc;
 }
 
-/* The kernel would otherwise keep a node for every search until it ran short of memory. */
-static void finish_answer(struct mount *mount, struct handle *handle)
-{
-	expiry_add(mount->expiry, node_id(mount, handle->node->parent), handle->node->name);
-}
-
-static const struct handle_ops answer_handle = {
-	.size = sizeof(struct handle),
-	.open = generated_open,
-	.finish = finish_answer,
-};
-
 #define ANSWER                                                                                     \
-	.type = S_IFREG, .generated = true, .stat = stat_answer, .handle = &answer_handle,         \
+	.type = S_IFREG, .generated = true, .stat = stat_answer, .handle = &generated_handle,      \
 	.render = render_answer
 
 static const struct node_ops words_ops = {ANSWER, .view = VIEW_SEARCH};

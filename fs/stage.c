@@ -430,8 +430,6 @@ static int stage_open(struct call *call, struct handle *handle)
 		return rc;
 
 	LOCKED(&stage->file->busy);
-	if (!node_is_named(call->mount, call->node))
-		return call_stale(call);
 	DL_APPEND(stage->file->stages, stage);
 	stage->opener = call->caller.pid;
 	if (empties || stage->sized)
