@@ -2,6 +2,7 @@
 
 #include "fs/expiry.h"
 #include "fs/file.h"
+#include "fs/pin.h"
 
 #include <xxhash.h>
 
@@ -48,6 +49,12 @@ static void fill_stat(const struct call *call, const struct entry *entry, struct
 	st->st_ctim = attrs->ctime;
 }
 
+/* A replaced node that nobody has open stands in for the file that now has its name. */
+static bool has_link(const struct node *node)
+{
+	return node->state != NODE_REMOVED && !(node->state == NODE_REPLACED && node->file);
+}
+
 void cache_describe(struct call *call, struct node *node, const struct entry *entry,
 		    struct fuse_entry_param *param)
 {
@@ -65,9 +72,13 @@ void cache_describe(struct call *call, struct node *node, const struct entry *en
 	if (call->scope->stamp != call->stamp || node->state != NODE_NAMED ||
 	    (entry->ops->type == S_IFREG && file_is_staged(node)))
 		cache = 0;
+	if (node->pinned && param->attr.st_size != node->size) {
+		param->attr.st_size = node->size;
+		cache = 0;
+	}
+	node->size = (uint32_t)param->attr.st_size;
 	param->generation = node->generation;
-	param->attr.st_nlink =
-		node->state == NODE_NAMED || (node->state == NODE_REPLACED && !node->file);
+	param->attr.st_nlink = has_link(node);
 	param->entry_timeout = cache & CACHE_NAME ? LIFETIME_SECONDS : 0;
 	param->attr_timeout = cache & CACHE_ATTRS ? LIFETIME_SECONDS : 0;
 	node->cached |= (cache & CACHE_ATTRS) != 0;
@@ -170,6 +181,7 @@ static struct stale find_stale(struct mount *mount, const struct change *change)
 		node_detach(mount, node, NODE_REMOVED);
 		stale.name = true;
 	}
+	pin_break_locked(mount, node);
 	return stale;
 }
 

@@ -192,7 +192,7 @@ int file_load(struct call *call, struct buffer *out)
 	struct attrs attrs;
 	SITE(site);
 
-	if (known.state == NODE_REMOVED)
+	if (known.state == NODE_REMOVED || known.state == NODE_OUTDATED)
 		return call_stale(call);
 	if (known.draft && known.state == NODE_NAMED)
 		return 0;
@@ -313,7 +313,7 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 	    !known.draft)
 		which &= ~SET_MTIME;
 	if (known.draft || known.state != NODE_NAMED) {
-		if (!known.has_attrs)
+		if (!known.has_attrs || known.state == NODE_OUTDATED)
 			return call_stale(call);
 		pthread_mutex_lock(&call->mount->lock);
 		apply_attrs(&file->attrs, which, wanted);

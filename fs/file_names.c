@@ -2,6 +2,7 @@
 #include "fs/cache.h"
 #include "fs/file.h"
 #include "fs/hidden.h"
+#include "fs/pin.h"
 #include "fs/site.h"
 
 /* A child of a directory, with a reference to its node and its open file. Empty if there is none.
@@ -124,6 +125,7 @@ static int move_stored(struct move *move)
 		node->ino = entry.attrs.ino;
 	}
 	node_move(call->mount, node, move->target->node, move->new_name);
+	pin_break(call->mount, node);
 	/* A committed scratch file has become canonical JSON, of another size. */
 	cache_invalidate(call->mount, node);
 	return 0;

@@ -106,8 +106,9 @@ void handle_destroy(struct mount *mount, struct handle *handle)
 void handle_describe(struct handle *handle, struct fuse_file_info *fi)
 {
 	fi->fh = (uintptr_t)handle;
-	/* Through the page cache, a reader would see parts of two versions. */
-	fi->direct_io = true;
+	/* Through the page cache, a reader could see parts of two versions. */
+	fi->direct_io = !handle->paged;
+	fi->keep_cache = handle->paged;
 	fi->noflush = !handle->ops->flush || !handle_may_write(handle) ||
 		      (handle->ops->writes_change_nothing && (handle->flags & O_ACCMODE) == O_RDWR);
 }

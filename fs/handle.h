@@ -10,6 +10,7 @@ struct handle {
 	struct node *node;
 	pthread_mutex_t lock; /* held for each operation */
 	int flags;	      /* those of open(2) */
+	bool paged;	      /* it reads through the page cache; see pin.h */
 	struct buffer content;
 	size_t charged;
 	/* Who wrote first and last: FUSE's lock owners, which the threads of a process share. */

@@ -12,6 +12,7 @@ enum node_state {
 	NODE_NAMED,
 	NODE_REPLACED, /* something else has its name, which is where a late reader is sent */
 	NODE_REMOVED,
+	NODE_OUTDATED, /* it was pinned when its file changed, which goes on under a new node */
 };
 
 struct node {
@@ -23,9 +24,11 @@ struct node {
 	_Atomic uint64_t ino;	/* within its view */
 	uint64_t refs;
 	uint32_t generation;
-	uint32_t gid; /* as last reported, like `setgid`: what new files inherit */
+	uint32_t size; /* as last reported, or 0 if the kernel may have another */
+	uint32_t gid;  /* as last reported, like `setgid`: what new files inherit */
 	bool setgid;
 	bool cached; /* the kernel may have its attributes */
+	bool pinned; /* see pin.h */
 	uint8_t state;
 	UT_hash_handle hh; /* in its parent; an orphan uses prev and next as a list */
 };

@@ -11,6 +11,13 @@ struct scope_id {
 	uint64_t collection; /* 0 for a whole store */
 };
 
+/* Who has been opening a collection's records to read them; see pin.h. */
+struct streak {
+	pid_t reader;
+	uint64_t opens;
+	time_t paused_until;
+};
+
 /* The root, each snapshot and each collection has one, which the nodes below it share. */
 struct scope {
 	atomic_uint refs;
@@ -22,7 +29,8 @@ struct scope {
 	atomic_uint_fast64_t stamp;
 	/* Shared to commit a document, exclusive to move a folder from under it. */
 	pthread_rwlock_t folders;
-	struct node *node; /* under the mount's lock; NULL once that has lost its name */
+	struct node *node;    /* under the mount's lock; NULL once that has lost its name */
+	struct streak streak; /* under the mount's lock */
 	UT_hash_handle hh;
 };
 

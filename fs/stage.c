@@ -11,6 +11,7 @@
  */
 #include "fs/file.h"
 #include "fs/pieces.h"
+#include "fs/pin.h"
 #include "fs/process.h"
 #include "store/forms/framer.h"
 #include "store/forms/limits.h"
@@ -420,12 +421,16 @@ static int stage_open(struct call *call, struct handle *handle)
 
 	pieces_sweep(call);
 	int rc = file_retain(call, call->node, &stage->file);
+	if (rc == 0 && handle_may_write(handle) && pin_break(call->mount, call->node))
+		return call_stale(call);
 	if (rc == 0 && handle_may_write(handle) && !empties)
 		stage->sized = pieces_resume(call, &stage->resumer, &handle->content);
 	if (rc == 0)
 		rc = file_load(call, empties || stage->sized ? NULL : &handle->content);
 	if (rc == 0)
 		rc = charge(call, stage, 0);
+	if (rc == 0 && !handle_may_write(handle))
+		pin_try(call, handle);
 	if (rc < 0 || !handle_may_write(handle))
 		return rc;
 
@@ -448,6 +453,7 @@ static void stage_finish(struct mount *mount, struct handle *handle)
 		publish(mount, stage, 0);
 		DL_DELETE(stage->file->stages, stage);
 	}
+	pin_finish(mount, handle);
 	framer_destroy(stage->framer);
 	file_release(mount, stage->file);
 }

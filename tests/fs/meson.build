@@ -17,6 +17,7 @@ foreach name : [
   'poll/stats',
   'query/handle',
   'query/sessions',
+  'read/bulk',
   'read/concurrent',
   'read/size',
   'read/version',

@@ -1,0 +1,20 @@
+/*
+ * Quicker reads for a program that goes through the records one after another, as a backup does.
+ *
+ * A direct read costs a round trip, and another for the fstat after it. So such a program's open
+ * puts the record in the kernel's page cache instead. Pages and size belong to the inode, not to
+ * the handle, so the node is pinned to that version until the release. If the record changes
+ * meanwhile, the node is left to its reader, and the name gets a new one.
+ */
+#pragma once
+
+#include "fs/handle.h"
+
+/* For a read-only handle that has just loaded its content. It sets `paged` if it pins the node. */
+void pin_try(struct call *call, struct handle *handle);
+/* For any handle on a file, at its end. */
+void pin_finish(struct mount *mount, struct handle *handle);
+/* Call it for a node whose content changes. Returns whether it had to give up its name. */
+bool pin_break(struct mount *mount, struct node *node);
+/* The same, under the mount's lock. */
+bool pin_break_locked(struct mount *mount, struct node *node);
