@@ -1,38 +1,28 @@
-#include "index/codec.h"
-
+/* Turning vectors into rows. */
 #include "index/kernels.h"
+#include "index/row.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-#define CACHE_LINE 64
-/* Bytes of rows to have on their way from memory while one is scored. */
-#define FETCH_AHEAD 2048
 /* In standard deviations. */
 #define LIKELY_ERROR 3.5
 
-/* Stands for the vector whose values are base + step * code; under cosine, one of length 1. */
-struct narrow {
-	double square; /* of its length */
-	float base, step;
-	float residual; /* in steps: no less than its distance from the true vector */
-	int32_t sum;	/* of the codes */
-	int8_t codes[];
-};
-
 void codec_init(struct codec *codec, enum space space, size_t dimension, bool wide)
 {
-	size_t blocks = (dimension + CODE_BLOCK - 1) / CODE_BLOCK;
-	size_t narrow_size = sizeof(struct narrow) + blocks * CODE_BLOCK;
+	size_t plane_size = ((dimension + 1) / 2 + PLANE_BLOCK - 1) / PLANE_BLOCK * PLANE_BLOCK;
+	size_t half_size = sizeof(struct scale) + plane_size;
 	size_t wide_size = dimension * sizeof(float);
 
-	wide = wide || wide_size <= narrow_size;
+	wide = wide || wide_size <= 2 * half_size;
 	*codec = (struct codec){
 		.space = space,
 		.wide = wide,
 		.dimension = dimension,
-		.row_size = wide ? wide_size : narrow_size,
+		.plane_size = plane_size,
+		.half_sizes = {wide ? wide_size : half_size, wide ? 0 : half_size},
+		.root_dimension = sqrt((double)dimension),
 		.likely_share = fmin(1, LIKELY_ERROR / sqrt((double)dimension)),
 	};
 }
@@ -46,167 +36,92 @@ int codec_check(const float *values, size_t count, struct error *err)
 	return 0;
 }
 
-static size_t code_length(const struct codec *codec)
+/* The sum of (base + step * code) squared, from the sums of the codes and of their squares. */
+static double sum_squares(const struct codec *codec, double base, double step, double sum,
+			  double squares)
 {
-	return codec->row_size - sizeof(struct narrow);
+	double total =
+		base * (base * (double)codec->dimension + 2 * step * sum) + step * step * squares;
+
+	return total > 0 ? total : 0;
 }
 
-static inline double narrow_dot(const struct codec *codec, const struct narrow *a,
-				const struct narrow *b)
+static struct scale span_values(struct extremes range, double factor)
 {
-	double codes = kernels->dot_codes(a->codes, b->codes, code_length(codec));
-	double a_sum = (double)a->step * a->sum;
-	double a_total = a_sum + (double)a->base * (int)codec->dimension;
+	double low = range.low * factor, high = range.high * factor;
+	struct scale scale = {.base = (float)low};
 
-	return b->step * (a->step * codes + (double)a->base * b->sum) + b->base * a_total;
+	if (scale.base > low)
+		scale.base = nextafterf(scale.base, -INFINITY);
+	/* The floors keep the step a normal float, and well above the rounding of doubles. */
+	double reach = fmax(high - scale.base, fabsf(scale.base) * (double)FLT_EPSILON);
+	scale.step = fmaxf((float)(reach / CODE_MAX), FLT_MIN);
+	return scale;
 }
 
-static void encode_narrow(const struct codec *codec, const float *vector, struct narrow *row)
+/* The mean of the low nibbles stands in for each of them. */
+static struct scale coarsen(const struct codec *codec, const struct scale *fine,
+			    const struct nibble_sums *sums)
+{
+	double mean_low = sums->low / (double)codec->dimension;
+	struct scale coarse = {
+		.base = (float)(fine->base + fine->step * mean_low),
+		.step = 16 * fine->step,
+		.sum = sums->high,
+	};
+	double lift = ((double)coarse.base - fine->base) / fine->step;
+
+	coarse.residual =
+		(float)(sqrt(sum_squares(codec, lift, -1, sums->low, sums->low_low)) / 16);
+	double residual = (double)coarse.residual * coarse.step;
+	coarse.square = sum_squares(codec, coarse.base, coarse.step, sums->high, sums->high_high) -
+			residual * residual;
+	return coarse;
+}
+
+static void encode_narrow(const struct codec *codec, const float *vector, double factor,
+			  struct row row)
 {
 	size_t dimension = codec->dimension;
-	double factor = 1;
+	struct scale fine = span_values(kernels->extremes(vector, dimension), factor);
+	uint8_t codes[CODEC_MAX_DIMENSION];
+	int32_t errors = kernels->quantise(vector, dimension, factor / fine.step,
+					   (double)fine.base / fine.step, codes);
 
-	memset(row, 0, codec->row_size);
-	if (codec->space == SPACE_COSINE) {
-		double square = kernels->dot(vector, vector, dimension);
+	memset(codes + dimension, 0, 2 * codec->plane_size - dimension);
+	struct nibble_sums sums =
+		kernels->pack(codes, codec->plane_size, half_plane(row.halves[GRAIN_COARSE]),
+			      half_plane(row.halves[GRAIN_FINE]));
+	double squares = 256.0 * sums.high_high + 32.0 * sums.high_low + sums.low_low;
 
-		/* As if of length 1 and at right angles to everything, which gives distance 1. */
-		if (square == 0) {
-			row->square = 1;
-			return;
-		}
-		factor = 1 / sqrt(square);
-	}
-	struct extremes range = kernels->extremes(vector, dimension);
-	double low = range.low * factor, high = range.high * factor;
-
-	row->base = (float)((low + high) / 2);
-	/* The floors keep the step a normal float, and well above the rounding of doubles. */
-	double reach =
-		fmax(fmax(high - row->base, row->base - low), fabsf(row->base) * FLT_EPSILON);
-	row->step = fmaxf((float)(reach / CODE_MAX), FLT_MIN);
-
-	struct code_sums sums = kernels->quantise(vector, dimension, factor / row->step,
-						  (double)row->base / row->step, row->codes);
-	/* Each error was itself measured only to within half a part. */
-	double parts = sqrt(sums.squared_errors) + 0.51 * sqrt((double)dimension);
-	row->residual = (float)(parts / CODE_FINENESS);
-	row->sum = sums.codes;
-	row->square = fmax(narrow_dot(codec, row, row), 0);
+	/* Each error was itself rounded, to a part of a step. */
+	fine.residual =
+		(float)((sqrt(errors) + MOST_ROUNDING * codec->root_dimension) / CODE_FINENESS);
+	fine.sum = 16 * sums.high + sums.low;
+	fine.square = sum_squares(codec, fine.base, fine.step, fine.sum, squares);
+	*(struct scale *)row.halves[GRAIN_FINE] = fine;
+	*(struct scale *)row.halves[GRAIN_COARSE] = coarsen(codec, &fine, &sums);
 }
 
-void codec_encode(const struct codec *codec, const float *vector, void *row)
+/* As if of length 1 and at right angles to everything, which gives a cosine distance of 1. */
+static void encode_directionless(const struct codec *codec, struct row row)
 {
-	if (codec->wide)
-		memcpy(row, vector, codec->row_size);
+	for (enum grain grain = 0; grain < GRAINS; grain++) {
+		memset(row.halves[grain], 0, codec->half_sizes[grain]);
+		((struct scale *)row.halves[grain])->square = 1;
+	}
+}
+
+void codec_encode(const struct codec *codec, const float *vector, struct row row)
+{
+	if (codec->wide) {
+		memcpy(row.halves[GRAIN_COARSE], vector, codec->half_sizes[GRAIN_COARSE]);
+		return;
+	}
+	double square =
+		codec->space == SPACE_COSINE ? kernels->dot(vector, vector, codec->dimension) : 1;
+	if (square == 0)
+		encode_directionless(codec, row);
 	else
-		encode_narrow(codec, vector, row);
-}
-
-static inline double estimate_rows(const struct codec *codec, const void *a, const void *b)
-{
-	if (codec->wide)
-		return distance_unrounded(codec->space, a, b, codec->dimension);
-
-	const struct narrow *x = a, *y = b;
-	double dot = narrow_dot(codec, x, y);
-	return codec->space == SPACE_IP ? -dot : x->square + y->square - 2 * dot;
-}
-
-double codec_estimate(const struct codec *codec, const void *a, const void *b)
-{
-	return estimate_rows(codec, a, b);
-}
-
-static inline void fetch_row(const char *row, size_t size)
-{
-	size = size < FETCH_AHEAD ? size : FETCH_AHEAD;
-	for (size_t at = 0; at < size; at += CACHE_LINE)
-		__builtin_prefetch(row + at);
-	__builtin_prefetch(row + size - 1);
-}
-
-void codec_estimate_many(const struct codec *codec, const void *probe, const void *rows,
-			 const uint32_t *picks, size_t count, double *estimates)
-{
-	const char *first = rows;
-	size_t size = codec->row_size, ahead = FETCH_AHEAD / size + 1;
-
-	for (size_t i = 0; i < ahead && i < count; i++)
-		fetch_row(first + picks[i] * size, size);
-	for (size_t i = 0; i < count; i++) {
-		if (i + ahead < count)
-			fetch_row(first + picks[i + ahead] * size, size);
-		estimates[i] = estimate_rows(codec, probe, first + picks[i] * size);
-	}
-}
-
-static double residual(const struct narrow *row)
-{
-	return (double)row->residual * row->step;
-}
-
-/* What the arithmetic of doubles, here and in the exact distance, may add to an estimate. */
-static double arithmetic_error(const struct codec *codec, const struct narrow *a,
-			       const struct narrow *b)
-{
-	double size =
-		codec->space == SPACE_IP ? sqrt(a->square * b->square) : a->square + b->square;
-
-	return size * 8 * DBL_EPSILON * (int)(codec->dimension + 64);
-}
-
-static double to_distance(const struct codec *codec, double estimate)
-{
-	if (codec->space == SPACE_IP)
-		return 1 + estimate;
-	return codec->space == SPACE_COSINE ? estimate / 2 : estimate;
-}
-
-/*
- * How far the residuals can move an estimate, by Cauchy-Schwarz: `linear` if they point the worst
- * way, and `square` more from themselves.
- */
-struct drift {
-	double linear, square;
-};
-
-static inline struct drift drift_of(const struct codec *codec, const struct narrow *a,
-				    const struct narrow *b, double estimate)
-{
-	double ra = residual(a), rb = residual(b), slack = arithmetic_error(codec, a, b);
-
-	if (codec->space == SPACE_IP)
-		return (struct drift){ra * sqrt(b->square) + rb * sqrt(a->square), ra * rb + slack};
-	return (struct drift){2 * (ra + rb) * sqrt(fabs(estimate) + slack),
-			      (ra + rb) * (ra + rb) + slack};
-}
-
-struct bounds codec_bounds(const struct codec *codec, const void *a, const void *b, double estimate)
-{
-	if (codec->wide)
-		return (struct bounds){estimate, estimate};
-
-	struct drift drift = drift_of(codec, a, b, estimate);
-	double most = drift.linear + drift.square;
-	return (struct bounds){to_distance(codec, estimate - most),
-			       to_distance(codec, estimate + most)};
-}
-
-double codec_likely_low(const struct codec *codec, const void *a, const void *b, double estimate)
-{
-	if (codec->wide)
-		return estimate;
-
-	struct drift drift = drift_of(codec, a, b, estimate);
-	return to_distance(codec, estimate - codec->likely_share * drift.linear - drift.square);
-}
-
-double codec_noise(const struct codec *codec, const void *a, const void *b, double estimate)
-{
-	if (codec->wide)
-		return 0;
-
-	struct drift drift = drift_of(codec, a, b, estimate);
-	return codec->likely_share * (drift.linear + drift.square);
+		encode_narrow(codec, vector, 1 / sqrt(square), row);
 }

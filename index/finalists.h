@@ -21,8 +21,8 @@ struct search {
 	struct graph *graph;
 	const struct hnsw_query *query;
 	const struct vector_source *source;
-	const void *probe; /* the query's row */
-	size_t k;	   /* at least 1, and no more than the index's owners */
+	const struct probe *probe;
+	size_t k; /* at least 1, and no more than the index's owners */
 	struct finalists finalists;
 };
 

@@ -27,7 +27,7 @@ enum header_word {
 enum {
 	SAVED_LEVEL = 0xf,
 	SAVED_WAITING = 1 << 4,
-	SAVED_BLURRED = 1 << 5,
+	SAVED_BLUR_SHIFT = 5,
 };
 
 /* The last word, over all that go before it. */

@@ -1,18 +1,17 @@
 /* The life of the graph and of its slots. */
 #include "index/graph.h"
 
-#include "index/walk.h"
+#include "index/walker.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
 
-#define MAX_DIMENSION 65536
 #define MAX_EF_CONSTRUCTION 4096
 
 static int check_config(const struct hnsw_config *config, struct error *err)
 {
-	if (config->dimension < 1 || config->dimension > MAX_DIMENSION)
-		return error_set(err, EINVAL, "the dimension must be 1 to %d", MAX_DIMENSION);
+	if (config->dimension < 1 || config->dimension > CODEC_MAX_DIMENSION)
+		return error_set(err, EINVAL, "the dimension must be 1 to %d", CODEC_MAX_DIMENSION);
 	if (config->max_neighbors < 2 || config->max_neighbors > MAX_NEIGHBORS)
 		return error_set(err, EINVAL, "max_neighbors must be 2 to %d", MAX_NEIGHBORS);
 	if (config->ef_construction < 1 || config->ef_construction > MAX_EF_CONSTRUCTION)
@@ -48,10 +47,12 @@ int graph_create(const struct hnsw_config *config, bool wide, pthread_rwlock_t *
 	codec_init(&graph->codec, config->space, config->dimension, wide);
 	init_spinning_mutex(&graph->edit);
 	init_spinning_mutex(&graph->queue);
-	graph->staged_row = malloc(graph->codec.row_size);
+	char *staged = malloc(codec_row_size(&graph->codec));
+	if (staged)
+		graph->staged = codec_row_in(&graph->codec, staged);
 	/* Slot 0 stays free, so that "none" can be asked for its state like any node. */
 	graph_append_node(graph, 0);
-	if (!graph->staged_row || graph->node_end == 0) {
+	if (!staged || graph->node_end == 0) {
 		graph_destroy(graph);
 		return error_nomem(err);
 	}
@@ -65,15 +66,23 @@ void graph_destroy(struct graph *graph)
 	if (!graph)
 		return;
 	struct region *regions[] = {
-		&graph->nodes,	 &graph->rows,	 &graph->links,	  &graph->upper_links,
-		&graph->entries, &graph->owners, &graph->buckets, &graph->waiting.places,
+		&graph->nodes,
+		&graph->halves[GRAIN_COARSE],
+		&graph->halves[GRAIN_FINE],
+		&graph->links,
+		&graph->upper_links,
+		&graph->entries,
+		&graph->owners,
+		&graph->buckets,
+		&graph->waiting.places,
+		&graph->states,
 	};
 	for (size_t i = 0; i < COUNT_OF(regions); i++)
 		region_finish(regions[i]);
 	walkers_destroy(graph);
 	pthread_mutex_destroy(&graph->edit);
 	pthread_mutex_destroy(&graph->queue);
-	free(graph->staged_row);
+	free(graph->staged.halves[GRAIN_COARSE]);
 	free(graph->unrestored);
 	free(graph);
 }
@@ -86,15 +95,17 @@ static size_t list_size(const struct graph *graph, unsigned level)
 void graph_measure(struct graph *graph)
 {
 	size_t nodes = graph->node_end;
-	size_t memory = sizeof(*graph) + graph->codec.row_size + graph->waiting.places.size;
+	size_t memory = sizeof(*graph) + codec_row_size(&graph->codec) + graph->waiting.places.size;
 
-	memory += region_memory(&graph->nodes, nodes * sizeof(struct node));
-	memory += region_memory(&graph->rows, nodes * graph->codec.row_size);
-	memory += region_memory(&graph->links, nodes * list_size(graph, 0));
-	memory += region_memory(&graph->upper_links, graph->upper_end * list_size(graph, 1));
-	memory += region_memory(&graph->entries, graph->entry_end * sizeof(struct entry));
-	memory += region_memory(&graph->owners, graph->owner_end * sizeof(uint32_t));
-	memory += region_memory(&graph->buckets, graph->bucket_count * sizeof(uint32_t));
+	memory += region_use(&graph->states, nodes);
+	memory += region_use(&graph->nodes, nodes * sizeof(struct node));
+	for (enum grain grain = 0; grain < GRAINS; grain++)
+		memory += region_use(&graph->halves[grain], nodes * graph->codec.half_sizes[grain]);
+	memory += region_use(&graph->links, nodes * list_size(graph, 0));
+	memory += region_use(&graph->upper_links, graph->upper_end * list_size(graph, 1));
+	memory += region_use(&graph->entries, graph->entry_end * sizeof(struct entry));
+	memory += region_use(&graph->owners, graph->owner_end * sizeof(uint32_t));
+	memory += region_use(&graph->buckets, graph->bucket_count * sizeof(uint32_t));
 	atomic_store_explicit(&graph->array_memory, memory, memory_order_relaxed);
 }
 
@@ -143,7 +154,7 @@ static unsigned slot_level(const struct graph *graph, uint32_t slot)
 /* Room for that many slots and upper lists in all, but for their rows. */
 static bool reserve_slots(struct graph *graph, size_t slots, size_t upper_lists)
 {
-	return upper_lists <= UINT32_MAX &&
+	return upper_lists <= UINT32_MAX && region_reserve(&graph->states, slots) &&
 	       region_reserve(&graph->nodes, slots * sizeof(struct node)) &&
 	       region_reserve(&graph->links, slots * list_size(graph, 0)) &&
 	       region_reserve(&graph->upper_links, upper_lists * list_size(graph, 1));
@@ -154,7 +165,8 @@ static void clear_node(struct graph *graph, uint32_t slot)
 	struct node *node = node_at(graph, slot);
 
 	node->first_entry = node->anchor = 0;
-	node->blurred = node->filed = false;
+	node->blur = BLUR_NONE;
+	node->filed = false;
 	for (unsigned level = 0; level <= node->level; level++)
 		memset((void *)node_links(graph, slot, level), 0, list_size(graph, level));
 }
@@ -164,6 +176,7 @@ static uint32_t open_slot(struct graph *graph, unsigned level)
 	uint32_t slot = graph->node_end++;
 
 	*node_at(graph, slot) = (struct node){.upper = graph->upper_end, .level = (uint8_t)level};
+	node_set_state(graph, slot, NODE_FREE);
 	graph->upper_end += level;
 	return slot;
 }
@@ -205,9 +218,13 @@ static bool grow(struct graph *graph, size_t slots, size_t upper_lists, size_t q
 		slots += slots / 16;
 		upper_lists += upper_lists / 16;
 	}
-	if (!reserve_slots(graph, slots, upper_lists) ||
-	    !region_reserve(&graph->rows, slots * graph->codec.row_size))
+	if (!reserve_slots(graph, slots, upper_lists))
 		return false;
+	/* A byte more, so that even an empty half has an address. */
+	for (enum grain grain = 0; grain < GRAINS; grain++)
+		if (!region_reserve(&graph->halves[grain],
+				    slots * graph->codec.half_sizes[grain] + 1))
+			return false;
 	if (slots > graph->node_capacity)
 		graph->node_capacity = (uint32_t)slots;
 	return queue_has_room(&graph->waiting, queued) || reserve_queue(&graph->waiting, queued);
@@ -257,25 +274,23 @@ uint32_t graph_new_node(struct graph *graph)
 void graph_enqueue(struct graph *graph, uint32_t node)
 {
 	pthread_mutex_lock(&graph->queue);
-	node_at(graph, node)->state = NODE_WAITING;
+	node_set_state(graph, node, NODE_WAITING);
 	link_write(queue_place(&graph->waiting, graph->waiting.end++), node);
 	graph->waiting_count++;
 	pthread_mutex_unlock(&graph->queue);
 }
 
-void graph_kill(struct graph *graph, uint32_t slot)
+void graph_kill(struct graph *graph, uint32_t node)
 {
-	struct node *node = node_at(graph, slot);
-
 	pthread_mutex_lock(&graph->queue);
-	if (node->state == NODE_WAITING) {
-		node->state = NODE_CANCELLED;
+	if (node_state(graph, node) == NODE_WAITING) {
+		node_set_state(graph, node, NODE_CANCELLED);
 	} else {
-		node->state = NODE_REMOVED;
-		chain_add(graph, &graph->removed, slot);
+		node_set_state(graph, node, NODE_REMOVED);
+		chain_add(graph, &graph->removed, node);
 		graph->removed_count++;
 		graph->linked_count--;
-		graph->blurred_count -= node->blurred;
+		graph->blur_counts[node_at(graph, node)->blur]--;
 	}
 	pthread_mutex_unlock(&graph->queue);
 }

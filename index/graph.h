@@ -49,16 +49,23 @@ enum node_state {
 	NODE_SWEEPING, /* dead; the sweep under way takes the last links to it */
 };
 
+/* Which estimates could not tell a node's neighbours apart when it was linked. */
+enum blur {
+	BLUR_NONE,
+	BLUR_COARSE,
+	BLUR_FINE, /* and so the coarse ones too */
+	BLUR_GRADES,
+};
+
 struct node {
 	uint32_t first_entry;
 	uint32_t next; /* in its bucket while it has entries, and afterwards in a chain */
 	uint32_t anchor;
 	uint32_t birth; /* counts the nodes linked before it */
 	uint32_t upper; /* where its lists above level 0 start */
-	_Atomic uint8_t state;
-	uint8_t level; /* stays with the slot, and so does `upper` */
-	bool blurred;  /* rounding hid the order of its neighbours */
-	bool filed;    /* its row is set, and it is in a bucket */
+	uint8_t level;	/* stays with the slot, and so does `upper` */
+	uint8_t blur;
+	bool filed; /* its row is set, and it is in a bucket */
 };
 
 struct entry {
@@ -86,13 +93,14 @@ struct graph {
 	pthread_rwlock_t *shape;
 	pthread_mutex_t edit, queue;
 
-	struct region nodes, rows, links, upper_links;
+	struct region states; /* a byte a node, apart from the rest so that they stay in cache */
+	struct region nodes, halves[GRAINS], links, upper_links;
 	uint32_t node_end, node_capacity, upper_end;
 
 	struct region entries, owners, buckets;
 	uint32_t entry_end, free_entry, entry_count;
 	size_t owner_end, owner_count, bucket_count, filed_count;
-	void *staged_row;
+	struct row staged;    /* owns its memory */
 	uint64_t *unrestored; /* while loading: a bit for each saved owner not yet restored */
 	size_t unrestored_end;
 
@@ -103,7 +111,8 @@ struct graph {
 
 	struct queue waiting;
 	struct chain removed, bypassed, sweeping, swept, free;
-	_Atomic uint32_t waiting_count, linked_count, removed_count, blurred_count;
+	_Atomic uint32_t waiting_count, linked_count, removed_count;
+	_Atomic uint32_t blur_counts[BLUR_GRADES]; /* of linked nodes */
 
 	struct walker *idle_walkers; /* under `queue` */
 	_Atomic size_t array_memory, walker_memory;
@@ -121,7 +130,14 @@ static inline struct node *node_at(const struct graph *graph, uint32_t node)
 
 static inline enum node_state node_state(const struct graph *graph, uint32_t node)
 {
-	return atomic_load_explicit(&node_at(graph, node)->state, memory_order_acquire);
+	return atomic_load_explicit((_Atomic uint8_t *)graph->states.data + node,
+				    memory_order_acquire);
+}
+
+static inline void node_set_state(struct graph *graph, uint32_t node, enum node_state state)
+{
+	atomic_store_explicit((_Atomic uint8_t *)graph->states.data + node, (uint8_t)state,
+			      memory_order_release);
 }
 
 static inline bool node_is_linked(const struct graph *graph, uint32_t node)
@@ -129,9 +145,22 @@ static inline bool node_is_linked(const struct graph *graph, uint32_t node)
 	return node_state(graph, node) == NODE_LINKED;
 }
 
-static inline void *node_row(const struct graph *graph, uint32_t node)
+static inline struct row graph_rows(const struct graph *graph)
 {
-	return (char *)graph->rows.data + node * graph->codec.row_size;
+	return (struct row){{graph->halves[GRAIN_COARSE].data, graph->halves[GRAIN_FINE].data}};
+}
+
+static inline struct row node_row(const struct graph *graph, uint32_t node)
+{
+	struct row rows = graph_rows(graph);
+
+	return (struct row){{codec_half(&graph->codec, &rows, GRAIN_COARSE, node),
+			     codec_half(&graph->codec, &rows, GRAIN_FINE, node)}};
+}
+
+static inline void node_probe(const struct graph *graph, uint32_t node, struct probe *probe)
+{
+	probe_init(probe, &graph->codec, graph_rows(graph), node_row(graph, node));
 }
 
 static inline size_t level_width(const struct graph *graph, unsigned level)
@@ -183,10 +212,12 @@ static inline void bit_flip(uint64_t *bits, size_t at)
 	bits[at / 64] ^= UINT64_C(1) << (at % 64);
 }
 
+/* hnsw_create, with a choice of rows. */
+int index_create(const struct hnsw_config *config, bool wide, struct hnsw **out, struct error *err);
 int graph_create(const struct hnsw_config *config, bool wide, pthread_rwlock_t *shape,
 		 struct graph **out, struct error *err);
 void graph_destroy(struct graph *graph);
-/* Brings array_memory up to date. */
+/* Exclusive. Tells the regions how full they are, and brings array_memory up to date. */
 void graph_measure(struct graph *graph);
 
 /* Exclusive. After this, `count` calls of graph_new_node and graph_enqueue cannot fail. */
@@ -200,7 +231,7 @@ int graph_reserve_loaded(struct graph *graph, size_t waiting, struct error *err)
 /* Exclusive. Puts a new node in the queue. */
 void graph_enqueue(struct graph *graph, uint32_t node);
 /* Exclusive. For a node that has lost its last entry. */
-void graph_kill(struct graph *graph, uint32_t slot);
+void graph_kill(struct graph *graph, uint32_t node);
 
 void chain_add(struct graph *graph, struct chain *chain, uint32_t node);
 /* 0 if it is empty. */

@@ -13,7 +13,7 @@
 #define SPARSE_SHARE 4
 #define LEAST_SPARSE_SLOTS 1024
 
-int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err)
+int index_create(const struct hnsw_config *config, bool wide, struct hnsw **out, struct error *err)
 {
 	struct hnsw *index = calloc(1, sizeof(*index));
 	pthread_rwlockattr_t attributes;
@@ -26,13 +26,18 @@ int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct erro
 	pthread_rwlock_init(&index->shape, &attributes);
 	pthread_rwlockattr_destroy(&attributes);
 
-	int rc = graph_create(config, false, &index->shape, &index->graph, err);
+	int rc = graph_create(config, wide, &index->shape, &index->graph, err);
 	if (rc < 0) {
 		hnsw_destroy(index);
 		return rc;
 	}
 	*out = index;
 	return 0;
+}
+
+int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err)
+{
+	return index_create(config, false, out, err);
 }
 
 void hnsw_destroy(struct hnsw *index)
@@ -92,7 +97,7 @@ size_t hnsw_memory(const struct hnsw *index)
 static int do_job(struct graph *graph, struct error *err)
 {
 	CLEANUP(walker_release)
-	struct walker *walker = walker_acquire(graph, insert_width(graph) + 1);
+	struct walker *walker = walker_acquire(graph, walk_capacity(graph, insert_width(graph)));
 
 	if (!walker)
 		return error_nomem(err);
@@ -128,7 +133,7 @@ int hnsw_work(struct hnsw *index, struct error *err)
 static bool is_blurred(const struct graph *graph)
 {
 	return !graph->codec.wide &&
-	       graph->blurred_count > LEAST_BLURRED + graph->linked_count / BLURRED_SHARE;
+	       graph->blur_counts[BLUR_FINE] > LEAST_BLURRED + graph->linked_count / BLURRED_SHARE;
 }
 
 static size_t count_reasons_to_recode(const struct graph *graph)

@@ -5,12 +5,15 @@
 #include "index/links.h"
 #include "index/work.h"
 
+#include <math.h>
+
 #define LEAST_WIDTH 16
 
 struct plan {
 	uint32_t node;
 	uint32_t births; /* when the planning began */
-	bool blurred;
+	enum blur blur;
+	struct probe probe;
 	struct list lists[MAX_LEVEL + 1];
 };
 
@@ -22,46 +25,60 @@ size_t insert_width(const struct graph *graph)
 	return width > LEAST_WIDTH ? width : LEAST_WIDTH;
 }
 
-/* Leaves the neighbours on level 0 in the walker's pool. */
+/*
+ * On level 0 the very nearest are linked even if they cover each other. Without that, a node on the
+ * rim of the data has one or two links to it, and is often missed.
+ */
+static void choose_links(const struct walker *walker, unsigned level, struct list *list)
+{
+	size_t usual = walker->graph->config.max_neighbors;
+	size_t nearest = level ? 0 : usual * 3 / 8;
+
+	list->count = 0;
+	list_choose(walker->graph, list, level ? usual : usual * 3 / 2, walker->found,
+		    walker->found_count);
+	for (size_t i = 0; i < nearest && i < walker->found_count; i++)
+		if (!list_has(list, walker->found[i].node))
+			list->nodes[list->count++] = walker->found[i].node;
+}
+
+/* Leaves the neighbours on level 0 in the walker's `found`. */
 static void plan_links(struct walker *walker, struct plan *plan)
 {
 	const struct graph *graph = walker->graph;
-	const void *row = node_row(graph, plan->node);
 	unsigned height = node_at(graph, plan->node)->level;
+	struct walk walk = {
+		.probe = &plan->probe, .width = insert_width(graph), .most_steps = SIZE_MAX};
 
 	plan->births = graph->births;
-	uint32_t start = walk_descend(walker, row, height);
-	for (unsigned level = height + 1; level-- > 0;) {
-		struct list *list = &plan->lists[level];
-
-		walk_begin(walker, row, insert_width(graph), NULL);
-		if (node_at(graph, start)->level >= level)
-			walk_seed(walker, start);
-		if (level == 0)
-			walk_seed(walker, link_read(&graph->root));
-		walk_level(walker, level, SIZE_MAX);
-		list->count = 0;
-		list_choose(graph, list, graph->config.max_neighbors, walker->pool, walker->count);
-		if (walker->count)
-			start = walker->pool[0].node;
+	node_probe(graph, plan->node, &plan->probe);
+	walk.seeds[0] = walk_descend(walker, &plan->probe, height);
+	for (walk.level = height + 1; walk.level-- > 0;) {
+		walk_level(walker, &walk);
+		choose_links(walker, walk.level, &plan->lists[walk.level]);
+		if (walker->found_count)
+			walk.seeds[0] = walker->found[0].node;
 	}
-	plan->blurred = walk_is_blurred(walker);
+	plan->blur = walk_blur(walker, &plan->probe);
 }
 
 /* Nodes that other workers linked meanwhile are often the nearest, when the input is sorted. */
-static void consider_newcomers(struct walker *walker, struct plan *plan)
+static void consider_newcomers(const struct walker *walker, struct plan *plan)
 {
 	const struct graph *graph = walker->graph;
+	size_t most = graph->config.max_neighbors;
+	double reach = walker->found_count > most ? walker->found[most].estimate : INFINITY;
 	uint32_t missed = graph->births - plan->births;
 	struct list *list = &plan->lists[0];
 
-	for (uint32_t i = 1; i <= missed && i <= RECENT_NODES; i++)
-		walk_seed(walker, graph->recent[(graph->births - i) % RECENT_NODES]);
-	for (size_t i = 0; missed && i < walker->count && i < graph->config.max_neighbors; i++) {
-		const struct candidate *near = &walker->pool[i];
+	for (uint32_t i = 1; i <= missed && i <= RECENT_NODES && list->count < 2 * most; i++) {
+		struct candidate newcomer = {
+			.node = graph->recent[(graph->births - i) % RECENT_NODES]};
 
-		if (!near->expanded && (i == 0 || !list_covers(graph, list, near)))
-			list->nodes[list->count++] = near->node;
+		probe_estimate(&plan->probe, GRAIN_FINE, &newcomer.node, 1, &newcomer.estimate);
+		if (newcomer.estimate < reach && !list_has(list, newcomer.node) &&
+		    !list_covers(graph, list, &newcomer))
+			list->nodes[list->count++] = newcomer.node;
 	}
 }
 
@@ -71,14 +88,14 @@ static bool mark_linked(struct graph *graph, const struct plan *plan)
 	struct node *node = node_at(graph, plan->node);
 
 	pthread_mutex_lock(&graph->queue);
-	bool wanted = node->state == NODE_WAITING;
+	bool wanted = node_state(graph, plan->node) == NODE_WAITING;
 	if (wanted) {
 		node->birth = graph->births++;
-		node->blurred = plan->blurred;
-		node->state = NODE_LINKED;
+		node->blur = (uint8_t)plan->blur;
+		node_set_state(graph, plan->node, NODE_LINKED);
 		graph->recent[node->birth % RECENT_NODES] = plan->node;
 		graph->linked_count++;
-		graph->blurred_count += node->blurred;
+		graph->blur_counts[node->blur]++;
 	}
 	pthread_mutex_unlock(&graph->queue);
 	return wanted;
@@ -94,7 +111,7 @@ static void apply_plan(struct walker *walker, struct plan *plan)
 		list_drop_dead(graph, &plan->lists[level]);
 		list_write(graph, plan->node, level, &plan->lists[level]);
 	}
-	links_anchor(graph, plan->node, walker->pool, walker->count);
+	links_anchor(graph, plan->node, walker->found, walker->found_count);
 	for (unsigned level = 0; level <= height; level++)
 		for (size_t i = 0; i < plan->lists[level].count; i++)
 			links_connect(graph, plan->lists[level].nodes[i], plan->node, level);
@@ -125,7 +142,7 @@ static void leave_queue(struct graph *graph, size_t place, uint32_t node)
 
 	pthread_mutex_lock(&graph->queue);
 	if (node_state(graph, node) == NODE_CANCELLED) {
-		node_at(graph, node)->state = NODE_FREE;
+		node_set_state(graph, node, NODE_FREE);
 		chain_add(graph, &graph->free, node);
 	}
 	link_write(queue_place(queue, place), 0);

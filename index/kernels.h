@@ -8,32 +8,53 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The length of a run of codes is a multiple of this. */
-#define CODE_BLOCK 16
-/* Codes lie in -CODE_MAX to CODE_MAX, so a dot product of 65,536 of them fits 32 bits. */
-#define CODE_MAX 127
+/*
+ * A code is a byte, kept as two nibbles in two planes: the high plane alone is a coarse code. Byte
+ * i of a plane of n bytes has a nibble of code i in its low half, and of code n + i in its high.
+ */
+#define PLANE_BLOCK 16 /* n is a multiple of this */
+#define CODE_MAX 255
+/* What unpacking takes from each code, because processors multiply unsigned by signed bytes. */
+#define CODE_CENTRE 128
 /* Rounding errors are measured in this many parts of a code's step. */
 #define CODE_FINENESS 256
+/* The keys that insert_key handles at once. */
+#define KEY_BLOCK 8
 
 struct extremes {
 	float low, high;
 };
 
-struct code_sums {
-	int32_t codes, squared_errors;
+/* Sums of the high nibbles, of the low ones, and of their products. */
+struct nibble_sums {
+	int32_t high, low, high_high, high_low, low_low;
+};
+
+/* Planes in some of the rows of an array. */
+struct planes {
+	const uint8_t *first; /* that of row 0 */
+	size_t stride, size;
+	const uint32_t *picks;
+	size_t count;
 };
 
 struct kernels {
 	const char *name;
 	bool (*supported)(void);
-	int32_t (*dot_codes)(const int8_t *a, const int8_t *b, size_t length);
+	/* The dot product of unpacked codes with the nibbles of each plane. */
+	void (*dot_planes)(const int8_t *codes, const struct planes *planes, int32_t *dots);
 	double (*dot)(const float *a, const float *b, size_t length);
 	double (*squared_distance)(const float *a, const float *b, size_t length);
 	/* One of the two is not finite if any value is not. */
 	struct extremes (*extremes)(const float *values, size_t length);
-	/* Rounds each value * factor - shift, which must be within the range of a code. */
-	struct code_sums (*quantise)(const float *values, size_t length, double factor,
-				     double shift, int8_t *codes);
+	/* Rounds each value * factor - shift to a code, and returns the sum of squared errors. */
+	int32_t (*quantise)(const float *values, size_t length, double factor, double shift,
+			    uint8_t *codes);
+	/* Each plane has `size` bytes. */
+	struct nibble_sums (*pack)(const uint8_t *codes, size_t size, uint8_t *high, uint8_t *low);
+	void (*unpack)(const uint8_t *high, const uint8_t *low, size_t size, int8_t *codes);
+	/* Adds to `count` sorted keys. keys[-1] is -infinity; a block of +infinity follows them. */
+	void (*insert_key)(double *keys, size_t count, double key);
 };
 
 extern const struct kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon,

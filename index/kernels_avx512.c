@@ -2,13 +2,14 @@
 #ifdef __x86_64__
 
 #define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
+#define REGISTER_SIZE 64
 #include "index/kernels_shared.h"
 
 #include <immintrin.h>
 
-/* The multiply wants one side unsigned: a.b is (a + 128).b less the excess, 128.b. */
+/* The upper nibbles are multiplied where they lie, so their sums are 16 times too large. */
 struct sums {
-	__m512i lifted, excess;
+	__m512i lower, upper;
 };
 
 static bool supported(void)
@@ -17,42 +18,43 @@ static bool supported(void)
 	       __builtin_cpu_supports("avx512vnni");
 }
 
-TARGET static inline struct sums add_products(struct sums sums, __m512i a, __m512i b)
+TARGET static inline struct sums add_products(struct sums sums, __m512i plane, __m512i first,
+					      __m512i second)
 {
-	const __m512i lift = _mm512_set1_epi8(INT8_MIN);
+	const __m512i nibble = _mm512_set1_epi8(0xf);
 
-	return (struct sums){_mm512_dpbusd_epi32(sums.lifted, _mm512_xor_si512(a, lift), b),
-			     _mm512_dpbusd_epi32(sums.excess, lift, b)};
+	return (struct sums){
+		_mm512_dpbusd_epi32(sums.lower, _mm512_and_si512(nibble, plane), first),
+		_mm512_dpbusd_epi32(sums.upper, _mm512_andnot_si512(nibble, plane), second)};
 }
 
-TARGET static int32_t dot_codes(const int8_t *a, const int8_t *b, size_t length)
+TARGET static void dot_planes(const int8_t *codes, const struct planes *planes, int32_t *dots)
 {
-	struct sums even = {_mm512_setzero_si512(), _mm512_setzero_si512()}, odd = even;
-	size_t at = 0;
+	size_t size = planes->size, whole = size / 64 * 64;
+	__mmask64 rest = (UINT64_C(1) << (size - whole)) - 1;
+	__m512i first_rest = _mm512_maskz_loadu_epi8(rest, codes + whole);
+	__m512i second_rest = _mm512_maskz_loadu_epi8(rest, codes + size + whole);
 
-	for (; at + 128 <= length; at += 128) {
-		even = add_products(even, _mm512_loadu_si512(a + at), _mm512_loadu_si512(b + at));
-		odd = add_products(odd, _mm512_loadu_si512(a + at + 64),
-				   _mm512_loadu_si512(b + at + 64));
-	}
-	if (at + 64 <= length) {
-		even = add_products(even, _mm512_loadu_si512(a + at), _mm512_loadu_si512(b + at));
-		at += 64;
-	}
-	if (at < length) {
-		__mmask64 rest = (UINT64_C(1) << (length - at)) - 1;
+	for (size_t i = 0; i < planes->count; i++) {
+		const uint8_t *plane = plane_at(planes, i);
+		struct sums sums = {_mm512_setzero_si512(), _mm512_setzero_si512()};
 
-		odd = add_products(odd, _mm512_maskz_loadu_epi8(rest, a + at),
-				   _mm512_maskz_loadu_epi8(rest, b + at));
+		if (rest)
+			sums = add_products(sums, _mm512_maskz_loadu_epi8(rest, plane + whole),
+					    first_rest, second_rest);
+		for (size_t at = 0; at < whole; at += 64)
+			sums = add_products(sums, _mm512_loadu_si512(plane + at),
+					    _mm512_loadu_si512(codes + at),
+					    _mm512_loadu_si512(codes + size + at));
+		dots[i] = _mm512_reduce_add_epi32(
+			_mm512_add_epi32(sums.lower, _mm512_srai_epi32(sums.upper, 4)));
 	}
-	return _mm512_reduce_add_epi32(_mm512_add_epi32(_mm512_sub_epi32(even.lifted, even.excess),
-							_mm512_sub_epi32(odd.lifted, odd.excess)));
 }
 
 const struct kernels kernels_avx512 = {
 	.name = "avx512",
 	.supported = supported,
-	.dot_codes = dot_codes,
+	.dot_planes = dot_planes,
 	SHARED_KERNELS,
 };
 

@@ -16,7 +16,6 @@ static bool has_dot_product(void)
 	return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
 }
 
-/* Two products of codes fit 16 bits. */
 static inline int32x4_t add_widened(int32x4_t sums, int8x16_t a, int8x16_t b)
 {
 	return vpadalq_s16(sums, vmlal_high_s8(vmull_s8(vget_low_s8(a), vget_low_s8(b)), a, b));
@@ -31,43 +30,49 @@ static inline int32x4_t add_dotted(int32x4_t sums, int8x16_t a, int8x16_t b)
 	return sums;
 }
 
-__attribute__((always_inline)) static inline int32_t
-sum_blocks(const int8_t *a, const int8_t *b, size_t length,
+__attribute__((always_inline)) static inline void
+dot_planes(const int8_t *codes, const struct planes *planes, int32_t *dots,
 	   int32x4_t (*add)(int32x4_t, int8x16_t, int8x16_t))
 {
-	int32x4_t even = vdupq_n_s32(0), odd = even;
-	size_t at = 0;
+	size_t size = planes->size;
 
-	for (; at + 32 <= length; at += 32) {
-		even = add(even, vld1q_s8(a + at), vld1q_s8(b + at));
-		odd = add(odd, vld1q_s8(a + at + 16), vld1q_s8(b + at + 16));
+	for (size_t i = 0; i < planes->count; i++) {
+		const uint8_t *plane = plane_at(planes, i);
+		int32x4_t lower = vdupq_n_s32(0), upper = lower;
+
+		for (size_t at = 0; at < size; at += 16) {
+			uint8x16_t bytes = vld1q_u8(plane + at);
+
+			lower = add(lower, vreinterpretq_s8_u8(vandq_u8(bytes, vdupq_n_u8(0xf))),
+				    vld1q_s8(codes + at));
+			upper = add(upper, vreinterpretq_s8_u8(vshrq_n_u8(bytes, 4)),
+				    vld1q_s8(codes + size + at));
+		}
+		dots[i] = vaddvq_s32(vaddq_s32(lower, upper));
 	}
-	if (at < length)
-		even = add(even, vld1q_s8(a + at), vld1q_s8(b + at));
-	return vaddvq_s32(vaddq_s32(even, odd));
 }
 
-static int32_t dot_codes_widened(const int8_t *a, const int8_t *b, size_t length)
+static void dot_planes_widened(const int8_t *codes, const struct planes *planes, int32_t *dots)
 {
-	return sum_blocks(a, b, length, add_widened);
+	dot_planes(codes, planes, dots, add_widened);
 }
 
-static int32_t dot_codes_dotted(const int8_t *a, const int8_t *b, size_t length)
+static void dot_planes_dotted(const int8_t *codes, const struct planes *planes, int32_t *dots)
 {
-	return sum_blocks(a, b, length, add_dotted);
+	dot_planes(codes, planes, dots, add_dotted);
 }
 
 const struct kernels kernels_neon = {
 	.name = "neon",
 	.supported = has_neon,
-	.dot_codes = dot_codes_widened,
+	.dot_planes = dot_planes_widened,
 	SHARED_KERNELS,
 };
 
 const struct kernels kernels_neon_dot = {
 	.name = "neon-dot",
 	.supported = has_dot_product,
-	.dot_codes = dot_codes_dotted,
+	.dot_planes = dot_planes_dotted,
 	SHARED_KERNELS,
 };
 

@@ -1,6 +1,6 @@
 /*
- * The kernels that a compiler vectorises well. Each kernels_*.c defines TARGET and includes this,
- * to compile them for its own instruction set.
+ * The kernels that a compiler vectorises well. Each kernels_*.c defines TARGET and
+ * REGISTER_SIZE and includes this, to compile them for its own instruction set.
  *
  * Sums are in double, which no float32 input can overflow, and in a fixed order that does not
  * depend on the width of the registers. The build forbids fused multiply-adds for the same reason.
@@ -13,12 +13,14 @@
 
 #ifndef TARGET
 #define TARGET
+#define REGISTER_SIZE 16
 #endif
 
 #define LANES 32
 
 #define SHARED_KERNELS                                                                             \
-	.dot = dot, .squared_distance = squared_distance, .extremes = extremes, .quantise = quantise
+	.dot = dot, .squared_distance = squared_distance, .extremes = extremes,                    \
+	.quantise = quantise, .pack = pack, .unpack = unpack, .insert_key = insert_key
 
 TARGET static inline double term(double a, double b, bool difference)
 {
@@ -41,6 +43,10 @@ TARGET __attribute__((always_inline)) static inline double sum_terms(const float
 			sum += (lanes[i] + lanes[i + LANES / 4]) +
 			       (lanes[i + LANES / 2] + lanes[i + 3 * LANES / 4]);
 	}
+	for (; at + 4 <= length; at += 4)
+		sum += (term(a[at], b[at], difference) + term(a[at + 2], b[at + 2], difference)) +
+		       (term(a[at + 1], b[at + 1], difference) +
+			term(a[at + 3], b[at + 3], difference));
 	for (; at < length; at++)
 		sum += term(a[at], b[at], difference);
 	return sum;
@@ -83,23 +89,83 @@ TARGET static inline struct extremes extremes(const float *values, size_t length
 	return result;
 }
 
-TARGET static inline struct code_sums quantise(const float *restrict values, size_t length,
-					       double factor, double shift, int8_t *restrict codes)
+TARGET static inline int32_t quantise(const float *restrict values, size_t length, double factor,
+				      double shift, uint8_t *restrict codes)
 {
-	/* Lifted above zero, where the conversion's truncation rounds down. */
-	const int32_t lift = CODE_MAX + 1, half = CODE_FINENESS / 2;
+	const int32_t half = CODE_FINENESS / 2;
 	const double fine_factor = factor * CODE_FINENESS;
-	const double fine_shift = (lift - shift) * CODE_FINENESS + half + 0.5;
-	int32_t sum = 0, squared_errors = 0;
+	const double fine_shift = half + 0.5 - shift * CODE_FINENESS;
+	int32_t squared_errors = 0;
 
 	for (size_t i = 0; i < length; i++) {
 		uint32_t fine = (uint32_t)(int32_t)(values[i] * fine_factor + fine_shift);
-		int32_t code = (int32_t)(fine / CODE_FINENESS) - lift;
-		int32_t error = (int32_t)(fine % CODE_FINENESS) - half;
+		int16_t error = (int16_t)((int32_t)(fine % CODE_FINENESS) - half);
 
-		codes[i] = (int8_t)code;
-		sum += code;
+		codes[i] = (uint8_t)(fine / CODE_FINENESS);
 		squared_errors += error * error;
 	}
-	return (struct code_sums){sum, squared_errors};
+	return squared_errors;
+}
+
+TARGET static inline struct nibble_sums pack(const uint8_t *restrict codes, size_t size,
+					     uint8_t *restrict highs, uint8_t *restrict lows)
+{
+	struct nibble_sums sums = {0};
+
+	for (size_t i = 0; i < size; i++) {
+		highs[i] = codes[i] >> 4 | (codes[size + i] & 0xf0);
+		lows[i] = (uint8_t)((codes[i] & 0xf) | codes[size + i] << 4);
+	}
+	for (size_t i = 0; i < 2 * size; i++) {
+		uint8_t high = codes[i] >> 4, low = codes[i] & 0xf;
+
+		sums.high += high;
+		sums.low += low;
+		sums.high_high += high * high;
+		sums.high_low += high * low;
+		sums.low_low += low * low;
+	}
+	return sums;
+}
+
+typedef uint8_t byte_block __attribute__((vector_size(PLANE_BLOCK), aligned(1), may_alias));
+
+TARGET static inline void unpack(const uint8_t *highs, const uint8_t *lows, size_t size,
+				 int8_t *codes)
+{
+	for (size_t at = 0; at < size; at += PLANE_BLOCK) {
+		byte_block high = *(const byte_block *)(highs + at);
+		byte_block low = *(const byte_block *)(lows + at);
+
+		*(byte_block *)(codes + at) = (high << 4 | (low & 0xf)) ^ CODE_CENTRE;
+		*(byte_block *)(codes + size + at) = ((high & 0xf0) | low >> 4) ^ CODE_CENTRE;
+	}
+}
+
+typedef double key_register __attribute__((vector_size(REGISTER_SIZE), aligned(8), may_alias));
+typedef int64_t mask_register __attribute__((vector_size(REGISTER_SIZE)));
+
+TARGET static inline key_register choose(mask_register mask, key_register yes, key_register no)
+{
+	return (key_register)((mask & (mask_register)yes) | (~mask & (mask_register)no));
+}
+
+/* Each place gets the middle one of its key, the one before and the new one: no branch to miss. */
+TARGET static inline void insert_key(double *keys, size_t count, double key)
+{
+	const size_t width = REGISTER_SIZE / sizeof(*keys);
+	const key_register fresh = key - (key_register){0};
+
+	for (size_t block = count / width + 1; block-- > 0;) {
+		key_register *here = (key_register *)(keys + block * width);
+		key_register before = *(key_register *)(keys + block * width - 1);
+		key_register later = choose((mask_register)(before > fresh), before, fresh);
+
+		*here = choose((mask_register)(*here < later), *here, later);
+	}
+}
+
+static inline const uint8_t *plane_at(const struct planes *planes, size_t i)
+{
+	return planes->first + planes->picks[i] * planes->stride;
 }

@@ -1,5 +1,7 @@
 #include "index/links.h"
 
+#define COVER_BATCH 2
+
 void list_read(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
 {
 	const link_t *links = node_links(graph, node, level);
@@ -43,28 +45,31 @@ void list_rank(const struct graph *graph, uint32_t node, const struct list *list
 	       struct candidate *ranked)
 {
 	double estimates[COUNT_OF(list->nodes)];
+	struct probe probe;
 
-	codec_estimate_many(&graph->codec, node_row(graph, node), graph->rows.data, list->nodes,
-			    list->count, estimates);
-	for (size_t i = 0; i < list->count; i++) {
-		size_t place = i;
-
-		for (; place > 0 && ranked[place - 1].estimate > estimates[i]; place--)
-			ranked[place] = ranked[place - 1];
-		ranked[place] =
-			(struct candidate){.estimate = estimates[i], .node = list->nodes[i]};
-	}
+	node_probe(graph, node, &probe);
+	probe_score(&probe, GRAIN_FINE, list->nodes, list->count, estimates);
+	for (size_t i = 0; i < list->count; i++)
+		candidates_insert(ranked, i, (struct candidate){estimates[i], list->nodes[i]});
 }
 
 bool list_covers(const struct graph *graph, const struct list *list,
 		 const struct candidate *candidate)
 {
-	const void *row = node_row(graph, candidate->node);
+	double estimates[COVER_BATCH];
+	struct probe probe;
 
-	for (size_t i = 0; i < list->count; i++)
-		if (codec_estimate(&graph->codec, row, node_row(graph, list->nodes[i])) <
-		    candidate->estimate)
+	node_probe(graph, candidate->node, &probe);
+	for (size_t at = 0; at < list->count; at += COVER_BATCH) {
+		size_t count = list->count - at < COVER_BATCH ? list->count - at : COVER_BATCH;
+		bool covered = false;
+
+		probe_estimate(&probe, GRAIN_FINE, list->nodes + at, count, estimates);
+		for (size_t i = 0; i < count; i++)
+			covered |= estimates[i] < candidate->estimate;
+		if (covered)
 			return true;
+	}
 	return false;
 }
 

@@ -1,7 +1,7 @@
 /* Choosing and changing a node's links. Whatever changes them needs the edit lock. */
 #pragma once
 
-#include "index/walk.h"
+#include "index/walker.h"
 
 struct list {
 	size_t count;

@@ -89,17 +89,17 @@ static int read_node(struct loader *loader, struct error *err)
 	struct graph *graph = loader->graph;
 	uint32_t flags = take_word(loader);
 
-	if (loader->overrun || flags & ~(uint32_t)(SAVED_LEVEL | SAVED_WAITING | SAVED_BLURRED))
+	if (loader->overrun || flags >> SAVED_BLUR_SHIFT >= BLUR_GRADES)
 		return damaged(err, "a node is missing or of an unknown kind");
 	uint32_t slot = graph_append_node(graph, flags & SAVED_LEVEL);
 	if (!slot)
 		return error_nomem(err);
 	struct node *node = node_at(graph, slot);
-	node->state = flags & SAVED_WAITING ? NODE_WAITING : NODE_LINKED;
+	node_set_state(graph, slot, flags & SAVED_WAITING ? NODE_WAITING : NODE_LINKED);
 	if (flags & SAVED_WAITING)
 		return 0;
 
-	node->blurred = flags & SAVED_BLURRED;
+	node->blur = (uint8_t)(flags >> SAVED_BLUR_SHIFT);
 	node->birth = take_word(loader);
 	node->anchor = take_word(loader);
 	if (node->anchor > loader->header[HEADER_NODES] || node->birth > MAX_SLOTS)
@@ -107,7 +107,7 @@ static int read_node(struct loader *loader, struct error *err)
 	if (node->birth >= graph->births)
 		graph->births = node->birth + 1;
 	graph->linked_count++;
-	graph->blurred_count += node->blurred;
+	graph->blur_counts[node->blur]++;
 
 	int rc = 0;
 	for (unsigned level = 0; rc == 0 && level <= node->level; level++)
@@ -167,12 +167,8 @@ static int read_graph(struct loader *loader, size_t owner_limit, struct error *e
 	struct graph *graph = loader->graph;
 	int rc = 0;
 
-	codec_init(&graph->codec, graph->config.space, graph->config.dimension,
-		   loader->header[HEADER_WIDE]);
-	free(graph->staged_row);
-	graph->staged_row = malloc(graph->codec.row_size);
 	graph->unrestored = calloc(owner_limit / 64 + 1, sizeof(uint64_t));
-	if (!graph->staged_row || !graph->unrestored)
+	if (!graph->unrestored)
 		return error_nomem(err);
 	graph->unrestored_end = owner_limit;
 	graph->root = loader->header[HEADER_ROOT];
@@ -197,7 +193,7 @@ int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_
 	int rc = read_header(&loader, config, err);
 
 	if (rc == 0)
-		rc = hnsw_create(config, &index, err);
+		rc = index_create(config, loader.header[HEADER_WIDE], &index, err);
 	if (rc < 0)
 		return rc;
 	loader.graph = index->graph;
@@ -216,12 +212,11 @@ static bool restore_rows(struct graph *graph, uint32_t owner, const float *vecto
 	for (uint32_t at = owner_entry(graph, owner); at; at = entry_at(graph, at)->next_part) {
 		uint32_t node = entry_at(graph, at)->node;
 
-		codec_encode(&graph->codec, vectors, graph->staged_row);
+		codec_encode(&graph->codec, vectors, graph->staged);
 		vectors += graph->config.dimension;
 		if (!node_at(graph, node)->filed)
-			rows_file(graph, node, graph->staged_row);
-		else if (memcmp(node_row(graph, node), graph->staged_row, graph->codec.row_size) !=
-			 0)
+			rows_file(graph, node, graph->staged);
+		else if (!node_has_row(graph, node, graph->staged))
 			return false;
 	}
 	return true;
@@ -255,9 +250,5 @@ void hnsw_load_end(struct hnsw *index)
 	free(graph->unrestored);
 	graph->unrestored = NULL;
 	graph->unrestored_end = 0;
-	/* Walks score a dead node before they see that it is dead. */
-	for (uint32_t node = 1; node < graph->node_end; node++)
-		if (!node_at(graph, node)->filed)
-			memset(node_row(graph, node), 0, graph->codec.row_size);
 	graph_measure(graph);
 }

@@ -2,10 +2,12 @@
 
 #include <xxhash.h>
 
-static uint32_t *bucket_of(const struct graph *graph, const void *row)
+static uint32_t *bucket_of(const struct graph *graph, struct row row)
 {
-	uint64_t hash = XXH3_64bits(row, graph->codec.row_size);
+	uint64_t hash = 0;
 
+	for (enum grain grain = 0; grain < GRAINS; grain++)
+		hash = hash * 3 + XXH3_64bits(row.halves[grain], graph->codec.half_sizes[grain]);
 	return (uint32_t *)graph->buckets.data + (hash & (graph->bucket_count - 1));
 }
 
@@ -17,11 +19,20 @@ static void enter_bucket(struct graph *graph, uint32_t node)
 	*bucket = node;
 }
 
-uint32_t rows_find(const struct graph *graph, const void *row)
+bool node_has_row(const struct graph *graph, uint32_t node, struct row row)
+{
+	for (enum grain grain = 0; grain < GRAINS; grain++)
+		if (memcmp(node_row(graph, node).halves[grain], row.halves[grain],
+			   graph->codec.half_sizes[grain]) != 0)
+			return false;
+	return true;
+}
+
+uint32_t rows_find(const struct graph *graph, struct row row)
 {
 	uint32_t node = graph->bucket_count ? *bucket_of(graph, row) : 0;
 
-	while (node && memcmp(node_row(graph, node), row, graph->codec.row_size) != 0)
+	while (node && !node_has_row(graph, node, row))
 		node = node_at(graph, node)->next;
 	return node;
 }
@@ -44,9 +55,11 @@ int rows_reserve(struct graph *graph, size_t count, struct error *err)
 	return 0;
 }
 
-void rows_file(struct graph *graph, uint32_t node, const void *row)
+void rows_file(struct graph *graph, uint32_t node, struct row row)
 {
-	memcpy(node_row(graph, node), row, graph->codec.row_size);
+	for (enum grain grain = 0; grain < GRAINS; grain++)
+		memcpy(node_row(graph, node).halves[grain], row.halves[grain],
+		       graph->codec.half_sizes[grain]);
 	enter_bucket(graph, node);
 	node_at(graph, node)->filed = true;
 	graph->filed_count++;
@@ -151,12 +164,12 @@ void owners_remove(struct graph *graph, uint32_t owner)
 
 static uint32_t node_for(struct graph *graph, const float *vector)
 {
-	codec_encode(&graph->codec, vector, graph->staged_row);
+	codec_encode(&graph->codec, vector, graph->staged);
 
-	uint32_t node = rows_find(graph, graph->staged_row);
+	uint32_t node = rows_find(graph, graph->staged);
 	if (!node) {
 		node = graph_new_node(graph);
-		rows_file(graph, node, graph->staged_row);
+		rows_file(graph, node, graph->staged);
 		graph_enqueue(graph, node);
 	}
 	return node;

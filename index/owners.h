@@ -14,9 +14,10 @@ int owners_reserve(struct graph *graph, uint32_t owner, size_t parts, struct err
 uint32_t owners_append(struct graph *graph, uint32_t owner, uint32_t previous, uint32_t node);
 size_t owners_count_parts(const struct graph *graph, uint32_t owner);
 
+bool node_has_row(const struct graph *graph, uint32_t node, struct row row);
 /* The node with this very row, or 0. */
-uint32_t rows_find(const struct graph *graph, const void *row);
+uint32_t rows_find(const struct graph *graph, struct row row);
 /* Room for `count` more calls of rows_file. */
 int rows_reserve(struct graph *graph, size_t count, struct error *err);
 /* Gives the node its row, by which it can then be found. */
-void rows_file(struct graph *graph, uint32_t node, const void *row);
+void rows_file(struct graph *graph, uint32_t node, struct row row);

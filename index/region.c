@@ -7,8 +7,11 @@
 
 #define HUGE_PAGE ((size_t)2 << 20)
 #define MAPPED_FROM ((size_t)128 << 10)
-/* Below this, the unused end of the last huge page would be too large a share. */
-#define HUGE_FROM (3 * HUGE_PAGE)
+/* Below this, the unused end of a last huge page would be too large a share. */
+#define HUGE_FROM (24 * HUGE_PAGE)
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25 /* since Linux 6.1 */
+#endif
 
 static size_t round_up(size_t size, size_t unit)
 {
@@ -26,8 +29,6 @@ static void *map_aligned(size_t size)
 	if (lead)
 		munmap(start, lead);
 	munmap(start + lead + size, HUGE_PAGE - lead);
-	/* Only advice: the memory serves without it. */
-	madvise(start + lead, size, size >= HUGE_FROM ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	return start + lead;
 }
 
@@ -37,8 +38,7 @@ static bool grow_mapped(struct region *region, size_t size)
 
 	if (!data)
 		return false;
-	/* Small pages that were moved would stay small, so the step to huge ones is a copy. */
-	if (region->size >= MAPPED_FROM && (region->size >= HUGE_FROM) == (size >= HUGE_FROM)) {
+	if (region->size >= MAPPED_FROM) {
 		if (mremap(region->data, region->size, size, MREMAP_MAYMOVE | MREMAP_FIXED, data) ==
 		    MAP_FAILED) {
 			munmap(data, size);
@@ -46,9 +46,13 @@ static bool grow_mapped(struct region *region, size_t size)
 		}
 	} else if (region->size) {
 		memcpy(data, region->data, region->size);
-		region_finish(region);
+		free(region->data);
 	}
-	*region = (struct region){data, size};
+	/* Only advice: the memory serves without it. */
+	if (size >= HUGE_FROM)
+		madvise(data, size, MADV_HUGEPAGE);
+	region->data = data;
+	region->size = size;
 	return true;
 }
 
@@ -67,14 +71,23 @@ bool region_reserve(struct region *region, size_t size)
 	void *data = realloc(region->data, size);
 	if (!data)
 		return false;
-	*region = (struct region){data, size};
+	region->data = data;
+	region->size = size;
 	return true;
 }
 
-size_t region_memory(const struct region *region, size_t used)
+size_t region_use(struct region *region, size_t used)
 {
+	size_t full = used / HUGE_PAGE * HUGE_PAGE;
+
 	if (region->size < MAPPED_FROM)
 		return region->size;
+	/* Joins small pages into a huge one once all are in use, when that wastes nothing. */
+	if (full > region->joined) {
+		madvise((char *)region->data + region->joined, full - region->joined,
+			MADV_COLLAPSE);
+		region->joined = full;
+	}
 	return region->size >= HUGE_FROM ? round_up(used, HUGE_PAGE) : used;
 }
 

@@ -11,11 +11,12 @@
 struct region {
 	void *data;
 	size_t size;
+	size_t joined; /* so much has been offered for huge pages */
 };
 
 /* Makes it at least `size` bytes; it may move, and new bytes are unset. A failure changes nothing.
  */
 bool region_reserve(struct region *region, size_t size);
-/* The memory that it takes if only the first `used` bytes were ever written. */
-size_t region_memory(const struct region *region, size_t used);
+/* Says that the first `used` bytes are written and no others. Returns the memory it takes. */
+size_t region_use(struct region *region, size_t used);
 void region_finish(struct region *region);

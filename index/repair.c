@@ -164,7 +164,7 @@ bool repair_next(struct walker *walker)
 	if (node) {
 		bypass(walker, node);
 		pthread_mutex_lock(&graph->queue);
-		node_at(graph, node)->state = NODE_BYPASSED;
+		node_set_state(graph, node, NODE_BYPASSED);
 		chain_add(graph, &graph->bypassed, node);
 		graph->removed_count--;
 		pthread_mutex_unlock(&graph->queue);
@@ -183,7 +183,7 @@ size_t sweep_backlog(const struct graph *graph)
 static void set_states(struct graph *graph, const struct chain *chain, enum node_state state)
 {
 	for (uint32_t node = chain->first; node; node = node_at(graph, node)->next)
-		atomic_store_explicit(&node_at(graph, node)->state, state, memory_order_release);
+		node_set_state(graph, node, state);
 }
 
 /* Returns whether it mended any list. The dead that stay need only lose those that go. */

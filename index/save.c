@@ -75,14 +75,14 @@ static void put_node(const struct saver *saver, uint32_t slot)
 {
 	const struct node *node = node_at(saver->graph, slot);
 
-	if (node->state == NODE_WAITING) {
+	if (node_state(saver->graph, slot) == NODE_WAITING) {
 		put_word(saver->out, node->level | SAVED_WAITING);
 		return;
 	}
 	uint32_t words[] = {
-		node->level | (node->blurred ? SAVED_BLURRED : 0),
+		node->level | (uint32_t)node->blur << SAVED_BLUR_SHIFT,
 		node->birth,
-		node->state == NODE_LINKED ? saver->numbers[node->anchor] : 0,
+		node_state(saver->graph, slot) == NODE_LINKED ? saver->numbers[node->anchor] : 0,
 	};
 	put_words(saver->out, words, COUNT_OF(words));
 	for (unsigned level = 0; level <= node->level; level++)

@@ -12,9 +12,11 @@
 
 struct scan {
 	struct search *search;
-	double *highs;	   /* a max-heap: the k least of the owners' upper bounds */
-	double limit;	   /* its top, rounded */
-	double owner_high; /* the least upper bound of the parts of the owner being read */
+	double *highs; /* a max-heap: the k least of the owners' upper bounds */
+	double limit;  /* its top, rounded */
+	uint32_t owner;
+	double owner_high; /* the least upper bound of its parts so far */
+	enum grain grain;
 	size_t count;
 	uint32_t entries[BATCH], nodes[BATCH];
 };
@@ -37,28 +39,51 @@ static void lower_limit(struct scan *scan, double high)
 	scan->limit += fabs(scan->limit) * 0x1p-23 + 0x1p-149;
 }
 
+/* Drops from the batch what half of each row already rules out. */
+static void sift_batch(struct scan *scan)
+{
+	const struct probe *probe = scan->search->probe;
+	double estimates[BATCH];
+	size_t kept = 0;
+
+	probe_score(probe, GRAIN_COARSE, scan->nodes, scan->count, estimates);
+	for (size_t i = 0; i < scan->count; i++) {
+		double low = probe_bounds(probe, GRAIN_COARSE, scan->nodes[i], estimates[i]).low;
+
+		scan->entries[kept] = scan->entries[i];
+		scan->nodes[kept] = scan->nodes[i];
+		kept += low <= scan->limit;
+	}
+	scan->count = kept;
+}
+
+static void finish_owner(struct scan *scan)
+{
+	if (scan->owner_high < scan->highs[0])
+		lower_limit(scan, scan->owner_high);
+	scan->owner_high = INFINITY;
+}
+
 static void score_batch(struct scan *scan)
 {
 	struct search *search = scan->search;
-	const struct graph *graph = search->graph;
 	double estimates[BATCH];
 
-	codec_estimate_many(&graph->codec, search->probe, graph->rows.data, scan->nodes,
-			    scan->count, estimates);
+	if (scan->grain == GRAIN_COARSE && scan->limit < INFINITY)
+		sift_batch(scan);
+	probe_score(search->probe, GRAIN_FINE, scan->nodes, scan->count, estimates);
 	for (size_t i = 0; i < scan->count; i++) {
-		const struct entry *entry = entry_at(graph, scan->entries[i]);
-		struct bounds bounds = codec_bounds(&graph->codec, search->probe,
-						    node_row(graph, entry->node), estimates[i]);
+		const struct entry *entry = entry_at(search->graph, scan->entries[i]);
+		struct bounds bounds =
+			probe_bounds(search->probe, GRAIN_FINE, scan->nodes[i], estimates[i]);
 
-		if (bounds.low <= scan->limit) {
-			finalists_add(&search->finalists, entry, bounds.low);
-			scan->owner_high = fmin(scan->owner_high, bounds.high);
-		}
-		if (!entry->next_part) {
-			if (scan->owner_high < scan->highs[0])
-				lower_limit(scan, scan->owner_high);
-			scan->owner_high = INFINITY;
-		}
+		if (bounds.low > scan->limit)
+			continue;
+		if (entry->owner != scan->owner)
+			finish_owner(scan);
+		scan->owner = entry->owner;
+		scan->owner_high = fmin(scan->owner_high, bounds.high);
+		finalists_add(&search->finalists, entry, bounds.low);
 	}
 	scan->count = 0;
 }
@@ -81,7 +106,8 @@ void scan_matches(struct search *search)
 {
 	const struct hnsw_query *query = search->query;
 	CLEANUP(free_pointer) double *highs = reallocarray(NULL, search->k, sizeof(*highs));
-	struct scan scan = {search, highs, .limit = INFINITY, .owner_high = INFINITY};
+	struct scan scan = {search, highs, .limit = INFINITY, .owner_high = INFINITY,
+			    .grain = walk_grain(search->graph)};
 	size_t words = (search->graph->owner_end + 63) / 64;
 
 	if (!highs) {

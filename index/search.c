@@ -8,6 +8,7 @@
 #include "index/owners.h"
 #include "index/walk.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* So few vectors are always scanned. */
@@ -16,6 +17,11 @@
 #define BACKLOG_SHARE 8
 /* Rejected candidates that a pool may hold. Beyond this, keeping it sorted costs too much. */
 #define MOST_REJECTED 4096
+
+/* Below this contrast a walk is done again, wider. One narrower than FULL_WIDTH asks for less. */
+#define LEAST_CONTRAST 0.22
+#define FULL_WIDTH 100
+#define MOST_WIDENING 8
 
 struct costs {
 	size_t scan;	    /* rows that the scan would read */
@@ -58,11 +64,9 @@ static bool walk_pays(const struct search *search, struct costs costs, size_t wi
 	       steps - (double)width < MOST_REJECTED / 2.0;
 }
 
-static void add_node(struct search *search, uint32_t node, double estimate)
+static void add_node(struct search *search, uint32_t node, double low)
 {
 	const struct graph *graph = search->graph;
-	double low =
-		codec_likely_low(&graph->codec, search->probe, node_row(graph, node), estimate);
 
 	for (uint32_t at = node_at(graph, node)->first_entry; at;
 	     at = entry_at(graph, at)->next_twin)
@@ -73,60 +77,102 @@ static void add_node(struct search *search, uint32_t node, double estimate)
 /* This goes before the walk, so that a node that is linked meanwhile is met at least once. */
 static void add_waiting(struct search *search)
 {
-	const struct graph *graph = search->graph;
-	const struct queue *queue = &graph->waiting;
+	const struct queue *queue = &search->graph->waiting;
 
 	for (size_t place = queue->start; place < queue->end; place++) {
 		uint32_t node = link_read(queue_place(queue, place));
+		double estimate;
 
-		if (node)
-			add_node(search, node,
-				 codec_estimate(&graph->codec, search->probe,
-						node_row(graph, node)));
+		if (!node)
+			continue;
+		probe_estimate(search->probe, GRAIN_FINE, &node, 1, &estimate);
+		add_node(search, node, probe_likely_low(search->probe, node, estimate));
 	}
 }
 
-/* Returns 1 if the walk ended in time with a pool that can be trusted. */
-static int add_walked(struct search *search, size_t width, size_t most_steps, struct error *err)
+static void add_found(struct search *search, const struct candidate *found, size_t count)
+{
+	const struct graph *graph = search->graph;
+
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(node_at(graph, found[i].node));
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(entry_at(graph, node_at(graph, found[i].node)->first_entry));
+	for (size_t i = 0; i < count; i++)
+		add_node(search, found[i].node,
+			 probe_likely_low(search->probe, found[i].node, found[i].estimate));
+}
+
+/*
+ * Where all the candidates are nearly as far as each other, as among random vectors, links say
+ * little about where the nearest are, and a walk must be wider to find as many.
+ */
+static size_t width_for_contrast(size_t width, double contrast)
+{
+	double effort = fmin((double)width / FULL_WIDTH, 1);
+	double lack = LEAST_CONTRAST * effort * effort / contrast;
+
+	return lack > 1 ? (size_t)((double)width * fmin(2 * lack * lack, MOST_WIDENING)) : width;
+}
+
+enum outcome {
+	WALK_FAILED, /* it took too long, came up short or was blurred */
+	WALK_WIDENED,
+	WALK_DONE,
+};
+
+/* Returns an outcome or an error. Only a query's first walk may ask for another width. */
+static int add_walked(struct search *search, struct walk *walk, bool first, struct error *err)
 {
 	struct graph *graph = search->graph;
-	const struct hnsw_query *query = search->query;
-	bool filtered = query->allowed || query->excluded != HNSW_NO_OWNER;
-	size_t capacity = width + 1 + (filtered ? MOST_REJECTED : 0);
+	size_t width = walk->width;
+	size_t capacity = walk_capacity(graph, width) + (walk->filter ? MOST_REJECTED : 0);
 	CLEANUP(walker_release) struct walker *walker = walker_acquire(graph, capacity);
 
 	if (!walker)
 		return error_nomem(err);
-	uint32_t start = walk_descend(walker, search->probe, 0);
-	walk_begin(walker, search->probe, width, filtered ? query : NULL);
-	walk_seed(walker, start);
-	walk_seed(walker, link_read(&graph->root));
-	/* A stored copy of the query is the best start there can be. */
-	walk_seed(walker, rows_find(graph, search->probe));
-	if (!walk_level(walker, 0, most_steps) || walker->accepted < width ||
-	    walk_is_blurred(walker))
-		return 0;
-	for (size_t i = 0; i < walker->count; i++)
-		if (!walker->pool[i].rejected)
-			add_node(search, walker->pool[i].node, walker->pool[i].estimate);
-	return 1;
+	if (first) {
+		/* A stored copy of the query is the best start there can be. */
+		walk->seeds[0] = rows_find(graph, walk->probe->row);
+		walk->seeds[1] = walk_descend(walker, walk->probe, 0);
+	}
+	if (!walk_level(walker, walk) || walker->found_count < width ||
+	    walk_blur(walker, walk->probe) == BLUR_FINE)
+		return WALK_FAILED;
+	walk->seeds[1] = walker->found[0].node;
+	if (first)
+		walk->width = width_for_contrast(width, walk_contrast(walker, walk->probe));
+	if (walk->width != width)
+		return WALK_WIDENED;
+	add_found(search, walker->found, walker->found_count);
+	return WALK_DONE;
 }
 
 static int answer(struct search *search, struct hnsw_hit *hits, struct error *err)
 {
+	const struct hnsw_query *query = search->query;
 	struct costs costs = weigh(search);
-	size_t width = search->query->ef > search->k ? search->query->ef : search->k;
+	struct walk walk = {
+		.probe = search->probe,
+		.filter = query->allowed || query->excluded != HNSW_NO_OWNER ? query : NULL,
+		.width = query->ef > search->k ? query->ef : search->k,
+		.most_steps = affordable_steps(search, costs),
+	};
 
-	/* A pool can hold too few owners, if they have many parts. */
-	for (; walk_pays(search, costs, width); width *= 4) {
+	for (bool first = true; walk_pays(search, costs, walk.width); first = false) {
+		search->finalists.count = 0;
 		add_waiting(search);
-		int rc = add_walked(search, width, affordable_steps(search, costs), err);
-		if (rc == 0)
+		int rc = add_walked(search, &walk, first, err);
+		if (rc == WALK_FAILED)
 			break;
-		if (rc > 0)
+		if (rc == WALK_WIDENED)
+			continue;
+		if (rc == WALK_DONE)
 			rc = finalists_rank(search, hits, err);
 		if (rc < 0 || (size_t)rc == search->k)
 			return rc;
+		/* The pool held too few owners, because they have many parts. */
+		walk.width *= 4;
 	}
 	search->finalists.count = 0;
 	scan_matches(search);
@@ -142,12 +188,15 @@ int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
 
 	if (rc < 0 || k == 0)
 		return rc;
-	CLEANUP(free_pointer) void *probe = malloc(graph->codec.row_size);
-	if (!probe)
+	CLEANUP(free_pointer) char *memory = malloc(codec_row_size(&graph->codec));
+	if (!memory)
 		return error_nomem(err);
-	codec_encode(&graph->codec, query->vector, probe);
+	struct row row = codec_row_in(&graph->codec, memory);
+	struct probe probe;
+	codec_encode(&graph->codec, query->vector, row);
+	probe_init(&probe, &graph->codec, graph_rows(graph), row);
 
-	struct search search = {graph, query, source, probe, .k = k};
+	struct search search = {graph, query, source, &probe, .k = k};
 	rc = answer(&search, hits, err);
 	finalists_finish(&search.finalists);
 	return rc;

@@ -85,7 +85,7 @@ int graph_validate_links(const struct graph *graph, struct error *err)
 static int check_node(const struct graph *graph, uint32_t slot, size_t *entries, struct error *err)
 {
 	const struct node *node = node_at(graph, slot);
-	bool live = node->state == NODE_WAITING || node->state == NODE_LINKED;
+	bool live = node_state(graph, slot) == NODE_WAITING || node_is_linked(graph, slot);
 	uint32_t previous = 0;
 
 	if (live != (node->first_entry != 0) || live != node->filed)
@@ -111,12 +111,12 @@ static int check_nodes(const struct graph *graph, struct error *err)
 		if (rc < 0)
 			return rc;
 		states[node_state(graph, node)]++;
-		blurred += node_is_linked(graph, node) && node_at(graph, node)->blurred;
+		blurred += node_is_linked(graph, node) && node_at(graph, node)->blur == BLUR_FINE;
 	}
 	for (size_t place = graph->waiting.start; place < graph->waiting.end; place++)
 		queued += link_read(queue_place(&graph->waiting, place)) != 0;
 
-	if (entries != graph->entry_count || blurred != graph->blurred_count ||
+	if (entries != graph->entry_count || blurred != graph->blur_counts[BLUR_FINE] ||
 	    queued != graph->waiting_count ||
 	    states[NODE_WAITING] + states[NODE_CANCELLED] != queued ||
 	    states[NODE_LINKED] != graph->linked_count ||

@@ -1,185 +1,180 @@
+/*
+ * A walk is bound by memory, so it reads as little as it can and never waits idle. It goes on
+ * coarse estimates, and is done again on fine ones only if those prove blurred. And it works a
+ * step ahead: one node's neighbours are on their way while those of the last are scored.
+ *
+ * Its candidates are one sorted array of keys. A key is an estimate whose last bits give way to the
+ * node and two flags. Equal estimates thus go by node, an order that saving keeps.
+ */
 #include "index/walk.h"
 
-#include <stdlib.h>
+#include "index/kernels.h"
 
-/* A smaller pool says too little about the spread of its distances. */
+#include <math.h>
+
+#define KEY_EXPANDED 1U
+#define KEY_REJECTED 2U
+#define KEY_NODE_SHIFT 2
+#define KEY_PAYLOAD ((uint64_t)MAX_SLOTS << KEY_NODE_SHIFT | KEY_REJECTED | KEY_EXPANDED)
+
+/* Up to this many keys, rewriting them all is quicker than finding the place. */
+#define SHORT_POOL 160
+/* Fewer candidates say too little about the spread of their distances. */
 #define BLUR_SAMPLE 16
+/* Shorter rows are so few cache lines that half of one saves nothing. */
+#define LEAST_COARSE_DIMENSION 96
+/* Coarse walks are given up when more than one in this many would be done again. */
+#define COARSE_BLUR_SHARE 3
 
-static bool fit_walker(struct walker *walker, size_t capacity)
+struct pool {
+	struct walker *walker;
+	const struct graph *graph;
+	struct walk walk;
+	enum grain grain;
+	double *keys;
+	size_t count;
+	size_t accepted;   /* the pool ends at its `width`th accepted key */
+	size_t unexpanded; /* none comes before this place */
+	double limit;	   /* what a key must be below to enter */
+	double origin;	   /* taken from each estimate, so that a key's bits go to what differs */
+	bool overflowed;
+};
+
+struct batch {
+	size_t count;
+	uint32_t nodes[MAX_LINKS];
+};
+
+static inline uint64_t key_bits(double key)
 {
-	struct graph *graph = walker->graph;
-	size_t nodes = (size_t)graph->node_capacity + 1;
+	uint64_t bits;
 
-	if (walker->mark_count < nodes) {
-		uint8_t *marks = calloc(nodes, 1);
-		if (!marks)
-			return false;
-		free(walker->marks);
-		walker->marks = marks;
-		walker->mark_count = nodes;
-	}
-	/* No node enters the pool twice. */
-	size_t needed = capacity < nodes ? capacity : nodes;
-	if (walker->allocated < needed) {
-		struct candidate *pool = reallocarray(walker->pool, needed, sizeof(*pool));
-		if (!pool)
-			return false;
-		walker->pool = pool;
-		walker->allocated = needed;
-	}
-	walker->capacity = capacity;
-
-	size_t memory = sizeof(*walker) + nodes + walker->allocated * sizeof(*walker->pool);
-	if (memory != walker->memory)
-		graph->walker_memory += memory - walker->memory;
-	walker->memory = memory;
-	return true;
+	memcpy(&bits, &key, sizeof(bits));
+	return bits;
 }
 
-struct walker *walker_acquire(struct graph *graph, size_t capacity)
+static inline double key_of(uint64_t bits)
 {
-	pthread_mutex_lock(&graph->queue);
-	struct walker *walker = graph->idle_walkers;
-	if (walker)
-		graph->idle_walkers = walker->next;
-	pthread_mutex_unlock(&graph->queue);
+	double key;
 
-	if (!walker)
-		walker = calloc(1, sizeof(*walker));
-	if (!walker)
-		return NULL;
-	walker->graph = graph;
-	if (!fit_walker(walker, capacity))
-		walker_release(&walker);
-	return walker;
+	memcpy(&key, &bits, sizeof(key));
+	return key;
 }
 
-void walker_release(struct walker **walker)
+static inline uint32_t key_node(double key)
 {
-	if (!*walker)
-		return;
-	struct graph *graph = (*walker)->graph;
-
-	pthread_mutex_lock(&graph->queue);
-	(*walker)->next = graph->idle_walkers;
-	graph->idle_walkers = *walker;
-	pthread_mutex_unlock(&graph->queue);
-	*walker = NULL;
+	return (uint32_t)((key_bits(key) & KEY_PAYLOAD) >> KEY_NODE_SHIFT);
 }
 
-void walkers_destroy(struct graph *graph)
+static void clear_block(double *keys)
 {
-	while (graph->idle_walkers) {
-		struct walker *walker = graph->idle_walkers;
-
-		graph->idle_walkers = walker->next;
-		free(walker->marks);
-		free(walker->pool);
-		free(walker);
-	}
+	for (size_t i = 0; i < KEY_BLOCK; i++)
+		keys[i] = INFINITY;
 }
 
-void walker_forget(struct walker *walker)
+static struct pool pool_begin(struct walker *walker, const struct walk *walk, enum grain grain)
 {
-	if (++walker->epoch == 0) {
-		memset(walker->marks, 0, walker->mark_count);
-		walker->epoch = 1;
-	}
-}
+	struct pool pool = {
+		walker,		  walker->graph, *walk, grain, walker->key_memory + KEY_BLOCK,
+		.limit = INFINITY};
 
-void walk_begin(struct walker *walker, const void *probe, size_t width,
-		const struct hnsw_query *filter)
-{
 	walker_forget(walker);
-	walker->probe = probe;
-	walker->filter = filter;
-	walker->width = width;
-	walker->count = walker->accepted = walker->unexpanded = 0;
-	walker->overflowed = false;
+	pool.keys[-1] = -INFINITY;
+	clear_block(pool.keys);
+	return pool;
 }
 
-static bool filter_rejects(const struct walker *walker, uint32_t node)
+static bool filter_rejects(const struct pool *pool, uint32_t node)
 {
-	const struct graph *graph = walker->graph;
+	const struct graph *graph = pool->graph;
 
-	for (uint32_t entry = node_at(graph, node)->first_entry; entry;
-	     entry = entry_at(graph, entry)->next_twin)
-		if (query_allows(walker->filter, entry_at(graph, entry)->owner))
+	for (uint32_t at = node_at(graph, node)->first_entry; at;
+	     at = entry_at(graph, at)->next_twin)
+		if (query_allows(pool->walk.filter, entry_at(graph, at)->owner))
 			return false;
 	return true;
 }
 
-/* After its equals, so that a walk does not depend on how the nodes are numbered. */
-static inline size_t place_in_pool(const struct walker *walker, double estimate)
+/* How many of the first `span` keys are below this one. */
+static inline size_t place_of(const double *keys, size_t span, double key)
 {
-	const struct candidate *pool = walker->pool;
-	size_t place = 0, span = walker->count;
+	size_t place = 0;
 
-	if (span == 0)
-		return 0;
-	while (span > 1) {
-		size_t half = span / 2;
+	for (; span > 1; span -= span / 2)
+		place += keys[place + span / 2 - 1] < key ? span / 2 : 0;
+	return place + (keys[place] < key);
+}
 
-		place += pool[place + half - 1].estimate <= estimate ? half : 0;
-		span -= half;
+static inline void admit(struct pool *pool, double key)
+{
+	double *keys = pool->keys;
+	bool rejected = pool->walk.filter && filter_rejects(pool, key_node(key));
+
+	key = key_of(key_bits(key) | (rejected ? KEY_REJECTED : 0));
+	if (pool->count <= SHORT_POOL) {
+		kernels->insert_key(keys, pool->count, key);
+	} else {
+		size_t place = place_of(keys, pool->count, key);
+
+		memmove(keys + place + 1, keys + place, (pool->count - place) * sizeof(*keys));
+		keys[place] = key;
 	}
-	return place + (pool[place].estimate <= estimate);
+	keys[pool->count++ + KEY_BLOCK] = INFINITY;
+	pool->accepted += !rejected;
 }
 
-static inline void offer(struct walker *walker, uint32_t node, double estimate)
+/* Drops what lies beyond the last accepted key that is wanted. */
+static inline void trim(struct pool *pool)
 {
-	struct candidate *pool = walker->pool;
+	if (pool->accepted < pool->walk.width)
+		return;
+	if (!pool->walk.filter)
+		pool->count = pool->accepted = pool->walk.width;
+	while (pool->accepted > pool->walk.width ||
+	       key_bits(pool->keys[pool->count - 1]) & KEY_REJECTED)
+		pool->accepted -= !(key_bits(pool->keys[--pool->count]) & KEY_REJECTED);
+	pool->limit = pool->keys[pool->count - 1];
+	clear_block(pool->keys + pool->count);
+}
 
-	if (walker->accepted == walker->width && estimate >= pool[walker->count - 1].estimate)
+static void score(struct pool *pool, const struct batch *batch)
+{
+	double keys[MAX_LINKS], least = INFINITY;
+	size_t count = 0;
+
+	probe_estimate(pool->walk.probe, pool->grain, batch->nodes, batch->count, keys);
+	if (pool->count == 0 && batch->count && pool->graph->config.space == SPACE_IP)
+		pool->origin = keys[0];
+	for (size_t i = 0; i < batch->count; i++) {
+		uint64_t node = batch->nodes[i];
+		double key = key_of((key_bits(keys[i] - pool->origin) & ~KEY_PAYLOAD) |
+				    node << KEY_NODE_SHIFT);
+
+		keys[count] = key;
+		count += key < pool->limit;
+		least = key < least ? key : least;
+	}
+	if (count == 0)
 		return;
-	if (!node_is_linked(walker->graph, node))
-		return;
-	if (walker->count == walker->capacity) {
-		walker->overflowed = true;
+	if (pool->count + count > pool->walker->capacity) {
+		pool->overflowed = true;
 		return;
 	}
-	bool rejected = walker->filter && filter_rejects(walker, node);
-	size_t place = place_in_pool(walker, estimate);
-
-	memmove(pool + place + 1, pool + place, (walker->count++ - place) * sizeof(*pool));
-	pool[place] = (struct candidate){.estimate = estimate, .node = node, .rejected = rejected};
-	if (place < walker->unexpanded)
-		walker->unexpanded = place;
-	walker->accepted += !rejected;
-	if (walker->accepted > walker->width) {
-		walker->accepted--;
-		walker->count--;
-	}
-	if (walker->accepted == walker->width)
-		while (pool[walker->count - 1].rejected)
-			walker->count--;
+	for (size_t i = 0; i < count; i++)
+		admit(pool, keys[i]);
+	trim(pool);
+	size_t place = place_of(pool->keys, pool->count, least);
+	pool->unexpanded = place < pool->unexpanded ? place : pool->unexpanded;
 }
 
-void walk_seed(struct walker *walker, uint32_t node)
+/* Takes the node's linked neighbours that were not yet seen, and sends for their rows. */
+static void gather(struct pool *pool, uint32_t node, struct batch *batch)
 {
-	const struct graph *graph = walker->graph;
-
-	if (node_is_linked(graph, node) && walker_see(walker, node))
-		offer(walker, node,
-		      codec_estimate(&graph->codec, walker->probe, node_row(graph, node)));
-}
-
-static void fetch_links(const struct graph *graph, uint32_t node, unsigned level)
-{
-	const link_t *links = node_links(graph, node, level);
-
-	__builtin_prefetch((const void *)links);
-	__builtin_prefetch((const void *)(links + level_width(graph, level) - 1));
-}
-
-static void expand(struct walker *walker, uint32_t node, unsigned level)
-{
-	const struct graph *graph = walker->graph;
-	const link_t *links = node_links(graph, node, level);
-	size_t width = level_width(graph, level), count = 0;
-	uint8_t *marks = walker->marks, epoch = walker->epoch;
-	uint32_t unseen[MAX_LINKS];
-	double estimates[MAX_LINKS];
+	const struct graph *graph = pool->graph;
+	const link_t *links = node_links(graph, node, pool->walk.level);
+	const _Atomic uint8_t *states = graph->states.data;
+	size_t width = level_width(graph, pool->walk.level), count = 0;
+	uint8_t *marks = pool->walker->marks, epoch = pool->walker->epoch;
 
 	for (size_t i = 0; i < width; i++) {
 		uint32_t next = link_read(&links[i]);
@@ -187,69 +182,176 @@ static void expand(struct walker *walker, uint32_t node, unsigned level)
 		if (!next)
 			break;
 		/* Without a branch, which would be mispredicted half the time. */
-		unseen[count] = next;
-		count += marks[next] != epoch;
+		batch->nodes[count] = next;
+		count += (marks[next] != epoch) &
+			 (atomic_load_explicit(&states[next], memory_order_relaxed) == NODE_LINKED);
 		marks[next] = epoch;
 	}
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(node_at(graph, unseen[i]));
-	codec_estimate_many(&graph->codec, walker->probe, graph->rows.data, unseen, count,
-			    estimates);
-	for (size_t i = 0; i < count; i++)
-		offer(walker, unseen[i], estimates[i]);
+	batch->count = count;
+	probe_fetch(pool->walk.probe, pool->grain, batch->nodes, count);
 }
 
-/* Moves `unexpanded` up to a candidate that is so, and returns whether there is one. */
-static inline bool find_unexpanded(struct walker *walker)
+static void seed(struct pool *pool, uint32_t node)
 {
-	while (walker->unexpanded < walker->count && walker->pool[walker->unexpanded].expanded)
-		walker->unexpanded++;
-	return walker->unexpanded < walker->count;
+	const struct graph *graph = pool->graph;
+	struct batch batch;
+
+	batch.count = 1;
+	batch.nodes[0] = node;
+	if (node_is_linked(graph, node) && node_at(graph, node)->level >= pool->walk.level &&
+	    walker_see(pool->walker, node))
+		score(pool, &batch);
 }
 
-bool walk_level(struct walker *walker, unsigned level, size_t most_steps)
+/* Marks the nearest node that was not yet expanded, and returns it, or 0. */
+static inline uint32_t take(struct pool *pool)
 {
-	for (size_t steps = 0; find_unexpanded(walker); steps++) {
-		struct candidate *nearest = &walker->pool[walker->unexpanded];
+	for (; pool->unexpanded < pool->count; pool->unexpanded++) {
+		double *key = &pool->keys[pool->unexpanded];
 
-		if (steps == most_steps || walker->overflowed)
-			return false;
-		nearest->expanded = true;
-		if (find_unexpanded(walker))
-			fetch_links(walker->graph, walker->pool[walker->unexpanded].node, level);
-		expand(walker, nearest->node, level);
+		if (!(key_bits(*key) & KEY_EXPANDED)) {
+			*key = key_of(key_bits(*key) | KEY_EXPANDED);
+			return key_node(*key);
+		}
 	}
-	return !walker->overflowed;
+	return 0;
 }
 
-uint32_t walk_descend(struct walker *walker, const void *probe, unsigned level)
+/* In each step one node is chosen, the one before is read, and the one before that is scored. */
+static bool explore(struct pool *pool)
+{
+	struct batch batches[2], *arriving = &batches[0], *sent = &batches[1];
+	uint32_t chosen = 0;
+
+	arriving->count = 0;
+	for (size_t steps = 0; steps < pool->walk.most_steps && !pool->overflowed; steps++) {
+		/* While the walk still closes in, what it chose ahead would soon be left behind. */
+		bool wait = (chosen || arriving->count) && (steps < 3 || pool->unexpanded == 0);
+		uint32_t next = wait ? 0 : take(pool);
+
+		if (!next && !chosen && arriving->count == 0)
+			return true;
+		const link_t *links = node_links(pool->graph, next, next ? pool->walk.level : 0);
+		__builtin_prefetch((const void *)links);
+		__builtin_prefetch(
+			(const void *)(links + level_width(pool->graph, pool->walk.level) - 1));
+		sent->count = 0;
+		if (chosen)
+			gather(pool, chosen, sent);
+		chosen = next;
+		score(pool, arriving);
+
+		struct batch *spare = arriving;
+		arriving = sent;
+		sent = spare;
+	}
+	return false;
+}
+
+enum grain walk_grain(const struct graph *graph)
+{
+	size_t blurred = (size_t)graph->blur_counts[BLUR_COARSE] + graph->blur_counts[BLUR_FINE];
+	bool pays = !graph->codec.wide && graph->config.dimension >= LEAST_COARSE_DIMENSION;
+
+	return pays && blurred * COARSE_BLUR_SHARE <= graph->linked_count ? GRAIN_COARSE
+									  : GRAIN_FINE;
+}
+
+uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned level)
 {
 	const struct graph *graph = walker->graph;
+	struct pool pool =
+		pool_begin(walker, &(struct walk){.probe = probe, .width = 1}, walk_grain(graph));
 	uint32_t node = link_read(&graph->top);
+	struct batch batch;
 
-	walk_begin(walker, probe, 1, NULL);
-	walk_seed(walker, node);
-	for (unsigned above = node_at(graph, node)->level; above > level; above--) {
-		/* Not left to walk_level, since the top may be dead and so not in the pool. */
-		expand(walker, node, above);
-		if (walker->count == 0)
-			continue;
-		walker->pool[0].expanded = walker->pool[0].node == node;
-		walker->unexpanded = 0;
-		walk_level(walker, above, SIZE_MAX);
-		node = walker->pool[0].node;
+	/* The top may be dead, and so not in the pool, but its links still lead on. */
+	seed(&pool, node);
+	for (pool.walk.level = node_at(graph, node)->level; pool.walk.level > level;) {
+		gather(&pool, node, &batch);
+		score(&pool, &batch);
+		if (pool.count && key_node(pool.keys[0]) != node)
+			node = key_node(pool.keys[0]);
+		else
+			pool.walk.level--;
 	}
 	return node;
 }
 
-bool walk_is_blurred(const struct walker *walker)
+static void collect(const struct pool *pool)
 {
-	const struct graph *graph = walker->graph;
+	struct walker *walker = pool->walker;
+	double estimates[MAX_LINKS];
+	struct batch batch;
 
-	if (walker->count < BLUR_SAMPLE)
+	walker->found_count = 0;
+	for (size_t at = 0; at < pool->count;) {
+		for (batch.count = 0; at < pool->count && batch.count < MAX_LINKS; at++)
+			if (!(key_bits(pool->keys[at]) & KEY_REJECTED))
+				batch.nodes[batch.count++] = key_node(pool->keys[at]);
+		probe_score(pool->walk.probe, GRAIN_FINE, batch.nodes, batch.count, estimates);
+		for (size_t i = 0; i < batch.count; i++)
+			candidates_insert(walker->found, walker->found_count++,
+					  (struct candidate){estimates[i], batch.nodes[i]});
+	}
+}
+
+static bool walk_on(struct walker *walker, const struct walk *walk, enum grain grain)
+{
+	struct pool pool = pool_begin(walker, walk, grain);
+
+	for (size_t i = 0; i < COUNT_OF(walk->seeds); i++)
+		seed(&pool, walk->seeds[i]);
+	if (walk->level == 0)
+		seed(&pool, link_read(&walker->graph->root));
+	if (!explore(&pool))
 		return false;
-	const struct candidate *near = &walker->pool[walker->count / 8];
-	const struct candidate *far = &walker->pool[walker->count - 1];
-	return far->estimate - near->estimate <=
-	       codec_noise(&graph->codec, walker->probe, node_row(graph, far->node), far->estimate);
+	collect(&pool);
+	return true;
+}
+
+bool walk_level(struct walker *walker, const struct walk *walk)
+{
+	enum grain grain = walk->width < BLUR_SAMPLE ? GRAIN_FINE : walk_grain(walker->graph);
+
+	if (!walk_on(walker, walk, grain))
+		return false;
+	if (grain == GRAIN_FINE || walk_blur(walker, walk->probe) == BLUR_NONE)
+		return true;
+
+	struct walk again = *walk;
+	again.seeds[1] = walker->found[0].node;
+	return walk_on(walker, &again, GRAIN_FINE);
+}
+
+/* The candidate that stands for the near end. The very nearest may be the query's own copy. */
+static const struct candidate *near_end(const struct walker *walker)
+{
+	return &walker->found[walker->found_count / 8];
+}
+
+enum blur walk_blur(const struct walker *walker, const struct probe *probe)
+{
+	if (walker->found_count < BLUR_SAMPLE)
+		return BLUR_NONE;
+
+	const struct candidate *far = &walker->found[walker->found_count - 1];
+	double spread = far->estimate - near_end(walker)->estimate;
+
+	if (spread <= probe_noise(probe, GRAIN_FINE, far->node, far->estimate))
+		return BLUR_FINE;
+	return spread <= probe_noise(probe, GRAIN_COARSE, far->node, far->estimate) ? BLUR_COARSE
+										    : BLUR_NONE;
+}
+
+double walk_contrast(const struct walker *walker, const struct probe *probe)
+{
+	if (walker->found_count < BLUR_SAMPLE)
+		return INFINITY;
+
+	const struct candidate *near = near_end(walker),
+			       *far = &walker->found[walker->found_count - 1];
+	double reach = near->estimate - probe_least_estimate(probe, near->node);
+
+	return reach > 0 ? (far->estimate - near->estimate) / reach : INFINITY;
 }

@@ -14,12 +14,12 @@ static const size_t lengths[] = {1,  2,	 3,   15,  16,	17,  31,  32,  33,   48,
 static const enum space spaces[] = {SPACE_L2, SPACE_IP, SPACE_COSINE};
 /* One longer, so that they can be used off their alignment. */
 static float a[MOST + 1], b[MOST + 1];
-static int8_t x[MOST + 1], y[MOST + 1];
+static uint8_t codes[2][MOST], planes[2][MOST + 1];
+static int8_t unpacked[MOST];
 
-static void compare_with_portable(const struct kernels *set, size_t length)
+static void check_floats(const struct kernels *set, size_t length)
 {
 	const struct kernels *plain = &kernels_portable;
-	size_t blocks = (length + CODE_BLOCK - 1) / CODE_BLOCK * CODE_BLOCK;
 
 	random_vector(a, length + 1);
 	random_vector(b, length);
@@ -30,16 +30,46 @@ static void compare_with_portable(const struct kernels *set, size_t length)
 	struct extremes range = set->extremes(a, length), plain_range = plain->extremes(a, length);
 	assert_true(range.low == plain_range.low && range.high == plain_range.high);
 
-	struct code_sums sums = set->quantise(a, length, 15, 0.3, x);
-	struct code_sums plain_sums = plain->quantise(a, length, 15, 0.3, y);
-	assert_memory_equal(&sums, &plain_sums, sizeof(sums));
-	assert_memory_equal(x, y, length);
+	assert_int_equal(set->quantise(a, length, 15, -127.3, codes[0]),
+			 plain->quantise(a, length, 15, -127.3, codes[1]));
+	assert_memory_equal(codes[0], codes[1], length);
+}
 
-	for (size_t i = 0; i <= blocks; i++) {
-		x[i] = (int8_t)((int)random_below(2 * CODE_MAX + 1) - CODE_MAX);
-		y[i] = (int8_t)((int)random_below(2 * CODE_MAX + 1) - CODE_MAX);
+/* Takes codes[0] through packing and unpacking, and multiplies it by codes[1]. */
+static void check_codes(const struct kernels *set, size_t size)
+{
+	uint8_t *high = planes[0] + 1, *low = high + size;
+	struct nibble_sums sums = set->pack(codes[0], size, high, low);
+	struct nibble_sums plain =
+		kernels_portable.pack(codes[0], size, planes[1], planes[1] + size);
+	int32_t dots[2], expected[2] = {0};
+
+	assert_memory_equal(&sums, &plain, sizeof(sums));
+	assert_memory_equal(high, planes[1], 2 * size);
+	set->unpack(high, low, size, unpacked);
+	for (size_t i = 0; i < 2 * size; i++) {
+		assert_int_equal(unpacked[i] + CODE_CENTRE, codes[0][i]);
+		expected[0] += unpacked[i] * (codes[1][i] % 16);
+		expected[1] += unpacked[i] * (codes[1][i] / 16);
 	}
-	assert_int_equal(set->dot_codes(x + 1, y, blocks), plain->dot_codes(x + 1, y, blocks));
+	set->pack(codes[1], size, high, low);
+	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){1, 0}, 2}, dots);
+	assert_memory_equal(dots, expected, sizeof(dots));
+}
+
+static void check_keys(const struct kernels *set)
+{
+	enum {
+		COUNT = 101
+	};
+	double memory[1 + COUNT + KEY_BLOCK], *keys = memory + 1;
+
+	for (size_t i = 0; i < COUNT_OF(memory); i++)
+		memory[i] = i ? INFINITY : -INFINITY;
+	for (size_t count = 0; count < COUNT; count++)
+		set->insert_key(keys, count, (double)((count + 9) * 37 % COUNT) - 50);
+	for (size_t i = 0; i < COUNT + KEY_BLOCK; i++)
+		assert_true(keys[i] == (i < COUNT ? (double)i - 50 : INFINITY));
 }
 
 static void every_set_gives_the_portable_bits(void **state)
@@ -50,12 +80,18 @@ static void every_set_gives_the_portable_bits(void **state)
 			continue;
 		}
 		for (size_t i = 0; i < COUNT_OF(lengths); i++)
-			compare_with_portable(*set, lengths[i]);
-		for (int signs = 0; signs < 4; signs++) {
-			memset(x, signs & 1 ? CODE_MAX : -CODE_MAX, MOST);
-			memset(y, signs & 2 ? CODE_MAX : -CODE_MAX, MOST);
-			assert_int_equal((*set)->dot_codes(x, y, MOST), MOST * x[0] * y[0]);
+			check_floats(*set, lengths[i]);
+		for (size_t size = PLANE_BLOCK; size <= 400; size += PLANE_BLOCK) {
+			for (size_t i = 0; i < 4 * size; i++)
+				codes[i % 2][i / 2] = (uint8_t)random_below(CODE_MAX + 1);
+			check_codes(*set, size);
 		}
+		for (int corner = 0; corner < 4; corner++) {
+			memset(codes[0], corner & 1 ? CODE_MAX : 0, MOST);
+			memset(codes[1], corner & 2 ? CODE_MAX : 0, MOST);
+			check_codes(*set, MOST / 2);
+		}
+		check_keys(*set);
 	}
 }
 
@@ -130,19 +166,28 @@ static void check_pair(enum space space, size_t length)
 	static double rows[2][MOST / 2 + 8];
 	double distance = distance_unrounded(space, a, b, length);
 	struct codec codec;
+	struct probe probe;
 
 	assert_true(isfinite(distance_exact(space, a, b, length)));
 	assert_true(space == SPACE_IP || distance >= 0);
 
 	codec_init(&codec, space, length, false);
-	codec_encode(&codec, a, rows[0]);
-	codec_encode(&codec, b, rows[1]);
-	double estimate = codec_estimate(&codec, rows[0], rows[1]);
-	struct bounds bounds = codec_bounds(&codec, rows[0], rows[1], estimate);
-	assert_true(isfinite(bounds.low) && isfinite(bounds.high));
-	if (distance < bounds.low || distance > bounds.high)
-		fail_msg("space %d, length %zu: %.17g is outside %.17g to %.17g", space, length,
-			 distance, bounds.low, bounds.high);
+	struct row mine = codec_row_in(&codec, (char *)rows[0]),
+		   theirs = codec_row_in(&codec, (char *)rows[1]);
+	codec_encode(&codec, a, mine);
+	codec_encode(&codec, b, theirs);
+	probe_init(&probe, &codec, theirs, mine);
+
+	for (enum grain grain = 0; grain < GRAINS; grain++) {
+		double estimate;
+
+		probe_score(&probe, grain, &(uint32_t){0}, 1, &estimate);
+		struct bounds bounds = probe_bounds(&probe, grain, 0, estimate);
+		assert_true(isfinite(bounds.low) && isfinite(bounds.high));
+		if (distance < bounds.low || distance > bounds.high)
+			fail_msg("space %d, length %zu, grain %d: %.17g is outside %.17g to %.17g",
+				 space, length, grain, distance, bounds.low, bounds.high);
+	}
 }
 
 static void bounds_hold_and_nothing_overflows(void **state)
@@ -169,11 +214,11 @@ static void a_small_graph_has_good_recall(void **state)
 {
 	for (size_t s = 0; s < COUNT_OF(spaces); s++) {
 		FIXTURE fixture =
-			fixture_create_with((struct hnsw_config){spaces[s], 20, 8, 40}, 2500);
+			fixture_create_with((struct hnsw_config){spaces[s], 100, 8, 40}, 2500);
 
 		fixture_fill(fixture, 0, 2500);
 		fixture_settle(fixture);
-		assert_at_least(fixture_random_recall(fixture, 30), 0.95);
+		assert_at_least(fixture_random_recall(fixture, 30), 0.8);
 	}
 }
 

@@ -1,0 +1,263 @@
+/* Removal and repair, alone and beside other threads. */
+#include "tests/unit/index/fixture.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#define DIMENSION 24
+
+/* The query is nudged, so that it is found by the links and not by its row. */
+static void assert_all_find_themselves(struct fixture *fixture)
+{
+	float vector[DIMENSION] = {0};
+	struct hnsw_query query = query_for(vector, 1);
+	struct hnsw_hit hit;
+
+	for (uint32_t owner = 0; owner < fixture->owner_limit; owner++) {
+		if (!fixture->parts[owner])
+			continue;
+		for (size_t i = 0; i < DIMENSION; i++)
+			vector[i] = fixture->vectors[owner][i] + (i % 2 ? 0.02F : -0.02F);
+		assert_int_equal(fixture_search(fixture, &query, &hit), 1);
+		assert_int_equal(hit.owner, owner);
+	}
+}
+
+static void survivors_find_themselves(void **state)
+{
+	FIXTURE fixture = fixture_create(SPACE_L2, DIMENSION, 8000);
+
+	fixture_fill(fixture, 0, 8000);
+	fixture_settle(fixture);
+	for (uint32_t owner = 0; owner < 8000; owner += 2)
+		fixture_remove(fixture, owner);
+	for (uint32_t owner = 1; owner < 8000; owner += 2)
+		if (random_below(10) < 3)
+			fixture_fill(fixture, owner, owner + 1);
+	fixture_settle(fixture);
+	assert_all_find_themselves(fixture);
+	fixture_reload(fixture);
+	assert_all_find_themselves(fixture);
+}
+
+static void memory_levels_off(void **state)
+{
+	FIXTURE fixture =
+		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 8, 20}, 3500);
+	size_t early = 0;
+
+	fixture_fill(fixture, 0, 3000);
+	for (int round = 0; round < 100; round++) {
+		fixture_fill(fixture, 3000, 3500);
+		fixture_work(fixture);
+		for (uint32_t owner = 3000; owner < 3500; owner++)
+			fixture_remove(fixture, owner);
+		fixture_settle(fixture);
+		assert_at_least(fixture_random_recall(fixture, 2), 0.7);
+		if (round == 5)
+			early = hnsw_memory(fixture->index);
+	}
+	assert_in_range(hnsw_memory(fixture->index), 1, early + early / 20);
+}
+
+static void replacing_the_oldest_keeps_recall(void **state)
+{
+	FIXTURE fixture = fixture_create(SPACE_COSINE, DIMENSION, 4000);
+
+	fixture_fill(fixture, 0, 4000);
+	fixture_settle(fixture);
+	size_t memory = hnsw_memory(fixture->index);
+	double fresh = fixture_random_recall(fixture, 200);
+
+	for (uint32_t i = 0; i < 3 * 4000; i++) {
+		fixture_remove(fixture, i % 4000);
+		fixture_work(fixture);
+		fixture_fill(fixture, i % 4000, i % 4000 + 1);
+		fixture_work(fixture);
+	}
+	fixture_settle(fixture);
+	assert_at_least(fixture_random_recall(fixture, 200), fresh - 0.005);
+	assert_in_range(hnsw_memory(fixture->index), 1, memory + memory * 15 / 100);
+	assert_all_find_themselves(fixture);
+}
+
+static size_t saved_size(struct fixture *fixture)
+{
+	CLEANUP(buffer_finish) struct buffer saved = {0};
+
+	must(hnsw_save(fixture->index, &saved, &err));
+	return saved.size;
+}
+
+static void an_emptied_index_shrinks(void **state)
+{
+	FIXTURE big = fixture_create(SPACE_L2, DIMENSION, 6000);
+	FIXTURE fresh = fixture_create(SPACE_L2, DIMENSION, 6000);
+
+	fixture_fill(big, 0, 6000);
+	fixture_settle(big);
+	size_t memory = hnsw_memory(big->index);
+	for (uint32_t owner = 0; owner < 6000; owner++) {
+		if (owner % 10)
+			fixture_remove(big, owner);
+		else
+			fixture_add(fresh, owner, big->vectors[owner], 1);
+		fixture_work(big);
+	}
+	fixture_settle(big);
+	fixture_settle(fresh);
+	assert_in_range(saved_size(big), 1, saved_size(fresh) * 115 / 100);
+	assert_in_range(hnsw_memory(big->index), 1, memory / 3);
+}
+
+/* Few distinct values, so that there are twins and ties. */
+static void change_at_random(struct fixture *fixture)
+{
+	uint32_t owner = random_below(fixture->owner_limit);
+	size_t parts = 1 + random_below(3);
+	float vectors[3 * DIMENSION];
+
+	if (random_below(5) < 2) {
+		fixture_remove(fixture, owner);
+		return;
+	}
+	random_vector(vectors, parts * fixture->config.dimension);
+	if (random_below(10) == 0)
+		for (size_t i = 0; i < fixture->config.dimension; i++)
+			vectors[i] = i < 3 ? (float)random_below(2) : 0;
+	fixture_add(fixture, owner, vectors, parts);
+}
+
+static void check_a_random_query(struct fixture *fixture)
+{
+	float vector[DIMENSION] = {0};
+	struct hnsw_query query = query_for(vector, 1 + random_below(20));
+
+	random_vector(vector, DIMENSION);
+	query.ef = 20;
+	fixture_recall(fixture, &query);
+	query.exact = true;
+	assert_exact(fixture, &query);
+}
+
+/* Narrow lists make anchors scarce, and tiny graphs lose their root and top all the time. */
+static void random_changes_keep_the_invariants(void **state)
+{
+	for (unsigned run = 0; run < 18; run++) {
+		const size_t owners[] = {6, 60, 1500};
+		struct hnsw_config config = {run % 3, run % 2 ? 2 : DIMENSION, 2 + run / 9 * 3, 1};
+		FIXTURE fixture = fixture_create_with(config, owners[run / 3 % 3]);
+
+		for (int step = 0; step < 150; step++) {
+			for (size_t i = random_below(fixture->owner_limit / 6 + 3); i > 0; i--)
+				change_at_random(fixture);
+			if (random_below(3))
+				must(hnsw_work(fixture->index, &err));
+			if (random_below(4) == 0)
+				fixture_work(fixture);
+			if (random_below(20) == 0)
+				fixture_reload(fixture);
+			must(hnsw_validate(fixture->index, &err));
+			check_a_random_query(fixture);
+		}
+	}
+}
+
+struct crew {
+	struct fixture *fixture;
+	pthread_rwlock_t turns; /* keeps exclusive calls apart from shared ones, as a caller must */
+	atomic_bool stop;
+	atomic_uint failures, searches;
+};
+
+static void *work_on(void *context)
+{
+	struct crew *crew = context;
+	struct hnsw *index = crew->fixture->index;
+	struct error err;
+
+	while (!crew->stop) {
+		int rc = hnsw_work(index, &err);
+
+		crew->failures += rc < 0 || hnsw_memory(index) == 0;
+		if (rc == 0)
+			sched_yield();
+	}
+	return NULL;
+}
+
+/* Whether a stored vector is found at once, whatever the workers are doing to its node. */
+static bool finds_stored(struct fixture *fixture, uint32_t owner)
+{
+	struct hnsw_query query = query_for(fixture->vectors[owner], 1);
+	CLEANUP(buffer_finish) struct buffer saved = {0};
+	struct hnsw_hit hit;
+	struct error err;
+
+	query.ef = 20;
+	if (owner % 100 == 0 && hnsw_save(fixture->index, &saved, &err) < 0)
+		return false;
+	return hnsw_search(fixture->index, &query, &fixture->source, &hit, &err) == 1 &&
+	       hit.distance == 0;
+}
+
+static void *search_on(void *context)
+{
+	struct crew *crew = context;
+
+	random_seed(7);
+	while (!crew->stop) {
+		uint32_t owner = random_below(crew->fixture->owner_limit);
+
+		pthread_rwlock_rdlock(&crew->turns);
+		if (crew->fixture->parts[owner])
+			crew->failures += !finds_stored(crew->fixture, owner);
+		pthread_rwlock_unlock(&crew->turns);
+		crew->searches++;
+	}
+	return NULL;
+}
+
+static void searches_and_changes_run_beside_workers(void **state)
+{
+	FIXTURE fixture =
+		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 6, 30}, 2500);
+	struct crew crew = {fixture, .turns = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+	pthread_t threads[5];
+
+	for (size_t i = 0; i < COUNT_OF(threads); i++)
+		assert_int_equal(
+			pthread_create(&threads[i], NULL, i < 3 ? work_on : search_on, &crew), 0);
+	for (unsigned round = 1; round <= 200; round++) {
+		pthread_rwlock_wrlock(&crew.turns);
+		for (int i = 0; i < 100; i++)
+			change_at_random(fixture);
+		if (round == 100)
+			must(hnsw_recode(fixture->index, &fixture->source, &err));
+		if (round % 20 == 0)
+			must(hnsw_validate(fixture->index, &err));
+		pthread_rwlock_unlock(&crew.turns);
+		while (crew.searches < round * 20 || hnsw_backlog(fixture->index) > 200)
+			sched_yield();
+	}
+	crew.stop = true;
+	for (size_t i = 0; i < COUNT_OF(threads); i++)
+		pthread_join(threads[i], NULL);
+	assert_int_equal(crew.failures, 0);
+	fixture_settle(fixture);
+	assert_at_least(fixture_random_recall(fixture, 50), 0.9);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(survivors_find_themselves),
+		cmocka_unit_test(memory_levels_off),
+		cmocka_unit_test(replacing_the_oldest_keeps_recall),
+		cmocka_unit_test(an_emptied_index_shrinks),
+		cmocka_unit_test(random_changes_keep_the_invariants),
+		cmocka_unit_test(searches_and_changes_run_beside_workers),
+	};
+
+	return cmocka_run_group_tests(tests, fixture_setup, NULL);
+}
