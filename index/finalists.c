@@ -88,6 +88,26 @@ static int make_exact(const struct search *search, struct finalist *finalist, st
 	return 0;
 }
 
+static void announce_best(const struct search *search)
+{
+	const struct finalists *finalists = &search->finalists;
+	size_t most = search->k < HNSW_MOST_PREFETCHED ? search->k + 1 : HNSW_MOST_PREFETCHED,
+	       count = 0;
+	struct hnsw_hit best[HNSW_MOST_PREFETCHED + 1];
+
+	for (size_t i = 0; i < finalists->count; i++) {
+		const struct finalist *next = &finalists->items[i];
+		size_t place = count;
+
+		for (; place > 0 && best[place - 1].distance > next->distance; place--)
+			best[place] = best[place - 1];
+		best[place] = (struct hnsw_hit){next->owner, next->part, next->distance};
+		count += count < most;
+	}
+	if (count)
+		search->source->prefetch(search->source->context, best, count);
+}
+
 int finalists_rank(struct search *search, struct hnsw_hit *hits, struct error *err)
 {
 	struct finalists *finalists = &search->finalists;
@@ -98,6 +118,8 @@ int finalists_rank(struct search *search, struct hnsw_hit *hits, struct error *e
 
 	if (!places || finalists->failed)
 		return error_nomem(err);
+	if (search->source->prefetch)
+		announce_best(search);
 	for (size_t place = finalists->count / 2; place-- > 0;)
 		sift_down(search, place);
 	while (count < search->k && finalists->count) {

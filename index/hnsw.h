@@ -17,6 +17,7 @@
 #include "index/distance.h"
 
 #define HNSW_NO_OWNER UINT32_MAX
+#define HNSW_MOST_PREFETCHED 16
 
 struct hnsw;
 
@@ -27,6 +28,11 @@ struct hnsw_config {
 	size_t ef_construction; /* 1 to 4096 */
 };
 
+struct hnsw_hit {
+	uint32_t owner, part;
+	double distance; /* by distance_exact */
+};
+
 /* Where the exact vectors are. */
 struct vector_source {
 	/* The result is valid until the next fetch; NULL, with err filled, is a failure. */
@@ -34,6 +40,8 @@ struct vector_source {
 	/* Orders owners at equal distances. */
 	int (*compare)(void *context, uint32_t a, uint32_t b);
 	void *context;
+	/* Optional. Names vectors that are about to be fetched, so that they can come together. */
+	void (*prefetch)(void *context, const struct hnsw_hit *likely, size_t count);
 };
 
 struct hnsw_query {
@@ -44,11 +52,6 @@ struct hnsw_query {
 	const uint64_t *allowed;
 	size_t allowed_words;
 	uint32_t excluded; /* an owner to leave out, or HNSW_NO_OWNER */
-};
-
-struct hnsw_hit {
-	uint32_t owner, part;
-	double distance; /* by distance_exact */
 };
 
 int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err);

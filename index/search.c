@@ -90,10 +90,28 @@ static void add_waiting(struct search *search)
 	}
 }
 
+/* How many of those found could be hits. If an owner may have several parts, any could. */
+static size_t count_contenders(const struct search *search, const struct candidate *found,
+			       size_t count)
+{
+	const struct candidate *last = &found[search->k - 1];
+
+	if (search->graph->entry_count != search->graph->owner_count)
+		return count;
+	double limit = distance_round(
+		probe_bounds(search->probe, GRAIN_FINE, last->node, last->estimate).high);
+	while (count > search->k &&
+	       distance_round(probe_likely_low(search->probe, found[count - 1].node,
+					       found[count - 1].estimate)) > limit)
+		count--;
+	return count;
+}
+
 static void add_found(struct search *search, const struct candidate *found, size_t count)
 {
 	const struct graph *graph = search->graph;
 
+	count = count_contenders(search, found, count);
 	for (size_t i = 0; i < count; i++)
 		__builtin_prefetch(node_at(graph, found[i].node));
 	for (size_t i = 0; i < count; i++)

@@ -57,6 +57,16 @@ static const float *fetch(void *context, uint32_t owner, uint32_t part, struct e
 	return fixture->vectors[owner] + part * fixture->config.dimension;
 }
 
+/* A store reads memory by what it is told here, so it must be told of real vectors only. */
+static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
+{
+	const struct fixture *fixture = context;
+
+	assert_in_range(count, 1, HNSW_MOST_PREFETCHED);
+	for (size_t i = 0; i < count; i++)
+		assert_true(likely[i].part < fixture->parts[likely[i].owner]);
+}
+
 static int compare_owners(void *context, uint32_t a, uint32_t b)
 {
 	return (a < b) - (a > b);
@@ -68,7 +78,7 @@ struct fixture *fixture_create_with(struct hnsw_config config, size_t owner_limi
 
 	random_seed(config.dimension + owner_limit);
 	fixture->config = config;
-	fixture->source = (struct vector_source){fetch, compare_owners, fixture};
+	fixture->source = (struct vector_source){fetch, compare_owners, fixture, prefetch};
 	fixture->owner_limit = owner_limit;
 	fixture->vectors = allocate(owner_limit, sizeof(*fixture->vectors));
 	fixture->parts = allocate(owner_limit, sizeof(*fixture->parts));
