@@ -233,7 +233,7 @@ def test_rsync_never_takes_new_default_settings_for_current_ones(make_mount, opt
 @pytest.mark.parametrize(
     "script",
     [
-        'busybox cp -a "$from"/* .',
+        'busybox cp -af "$from"/* .',
         'busybox tar -C "$from" -c . | busybox tar -x',
         'tar -C "$from" --xattrs -c . | tar --xattrs -x',
         'tar -C "$from" -c . | tar --overwrite -x',
