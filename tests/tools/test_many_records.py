@@ -76,19 +76,22 @@ def test_a_record_changes_while_such_a_program_has_it_open(collection, change):
         assert start + file.read() == before["r299"].content
 
 
-def test_tar_beside_a_writer_gets_whole_records(collection, size):
+@pytest.mark.parametrize(("count", "runs"), [(COUNT, 5), (1, 150)], ids=["all", "one-busy-record"])
+def test_tar_beside_a_writer_gets_whole_records(collection, size, count, runs):
+    """tar copies as many bytes as fstat says, so that must be the size of the version it opened."""
     turns = itertools.count()
+    command = ["tar", "-c", *(f"records/{name}" for name in collection.names()[:count])]
 
     def write():
         turn = next(turns)
-        collection.put(f"r{turn * 7 % COUNT:03}", record(0, turn))
+        collection.put(f"r{turn * 7 % count:03}", record(0, turn))
 
     with repeating(write):
-        for _ in range(size(5, 100)):
-            tar = subprocess.run(["tar", "-c", "records"], cwd=collection, capture_output=True)
+        for _ in range(size(runs, 20 * runs)):
+            tar = subprocess.run(command, cwd=collection, capture_output=True)
             assert tar.returncode in (0, 1), tar.stderr  # 1 is "file changed as we read it"
             with tarfile.open(fileobj=io.BytesIO(tar.stdout)) as archive:
-                files = [archive.extractfile(m).read() for m in archive if m.isfile()]
-            assert len(files) == COUNT
+                files = [archive.extractfile(member).read() for member in archive]
+            assert len(files) == count
             for text in (json.loads(file)["document"] for file in files):
                 assert text == record(0, int(text[1 : text.index(";")]))["document"]
