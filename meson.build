@@ -24,6 +24,8 @@ subdir('store')
 subdir('fs')
 subdir('tools/import')
 subdir('tools')
+subdir('tools/system')
+subdir('docs')
 if get_option('tests')
   subdir('tests')
 endif
