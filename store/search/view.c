@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define PAUSE_AFTER_SECONDS 0.05
+#define PREFETCHED_MAX 16
 
 static void leave(struct view *view)
 {
@@ -90,6 +91,20 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 	return view->vector;
 }
 
+static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
+{
+	const struct view *view = context;
+	int64_t keys[PREFETCHED_MAX];
+
+	count = count < COUNT_OF(keys) ? count : COUNT_OF(keys);
+	for (size_t i = 0; i < count; i++) {
+		keys[i] = vector_key(view, likely[i].owner, likely[i].part);
+		__builtin_prefetch(row_id(&view->cache->rows, likely[i].owner).data);
+	}
+	if (view->reader.vectors)
+		vectors_prefetch(view->reader.vectors, keys, count, view->cache->config.dimension);
+}
+
 static int compare(void *context, uint32_t a, uint32_t b)
 {
 	const struct view *view = context;
@@ -99,7 +114,8 @@ static int compare(void *context, uint32_t a, uint32_t b)
 
 struct vector_source view_source(struct view *view)
 {
-	return (struct vector_source){.fetch = fetch, .compare = compare, .context = view};
+	return (struct vector_source){
+		.fetch = fetch, .prefetch = prefetch, .compare = compare, .context = view};
 }
 
 int view_recode(struct collection *collection, struct error *err)
