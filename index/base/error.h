@@ -23,7 +23,9 @@ PRINTF(2, 3) void error_prepend(struct error *err, const char *format, ...);
 /* Inline, like the macros below, so that analysers can see that the result is negative. */
 static inline int error_result(const struct error *err)
 {
-	return err->code > 0 ? -err->code : -EIO;
+	int result = -err->code;
+
+	return result < 0 ? result : -EIO;
 }
 
 /* Each fills err and gives -code. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #define PAUSE_AFTER_SECONDS 0.05
-#define PREFETCHED_MAX 16
 
 static void leave(struct view *view)
 {
@@ -25,7 +24,8 @@ void view_finish(struct view *view)
 static int enter(struct view *view, struct collection *collection, struct error *err)
 {
 	view->collection = collection;
-	view->opened = collection->last_used = time_elapsed();
+	view->opened = time_elapsed();
+	collection->last_used = view->opened;
 	if (!view->cache) {
 		view->cache = collection->cache;
 		view->cache->references++;
@@ -94,9 +94,8 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
 {
 	const struct view *view = context;
-	int64_t keys[PREFETCHED_MAX];
+	int64_t keys[HNSW_MOST_PREFETCHED];
 
-	count = count < COUNT_OF(keys) ? count : COUNT_OF(keys);
 	for (size_t i = 0; i < count; i++) {
 		keys[i] = vector_key(view, likely[i].owner, likely[i].part);
 		__builtin_prefetch(row_id(&view->cache->rows, likely[i].owner).data);
