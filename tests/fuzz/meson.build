@@ -1,0 +1,26 @@
+# Only in a build that is instrumented for libFuzzer, which tests/fuzz/run sets up.
+if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
+  subdir_done()
+endif
+
+fuzzers = []
+foreach name, uses : {
+  'chroma_index': reader_dep,
+  'embedders': embed_dep,
+  'filter': filter_dep,
+  'framer': forms_dep,
+  'import_json': reader_dep,
+  'index_file': store_dep,
+  'name': forms_dep,
+  'npy': reader_dep,
+  'passages': embed_dep,
+  'pickle': reader_dep,
+  'record': forms_dep,
+  'reply': embed_dep,
+  'request': filter_dep,
+  'settings': forms_dep,
+  'table': reader_dep,
+}
+  fuzzers += executable(name, name + '.c', dependencies: uses, link_args: '-fsanitize=fuzzer')
+endforeach
+alias_target('fuzzers', fuzzers)
