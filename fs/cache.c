@@ -164,7 +164,10 @@ static struct stale find_stale(struct mount *mount, const struct change *change)
 		return stale;
 	scope_restamp(mount, scope);
 	if (change->kind == CHANGE_SETTINGS) {
-		stale.file_attrs = uncache(mount, fixed_entry(scope, "config.json"));
+		struct node *settings = fixed_entry(scope, "config.json");
+
+		file_note_change(settings);
+		stale.file_attrs = uncache(mount, settings);
 		return stale;
 	}
 	struct node *records = fixed_entry(scope, "records");
@@ -174,7 +177,10 @@ static struct stale find_stale(struct mount *mount, const struct change *change)
 	stale.directory_attrs = uncache(mount, records);
 
 	struct node *node = node_child(records, change->name);
-	if (!node || node == claimed[0] || node == claimed[1] || file_is_draft(node))
+	if (!node || node == claimed[0] || node == claimed[1])
+		return stale;
+	file_note_change(node);
+	if (file_is_draft(node))
 		return stale;
 	stale.file_attrs = uncache(mount, node);
 	if (change->kind == CHANGE_REMOVED && node->ino == change->ino) {

@@ -19,6 +19,7 @@ int file_retain(struct call *call, struct node *node, struct open_file **out)
 		if (!node->file)
 			return error_nomem(&call->err);
 		node->file->node = node;
+		file_note_change(node);
 		pthread_mutex_init(&node->file->busy, NULL);
 	}
 	node->file->users++;
@@ -127,10 +128,14 @@ static struct known recall(struct call *call)
 	struct known known = {.state = call->node->state};
 
 	if (file && file->stamp) {
+		/* The tree hears of each change to what the kernel may cache, and of no other. */
+		const struct node_ops *ops = call->node->ops;
+		uint64_t changed = ops->cache ? file->changed : call->scope->stamp;
+
 		known.draft = file->draft;
 		known.has_attrs = true;
-		known.is_current = file->draft || known.state != NODE_NAMED ||
-				   file->stamp == call->scope->stamp;
+		known.is_current =
+			file->draft || known.state != NODE_NAMED || file->stamp >= changed;
 		known.attrs = file->attrs;
 	}
 	return known;
@@ -141,7 +146,8 @@ static void remember(struct call *call, const struct attrs *attrs)
 	LOCKED(&call->mount->lock);
 	struct open_file *file = call->node->file;
 
-	if (!file || file->draft || (file->stamp && call->node->state != NODE_NAMED))
+	if (!file || file->draft || file->stamp > call->stamp ||
+	    (file->stamp && call->node->state != NODE_NAMED))
 		return;
 	file->attrs = *attrs;
 	file->stamp = call->stamp;
@@ -241,6 +247,19 @@ static bool document_is_gone(struct call *call, const struct known *known)
 	return true;
 }
 
+/* Under the mount's lock. What the store gave back is current unless someone else came between. */
+static void note_own_change(struct call *call, struct open_file *file, const struct attrs *attrs)
+{
+	const struct node_ops *ops = file->node->ops;
+	bool undisturbed = ops->cache && file->changed <= call->stamp;
+
+	scope_restamp(call->mount, call->scope);
+	file_note_change(file->node);
+	file->attrs = *attrs;
+	if (undisturbed)
+		file->stamp = file->changed;
+}
+
 static void note_commit(struct call *call, struct open_file *file, const struct attrs *attrs)
 {
 	struct mount *mount = call->mount;
@@ -254,7 +273,7 @@ static void note_commit(struct call *call, struct open_file *file, const struct 
 		mount->moves++;
 	}
 	file->draft = file->withdrawn = false;
-	file->attrs = *attrs;
+	note_own_change(call, file, attrs);
 	file->node->ino = attrs->ino;
 	pthread_mutex_unlock(&mount->lock);
 
@@ -330,8 +349,12 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 	cache_claim(call->node, NULL);
 	int rc = site_set_attrs(call, NULL, which, &attrs);
 	cache_claim(NULL, NULL);
-	scope_restamp(call->mount, call->scope);
-	return rc;
+	if (rc < 0)
+		return rc;
+	pthread_mutex_lock(&call->mount->lock);
+	note_own_change(call, file, &attrs);
+	pthread_mutex_unlock(&call->mount->lock);
+	return 0;
 }
 
 static int set_file_attrs(struct call *call, unsigned which, const struct attrs *attrs)
@@ -395,7 +418,7 @@ static int change_metadata_held(struct call *call, struct open_file *file, const
 	int rc = site_find(call, NULL, &site);
 	if (rc == 0)
 		rc = file_set_metadata(&site.place, key, value, flags, &call->err);
-	scope_restamp(call->mount, call->scope);
+	cache_invalidate(call->mount, call->node);
 	return rc;
 }
 

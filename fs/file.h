@@ -23,7 +23,8 @@ struct open_file {
 	bool withdrawn; /* a draft whose write failed: unlisted, though its release is yet to come
 			 */
 	struct attrs attrs;
-	uint64_t stamp; /* the scope's when `attrs` were true; 0 if they never were */
+	uint64_t stamp;	  /* the scope's when `attrs` were true; 0 if they never were */
+	uint64_t changed; /* the scope's stamp after the latest change that may have been to it */
 	struct {
 		const struct stage *stage; /* the latest with uncommitted changes, or NULL */
 		uint64_t size;
@@ -61,6 +62,13 @@ int file_change_metadata(struct call *call, const char *key, struct span value, 
 static inline bool file_is_draft(const struct node *node)
 {
 	return node->file && node->file->draft && !node->file->withdrawn;
+}
+
+/* Call it after restamping the node's scope. Accepts NULL. */
+static inline void file_note_change(const struct node *node)
+{
+	if (node && node->file)
+		node->file->changed = node_scope(node)->stamp;
 }
 
 /* Whether different callers would be told different attributes. */

@@ -288,6 +288,7 @@ void node_move(struct mount *mount, struct node *node, struct node *parent, cons
 		add_orphan(mount, node, NODE_REMOVED);
 	scope_restamp(mount, node_scope(old_parent));
 	scope_restamp(mount, node_scope(parent));
+	file_note_change(node);
 	mount->moves++;
 	pthread_mutex_unlock(&mount->lock);
 	node_release(mount, old_parent, 1);

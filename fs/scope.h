@@ -25,7 +25,7 @@ struct scope {
 	struct store *store;
 	struct collection *collection; /* or NULL */
 	struct scope *outer;	       /* keeps a collection's store open */
-	/* Takes a value that no scope has had whenever something in this one changes. */
+	/* Takes a greater value than any scope has had whenever something in this one changes. */
 	atomic_uint_fast64_t stamp;
 	/* Shared to commit a document, exclusive to move a folder from under it. */
 	pthread_rwlock_t folders;
@@ -43,6 +43,7 @@ struct scope *scope_retain(struct scope *scope);
 /* Calls the store, so not under the mount's lock. */
 void scope_release(struct scope *scope);
 
+/* Once others can see the scope, under the mount's lock, so that stamps only grow. */
 void scope_restamp(struct mount *mount, struct scope *scope);
 
 /* Whether `inner` is `outer`, or a collection of the snapshot `outer`. */

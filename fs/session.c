@@ -18,7 +18,7 @@
 
 /* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
 #define THREADS_MAX 256
-#define IDLE_THREADS_MAX 16
+#define IDLE_THREADS_MAX 8
 #define THREAD_STACK_SIZE ((size_t)1 << 20)
 
 static void on_init(void *context, struct fuse_conn_info *connection)

@@ -13,13 +13,11 @@
 #include "fs/pieces.h"
 #include "fs/pin.h"
 #include "fs/process.h"
+#include "fs/text_check.h"
 #include "store/forms/framer.h"
 #include "store/forms/limits.h"
-#include "store/forms/name.h"
 
 #include <utlist.h>
-
-#define UTF8_MAX 4
 
 struct stage {
 	struct handle handle;
@@ -30,16 +28,15 @@ struct stage {
 	/* The rest, and the content, change under the file's `busy`. */
 	bool dirty;
 	bool given_up; /* what is staged was refused, or its writer killed: do not try it again */
-	struct error broken; /* a failed write left a gap, so every write fails until a truncation
-				to 0 */
+	struct error broken; /* a write failed and left a gap; only emptying it mends that */
 	struct timespec mtime;
 	bool sized; /* JSON that was given its size while empty: its pieces come in any order */
 	struct process resumer; /* who may close it unfinished and come back; see pieces.h */
 
 	/* How far the content has been checked, and as what. */
 	const struct node_ops *checked_as;
-	size_t checked;
-	size_t whole_characters;
+	struct text_check text;
+	size_t checked; /* of JSON */
 	struct framer *framer;
 	bool complete;	/* the JSON in the checked part has ended and was committed */
 	bool scattered; /* a write went back into the checked part; only the whole can tell now */
@@ -86,7 +83,8 @@ static void restart_checks(struct stage *stage)
 	framer_destroy(stage->framer);
 	stage->framer = NULL;
 	stage->checked_as = stage->handle.node->ops;
-	stage->checked = stage->whole_characters = 0;
+	stage->text = (struct text_check){0};
+	stage->checked = 0;
 	stage->complete = stage->scattered = false;
 }
 
@@ -162,50 +160,17 @@ static int check_json(struct call *call, struct stage *stage, size_t end)
 	return rc;
 }
 
-static bool is_continuation(char byte)
-{
-	return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
-/* Whether more bytes could make a character of these. */
-static bool begins_character(struct span bytes)
-{
-	unsigned char lead = (unsigned char)bytes.data[0];
-	size_t size = 2 + (lead >= 0xe0) + (lead >= 0xf0);
-
-	for (size_t i = 1; i < bytes.size && i < UTF8_MAX; i++)
-		if (!is_continuation(bytes.data[i]))
-			return false;
-	return lead >= 0xc2 && lead <= 0xf4 && bytes.size < size;
-}
-
-/* Checks what one write brought. The store checks the whole again. */
-static int check_text(struct call *call, struct stage *stage, size_t start, size_t end)
-{
-	const char *data = stage->handle.content.data;
-	size_t at = stage->whole_characters;
-
-	if (start != stage->checked)
-		for (at = start;
-		     at < end && at < start + UTF8_MAX - 1 && is_continuation(data[at]);)
-			at++;
-	at += utf8_valid_prefix((struct span){data + at, end - at});
-	stage->checked = end;
-	stage->whole_characters = at;
-	if (at == end || begins_character((struct span){data + at, end - at}))
-		return 0;
-	return error_set(&call->err, EILSEQ,
-			 "byte %zu is not UTF-8; a document is text, so convert the file first",
-			 at);
-}
-
 static int check_written(struct call *call, struct stage *stage, size_t start, size_t end)
 {
 	if (kind_of(stage) == KIND_DOCUMENT) {
-		int rc = stage->checked ? 0
-					: file_check_embedder(call->scope->collection, &call->err);
+		int rc = 0;
 
-		return rc < 0 ? rc : check_text(call, stage, start, end);
+		if (!stage->text.end)
+			rc = file_check_embedder(call->scope->collection, &call->err);
+		if (rc < 0)
+			return rc;
+		return text_check_write(&stage->text, stage->handle.content.data, start, end,
+					&call->err);
 	}
 	if (!is_json(stage))
 		return 0;
@@ -299,7 +264,7 @@ static int stage_truncate(struct call *call, struct handle *handle, uint64_t siz
 		return 0;
 	if (size == 0)
 		stage->broken.code = 0;
-	if (size < stage->checked)
+	if (size < stage->checked || size < stage->text.end)
 		restart_checks(stage);
 	stage->complete = false;
 	stage->sized = sizes;

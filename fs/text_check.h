@@ -1,0 +1,14 @@
+/* Refuses what is not UTF-8 at the write that brings it. The store checks the whole again. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+/* Starts as {0}. */
+struct text_check {
+	size_t end;   /* of the latest write */
+	size_t whole; /* of the last whole character in it */
+};
+
+/* For a write of the bytes from `start` to `end` of `data`. It may begin or end in a character. */
+int text_check_write(struct text_check *check, const char *data, size_t start, size_t end,
+		     struct error *err);
