@@ -1,5 +1,4 @@
-/* A collection's directory: its own entries, which only seem to go (hidden.h), and scratch files.
- */
+/* A collection's directory: scratch files, and its own entries, which only seem to go. */
 #include "fs/cache.h"
 #include "fs/directory.h"
 #include "fs/file.h"

@@ -326,8 +326,7 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 	struct known known = recall(call);
 	struct attrs attrs = *wanted;
 
-	/* cp and tar set the time before they close. If the commit fails, the old time must stay.
-	 */
+	/* cp and tar set the time before they close. A failed commit must keep the old one. */
 	if ((which & SET_MTIME) && stages_set_mtime(call->mount, file, wanted->mtime) &&
 	    !known.draft)
 		which &= ~SET_MTIME;

@@ -5,8 +5,7 @@
 #include "fs/pin.h"
 #include "fs/site.h"
 
-/* A child of a directory, with a reference to its node and its open file. Empty if there is none.
- */
+/* References to a child's node and to its open file. Empty if there is no such child. */
 struct held {
 	struct mount *mount;
 	struct node *node;

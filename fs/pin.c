@@ -5,8 +5,7 @@
 
 #define STREAK_MIN 64
 #define PINNED_SIZE_MAX ((size_t)256 << 10)
-/* Whoever broke a pin is sent back to look the name up again, and the kernel does that only once.
- */
+/* Whoever breaks a pin must look the name up again, and the kernel does that only once. */
 #define PAUSE_SECONDS 30
 
 static time_t seconds_now(void)

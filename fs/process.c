@@ -112,8 +112,7 @@ bool process_is_restic(const struct process_info *info)
 
 bool process_is_told_to_stop(pid_t thread)
 {
-	/* The kernel turns any signal that ends a process into a SIGKILL for each of its threads.
-	 */
+	/* The kernel turns a signal that ends a process into a SIGKILL for each thread. */
 	const uint64_t stops = 1U << (SIGKILL - 1) | 1U << (SIGINT - 1) | 1U << (SIGTERM - 1);
 	char status[TEXT_SIZE];
 
@@ -134,8 +133,7 @@ bool process_was_killed(pid_t thread, uid_t uid)
 		return false;
 	if (!read_stat(thread, &line) || !(line.fields[FIELD_FLAGS] & FLAG_SIGNALED))
 		return false;
-	/* exit(3) ends a process's other threads by a signal too. The code tells, if we may see it.
-	 */
+	/* exit(3) ends the other threads by a signal too. The code tells, if we may see it. */
 	bool code_is_shown = geteuid() == uid || read_text(thread, "personality", text);
 	return !code_is_shown || WIFSIGNALED((int)line.fields[FIELD_EXIT_CODE]);
 }

@@ -62,8 +62,7 @@ static int render_stats(struct call *call, struct buffer *out)
 
 static int open_stats(struct call *call, struct handle *handle)
 {
-	/* Before the counts, so that an entry in between wakes the reader rather than being missed.
-	 */
+	/* Before the counts, so that an entry in between is not missed. */
 	if (call->scope->collection)
 		((struct stats_handle *)handle)->position = log_position(call->scope->collection);
 	return generated_open(call, handle);

@@ -110,8 +110,7 @@ static bool have_exited(const struct process *processes, size_t count)
 	return true;
 }
 
-/* Forgets those that nobody is left to read. Its cost is spread over the requests since the last.
- */
+/* Forgets those that nobody is left to read, each time that the list has doubled. */
 static void sweep(struct requests *requests)
 {
 	if (requests->count < requests->next_sweep)

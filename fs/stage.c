@@ -228,8 +228,7 @@ static int stage_write(struct call *call, struct handle *handle, uint64_t offset
 	struct stage *stage = (struct stage *)handle;
 	LOCKED(&stage->file->busy);
 
-	/* Even at offset 0, which is where the second piece of a stream comes if the first failed.
-	 */
+	/* Even at offset 0, where a stream's second piece comes if its first failed. */
 	if (stage->broken.code) {
 		call->err = stage->broken;
 		return error_result(&call->err);
@@ -337,8 +336,7 @@ static int stage_flush(struct call *call, struct handle *handle, uint64_t owner)
 	uint64_t writer = is_json(stage) ? handle->first_writer : handle->last_writer;
 	bool is_writer = (handle->written && owner == writer) ||
 			 (stage->truncator && stage->truncator == call->caller.pid);
-	/* A document that was only emptied is committed at release, unless its writer was killed.
-	 */
+	/* An emptied document is committed at release, unless its writer was killed. */
 	bool may_be_writer = is_writer || (!handle->written && !is_json(stage));
 
 	if (may_be_writer && process_was_killed(call->caller.pid, call->caller.uid)) {
