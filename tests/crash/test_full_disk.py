@@ -96,6 +96,7 @@ def test_vacuum_needs_no_second_copy(disk, mount, collection):
         for n in range(12_000)
     )
     collection.ctl("sync")
+    disk.fill(leaving=4 << 20)
     before = (mount.store / "vecfs.sqlite3").stat().st_size
     collection.ctl('delete {"where":{"gone":true}}')
     disk.fill(leaving=4 << 20)
