@@ -70,9 +70,9 @@ def fill(collection, dimension, count, rng):
         both = [rng.choice(live), gone[0]]
         collection.upsert(ids=both, embeddings=vectors(both), documents=["upserted", ""])
         live.append(gone[0])
-    if VERSION >= (1, 0, 0):  # earlier ones apply these to one half of the store only
-        collection.add(ids=live[:1], embeddings=vectors(live[:1]))
-        collection.update(ids=["absent"], embeddings=vectors(["absent"]))
+    # Chroma queues these, and ignores them.
+    collection.add(ids=live[:1], embeddings=vectors(live[:1]))
+    collection.update(ids=["absent"], embeddings=vectors(["absent"]))
 
 
 def write(path, scale):
