@@ -1,5 +1,6 @@
 """Small file systems of a test's own, to fill up or to cut the power to. They need root."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -30,8 +31,13 @@ class SmallDisk(Disk):
 
     def fill(self, leaving=0):
         with open(self._ballast, "ab") as file:
-            if (size := shutil.disk_usage(self.path).free - leaving) > 0:
-                os.posix_fallocate(file.fileno(), file.tell(), size)
+            while (size := shutil.disk_usage(self.path).free - leaving) > 0:
+                try:
+                    os.posix_fallocate(file.fileno(), file.seek(0, os.SEEK_END), size)
+                except OSError as error:
+                    # The daemon took some of the room meanwhile.
+                    if error.errno != errno.ENOSPC:
+                        raise
 
     def make_room(self):
         self._ballast.unlink()

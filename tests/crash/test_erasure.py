@@ -8,7 +8,7 @@ from background import repeating
 from workload import Workload, assert_erased, leaks
 
 from harness import wait_until
-from harness.usage import files_under
+from harness.usage import contents_under
 from harness.vectors import wait_for_index
 
 
@@ -126,7 +126,7 @@ def test_after_removing_a_collection(mount, collection, seed, second):
 
 def test_an_id_goes_with_its_log_entries(mount, collection, seed):
     def ids_in_store():
-        data = b"".join(file.read_bytes() for file in files_under(mount.store))
+        data = b"".join(contents_under(mount.store))
         return {id for id in work.ids if id.encode() in data}
 
     work = Workload(collection, seed, largest=100)

@@ -177,7 +177,7 @@ def test_orphans_are_swept_at_the_start(mount, index_file):
 
 @pytest.mark.parametrize("ending", ["unmount", "kill"])
 def test_counts_around_any_threshold(mount, rng, size, ending):
-    """Every batch size and switch-over in the store and the index is one of these round numbers."""
+    """Batch sizes and switch-overs in the store and the index are round numbers like these."""
     rounds = size(
         [1, 64, 256, 512, 1000, 1024, 2048],
         [100, 500, 1000, 2000, 10_000, *(2**n for n in range(15))],

@@ -97,12 +97,11 @@ def test_kill_9_while_an_index_is_saved(mount, seed, size):
         with trial.writing():
             trial.pause()
         wait_for_index(trial.works[1].collection)
-        daemon, mount.daemon = mount.daemon, None
-        daemon.terminate()
-        while daemon.poll() is None and not saving():
+        mount.daemon.terminate()
+        while mount.daemon.poll() is None and not saving():
             pass
-        daemon.kill()
-        assert daemon.wait() in (0, -signal.SIGKILL), mount.log()
+        mount.daemon.kill()
+        mount.reap(0, -signal.SIGKILL)
         caught += saving()
         trial.recover()
         if caught == size(2, 40):

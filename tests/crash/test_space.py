@@ -8,7 +8,7 @@ from background import repeating
 from workload import Workload, content
 
 from harness import wait_until
-from harness.usage import NO_QUARANTINE, anonymous_bytes, descriptors, disk_bytes
+from harness.usage import NO_QUARANTINE, anonymous_bytes, contents_under, descriptors, disk_bytes
 from harness.vectors import load_vectors, named, packed, random_vectors, wait_for_index
 
 
@@ -40,7 +40,7 @@ def test_a_quiet_log_is_trimmed_by_age(mount, remount):
         mount.remount()
 
     def forgotten():
-        return not any(b"id-that-expires" in f.read_bytes() for f in mount.store.glob("vecfs.*"))
+        return not any(b"id-that-expires" in data for data in contents_under(mount.store))
 
     wait_until(forgotten, "the entries to leave the store's files")
     assert (len(brief.wal()), len(lasting.wal())) == (0, 1)

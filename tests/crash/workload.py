@@ -12,7 +12,7 @@ import time
 
 import numpy as np
 
-from harness.usage import files_under
+from harness.usage import contents_under
 from harness.vectors import packed
 
 DIMENSION = 16
@@ -42,11 +42,7 @@ def content(version, largest=100_000):
 def scan(store):
     """For each part of a record, the versions whose stamps are in any file under `store`."""
     found = {part: set() for part in STAMPS}
-    for file in files_under(store):
-        try:
-            data = file.read_bytes()
-        except FileNotFoundError:
-            continue
+    for data in contents_under(store):
         for part, (pattern, number) in STAMPS.items():
             found[part].update(map(number, set(pattern.findall(data))))
     return found

@@ -117,8 +117,8 @@ class Mount(Live):
             detach(self.path)
         assert not SANITIZER_REPORT.search(self.log()), self.log()[-8000:]
 
-    def reap(self, wanted):
-        """Waits for the daemon, which must end with this status."""
+    def reap(self, *wanted):
+        """Waits for the daemon, which must end with one of these statuses."""
         daemon = self.daemon
         try:
             daemon.wait(EXIT_SECONDS)
@@ -126,4 +126,4 @@ class Mount(Live):
             daemon.kill()
             self.daemon = None
         status = daemon.returncode
-        assert status == wanted, f"the daemon's status is {status}:\n{self.log()[-8000:]}"
+        assert status in wanted, f"the daemon's status is {status}:\n{self.log()[-8000:]}"

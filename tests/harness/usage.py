@@ -12,6 +12,13 @@ def files_under(folder):
     return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
 
 
+def contents_under(folder):
+    """The bytes of each file. A daemon may remove or rename some meanwhile."""
+    for file in files_under(folder):
+        with contextlib.suppress(FileNotFoundError):
+            yield file.read_bytes()
+
+
 def disk_bytes(folder):
     total = 0
     for file in files_under(folder):
@@ -27,4 +34,8 @@ def anonymous_bytes(pid):
 
 def descriptors(pid):
     """What each open descriptor names."""
-    return [os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+    names = []
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            names.append(os.readlink(fd))
+    return names
