@@ -59,9 +59,9 @@ def _write_npy(path: Path, size: int) -> int:
     """In Fortran order, which cannot be read front to back."""
     rows = size // (8 * DIMENSION)
     random = np.random.default_rng(1)
+    header = {"descr": "<f8", "fortran_order": True, "shape": (rows, DIMENSION)}
     with path.open("wb") as file:
-        header = {"descr": "<f8", "fortran_order": True, "shape": (rows, DIMENSION)}
-        np.lib.format.write_array_header_1_0(file, header)
+        file.write(b"\x93NUMPY\x01\x00\x76\x00" + f"{header!r:117}\n".encode())
         for _ in range(DIMENSION):
             file.write(random.random(rows).astype("<f8").tobytes())
     return rows

@@ -8,16 +8,13 @@ struct field {
 	struct span key, value;
 };
 
-struct fields {
+struct members {
 	struct buffer list;
+	const struct field *begin, *end; /* of the list */
 	const struct field *chosen[ROLE_METADATA];
 };
 
-#define FOR_EACH_MEMBER(member, members)                                                           \
-	for (const struct field *member = (const struct field *)(members)->list.data;              \
-	     (const char *)member < (members)->list.data + (members)->list.size; member++)
-
-static void members_finish(struct fields *members)
+static void members_finish(struct members *members)
 {
 	buffer_finish(&members->list);
 }
@@ -28,7 +25,7 @@ static struct span unwrapped(struct span json)
 	return (struct span){json.data + 1, json.size - 2};
 }
 
-static int split(struct span object, struct fields *members, struct error *err)
+static int split(struct span object, struct members *members, struct error *err)
 {
 	struct cursor cursor = cursor_of(object);
 
@@ -40,18 +37,21 @@ static int split(struct span object, struct fields *members, struct error *err)
 		member.value = cursor_take(&cursor);
 		buffer_add(&members->list, &member, sizeof(member));
 	}
-	return buffer_check(&members->list, err);
+	if (buffer_check(&members->list, err) < 0)
+		return error_result(err);
+	members->begin = (const struct field *)members->list.data;
+	members->end = members->begin + members->list.size / sizeof(struct field);
+	return 0;
 }
 
-static int choose(struct fields *members, const struct read_options *options, enum role role,
+static int choose(struct members *members, const struct read_options *options, enum role role,
 		  struct error *err)
 {
 	const struct field *rival = NULL;
 	const char *flag = options->column[role];
 	enum fit best = FIT_NONE;
 
-	FOR_EACH_MEMBER(member, members)
-	{
+	for (const struct field *member = members->begin; member < members->end; member++) {
 		enum fit fit = usual_fit(options, role, unwrapped(member->key));
 
 		if (fit > best) {
@@ -81,7 +81,7 @@ static bool is_named(const struct field *member, const char *name)
 }
 
 /* The quoted name under which a member stays in the record, or an absent one. */
-static struct span name_in_record(const struct fields *members, const struct field *member)
+static struct span name_in_record(const struct members *members, const struct field *member)
 {
 	static const char *const names[] = {"\"id\"", "\"document\"", "\"embedding\""};
 
@@ -120,7 +120,7 @@ static bool holds_numbers(struct span value)
 int json_reshape(struct span object, const struct read_options *options, struct buffer *out,
 		 struct error *err)
 {
-	CLEANUP(members_finish) struct fields members = {0};
+	CLEANUP(members_finish) struct members members = {0};
 	CLEANUP(buffer_finish) struct buffer metadata = {0};
 	int moved = 0, rc = split(object, &members, err);
 
@@ -130,8 +130,7 @@ int json_reshape(struct span object, const struct read_options *options, struct 
 		return rc;
 
 	buffer_add_text(out, "{");
-	FOR_EACH_MEMBER(member, &members)
-	{
+	for (const struct field *member = members.begin; member < members.end; member++) {
 		struct span name = name_in_record(&members, member), inside;
 
 		if (name.data) {

@@ -131,7 +131,7 @@ static int read_rows(struct input *input, const struct layout *layout, struct in
 		     struct error *err)
 {
 	size_t size = layout->type.size, row_size = size * layout->dimension;
-	size_t most = (layout->by_columns ? COLUMN_BLOCK_SIZE : BLOCK_SIZE) / row_size;
+	size_t most = 1 + (layout->by_columns ? COLUMN_BLOCK_SIZE : BLOCK_SIZE) / (row_size + 1);
 	CLEANUP(free_pointer) char *block = malloc(most * row_size);
 
 	if (!block)

@@ -149,7 +149,8 @@ static bool is_better_trial(const struct trial *trial, const struct trial *best)
 		return trial->width > 1;
 	if (trial->fitting != best->fitting)
 		return trial->fitting > best->fitting;
-	return trial->width > best->width;
+	/* A lone column may hold commas further down, and a tab is the least likely to be in it. */
+	return trial->width > best->width || (trial->cells == 1 && trial->delimiter == '\t');
 }
 
 int dialect_find(struct input *input, const struct read_options *options, struct intake *intake,
