@@ -81,6 +81,18 @@ void scanner_advance(struct scanner *scanner)
 		begin_line(scanner);
 }
 
+/* A piece at a time, so that a file with only one kind of break is not searched through for the
+ * other. */
+static const char *find_break(const char *at, const char *end)
+{
+	size_t size = end - at < 256 ? (size_t)(end - at) : 256;
+	const char *feed = memchr(at, '\n', size);
+	const char *stop = feed ? feed : at + size;
+	const char *carriage = memchr(at, '\r', (size_t)(stop - at));
+
+	return carriage ? carriage : stop;
+}
+
 int scanner_read_line(struct scanner *scanner, struct buffer *line, size_t limit, struct error *err)
 {
 	int next = scanner_peek(scanner);
@@ -89,10 +101,8 @@ int scanner_read_line(struct scanner *scanner, struct buffer *line, size_t limit
 	if (next == SCANNER_END)
 		return scanner_check(scanner, err);
 	while (next != SCANNER_END && next != '\n' && next != '\r') {
-		const char *stop = scanner->at;
+		const char *stop = find_break(scanner->at, scanner->end);
 
-		while (stop < scanner->end && *stop != '\n' && *stop != '\r')
-			stop++;
 		buffer_add(line, scanner->at, (size_t)(stop - scanner->at));
 		if (line->size > limit)
 			return error_set(err, EFBIG, "the line is longer than %zu KiB",

@@ -1,9 +1,11 @@
 #include "tools/import/table/vector_cell.h"
 
+#include "store/forms/decimal.h"
 #include "store/forms/limits.h"
 #include "tools/import/table/numeral.h"
 
 #include <ctype.h>
+#include <math.h>
 
 static bool strip_pair(struct span *text, char opener, char closer)
 {
@@ -64,6 +66,13 @@ static bool separates(struct span text, size_t at, enum decimal decimal)
 	       !isdigit((unsigned char)text.data[at + 1]);
 }
 
+static void skip_value(struct span *text, size_t size, enum decimal decimal)
+{
+	*text = span_trim((struct span){text->data + size, text->size - size});
+	if (text->size && separates(*text, 0, decimal))
+		*text = span_trim((struct span){text->data + 1, text->size - 1});
+}
+
 static struct span next_value(struct span *text, enum decimal decimal)
 {
 	size_t size = 0;
@@ -73,14 +82,25 @@ static struct span next_value(struct span *text, enum decimal decimal)
 		size++;
 
 	struct span value = {text->data, size};
-	*text = span_trim((struct span){text->data + size, text->size - size});
-	if (text->size && separates(*text, 0, decimal))
-		*text = span_trim((struct span){text->data + 1, text->size - 1});
+	skip_value(text, size, decimal);
 	/* NumPy 2 prints a list of its numbers as [np.float32(0.1), ...]. */
 	if (span_skip(&value, "np.float") &&
 	    (span_skip(&value, "16") || span_skip(&value, "32") || span_skip(&value, "64")))
 		strip_pair(&value, '(', ')');
 	return value;
+}
+
+/* Nearly every value is a plain number, which needs no second look. */
+static int read_value(struct span *text, enum decimal decimal, float *value, struct error *err)
+{
+	const char *end = text->data + text->size;
+	const char *stop =
+		decimal == DECIMAL_POINT ? decimal_parse_float(text->data, end, value) : NULL;
+
+	if (!stop || !isfinite(*value) || (stop < end && *stop != ',' && *stop != ' '))
+		return numeral_to_float(next_value(text, decimal), decimal, value, err);
+	skip_value(text, (size_t)(stop - text->data), decimal);
+	return 0;
 }
 
 int vector_cell_parse(struct span cell, enum decimal decimal, struct record *record,
@@ -98,7 +118,7 @@ int vector_cell_parse(struct span cell, enum decimal decimal, struct record *rec
 	while (text.size) {
 		float value;
 
-		if (numeral_to_float(next_value(&text, decimal), decimal, &value, err) < 0)
+		if (read_value(&text, decimal, &value, err) < 0)
 			return error_result(err);
 		if (count == record->dimension)
 			return error_set(err, EFBIG, "the vector has more than %zu values",
