@@ -69,5 +69,5 @@ new_root() {
 	root=$work/$1
 	make_base "$2"
 	remove_root "$root"
-	cp -a "$work/base-$2" "$root"
+	cp -ax "$work/base-$2" "$root"
 }
