@@ -6,6 +6,7 @@
 #include "fs/failures.h"
 #include "fs/handle.h"
 #include "fs/hidden.h"
+#include "fs/loop.h"
 #include "fs/pieces.h"
 #include "fs/requests.h"
 #include "fs/watch.h"
@@ -16,9 +17,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
-#define THREADS_MAX 256
-#define IDLE_THREADS_MAX 8
 #define THREAD_STACK_SIZE ((size_t)1 << 20)
 
 static void on_init(void *context, struct fuse_conn_info *connection)
@@ -27,6 +25,8 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 
 	connection->want |=
 		connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_PARALLEL_DIROPS);
+	/* The loop looks at each request's header, so it must arrive in memory. */
+	connection->want &= ~FUSE_CAP_SPLICE_READ;
 	/* tar lists a directory before it looks at any file, which the adaptive mode never sees. */
 	connection->want &= ~FUSE_CAP_READDIRPLUS_AUTO;
 	/* The pieces of one write must arrive in order. */
@@ -145,8 +145,7 @@ static int mount_finish(struct mount *mount, struct error *err)
 	return rc;
 }
 
-/* Only this thread may take the signals that stop the loop, since only it waits for that. */
-static void mask_stop_signals(int how)
+static sigset_t stop_signals(void)
 {
 	sigset_t signals;
 
@@ -154,23 +153,7 @@ static void mask_stop_signals(int how)
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGHUP);
-	pthread_sigmask(how, &signals, NULL);
-}
-
-static int run_loop(struct mount *mount, struct error *err)
-{
-	struct fuse_loop_config *config = fuse_loop_cfg_create();
-
-	if (!config)
-		return error_nomem(err);
-	fuse_loop_cfg_set_max_threads(config, THREADS_MAX);
-	fuse_loop_cfg_set_idle_threads(config, IDLE_THREADS_MAX);
-	mask_stop_signals(SIG_UNBLOCK);
-	int rc = fuse_session_loop_mt(mount->session, config);
-	mask_stop_signals(SIG_BLOCK);
-	fuse_loop_cfg_destroy(config);
-	/* A positive result is the signal that asked for the stop. */
-	return rc < 0 ? error_set(err, -rc, "lost the kernel's connection: %s", strerror(-rc)) : 0;
+	return signals;
 }
 
 static void serve_until_quiet(struct mount *mount)
@@ -178,7 +161,6 @@ static void serve_until_quiet(struct mount *mount)
 	struct pollfd device = {.fd = fuse_session_fd(mount->session), .events = POLLIN};
 	struct fuse_buf request = {0};
 
-	fcntl(device.fd, F_SETFL, O_NONBLOCK);
 	while (!expiry_stop(mount->expiry)) {
 		poll(&device, 1, 1);
 		fuse_session_reset(mount->session);
@@ -199,7 +181,7 @@ static int serve(struct mount *mount, struct error *err)
 					 : "");
 	int rc = fuse_set_signal_handlers(mount->session) < 0
 			 ? error_errno(err, "cannot handle signals")
-			 : run_loop(mount, err);
+			 : loop_run(mount->session, stop_signals(), err);
 	fuse_remove_signal_handlers(mount->session);
 	serve_until_quiet(mount);
 	fuse_session_unmount(mount->session);
@@ -224,10 +206,12 @@ int fs_serve(const struct fs_options *options, struct error *err)
 		.gid = getegid(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	sigset_t signals = stop_signals();
 	struct error later;
 
 	limit_thread_stacks();
-	mask_stop_signals(SIG_BLOCK);
+	/* No thread takes them but this one, and only while it waits for the loop to end. */
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	int rc = mount_init(&mount, err);
 	if (rc == 0)
 		rc = serve(&mount, err);
