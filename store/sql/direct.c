@@ -4,6 +4,7 @@
 #include "store/sql/page.h"
 
 #define DEPTH_MAX 20
+#define GUESSES 4
 #define CACHE_LINE 64
 #define ROW_HEADER_BYTES 16
 /* A longer row goes on in an overflow page. */
@@ -34,22 +35,46 @@ static size_t cell_offset(const unsigned char *page, size_t header_bytes, size_t
 }
 
 /* An interior cell is a child's number and the greatest key that the child may hold. */
+static const unsigned char *read_interior_cell(const unsigned char *page, size_t index,
+					       int64_t *bound)
+{
+	size_t cell = cell_offset(page, INTERIOR_HEADER_BYTES, index);
+
+	return read_varint(page, cell + 4, bound) ? page + cell : NULL;
+}
+
+/*
+ * Keys are spread evenly as a rule, so after a look at both ends the first guesses go by
+ * proportion, which touches far fewer cache lines than halving does.
+ */
 static uint32_t choose_child(const unsigned char *page, int64_t key, int64_t *last_key)
 {
 	const unsigned char *child = page + PAGE_RIGHT_CHILD;
+	int64_t below = 0; /* the bound of the cell before `low` */
+	size_t low = 0;
+	size_t high = cell_count(page);
 
-	for (size_t low = 0, high = cell_count(page); low < high;) {
-		size_t middle = (low + high) / 2;
-		size_t cell = cell_offset(page, INTERIOR_HEADER_BYTES, middle);
+	for (int step = 0; low < high; step++) {
+		size_t index = (low + high) / 2;
 		int64_t bound;
 
-		if (!read_varint(page, cell + 4, &bound))
+		if (step < 2)
+			index = step ? low : high - 1;
+		else if (step < 2 + GUESSES)
+			index = low +
+				(size_t)((double)(key - below - 1) / (double)(*last_key - below) *
+					 (double)(high - low + 1));
+		index = index < high ? index : high - 1;
+
+		const unsigned char *cell = read_interior_cell(page, index, &bound);
+		if (!cell)
 			return 0;
 		if (bound < key) {
-			low = middle + 1;
+			low = index + 1;
+			below = bound;
 		} else {
-			high = middle;
-			child = page + cell;
+			high = index;
+			child = cell;
 			*last_key = bound;
 		}
 	}
