@@ -3,7 +3,7 @@ forms_uses = [base_dep, jansson, dependency('nettle'), dependency('libutf8proc')
 
 # Without implicit include directories, or our limits.h would hide the C library's.
 forms_lib = static_library('forms',
-  'cursor.c', 'decimal_parse.c', 'decimal_print.c', 'encoding.c', 'framer.c', 'grammar.c', 'json.c',
+  'base64_run.c', 'cursor.c', 'decimal_parse.c', 'decimal_print.c', 'encoding.c', 'framer.c', 'grammar.c', 'json.c',
   'metadata.c', 'name.c', 'number_run.c', 'record.c', 'settings.c', 'text.c', 'tree.c',
   'vector.c',
   dependencies: forms_uses, implicit_include_directories: false)

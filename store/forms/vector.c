@@ -1,5 +1,6 @@
 #include "store/forms/vector.h"
 
+#include "store/forms/base64_run.h"
 #include "store/forms/decimal.h"
 #include "store/forms/limits.h"
 #include "store/forms/number_run.h"
@@ -92,34 +93,6 @@ static int read_array(struct vectors *vectors, struct cursor *cursor, struct err
 	return keep(vectors, values, count, err);
 }
 
-/*
- * Decodes groups of four plain digits, and gives how many. It is several times as fast as Nettle,
- * which gets the rest: padding, white space and mistakes.
- */
-static size_t decode_groups(struct span text, uint8_t *out)
-{
-	/* One more than each digit's value. */
-#define RUN_2(c, value) [c] = (value), [(c) + 1] = (value) + 1
-#define RUN_8(c, v)                                                                                \
-	RUN_2(c, v), RUN_2((c) + 2, (v) + 2), RUN_2((c) + 4, (v) + 4), RUN_2((c) + 6, (v) + 6)
-#define RUN_26(c, v)                                                                               \
-	RUN_8(c, v), RUN_8((c) + 8, (v) + 8), RUN_8((c) + 16, (v) + 16), RUN_2((c) + 24, (v) + 24)
-	static const uint8_t values[256] = {RUN_26('A', 1), RUN_26('a', 27), RUN_8('0', 53),
-					    RUN_2('8', 61), ['+'] = 63,	     ['/'] = 64};
-	const uint8_t *at = (const uint8_t *)text.data;
-	size_t groups = 0;
-
-	for (; groups < text.size / 4; groups++, at += 4, out += 3) {
-		uint32_t bits = (values[at[0]] - 1U) << 18 | (values[at[1]] - 1U) << 12 |
-				(values[at[2]] - 1U) << 6 | (values[at[3]] - 1U);
-		if (bits >> 24)
-			break;
-		bits = htobe32(bits << 8);
-		memcpy(out, &bits, sizeof(bits));
-	}
-	return groups;
-}
-
 static int read_base64(struct vectors *vectors, struct cursor *cursor, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
@@ -135,7 +108,7 @@ static int read_base64(struct vectors *vectors, struct cursor *cursor, struct er
 		(uint8_t *)buffer_reserve(&vectors->values, BASE64_DECODE_LENGTH(text.size) + 1);
 	if (!bytes)
 		return error_nomem(err);
-	size_t groups = decode_groups(buffer_span(&text), bytes);
+	size_t groups = base64_decode_groups(buffer_span(&text), bytes);
 	size_t rest = BASE64_DECODE_LENGTH(text.size - 4 * groups);
 	base64_decode_init(&decoder);
 	bool decoded = base64_decode_update(&decoder, &rest, bytes + 3 * groups,

@@ -57,9 +57,27 @@ static inline uint64_t word_below(uint64_t word, unsigned bound)
 	return (word - EACH_BYTE(bound)) & ~word;
 }
 
+/* Whether 32 bytes all stand for themselves. The compiler turns it into vector instructions. */
+static inline bool is_plain_block(const char *at, bool ascii)
+{
+	typedef unsigned char block __attribute__((vector_size(16)));
+	block halves[2];
+	block marks = {0};
+	uint64_t words[2];
+
+	memcpy(halves, at, sizeof(halves));
+	for (int i = 0; i < 2; i++)
+		marks |= (block)((halves[i] < ' ') | (halves[i] == '"') | (halves[i] == '\\')) |
+			 (halves[i] & (unsigned char)(ascii ? 0x80 : 0));
+	memcpy(words, &marks, sizeof(words));
+	return !(words[0] | words[1]);
+}
+
 /* Skips what stands for itself in a JSON string. With `ascii`, only that much of it. */
 static inline const char *skip_plain(const char *at, const char *end, bool ascii)
 {
+	while (end - at >= 32 && is_plain_block(at, ascii))
+		at += 32;
 	for (; end - at >= 8; at += 8) {
 		uint64_t word = word_load(at);
 		unsigned plain =

@@ -1,9 +1,11 @@
 #include "tests/unit/forms/support.h"
 
+#include "store/forms/base64_run.h"
 #include "store/forms/json.h"
 #include "store/forms/limits.h"
 #include "store/forms/record.h"
 
+#include <ctype.h>
 #include <jansson.h>
 #include <nettle/base64.h>
 
@@ -124,6 +126,24 @@ static void base64_agrees_with_nettle(void **state)
 	}
 }
 
+static void the_base64_fast_path_stops_at_any_byte_that_is_no_digit(void **state)
+{
+	char text[160];
+	uint8_t out[sizeof(text) / 4 * 3 + 1];
+
+	for (int byte = 0; byte < 256; byte++) {
+		bool is_digit = byte < 128 && (isalnum(byte) || byte == '+' || byte == '/');
+
+		for (size_t at = 0; at < sizeof(text); at++) {
+			memset(text, 'A', sizeof(text));
+			text[at] = (char)byte;
+			assert_int_equal(
+				base64_decode_groups((struct span){text, sizeof(text)}, out),
+				(is_digit ? sizeof(text) : at) / 4);
+		}
+	}
+}
+
 static void strings_agree_with_jansson(void **state)
 {
 	const struct span pieces[] = {LITERAL("\0"),	    LITERAL("\""),   LITERAL("\\"),
@@ -156,6 +176,7 @@ int main(void)
 		cmocka_unit_test(a_bad_record_names_its_cause),
 		cmocka_unit_test(the_dimension_has_a_limit),
 		cmocka_unit_test(base64_agrees_with_nettle),
+		cmocka_unit_test(the_base64_fast_path_stops_at_any_byte_that_is_no_digit),
 		cmocka_unit_test(strings_agree_with_jansson),
 	};
 
