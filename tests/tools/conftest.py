@@ -1,4 +1,5 @@
 import pytest
+
 from text.mock_endpoint import MockEndpoint
 
 from . import sample

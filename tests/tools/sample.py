@@ -19,7 +19,18 @@ DIMENSION = 8
 ODD_IDS = [
     *["plain", "with space", " ", "-rf", "*", "a/b", "/", ".", "..", ".hidden", "~", "f", "f~"],
     *["100%.txt", "a%20b", "a%2Fb", "%25", "line\nbreak", "tab\t", "nul\0", "back\\slash", "'\""],
-    *["é", "e\u0301", "日本語", "🦉", "Case", "case", "config.json", "records", "4913", "sedAb12Cd"],
+    *[
+        "é",
+        "e\u0301",
+        "日本語",
+        "🦉",
+        "Case",
+        "case",
+        "config.json",
+        "records",
+        "4913",
+        "sedAb12Cd",
+    ],
     *["n" * 100, "n" * 101, "n" * 255, "x" + "日" * 84, "xx" + "🦉" * 63, "x%~" + "0" * 32],
     *["n" * 256, "n" * 8191 + "a", "n" * 8191 + "b", "日" * 2730, "/" * 100, "\n" * 8192],
 ]
@@ -47,7 +58,9 @@ METADATA = {
 DOCUMENTS = {
     "short.md": "Cats purr.\n",
     "empty.md": "",
-    "guide/deep/long.md": "".join(f"Paragraph {n} is about topic{n}. " * 9 + "\n\n" for n in range(40)),
+    "guide/deep/long.md": "".join(
+        f"Paragraph {n} is about topic{n}. " * 9 + "\n\n" for n in range(40)
+    ),
     "guide/crlf.txt": "\ufeffA mark, CRLF,\r\nand no last newline: é",
 }
 OWNERS = [(0, 0), (1001, 1001), (1002, 2000), (70000, 80000)]

@@ -123,7 +123,9 @@ def test_values_come_back_as_they_were_first_given(original, mount, seed):
 @pytest.mark.parametrize("place", ["first", "last"])
 def test_the_order_of_arrival_makes_no_difference(original, mount, tmp_path, place, reverse, level):
     source = original / level
-    records = [f"records/{name}" for name in sorted(os.listdir(source / "records"), reverse=reverse)]
+    records = [
+        f"records/{name}" for name in sorted(os.listdir(source / "records"), reverse=reverse)
+    ]
     others = sorted({*os.listdir(source)} - {"config.json", "records"})
     names = [*others, "records", *records]
     names = ["config.json", *names] if place == "first" else [*names, "config.json"]

@@ -9,9 +9,9 @@ import termios
 import tty
 
 import pytest
-from text.mock_endpoint import vector_of
 
 from harness import fails_with, wait_until
+from text.mock_endpoint import vector_of
 
 from .programs import attempt, describe, sh
 
@@ -43,7 +43,7 @@ SAFE = {
     "install": STAGED + 'install -m 644 "$outside" "$scratch" && mv "$scratch" "$file"',
     "mv": STAGED + 'mv "$outside" "$scratch" && mv "$scratch" "$file"',
     "busybox-tee": STAGED + 'busybox tee "$file" < "$outside" > /dev/null',
-    "open": STAGED + PYTHON + "pathlib.Path(file).write_bytes(open(outside, \"rb\").read())'",
+    "open": STAGED + PYTHON + 'pathlib.Path(file).write_bytes(open(outside, "rb").read())\'',
     "copy2": STAGED + PYTHON + "shutil.copy2(outside, file)'",
     "replace": STAGED + PYTHON + "shutil.copy2(outside, scratch); os.replace(scratch, file)'",
 }

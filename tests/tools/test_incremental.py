@@ -84,7 +84,11 @@ def test_a_rename_over_a_record_of_the_same_size_and_time(collection, tmp_path, 
 
 @pytest.mark.parametrize(
     "delete",
-    ["rm records/short.md", "rm documents/short.md", """echo 'delete {"where":{"year":2024}}'>ctl"""],
+    [
+        "rm records/short.md",
+        "rm documents/short.md",
+        """echo 'delete {"where":{"year":2024}}'>ctl""",
+    ],
     ids=["record", "document", "filter"],
 )
 def test_one_deleted_record_is_the_one_removed(filled, tmp_path, delete):
@@ -132,5 +136,9 @@ def test_incremental_tar(filled, mount, tmp_path):
 def test_restoring_what_is_already_there_logs_nothing(filled, tmp_path):
     rsync(filled, tmp_path)
     before = filled.stats()["wal_entries"]
-    sh('cp -a "$from/." .; rsync -aI "$from/" .; rsync -aI --inplace "$from/" .', filled, **{"from": tmp_path})
+    sh(
+        'cp -a "$from/." .; rsync -aI "$from/" .; rsync -aI --inplace "$from/" .',
+        filled,
+        **{"from": tmp_path},
+    )
     assert filled.stats()["wal_entries"] == before

@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 
 import pytest
+
 from crash.background import repeating
 
 from .programs import manifest, sh
@@ -16,7 +17,11 @@ COUNT = 300
 
 def record(number, version):
     """The size changes with the version, and spans pages for some."""
-    return {"id": f"r{number:03}", "document": f"v{version};" * (1 + version % 5 * 700), "embedding": [1]}
+    return {
+        "id": f"r{number:03}",
+        "document": f"v{version};" * (1 + version % 5 * 700),
+        "embedding": [1],
+    }
 
 
 @pytest.fixture

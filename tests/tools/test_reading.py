@@ -6,6 +6,7 @@ import os
 import shutil
 
 import pytest
+
 from crash.background import repeating
 
 from . import sample

@@ -9,9 +9,9 @@ import shutil
 import subprocess
 
 import pytest
+
 from crash.background import repeating
 from crash.disks import SmallDisk
-
 from harness import Collection, fails_with, vecfs, wait_until
 from harness.usage import descriptors, files_under
 from harness.vectors import GRAPH_RECORDS, load_vectors, named, random_vectors, wait_for_index
@@ -44,7 +44,11 @@ def test_it_is_the_tree_as_it_was_whatever_happens_later(filled):
     log = Collection(filled / sample.VECTORS).wal()
     frozen = take(filled)
     assert_same(manifest(filled.path), wanted)
-    for change in (lambda: sample.damage(filled.path), lambda: sh("rm -r *", filled), filled.remount):
+    for change in (
+        lambda: sample.damage(filled.path),
+        lambda: sh("rm -r *", filled),
+        filled.remount,
+    ):
         change()
         assert os.listdir(filled / ".snapshots") == ["s"]
         assert_same(manifest(frozen), wanted)
