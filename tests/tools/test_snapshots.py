@@ -146,7 +146,7 @@ def test_a_name_used_again_is_a_new_snapshot(mount, collection):
 
 
 def test_one_instant_across_two_collections(mount, seed, size):
-    """A token moves between them by rename, and a counter in the second trails that in the first."""
+    """A token moves between them by rename, and the second's counter trails the first's."""
     first = mount.collection("tenant/database/first")
     add_ballast(mount, seed, 16)
     second = mount.collection("other/database/second")
@@ -168,7 +168,8 @@ def test_one_instant_across_two_collections(mount, seed, size):
     overlaps = 0
     with repeating(step):
         for number in range(size(8, 100)):
-            wait_until(lambda seen=counter(second): counter(second) > seen, "the writer")
+            seen = counter(second)
+            wait_until(lambda seen=seen: counter(second) > seen, "the writer")
             before = counter(second)
             frozen = take(mount, str(number))
             after = counter(first)
