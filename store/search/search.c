@@ -79,10 +79,9 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 	struct cache *cache = search->view.cache;
 	struct vector_source source = view_source(&search->view);
 	size_t rows = cache->rows.filled_count;
-	size_t skipped = request->offset < rows ? request->offset : rows;
 	struct hnsw_query query = {
 		.vector = vector,
-		.k = request->k < rows - skipped ? skipped + request->k : rows,
+		.k = request->k < rows ? request->k : rows,
 		.ef = request->ef ? request->ef : search->view.collection->settings.ef_search,
 		.exact = request->exact || cache->rebuilding,
 		.allowed = search->selection.bits,
@@ -98,7 +97,6 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 	int found = hnsw_search(cache->index, &query, &source, search->hits, err);
 	if (found < 0)
 		return found;
-	search->first = skipped;
 	search->count = (size_t)found;
 	/* A cut-off that was copied from an answer is the shortest form of a float32. */
 	double limit = fmax(request->max_distance, (float)request->max_distance);
