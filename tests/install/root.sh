@@ -41,7 +41,7 @@ inside() {
 
 # A minimal system. It has ccache so that the roots need not each compile the same files.
 make_base() {
-	local suite=$1 base=$work/base-$1 file
+	local suite=$1 base=${work:?}/base-$1 file
 	[ ! -e "$base.ready" ] || return 0
 	[ -e "$base/etc/debian_version" ] ||
 		debootstrap --variant=minbase "$suite" "$base" ${MIRROR:+"$MIRROR"}
