@@ -1,7 +1,8 @@
 /*
  * PCRE2's match limit starts again at each position in the text, so by itself it lets a pattern
  * that is slow everywhere run for hours. A callout at the start of each attempt therefore also
- * watches the processor time of the whole match.
+ * watches the processor time of the whole match. Many matches that are each just within these
+ * limits would still take hours, so what they take beyond a fair share adds up, to a limit too.
  */
 #include "store/filter/pattern.h"
 
@@ -9,6 +10,7 @@
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -17,6 +19,9 @@
 /* Each limit has a part that grows with the text, so that a sound pattern works on any document. */
 #define STEP_LIMIT(size) (2000000 + 8 * (size))
 #define NANOSECOND_LIMIT(size) (500000000 + 100 * (int64_t)(size))
+#define FAIR_NANOSECONDS(size) (20000 + 1000 * (int64_t)(size))
+#define DEBT_LIMIT ((int64_t)3000000000)
+#define MATCHES_TIMED 256 /* after a slow one */
 #define BACKTRACKING_MEMORY ((size_t)64 << 20)
 
 /* The insides of character classes: PCRE2's \w with marks and connectors, and all the rest. */
@@ -25,6 +30,9 @@
 
 struct pattern {
 	pcre2_code *code;
+	/* Threads that share it may lose one another's updates, which only delays the refusal. */
+	_Atomic int64_t debt;
+	atomic_int to_time;
 };
 
 /* What to write for a backslash and this letter, or NULL to keep them. */
@@ -140,7 +148,7 @@ int pattern_create(struct span source, struct pattern **out, struct error *err)
 	if (rc < 0)
 		return rc;
 
-	struct pattern *pattern = malloc(sizeof(*pattern));
+	struct pattern *pattern = calloc(1, sizeof(*pattern));
 	if (!pattern) {
 		pcre2_code_free(code);
 		return error_nomem(err);
@@ -229,11 +237,32 @@ static int run(const pcre2_code *code, struct span text, pcre2_match_data *data,
 	return rc;
 }
 
-int pattern_match(const struct pattern *pattern, struct span text, struct error *err)
+/* The wall clock, which is cheap to read, only tells when to start counting processor time. */
+static int run_on_account(struct pattern *pattern, struct span text, pcre2_match_data *data,
+			  pcre2_match_context *context)
+{
+	int to_time = pattern->to_time;
+	clockid_t clock = to_time ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
+	int64_t due = nanoseconds(clock) + FAIR_NANOSECONDS(text.size);
+	int rc = run(pattern->code, text, data, context);
+	int64_t late = nanoseconds(clock) - due;
+
+	if (late > 0 || to_time)
+		pattern->to_time = late > 0 ? MATCHES_TIMED : to_time - 1;
+	if (!to_time)
+		return rc;
+
+	int64_t debt = pattern->debt + late;
+	pattern->debt = debt < 0 || debt > DEBT_LIMIT ? 0 : debt;
+	return debt > DEBT_LIMIT ? PCRE2_ERROR_MATCHLIMIT : rc;
+}
+
+int pattern_match(struct pattern *pattern, struct span text, struct error *err)
 {
 	pcre2_match_data *data = pcre2_match_data_create(1, NULL);
 	pcre2_match_context *context = pcre2_match_context_create(NULL);
-	int rc = data && context ? run(pattern->code, text, data, context) : PCRE2_ERROR_NOMEMORY;
+	int rc = data && context ? run_on_account(pattern, text, data, context)
+				 : PCRE2_ERROR_NOMEMORY;
 
 	pcre2_match_context_free(context);
 	pcre2_match_data_free(data);
