@@ -81,4 +81,5 @@ struct listing;
 int listing_create(const struct place *place, struct listing **out, struct error *err);
 int listing_read(struct listing *listing, uint64_t after, item_visitor visit, void *context,
 		 struct error *err);
+size_t listing_memory(const struct listing *listing);
 void listing_destroy(struct listing *listing);

@@ -14,6 +14,8 @@ int batch_create(struct collection *collection, struct batch **out, struct error
 void batch_destroy(struct batch *batch);
 /* Checks every request that the piece completes. A failure sticks, and batch_answer repeats it. */
 int batch_write(struct batch *batch, struct span piece, struct error *err);
+/* Drops the requests, and makes this the failure that sticks. */
+void batch_abandon(struct batch *batch, const struct error *cause);
 /* Checks that no request is unfinished. This failure does not stick. */
 int batch_end(struct batch *batch, struct error *err);
 /* Ends the batch, searches, and appends the answer. Each call searches afresh. */
@@ -61,6 +63,9 @@ void export_destroy(struct export *export);
 /* *out is valid until the next call, and is shorter than `size` only at the end. */
 int export_read(struct export *export, uint64_t offset, size_t size, struct span *out,
 		struct error *err);
+size_t export_memory(const struct export *export);
+/* Lets go of its memory. The next read finds its place again from the start. */
+void export_rewind(struct export *export);
 uint64_t export_size(const struct collection *collection);
 
 /* Runs one write to `ctl`, for one collection or, if that is NULL, for them all. */

@@ -52,6 +52,11 @@ void listing_destroy(struct listing *listing)
 	free(listing);
 }
 
+size_t listing_memory(const struct listing *listing)
+{
+	return sizeof(*listing) + listing->names.capacity + listing->count * sizeof(char *);
+}
+
 /* Merges the area's entries with, in records/, the records. */
 static int list_by_ino(struct listing *listing, struct db *db, uint64_t after, item_visitor visit,
 		       void *context, struct error *err)

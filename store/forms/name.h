@@ -27,3 +27,5 @@ struct label {
 	char text[96];
 };
 struct label label_of(struct span text);
+/* The C1 controls, the line and paragraph separators, and what reorders the rest of a line. */
+bool acts_on_terminal(int32_t c);

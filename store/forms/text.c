@@ -34,8 +34,7 @@ size_t utf8_valid_prefix(struct span text)
 	return valid;
 }
 
-/* The C1 controls, the line and paragraph separators, and what reorders the rest of a line. */
-static bool acts_on_terminal(int32_t c)
+bool acts_on_terminal(int32_t c)
 {
 	return (c >= 0x80 && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
 	       (c >= 0x2066 && c <= 0x2069);

@@ -253,12 +253,17 @@ static int take_request(struct batch *batch, struct span value, struct error *er
 	return 0;
 }
 
+void batch_abandon(struct batch *batch, const struct error *cause)
+{
+	batch->failure = *cause;
+	drop_requests(batch);
+}
+
 static int fail(struct batch *batch, struct error *err)
 {
 	if (framer_line(batch->framer) > 1)
 		error_prepend(err, "line %zu: ", framer_line(batch->framer));
-	batch->failure = *err;
-	drop_requests(batch);
+	batch_abandon(batch, err);
 	return error_result(err);
 }
 

@@ -26,7 +26,7 @@ int export_create(struct collection *collection, struct export **out, struct err
 	return 0;
 }
 
-static void rewind_export(struct export *export)
+void export_rewind(struct export *export)
 {
 	buffer_finish(&export->last_id);
 	buffer_finish(&export->window);
@@ -37,7 +37,7 @@ void export_destroy(struct export *export)
 {
 	if (!export)
 		return;
-	rewind_export(export);
+	export_rewind(export);
 	collection_release(export->collection);
 	free(export);
 }
@@ -95,12 +95,12 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 	int rc = 1;
 
 	if (offset < export->window_offset)
-		rewind_export(export);
+		export_rewind(export);
 	drop_passed(export, offset);
 	while (rc > 0 && export->window_offset + window->size < offset + size)
 		rc = advance(export, offset, offset + size, err);
 	if (rc < 0) {
-		rewind_export(export);
+		export_rewind(export);
 		return rc;
 	}
 
@@ -110,6 +110,11 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 		*out = (struct span){window->data + skip,
 				     size < window->size - skip ? size : window->size - skip};
 	return 0;
+}
+
+size_t export_memory(const struct export *export)
+{
+	return sizeof(*export) + export->last_id.capacity + export->window.capacity;
 }
 
 uint64_t export_size(const struct collection *collection)

@@ -1,5 +1,6 @@
 #include "store/tables/records.h"
 
+#include "store/forms/limits.h"
 #include "store/forms/name.h"
 
 #include <stdlib.h>
@@ -37,6 +38,9 @@ static int take_stored(struct sql *sql, struct stored *out, struct buffer *id, s
 int record_find(struct db *db, uint64_t collection, struct span id, struct stored *out,
 		struct error *err)
 {
+	if (id.size > LIMIT_ID)
+		return 0;
+
 	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND id = ?", INT(collection), BLOB(id));
 
 	return take_stored(&sql, out, NULL, err);
