@@ -154,8 +154,10 @@ void hidden_note_new(struct call *call, uint64_t collection)
 	struct process_info info = identify(call);
 	entry_set all = entry_set_of("config.json") | entry_set_of("records");
 
-	if (strcmp(info.command, "cp") != 0 && strcmp(info.command, "mv") != 0 &&
-	    !process_is_restic(&info))
+	/* It would skip the real settings if the defaults were newer, or alike in size and time. */
+	if (process_runs(&info, "rsync"))
+		hide(call->mount->hidden, collection, info.self, entry_set_of("config.json"));
+	if (!process_runs(&info, "cp") && !process_runs(&info, "mv") && !process_is_restic(&info))
 		return;
 	for (const char *const *link = collection_links; *link; link++)
 		all |= entry_set_of(*link);

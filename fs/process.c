@@ -105,6 +105,16 @@ bool process_has_exited(struct process process)
 	       (line.fields[FIELD_FLAGS] & FLAG_EXITING);
 }
 
+bool process_runs(const struct process_info *info, const char *name)
+{
+	char arguments[TEXT_SIZE + 1] = {0};
+
+	if (strcmp(info->command, "busybox") != 0)
+		return strcmp(info->command, name) == 0;
+	return read_text(info->self.id, "cmdline", arguments) &&
+	       strcmp(arguments + strlen(arguments) + 1, name) == 0;
+}
+
 bool process_is_restic(const struct process_info *info)
 {
 	return strncmp(info->command, "restic", strlen("restic")) == 0;

@@ -29,6 +29,8 @@ static inline bool process_equal(struct process a, struct process b)
 bool process_read(pid_t id, struct process_info *info);
 /* The same caution applies. */
 bool process_has_exited(struct process process);
+/* Whether it is this program, by itself or as `busybox NAME`. */
+bool process_runs(const struct process_info *info, const char *name);
 /* Its releases are named restic_VERSION_SYSTEM. */
 bool process_is_restic(const struct process_info *info);
 
