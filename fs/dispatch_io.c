@@ -36,6 +36,14 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 	struct span data = {0};
 	int rc = 0;
 
+	/*
+	 * A read with no owner is for the page cache, which sendfile goes through. It would cut the
+	 * stream at whatever size the kernel has. Callers fall back on read(2).
+	 */
+	if (handle->ops->is_stream && !fi->lock_owner) {
+		fuse_reply_err(req, EINVAL);
+		return;
+	}
 	if (handle->ops->read)
 		rc = handle->ops->read(&call, handle, (uint64_t)offset, size, &data);
 	else

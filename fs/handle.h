@@ -24,6 +24,7 @@ struct handle {
 struct handle_ops {
 	size_t size;
 	bool writes_change_nothing; /* so they are allowed in a read-only store */
+	bool is_stream;		    /* it has no size, and each handle has its own content */
 	int (*open)(struct call *call, struct handle *handle);
 	/* *out lasts until the next operation. Without this, reads come from `content`. */
 	int (*read)(struct call *call, struct handle *handle, uint64_t offset, size_t size,

@@ -192,6 +192,7 @@ static void finish_query(struct mount *mount, struct handle *handle)
 static const struct handle_ops query_handle = {
 	.size = sizeof(struct query_handle),
 	.writes_change_nothing = true,
+	.is_stream = true,
 	.open = open_query,
 	.read = read_query,
 	.write = write_query,

@@ -10,7 +10,9 @@
 #include "fs/pieces.h"
 #include "fs/requests.h"
 #include "fs/watch.h"
+#include "index/base/parallel.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -188,7 +190,8 @@ static int serve(struct mount *mount, struct error *err)
 	return rc;
 }
 
-static void limit_thread_stacks(void)
+/* By default, many threads would take a gigabyte of address space for stacks and heaps. */
+static void limit_thread_memory(void)
 {
 	pthread_attr_t attributes;
 
@@ -196,6 +199,7 @@ static void limit_thread_stacks(void)
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
 	pthread_setattr_default_np(&attributes);
 	pthread_attr_destroy(&attributes);
+	mallopt(M_ARENA_MAX, (int)parallel_width() + 1);
 }
 
 int fs_serve(const struct fs_options *options, struct error *err)
@@ -209,7 +213,7 @@ int fs_serve(const struct fs_options *options, struct error *err)
 	sigset_t signals = stop_signals();
 	struct error later;
 
-	limit_thread_stacks();
+	limit_thread_memory();
 	/* No thread takes them but this one, and only while it waits for the loop to end. */
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 	int rc = mount_init(&mount, err);

@@ -19,6 +19,7 @@ foreach name : [
   'query/sessions',
   'read/bulk',
   'read/concurrent',
+  'read/forgotten',
   'read/size',
   'read/version',
   'read/views',
