@@ -2,6 +2,7 @@
 #include "fs/control.h"
 #include "fs/dispatch.h"
 #include "fs/handle.h"
+#include "fs/pin.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -25,6 +26,8 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 	handle_describe(handle, fi);
 	if (fuse_reply_open(req, fi) < 0)
 		handle_destroy(call.mount, handle);
+	else if (fi->keep_cache)
+		pin_read_ahead(&call);
 }
 
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,

@@ -2,6 +2,7 @@
 
 #include "fs/cache.h"
 #include "fs/pieces.h"
+#include "fs/pin.h"
 #include "fs/process.h"
 #include "fs/site.h"
 #include "store/forms/metadata.h"
@@ -203,7 +204,7 @@ int file_load(struct call *call, struct buffer *out)
 	if (known.draft && known.state == NODE_NAMED)
 		return 0;
 	int rc = site_find(call, NULL, &site);
-	if (rc == 0)
+	if (rc == 0 && !(out && pin_take_ahead(call, out, &attrs)))
 		rc = out ? file_read(&site.place, out, &attrs, &call->err)
 			 : stat_stored(call, known.state, &attrs);
 	if (rc < 0)

@@ -40,7 +40,7 @@ int file_begin_draft(struct call *call, const struct attrs *attrs, struct open_f
 /* Accepts NULL. A draft vanishes with its last reference. */
 void file_release(struct mount *mount, struct open_file *file);
 
-/* Notes the attributes of the present version, and appends it unless `out` is NULL. */
+/* Notes the attributes of the present version, and reads it into an empty `out`, if any. */
 int file_load(struct call *call, struct buffer *out);
 /* Stores a version. Hold `busy`. */
 int file_commit(struct call *call, struct open_file *file, struct span content,

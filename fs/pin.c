@@ -3,6 +3,8 @@
 #include "fs/expiry.h"
 #include "fs/file.h"
 
+#include <stdio.h>
+
 #define STREAK_MIN 64
 #define PINNED_SIZE_MAX ((size_t)256 << 10)
 /* Whoever breaks a pin must look the name up again, and the kernel does that only once. */
@@ -26,6 +28,17 @@ static bool is_on_a_streak(struct call *call)
 	return ++streak->opens >= STREAK_MIN && seconds_now() >= streak->paused_until;
 }
 
+/* Children are in the order in which they were listed, which is the order that tar takes. */
+static void predict(struct streak *streak, const struct node *node)
+{
+	const struct node *next = node->hh.next;
+	bool is_small = next && next->size && next->size <= PINNED_SIZE_MAX;
+
+	streak->follows_listing = is_small && strcmp(streak->next, node->name) == 0;
+	streak->stamp = 0;
+	snprintf(streak->next, sizeof(streak->next), "%s", next ? next->name : "");
+}
+
 static bool pin(struct call *call, size_t size)
 {
 	LOCKED(&call->mount->lock);
@@ -38,6 +51,7 @@ static bool pin(struct call *call, size_t size)
 	    node->size != size || call->stamp != call->scope->stamp)
 		return false;
 	node->pinned = true;
+	predict(&call->scope->streak, node);
 	return true;
 }
 
@@ -52,6 +66,46 @@ void pin_try(struct call *call, struct handle *handle)
 	if (fuse_lowlevel_notify_store(call->mount->session, node_id(call->mount, call->node), 0,
 				       &pages, FUSE_BUF_NO_SPLICE) < 0)
 		pin_finish(call->mount, handle);
+}
+
+void pin_read_ahead(struct call *call)
+{
+	CLEANUP(buffer_finish) struct buffer content = {0};
+	struct streak *streak = &call->scope->streak;
+	char name[NAME_SIZE];
+	struct place place = {call->scope->collection, AREA_RECORDS, name};
+	struct attrs attrs;
+
+	pthread_mutex_lock(&call->mount->lock);
+	bool is_wanted = streak->follows_listing;
+	memcpy(name, streak->next, sizeof(name));
+	pthread_mutex_unlock(&call->mount->lock);
+	if (!is_wanted || file_read(&place, &content, &attrs, &call->err) < 0)
+		return;
+
+	LOCKED(&call->mount->lock);
+	if (strcmp(name, streak->next) != 0)
+		return;
+	buffer_finish(&streak->content);
+	streak->content = content;
+	streak->attrs = attrs;
+	streak->stamp = call->stamp;
+	content = (struct buffer){0};
+}
+
+bool pin_take_ahead(struct call *call, struct buffer *out, struct attrs *attrs)
+{
+	LOCKED(&call->mount->lock);
+	struct streak *streak = &call->scope->streak;
+
+	if (streak->stamp != call->scope->stamp || call->node->ops != &record_ops ||
+	    strcmp(streak->next, call->node->name) != 0)
+		return false;
+	*out = streak->content;
+	*attrs = streak->attrs;
+	streak->content = (struct buffer){0};
+	streak->stamp = 0;
+	return true;
 }
 
 void pin_finish(struct mount *mount, struct handle *handle)

@@ -12,6 +12,10 @@
 
 /* For a read-only handle that has just loaded its content. It sets `paged` if it pins the node. */
 void pin_try(struct call *call, struct handle *handle);
+/* After the reply to a paged open: reads the next record while the caller is busy with this one. */
+void pin_read_ahead(struct call *call);
+/* Moves the call's record to the empty `out`, if it was read ahead and has not changed since. */
+bool pin_take_ahead(struct call *call, struct buffer *out, struct attrs *attrs);
 /* For any handle on a file, at its end. */
 void pin_finish(struct mount *mount, struct handle *handle);
 /* Call it for a node whose content changes. Returns whether it had to give up its name. */

@@ -72,6 +72,7 @@ void scope_release(struct scope *scope)
 			collection_release(scope->collection);
 		else if (scope->id.snapshot)
 			snapshot_release(scope->store);
+		buffer_finish(&scope->streak.content);
 		pthread_rwlock_destroy(&scope->folders);
 		free(scope);
 		scope = outer;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/mount.h"
+#include "store/forms/name.h"
 
 #include <uthash.h>
 
@@ -16,6 +17,12 @@ struct streak {
 	pid_t reader;
 	uint64_t opens;
 	time_t paused_until;
+	/* The record that comes next in the listing, and its version as of `stamp`, if not 0. */
+	char next[NAME_SIZE];
+	bool follows_listing;
+	uint64_t stamp;
+	struct buffer content;
+	struct attrs attrs;
 };
 
 /* The root, each snapshot and each collection has one, which the nodes below it share. */

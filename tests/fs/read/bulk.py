@@ -15,8 +15,16 @@ def version(name, text):
 os.chdir(sys.argv[1])
 names = [str(number) for number in range(100)]
 Path("import").write_bytes(b"".join(version(name, "o" * 9000) for name in [*names, "held"]))
+os.listdir("records")
 for name in names:
     assert Path("records", name).read_bytes() == version(name, "o" * 9000)
+
+# In the order of the listing the daemon reads ahead, and must not serve what has changed since.
+listed = [name for name in os.listdir("records") if name != "held"]
+for name in listed[:50]:
+    assert Path("records", name).read_bytes() == version(name, "o" * 9000)
+Path("import").write_bytes(version(listed[50], "n" * 9000))
+assert Path("records", listed[50]).read_bytes() == version(listed[50], "n" * 9000)
 
 held = Path("records/held")
 old, new = version("held", "o" * 9000), version("held", "n" * 5000)
