@@ -3,6 +3,7 @@
 #include "fs/dispatch.h"
 #include "fs/file.h"
 #include "fs/handle.h"
+#include "fs/readers.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -45,6 +46,7 @@ static void on_lookup(fuse_req_t req, fuse_ino_t id, const char *name)
 		call_reply(&call, name, rc);
 		return;
 	}
+	reading_overlay(&call, node, &entry);
 	file_overlay(&call, node, &entry);
 	reply_entry(&call, node, &entry);
 }

@@ -4,6 +4,7 @@
 #include "fs/pieces.h"
 #include "fs/pin.h"
 #include "fs/process.h"
+#include "fs/readers.h"
 #include "fs/site.h"
 #include "store/forms/metadata.h"
 
@@ -189,6 +190,7 @@ static int stat_file(struct call *call, struct entry *entry)
 		}
 		entry->uncached = rc ? CACHE_ALL : 0;
 	}
+	reading_overlay(call, call->node, entry);
 	file_overlay(call, call->node, entry);
 	return 0;
 }

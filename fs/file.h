@@ -19,9 +19,9 @@ struct open_file {
 
 	/* The rest is under the mount's lock. `draft` changes under both. */
 	unsigned users;
+	struct reading *readings;
 	bool draft;
-	bool withdrawn; /* a draft whose write failed: unlisted, though its release is yet to come
-			 */
+	bool withdrawn; /* a draft whose write failed: unlisted even before its release */
 	struct attrs attrs;
 	uint64_t stamp;	  /* the scope's when `attrs` were true; 0 if they never were */
 	uint64_t changed; /* the scope's stamp after the latest change that may have been to it */

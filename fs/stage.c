@@ -9,10 +9,12 @@
  * and each at fsync. A flush says only that one descriptor was closed: a shell sends one before it
  * writes, and so does every child that inherits the file. So a flush never drops what is staged.
  */
+#include "fs/cache.h"
 #include "fs/file.h"
 #include "fs/pieces.h"
 #include "fs/pin.h"
 #include "fs/process.h"
+#include "fs/readers.h"
 #include "fs/text_check.h"
 #include "store/forms/framer.h"
 #include "store/forms/limits.h"
@@ -22,6 +24,7 @@
 struct stage {
 	struct handle handle;
 	struct open_file *file;
+	struct reading reading; /* if it is read-only */
 	pid_t opener;
 	pid_t truncator; /* who made the latest change, if that was an ftruncate */
 
@@ -377,24 +380,36 @@ static int stage_sync(struct call *call, struct handle *handle)
 	return settle(call, stage);
 }
 
+static int open_to_read(struct call *call, struct stage *stage)
+{
+	struct handle *handle = &stage->handle;
+
+	reading_begin(call, &stage->reading);
+	int rc = file_load(call, &handle->content);
+	if (rc < 0 || (rc = charge(call, stage, 0)) < 0)
+		return rc;
+	reading_set_size(call, &stage->reading, handle->content.size);
+	pin_try(call, handle);
+	return 0;
+}
+
 static int stage_open(struct call *call, struct handle *handle)
 {
 	struct stage *stage = (struct stage *)handle;
-	bool empties = handle_may_write(handle) && (handle->flags & O_TRUNC);
+	bool empties = handle->flags & O_TRUNC;
 
 	pieces_sweep(call);
 	int rc = file_retain(call, call->node, &stage->file);
-	if (rc == 0 && handle_may_write(handle) && pin_break(call->mount, call->node))
+	if (rc < 0)
+		return rc;
+	if (!handle_may_write(handle))
+		return open_to_read(call, stage);
+	if (pin_break(call->mount, call->node))
 		return call_stale(call);
-	if (rc == 0 && handle_may_write(handle) && !empties)
+	if (!empties)
 		stage->sized = pieces_resume(call, &stage->resumer, &handle->content);
-	if (rc == 0)
-		rc = file_load(call, empties || stage->sized ? NULL : &handle->content);
-	if (rc == 0)
-		rc = charge(call, stage, 0);
-	if (rc == 0 && !handle_may_write(handle))
-		pin_try(call, handle);
-	if (rc < 0 || !handle_may_write(handle))
+	rc = file_load(call, empties || stage->sized ? NULL : &handle->content);
+	if (rc < 0 || (rc = charge(call, stage, 0)) < 0)
 		return rc;
 
 	LOCKED(&stage->file->busy);
@@ -403,6 +418,9 @@ static int stage_open(struct call *call, struct handle *handle)
 	if (empties || stage->sized)
 		touch(stage);
 	publish(call->mount, stage, call->caller.pid);
+	/* The kernel sets its size to 0, and for a moment would show that to others. */
+	if (empties && !stage->file->draft)
+		cache_invalidate(call->mount, call->node);
 	return 0;
 }
 
@@ -416,6 +434,7 @@ static void stage_finish(struct mount *mount, struct handle *handle)
 		publish(mount, stage, 0);
 		DL_DELETE(stage->file->stages, stage);
 	}
+	reading_finish(mount, stage->file, &stage->reading);
 	pin_finish(mount, handle);
 	framer_destroy(stage->framer);
 	file_release(mount, stage->file);
