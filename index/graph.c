@@ -257,7 +257,12 @@ int graph_reserve(struct graph *graph, size_t count, struct error *err)
 
 int graph_reserve_loaded(struct graph *graph, size_t waiting, struct error *err)
 {
-	return grow(graph, graph->node_end, graph->upper_end, waiting) ? 0 : error_nomem(err);
+	if (!grow(graph, graph->node_end, graph->upper_end, waiting))
+		return error_nomem(err);
+	for (enum grain grain = 0; grain < GRAINS; grain++)
+		region_expect(&graph->halves[grain],
+			      graph->node_end * graph->codec.half_sizes[grain]);
+	return 0;
 }
 
 uint32_t graph_new_node(struct graph *graph)

@@ -145,6 +145,11 @@ static inline bool node_is_linked(const struct graph *graph, uint32_t node)
 	return node_state(graph, node) == NODE_LINKED;
 }
 
+static inline bool node_is_older(const struct graph *graph, uint32_t node, uint32_t than)
+{
+	return node_at(graph, node)->birth < node_at(graph, than)->birth;
+}
+
 static inline struct row graph_rows(const struct graph *graph)
 {
 	return (struct row){{graph->halves[GRAIN_COARSE].data, graph->halves[GRAIN_FINE].data}};

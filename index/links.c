@@ -1,6 +1,9 @@
 #include "index/links.h"
 
-#define COVER_BATCH 2
+#include "index/walk.h"
+
+/* Estimates made at once: fewer waste less after the first that covers, more cost less each. */
+#define COVER_BATCH 3
 
 void list_read(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
 {
@@ -41,6 +44,12 @@ void list_drop_dead(const struct graph *graph, struct list *list)
 	list->count = kept;
 }
 
+/* Coarse estimates choose links as well as fine ones, wherever they were good enough to walk on. */
+static enum grain grain_near(const struct graph *graph, uint32_t node)
+{
+	return node_at(graph, node)->blur == BLUR_NONE ? walk_grain(graph) : GRAIN_FINE;
+}
+
 void list_rank(const struct graph *graph, uint32_t node, const struct list *list,
 	       struct candidate *ranked)
 {
@@ -48,7 +57,7 @@ void list_rank(const struct graph *graph, uint32_t node, const struct list *list
 	struct probe probe;
 
 	node_probe(graph, node, &probe);
-	probe_score(&probe, GRAIN_FINE, list->nodes, list->count, estimates);
+	probe_score(&probe, grain_near(graph, node), list->nodes, list->count, estimates);
 	for (size_t i = 0; i < list->count; i++)
 		candidates_insert(ranked, i, (struct candidate){estimates[i], list->nodes[i]});
 }
@@ -56,6 +65,7 @@ void list_rank(const struct graph *graph, uint32_t node, const struct list *list
 bool list_covers(const struct graph *graph, const struct list *list,
 		 const struct candidate *candidate)
 {
+	enum grain grain = grain_near(graph, candidate->node);
 	double estimates[COVER_BATCH];
 	struct probe probe;
 
@@ -64,7 +74,7 @@ bool list_covers(const struct graph *graph, const struct list *list,
 		size_t count = list->count - at < COVER_BATCH ? list->count - at : COVER_BATCH;
 		bool covered = false;
 
-		probe_estimate(&probe, GRAIN_FINE, list->nodes + at, count, estimates);
+		probe_estimate(&probe, grain, list->nodes + at, count, estimates);
 		for (size_t i = 0; i < count; i++)
 			covered |= estimates[i] < candidate->estimate;
 		if (covered)
@@ -125,11 +135,6 @@ void links_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned lev
 	list_write(graph, from, level, &list);
 }
 
-static bool is_older(const struct graph *graph, uint32_t node, uint32_t than)
-{
-	return node_at(graph, node)->birth < node_at(graph, than)->birth;
-}
-
 /* Wards may take half of a list; the rest is for links chosen on merit. */
 static bool has_room_for_ward(const struct graph *graph, uint32_t node, struct list *wards)
 {
@@ -162,7 +167,7 @@ static void anchor_below(struct graph *graph, uint32_t at, uint32_t node)
 		turn = turn * 2654435761U + 1;
 		uint32_t ward = wards.nodes[(uint64_t)turn * wards.count >> 32];
 
-		if (is_older(graph, ward, node)) {
+		if (node_is_older(graph, ward, node)) {
 			at = ward;
 			continue;
 		}
@@ -183,7 +188,7 @@ void links_anchor(struct graph *graph, uint32_t node, const struct candidate *ra
 	for (size_t i = 0; i < count; i++) {
 		uint32_t near = ranked[i].node;
 
-		if (!node_is_linked(graph, near) || !is_older(graph, near, node))
+		if (!node_is_linked(graph, near) || !node_is_older(graph, near, node))
 			continue;
 		if (has_room_for_ward(graph, near, &wards)) {
 			adopt(graph, near, node);
@@ -195,7 +200,7 @@ void links_anchor(struct graph *graph, uint32_t node, const struct candidate *ra
 		anchor_below(graph, nearest_older, node);
 	} else if (!node_is_linked(graph, root)) {
 		link_write(&graph->root, node);
-	} else if (is_older(graph, root, node)) {
+	} else if (node_is_older(graph, root, node)) {
 		anchor_below(graph, root, node);
 	} else {
 		anchor_below(graph, node, root);

@@ -91,6 +91,14 @@ size_t region_use(struct region *region, size_t used)
 	return region->size >= HUGE_FROM ? round_up(used, HUGE_PAGE) : used;
 }
 
+void region_expect(struct region *region, size_t used)
+{
+	/* One small page is enough to be joined into a huge one, which saves the others' faults. */
+	for (size_t at = 0; at + HUGE_PAGE <= used; at += HUGE_PAGE)
+		((char *)region->data)[at] = 0;
+	region_use(region, used);
+}
+
 void region_finish(struct region *region)
 {
 	if (region->size >= MAPPED_FROM)

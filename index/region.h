@@ -19,4 +19,6 @@ struct region {
 bool region_reserve(struct region *region, size_t size);
 /* Says that the first `used` bytes are written and no others. Returns the memory it takes. */
 size_t region_use(struct region *region, size_t used);
+/* Says that the first `used` bytes, which hold nothing yet, are all about to be written. */
+void region_expect(struct region *region, size_t used);
 void region_finish(struct region *region);

@@ -15,6 +15,8 @@
 #define SWEEP_STRETCH 256
 /* The most dead nodes whose lists are read in a search for live ones. */
 #define MOST_DETOURS 64
+/* The nearest nodes that are tried in place of each dead link. */
+#define TRIES_PER_LINK 8
 
 /*
  * Finds the live nodes that the dead ones link to. If those are few, it goes on through the dead
@@ -74,12 +76,12 @@ static void mend(struct walker *walker, uint32_t node, unsigned level)
 	struct list list, dead, beyond;
 
 	split_list(walker, node, level, &list, &dead);
-	size_t kept = list.count, most = kept + dead.count;
+	size_t kept = list.count, most = kept + dead.count, tries = TRIES_PER_LINK * dead.count;
 
 	beyond.count = 0;
 	look_past(walker, &dead, level, &beyond);
 	list_rank(graph, node, &beyond, ranked);
-	list_choose(graph, &list, most, ranked, beyond.count);
+	list_choose(graph, &list, most, ranked, beyond.count < tries ? beyond.count : tries);
 	list_write(graph, node, level, &list);
 	for (size_t i = kept; i < list.count; i++)
 		links_connect(graph, list.nodes[i], node, level);
@@ -101,7 +103,10 @@ static void anchor_afresh(struct walker *walker, uint32_t node, const struct lis
 	struct list near;
 
 	find_neighbours(walker, node, 0, &near);
-	for (size_t i = 0; i < siblings->count && near.count < MAX_LINKS; i++)
+	bool any_older = false;
+	for (size_t i = 0; i < near.count; i++)
+		any_older |= node_is_older(graph, near.nodes[i], node);
+	for (size_t i = 0; !any_older && i < siblings->count && near.count < MAX_LINKS; i++)
 		if (walker_see(walker, siblings->nodes[i]))
 			near.nodes[near.count++] = siblings->nodes[i];
 	list_rank(graph, node, &near, ranked);

@@ -11,3 +11,9 @@ foreach name : ['allocation', 'churn', 'kernels', 'save', 'search', 'shapes']
     link_args: name == 'allocation' ? wrap_allocators : [])
   test('index-' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit', timeout: 600)
 endforeach
+
+# It builds for itself, so a sanitizer build would only repeat it.
+if host_machine.cpu_family() == 'x86_64' and get_option('b_sanitize') == 'none'
+  test('index-cross-arm', find_program('cross-arm.sh'), protocol: 'tap', suite: 'unit',
+    timeout: 900)
+endif

@@ -18,7 +18,7 @@ static bool fails_now(void)
 	return fails;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define WRAP(name, failure, parameters, arguments)                                                 \
 	void *__real_##name parameters;                                                            \
 	void *__wrap_##name parameters;                                                            \
@@ -34,7 +34,7 @@ WRAP(reallocarray, NULL, (void *old, size_t count, size_t size), (old, count, si
 WRAP(aligned_alloc, NULL, (size_t alignment, size_t size), (alignment, size))
 WRAP(mmap64, MAP_FAILED, (void *at, size_t size, int protection, int flags, int fd, off_t offset),
      (at, size, protection, flags, fd, offset))
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Repeats the call, failing a later allocation each time, until it succeeds. */
 #define persist(index, call)                                                                       \

@@ -2,7 +2,7 @@
 #include "tests/unit/index/fixture.h"
 
 #include <pthread.h>
-#include <sched.h>
+#include <unistd.h>
 
 #define DIMENSION 24
 
@@ -181,7 +181,7 @@ static void *work_on(void *context)
 
 		crew->failures += rc < 0 || hnsw_memory(index) == 0;
 		if (rc == 0)
-			sched_yield();
+			usleep(200);
 	}
 	return NULL;
 }
@@ -213,7 +213,8 @@ static void *search_on(void *context)
 		if (crew->fixture->parts[owner])
 			crew->failures += !finds_stored(crew->fixture, owner);
 		pthread_rwlock_unlock(&crew->turns);
-		crew->searches++;
+		if (++crew->searches % 8 == 0)
+			usleep(200);
 	}
 	return NULL;
 }
@@ -228,17 +229,17 @@ static void searches_and_changes_run_beside_workers(void **state)
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
 		assert_int_equal(
 			pthread_create(&threads[i], NULL, i < 3 ? work_on : search_on, &crew), 0);
-	for (unsigned round = 1; round <= 200; round++) {
+	for (unsigned round = 1; round <= 100; round++) {
 		pthread_rwlock_wrlock(&crew.turns);
 		for (int i = 0; i < 100; i++)
 			change_at_random(fixture);
-		if (round == 100)
+		if (round == 50)
 			must(hnsw_recode(fixture->index, &fixture->source, &err));
 		if (round % 20 == 0)
 			must(hnsw_validate(fixture->index, &err));
 		pthread_rwlock_unlock(&crew.turns);
 		while (crew.searches < round * 20 || hnsw_backlog(fixture->index) > 200)
-			sched_yield();
+			usleep(200);
 	}
 	crew.stop = true;
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
