@@ -47,6 +47,8 @@ install_lists() {
 		mapfile -t -O ${#packages[@]} packages < <(grep -o '^[^# ]\+' "tools/setup/packages-$list.txt")
 	done
 	install_packages "${packages[@]}"
+	# fusermount3 needs this to unmount, and a system that has never booted lacks it.
+	[ -e /etc/mtab ] || as_root ln -sf ../proc/self/mounts /etc/mtab
 }
 
 # Adds a file of PyPI requirements to Debian's Python, in the folder $venv.
