@@ -9,6 +9,7 @@ foreach name, uses : {
   'embedders': embed_dep,
   'filter': filter_dep,
   'framer': forms_dep,
+  'graph': index_dep,
   'import_json': reader_dep,
   'index_file': store_dep,
   'name': forms_dep,
