@@ -1,4 +1,5 @@
-base_lib = static_library('base', 'bytes.c', 'error.c', 'parallel.c',
-  include_directories: top, dependencies: threads)
+jansson = dependency('jansson')
+base_lib = static_library('base', 'bytes.c', 'error.c', 'json_tree.c', 'parallel.c',
+  include_directories: top, dependencies: [jansson, threads])
 base_dep = declare_dependency(link_with: base_lib, include_directories: top,
-  dependencies: [libm, threads])
+  dependencies: [jansson, libm, threads])

@@ -1,6 +1,7 @@
 #include "index/embed/reply.h"
 
-#include <jansson.h>
+#include "index/base/json_tree.h"
+
 #include <stdlib.h>
 
 /* Where an item belongs. Some servers leave out an index of 0, or all of them. */
@@ -39,12 +40,12 @@ static int take_vector(json_t *item, size_t row, struct vectors *vectors, struct
 int reply_parse(struct span body, size_t first, size_t count, struct vectors *vectors,
 		struct error *err)
 {
-	json_auto_t *reply =
-		json_loadb(body.data, body.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
-	json_t *items = json_object_get(reply, "data");
+	CLEANUP(tree_finish) struct tree reply = {0};
+	int rc = tree_parse(body, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, SIZE_MAX, &reply, NULL);
+	json_t *items = json_object_get(reply.root, "data");
 	CLEANUP(free_pointer) bool *seen = calloc(count, sizeof(*seen));
 
-	if (!seen)
+	if (!seen || rc == -ENOMEM)
 		return error_nomem(err);
 	if (!json_is_array(items))
 		return error_set(

@@ -7,7 +7,8 @@
  *   3. the engine's turn to write
  *   4. collection->lock; only whoever has the turn may hold more than one
  *   5. a reader of the engine
- *   6. store->lock and the indexer's, under which nothing else is taken
+ *   6. the right to read large values, in db.c
+ *   7. store->lock and the indexer's, under which nothing else is taken
  *
  * A commit happens under the write lock of each collection that it changes. So whoever holds a
  * collection's lock, and then begins a reader, sees the tables and the cache agree.
@@ -81,7 +82,8 @@ struct store {
 	struct janitor *janitor;
 	pthread_mutex_t snapshot_making, vacuuming;
 	pthread_mutex_t snapshots_lock;
-	struct store *snapshots; /* those that are open */
+	struct store *snapshots;  /* those that are open */
+	_Atomic size_t answering; /* the bytes of all the answers that are being made */
 
 	/* A snapshot's. */
 	struct store *next_snapshot;

@@ -1,5 +1,4 @@
-jansson = dependency('jansson')
-forms_uses = [base_dep, jansson, dependency('nettle'), dependency('libutf8proc')]
+forms_uses = [base_dep, dependency('nettle'), dependency('libutf8proc')]
 
 # Without implicit include directories, or our limits.h would hide the C library's.
 forms_lib = static_library('forms',

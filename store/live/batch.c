@@ -45,6 +45,7 @@ static void round_finish(struct round *round)
 {
 	for (size_t i = 0; round->answers && i < share_count(round); i++)
 		buffer_finish(&round->answers[i]);
+	search_forget(round->collection, round->answered);
 	free(round->answers);
 	free(round->questions);
 	free(round->embedded);

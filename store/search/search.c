@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define TRIES 3
+#define SMALL_ANSWER_BYTES ((size_t)1 << 20)
 #define HITS_BETWEEN_PAUSES 64
 
 struct search {
@@ -144,6 +145,28 @@ static int find(struct search *search, struct error *err)
 	return rc < 0 ? rc : find_nearest(search, question->vector, HNSW_NO_OWNER, err);
 }
 
+/* Large answers that are made at the same time share the limit of one. */
+static int count_bytes(struct collection *collection, _Atomic size_t *answered, size_t more,
+		       struct error *err)
+{
+	size_t own = atomic_fetch_add(answered, more) + more;
+	size_t all = atomic_fetch_add(&collection->store->live->answering, more) + more;
+
+	if (own > ANSWER_BYTES_MAX)
+		return error_set(
+			err, EFBIG,
+			"the answer is over 256 MiB; ask for less with \"k\", \"offset\" or \"include\", or read export");
+	if (own > SMALL_ANSWER_BYTES && all > ANSWER_BYTES_MAX + SMALL_ANSWER_BYTES)
+		return error_set(err, ENOMEM,
+				 "the answers under way are over 256 MiB in all; try again");
+	return 0;
+}
+
+void search_forget(struct collection *collection, size_t answered)
+{
+	collection->store->live->answering -= answered;
+}
+
 /* A very long answer lets writers in as it goes, and leaves out the hits that they change. */
 static int print(struct search *search, _Atomic size_t *answered, struct buffer *out,
 		 struct error *err)
@@ -165,11 +188,8 @@ static int print(struct search *search, _Atomic size_t *answered, struct buffer 
 			continue;
 		if ((rc = hit_print(view, search->question->request, &hit, out, err)) < 0)
 			return rc;
-		*answered += out->size - size;
-		if (*answered > ANSWER_BYTES_MAX)
-			return error_set(
-				err, EFBIG,
-				"the answer is over 256 MiB; ask for less with \"k\", \"offset\" or \"include\", or read export");
+		if ((rc = count_bytes(view->collection, answered, out->size - size, err)) < 0)
+			return rc;
 	}
 	return 0;
 }
@@ -186,6 +206,7 @@ int search_answer(struct collection *collection, const struct question *question
 		struct search search = {.question = question, .cancel = cancel};
 
 		*answered -= out->size - start;
+		search_forget(collection, out->size - start);
 		buffer_truncate(out, start);
 		rc = view_open(&search.view, collection, question->request->filter, cancel, err);
 		if (rc == 0 && (rc = find(&search, err)) == 0)

@@ -20,6 +20,9 @@ int search_answer(struct collection *collection, const struct question *question
 		  const struct cancel *cancel, _Atomic size_t *answered, struct buffer *out,
 		  struct error *err);
 
+/* Ends a batch, whose `answered` then no longer counts against others. */
+void search_forget(struct collection *collection, size_t answered);
+
 /* Checks that a vector fits the settings. */
 int search_check_dimension(const struct settings *settings, size_t dimension, struct error *err);
 /* Finds the record that `like` names. ENOENT if there is none. */

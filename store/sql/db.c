@@ -3,6 +3,8 @@
 #include "store/sql/page.h"
 #include "store/sql/vfs.h"
 
+#include <limits.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -11,11 +13,14 @@
 
 #define BUSY_PAUSE_MICROSECONDS 100
 #define BUSY_PAUSES 30000
+#define LARGE_VALUE_BYTES (2 << 20)
 
 /* Temporary files would put users' text outside the store, where nothing erases it. */
 #define FOR_ALL "PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF;"
 /* Any mmap_size makes SQLite ask for mapped pages; vfs.c decides what is mapped. */
 #define FOR_READING "PRAGMA query_only = ON; PRAGMA cache_size = -256; PRAGMA mmap_size = 8192;"
+
+static pthread_mutex_t large_values = PTHREAD_MUTEX_INITIALIZER;
 
 static const char *const role_settings[] = {
 	[DB_WRITER] = FOR_ALL "PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
@@ -124,6 +129,15 @@ void db_close_pointer(struct db **db)
 	db_close(*db);
 }
 
+void db_limit_values(struct db *db)
+{
+	if (db->reads_large)
+		pthread_mutex_unlock(&large_values);
+	db->reads_large = false;
+	db->limits_values = true;
+	sqlite3_limit(db->handle, SQLITE_LIMIT_LENGTH, LARGE_VALUE_BYTES);
+}
+
 int db_script(struct db *db, const char *script, struct error *err)
 {
 	int result = sqlite3_exec(db->handle, script, NULL, NULL, NULL);
@@ -178,10 +192,28 @@ void sql_finish(struct sql *sql)
 	sqlite3_reset(sql->statement);
 }
 
+/* The transaction is still open, so the same rows come again. */
+static int step_again_for_large(struct sql *sql)
+{
+	int result = SQLITE_ROW;
+
+	pthread_mutex_lock(&large_values);
+	sql->db->reads_large = true;
+	sql->db->limits_values = false;
+	sqlite3_limit(sql->db->handle, SQLITE_LIMIT_LENGTH, INT_MAX);
+	sqlite3_reset(sql->statement);
+	for (size_t row = 0; row <= sql->rows && result == SQLITE_ROW; row++)
+		result = sqlite3_step(sql->statement);
+	return result;
+}
+
 int sql_step(struct sql *sql, struct error *err)
 {
 	int result = sql->result == SQLITE_OK ? sqlite3_step(sql->statement) : sql->result;
 
+	if (result == SQLITE_TOOBIG && sql->result == SQLITE_OK && sql->db->limits_values)
+		result = step_again_for_large(sql);
+	sql->rows++;
 	if (result == SQLITE_ROW || result == SQLITE_DONE)
 		return result == SQLITE_ROW;
 	return db_failure(sql->db, result, err);

@@ -18,7 +18,8 @@ enum db_role {
 struct db {
 	sqlite3 *handle;
 	struct db *next_idle;
-	bool disk_was_full; /* set by such a failure, for whoever clears it */
+	bool disk_was_full;		 /* set by such a failure, for whoever clears it */
+	bool limits_values, reads_large; /* see db_limit_values */
 	/* Found by the address of their text, which is always a literal. */
 	struct {
 		const char *text;
@@ -32,6 +33,12 @@ int db_open(const char *path, enum db_role role, struct backing *backing, struct
 void db_close(struct db *db);
 /* For `CLEANUP(db_close_pointer) struct db *db`. */
 void db_close_pointer(struct db **db);
+
+/*
+ * SQLite copies a long value whole, so readers take turns at them. After this, the connection waits
+ * for that turn at its first such value, and keeps it until this is called again.
+ */
+void db_limit_values(struct db *db);
 
 /* Runs statements that are needed once. */
 int db_script(struct db *db, const char *script, struct error *err);
@@ -64,6 +71,7 @@ struct sql {
 	struct db *db;
 	sqlite3_stmt *statement;
 	int result;
+	size_t rows; /* so far */
 };
 
 struct sql sql_start(struct db *db, const char *text, const struct value *values);

@@ -213,6 +213,7 @@ int reader_begin(struct reader *reader, struct engine *engine, struct error *err
 		return_reader(engine, db);
 		return rc;
 	}
+	db_limit_values(db);
 	*reader = (struct reader){.engine = engine, .db = db};
 	return 0;
 }
@@ -238,6 +239,7 @@ void reader_finish(struct reader *reader)
 		return;
 	if (reader->vectors)
 		pthread_rwlock_unlock(&reader->engine->file_lock);
+	db_limit_values(db);
 	/* A connection that stayed in its transaction would hold up erasure for good. */
 	if (sql_run(db, &ignored, "COMMIT") < 0) {
 		db_close(db);
@@ -348,9 +350,12 @@ void engine_set_room_for(struct engine *engine, uint64_t record_size)
 
 int engine_flush(struct engine *engine, struct error *err)
 {
-	if (engine->dirty && fdatasync(engine->wal_fd) < 0)
-		return error_errno(err, "cannot sync the store");
-	return 0;
+	if (!engine->dirty || fdatasync(engine->wal_fd) == 0)
+		return 0;
+	/* Never ENOSPC, which callers take to mean that nothing was committed. */
+	error_fill_errno(err, "cannot sync the store");
+	err->code = EIO;
+	return -EIO;
 }
 
 int engine_erase(struct engine *engine, struct error *err)
