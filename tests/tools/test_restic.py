@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from harness import Collection, fails_with
+from harness import Collection, fails_with, wait_until
 
 from . import sample
 from .programs import assert_same, manifest, sh
@@ -113,6 +113,8 @@ def test_a_restore_that_stops_between_pieces_changes_nothing(collection, exists)
         collection.put("a", [1])
     before = manifest(collection / "records")
     write_pieces(collection, ["30:44", "0:9"])
+    # The kernel releases a file some time after its close.
+    wait_until(lambda: collection.names() == ["a"] * exists, "the unfinished file to go")
     assert_same(manifest(collection / "records"), before)
     assert "before the last piece" in collection.errors()[-1]
 

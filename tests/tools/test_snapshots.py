@@ -215,10 +215,10 @@ def test_making_and_removing_many_leaves_no_descriptors(mount, collection):
         os.rmdir(mount / ".snapshots" / name)
 
     cycle("first")
-    before = descriptors(mount.pid)
+    before = len(descriptors(mount.pid))
     for number in range(30):
         cycle(str(number))
-    wait_until(lambda: descriptors(mount.pid) < before + 10, "the snapshots to be closed")
+    wait_until(lambda: len(descriptors(mount.pid)) < before + 10, "the snapshots to be closed")
 
 
 def test_its_folder_is_a_store(filled, make_mount, tmp_path):
