@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from harness import require
 from .mock_endpoint import vector_of
 from .texts import embedded, passages_of, prose, run, wait_for_records
 
-PYTHON_MANUAL = Path("/usr/share/doc/python3.11/html/_sources")
+PYTHON_MANUAL = Path(f"/usr/share/doc/python3.{sys.version_info.minor}/html/_sources")
 VIM = ["vim", "-u", "NONE", "-i", "NONE", "-N", "-es", "-c", "%s/cats/dogs/"]
 EDITORS = {
     "sed": ["sed", "-i", "s/cats/dogs/"],
@@ -112,7 +113,7 @@ def test_a_restore_embeds_nothing(mount, make_mount, collection, documents, endp
 
 @pytest.fixture
 def manual(tmp_path, size):
-    require(PYTHON_MANUAL.is_dir(), "Debian's python3.11-doc")
+    require(PYTHON_MANUAL.is_dir(), "Debian's python3-doc")
     skipped = shutil.ignore_patterns(*size(["library", "whatsnew", "c-api"], []))
     return shutil.copytree(PYTHON_MANUAL, tmp_path / "manual", ignore=skipped)
 
