@@ -165,6 +165,7 @@ static void anchor_below(struct graph *graph, uint32_t at, uint32_t node)
 	for (uint32_t turn = node; !has_room_for_ward(graph, at, &wards);) {
 		/* A scattered choice keeps the tree shallow. */
 		turn = turn * 2654435761U + 1;
+		// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a full node has wards
 		uint32_t ward = wards.nodes[(uint64_t)turn * wards.count >> 32];
 
 		if (node_is_older(graph, ward, node)) {

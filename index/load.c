@@ -192,8 +192,9 @@ int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_
 	struct hnsw *index = NULL;
 	int rc = read_header(&loader, config, err);
 
-	if (rc == 0)
-		rc = index_create(config, loader.header[HEADER_WIDE], &index, err);
+	if (rc < 0)
+		return rc;
+	rc = index_create(config, loader.header[HEADER_WIDE], &index, err);
 	if (rc < 0)
 		return rc;
 	loader.graph = index->graph;
