@@ -48,8 +48,10 @@ void requests_destroy(struct requests *requests)
 {
 	if (!requests)
 		return;
-	while (requests->list)
-		forget(requests, requests->list);
+	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+		next = pending->next;
+		pending_release(pending);
+	}
 	pthread_mutex_destroy(&requests->lock);
 	free(requests);
 }
