@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #define READ_SIZE ((size_t)128 << 10)
 
@@ -78,11 +79,13 @@ static void add_inert(struct buffer *out, struct span lines)
 	for (size_t at = 0; at < lines.size;) {
 		const char *next = lines.data + at;
 		size_t control = control_size((struct span){next, lines.size - at});
+		int32_t character = 0;
 
+		utf8proc_iterate((const uint8_t *)next, (ssize_t)control, &character);
 		if (control == 0 || *next == '\n' || *next == '\t')
 			buffer_add(out, next, 1);
 		else
-			buffer_printf(out, "\\u%04x", (unsigned char)next[control - 1]);
+			buffer_printf(out, "\\u%04x", (unsigned)character);
 		at += control ? control : 1;
 	}
 }

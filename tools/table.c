@@ -1,5 +1,7 @@
 #include "tools/table.h"
 
+#include "store/forms/name.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,9 +42,7 @@ static struct span take_field(struct span *rest, char separator)
 /* Controls could move the cursor, and the marks of direction could reorder the columns. */
 static bool is_unsafe(int32_t character)
 {
-	return utf8proc_category(character) == UTF8PROC_CATEGORY_CC ||
-	       (character >= 0x2028 && character <= 0x202e) ||
-	       (character >= 0x2066 && character <= 0x2069);
+	return utf8proc_category(character) == UTF8PROC_CATEGORY_CC || acts_on_terminal(character);
 }
 
 static int32_t take_character(struct span *text)

@@ -1,6 +1,7 @@
 #include "tools/terminal.h"
 
 #include "fs/control.h"
+#include "store/forms/name.h"
 #include "tools/commands.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #define MESSAGE_SIZE 8192
 #define INERT_SIZE (4 * MESSAGE_SIZE)
@@ -28,12 +30,13 @@ static void clear_bar(void)
 
 size_t control_size(struct span text)
 {
-	const unsigned char *bytes = (const unsigned char *)text.data;
+	int32_t character = 0;
+	ssize_t size = utf8proc_iterate((const uint8_t *)text.data, (ssize_t)text.size, &character);
 
-	if (text.size >= 1 && (bytes[0] < 0x20 || bytes[0] == 0x7f))
-		return 1;
-	/* U+0080 to U+009F: some terminals obey these too. */
-	return text.size >= 2 && bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] <= 0x9f ? 2 : 0;
+	if (size <= 0)
+		return 0;
+	return character < ' ' || character == 0x7f || acts_on_terminal(character) ? (size_t)size
+										   : 0;
 }
 
 /* Backslashes stay as they are, because the daemon's reasons come already escaped. */
