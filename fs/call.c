@@ -59,12 +59,28 @@ void call_fill_refusal(struct call *call, const char *change)
 
 	if (call_check_writable(call) < 0)
 		return;
+	/* An open with O_CREAT comes to this when the collection goes from under it. */
+	if (ops->generated && S_ISDIR(ops->type) &&
+	    ops->stat(call, &(struct entry){.ops = ops}) == -ENOENT) {
+		error_fill(&call->err, ENOENT, "the collection was removed");
+		return;
+	}
 	if (ops->generated)
 		error_fill(&call->err, EACCES, "cannot %s: vecfs generates this", change);
 	else
 		error_fill(&call->err, EPERM,
 			   "cannot %s here; a record is TENANT/DATABASE/COLLECTION/records/ID",
 			   change);
+}
+
+struct error call_lasting_failure(const struct call *call)
+{
+	struct error failure = call->err;
+
+	/* A caller that handles the signal tries again for as long as it is told EINTR. */
+	if (failure.code == EINTR)
+		failure.code = ECANCELED;
+	return failure;
 }
 
 /* People know a collection's generated files by their links. */

@@ -36,6 +36,9 @@ void call_fill_refusal(struct call *call, const char *change);
 /* Fails with ESTALE, at which the kernel looks the path up again. */
 #define call_stale(call) error_set(&(call)->err, ESTALE, "the file is gone")
 
+/* The call's failure, as later calls on a broken handle are to repeat it. */
+struct error call_lasting_failure(const struct call *call);
+
 /* Adds the call's failure to `errors`. `name` is that of a child, or NULL for the node itself. */
 void call_log(struct call *call, const char *name);
 /* Replies with the status, and logs a failure unless it is a routine one such as ENOENT. */

@@ -94,6 +94,18 @@ static void add_drafts(struct page *page, uint64_t offset)
 	}
 }
 
+static int charge_listing(struct call *call, struct directory_handle *directory)
+{
+	if (!directory->listing)
+		return 0;
+	int rc = handle_charge(call, &directory->handle, listing_memory(directory->listing));
+	if (rc < 0) {
+		listing_destroy(directory->listing);
+		directory->listing = NULL;
+	}
+	return rc;
+}
+
 static int fill_page(struct page *page, struct directory_handle *directory, uint64_t offset)
 {
 	struct call *call = page->call;
@@ -112,6 +124,8 @@ static int fill_page(struct page *page, struct directory_handle *directory, uint
 		add_dots(page, offset);
 	if (page->after < FIRST_DRAFT && ops->list)
 		rc = ops->list(call, page);
+	if (rc == 0)
+		rc = charge_listing(call, directory);
 	if (rc < 0)
 		return rc;
 	add_drafts(page, offset);

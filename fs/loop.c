@@ -177,6 +177,14 @@ static void *serve(void *argument)
 		pthread_mutex_unlock(&loop->lock);
 		int rc = receive(loop, spin, &request);
 		pthread_mutex_lock(&loop->lock);
+		/* A new thread that cannot have its buffer leaves the post to one that has. */
+		if (rc == -ENOMEM && loop->threads > 1) {
+			loop->has_listener = false;
+			loop->wants_listener = true;
+			pthread_cond_signal(loop->spares ? &loop->spare_wanted
+							 : &loop->watcher_wanted);
+			break;
+		}
 		if (rc <= 0) {
 			stop(loop, -rc);
 			break;

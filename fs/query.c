@@ -38,7 +38,12 @@ static int add_piece(struct call *call, struct handle *handle, struct batch *bat
 {
 	int rc = handle_charge(call, handle, batch_memory(batch) + data.size);
 
-	return rc < 0 ? rc : batch_write(batch, data, &call->err);
+	if (rc < 0 || (rc = batch_write(batch, data, &call->err)) < 0)
+		return rc;
+	/* A filter can be far larger parsed than written. */
+	if ((rc = handle_charge(call, handle, batch_memory(batch))) < 0)
+		batch_abandon(batch, &call->err);
+	return rc;
 }
 
 static int write_pending(struct call *call, struct query_handle *query, struct span data)

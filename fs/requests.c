@@ -39,7 +39,7 @@ void pending_note_size(struct pending *pending)
 
 static void forget(struct requests *requests, struct pending *pending)
 {
-	DL_DELETE(requests->list, pending);
+	LL_DELETE(requests->list, pending);
 	requests->count--;
 	pending_release(pending);
 }
@@ -143,7 +143,7 @@ static void add(struct call *call, struct pending *added)
 	}
 	sweep(requests);
 	added->refs++;
-	DL_PREPEND(requests->list, added);
+	LL_PREPEND(requests->list, added);
 	requests->count++;
 }
 

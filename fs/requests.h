@@ -27,7 +27,7 @@ struct pending {
 	struct process lineage[LINEAGE_MAX];
 	size_t depth;
 	bool was_read;
-	struct pending *prev, *next;
+	struct pending *next;
 };
 
 struct requests *requests_create(void);

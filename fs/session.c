@@ -17,6 +17,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define THREAD_STACK_SIZE ((size_t)1 << 20)
@@ -194,12 +195,15 @@ static int serve(struct mount *mount, struct error *err)
 static void limit_thread_memory(void)
 {
 	pthread_attr_t attributes;
+	struct rlimit space;
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
 	pthread_setattr_default_np(&attributes);
 	pthread_attr_destroy(&attributes);
-	mallopt(M_ARENA_MAX, (int)parallel_width() + 1);
+	/* Each arena takes 64 MiB of address space at once. */
+	bool capped = getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY;
+	mallopt(M_ARENA_MAX, capped ? 1 : (int)parallel_width() + 1);
 }
 
 int fs_serve(const struct fs_options *options, struct error *err)

@@ -238,7 +238,7 @@ static int stage_write(struct call *call, struct handle *handle, uint64_t offset
 	}
 	int rc = write_held(call, stage, offset, data);
 	if (rc < 0) {
-		stage->broken = call->err;
+		stage->broken = call_lasting_failure(call);
 		restart_checks(stage);
 		buffer_finish(&handle->content);
 		charge(call, stage, 0);
@@ -346,7 +346,7 @@ static int stage_flush(struct call *call, struct handle *handle, uint64_t owner)
 		error_fill(&call->err, EINTR, "its writer was killed, so nothing changed");
 		stage->given_up = true;
 		if (handle->written)
-			stage->broken = call->err;
+			stage->broken = call_lasting_failure(call);
 		publish(call->mount, stage, 0);
 		return -EINTR;
 	}

@@ -44,7 +44,7 @@ static int write_import(struct call *call, struct handle *handle, uint64_t offse
 		rc = import_write(state->import, data, &cancel, &call->err);
 	state->unended = rc == 0;
 	if (rc < 0)
-		state->broken = call->err;
+		state->broken = call_lasting_failure(call);
 	return rc;
 }
 
@@ -101,11 +101,12 @@ static int open_export(struct call *call, struct handle *handle)
 static int read_export(struct call *call, struct handle *handle, uint64_t offset, size_t size,
 		       struct span *out)
 {
-	int rc = handle_charge(call, handle, size);
+	struct export *export = ((struct export_handle *)handle)->export;
+	int rc = export_read(export, offset, size, out, &call->err);
 
-	if (rc < 0)
-		return rc;
-	return export_read(((struct export_handle *)handle)->export, offset, size, out, &call->err);
+	if (rc == 0 && (rc = handle_charge(call, handle, export_memory(export))) < 0)
+		export_rewind(export);
+	return rc;
 }
 
 static void finish_export(struct mount *mount, struct handle *handle)
