@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define QUIET_WAIT_MS 10000
+#define QUIET_WAIT_MS 5000
 #define USERS_SHOWN 5
 
 static const char help[] =
@@ -138,7 +138,8 @@ static int unmount(const char *path, struct error *err)
 	if (daemon < 0) {
 		say("unmounted, but cannot see the daemon: %s may still be closing", store.data);
 	} else if (poll(&exited, 1, QUIET_WAIT_MS) == 0) {
-		say("waiting for %s to close; it stays open while it is mounted anywhere",
+		say("waiting for %s to close: it may be saving its indexes, or still be mounted "
+		    "in a container or by a bind mount",
 		    store.data);
 		poll(&exited, 1, -1);
 	}

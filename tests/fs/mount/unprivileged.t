@@ -9,8 +9,10 @@ mkdir home
 chown nobody home
 
 # with_device MODE COMMAND: runs it as nobody, in a namespace with a /dev of its own.
+# The namespace drops its copies of other tests' mounts, which would keep their daemons running.
 with_device() {
-	unshare --mount sh -c '
+	unshare --mount --propagation private sh -c '
+		umount --all --lazy --no-canonicalize --types fuse.vecfs
 		mount -t tmpfs tmpfs /dev && mknod -m 666 /dev/null c 1 3 &&
 			{ [ "$1" = none ] || mknod -m "$1" /dev/fuse c 10 229; } &&
 			exec setpriv --reuid nobody --regid nogroup --clear-groups sh -ec "$2"' sh "$@"

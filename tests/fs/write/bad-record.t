@@ -16,9 +16,9 @@ expect EFBIG open records/a O_WRONLY : pwrite 0 x 1000000000000
 # The rest of a stream must not be taken for a record of its own.
 expect 'EINVAL EINVAL' open records/a O_WRONLY,O_TRUNC : -write 0 '{bad' : write 0 '[0,1,0]'
 expect 'none EINVAL EINVAL' open records/a O_WRONLY : failure 0 : -write 0 x : failure 0
-expect 0 open records/a O_WRONLY,O_TRUNC : close 0
 expect EINVAL open config.json O_WRONLY,O_TRUNC : write 0 '{"space":"flat"}'
 logged config.json EINVAL
+expect 0 open records/a O_WRONLY,O_TRUNC : close 0
 
 expect "$(record a '[1,0,0]')" get records/a
 expect 000000000001.json list wal
