@@ -9,6 +9,8 @@ network_variables='^(HF_[A-Z_]+|PIP_(INDEX_URL|CERT|DEFAULT_TIMEOUT)|SSL_CERT_FI
 set_up_and_chroot() {
 	local root=$1 device name major minor
 	shift
+	# This namespace's copies of other mounts would keep their daemons from exiting.
+	findmnt -rn -t fuse.vecfs -o TARGET | xargs -r -d '\n' umount -lc || true
 	mount --bind "$root" "$root"
 	mount -t proc proc "$root/proc"
 	mount -t tmpfs -o mode=755 tmpfs "$root/dev"

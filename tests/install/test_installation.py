@@ -23,11 +23,16 @@ def as_installed(destination, tmp_path):
     """Runs a script where the files are in their places. Its mounts and daemons end with it."""
     require(os.geteuid() == 0, "root, to bind the installation into place")
     private = ["unshare", "--mount-proc", "--pid", "--fork", "--kill-child"]
-    bind = 'mount --bind "$0/usr/local" /usr/local; mount --bind "$0/sbin" /sbin\n'
+    # The namespace's copies of other tests' mounts would keep their daemons from exiting.
+    set_up = """
+        findmnt -rn -t fuse.vecfs -o TARGET | xargs -r -d '\\n' umount -lc 2>/dev/null || true
+        mount --bind "$0/usr/local" /usr/local
+        mount --bind "$0/sbin" /sbin
+    """
 
     def run(script):
         result = subprocess.run(
-            [*private, "sh", "-ec", bind + script, destination],
+            [*private, "sh", "-ec", set_up + script, destination],
             cwd=tmp_path,
             env={**os.environ, "PATH": "/usr/local/bin:/usr/bin"},
             stdout=subprocess.PIPE,
@@ -103,7 +108,7 @@ def test_the_installed_command_finds_its_embedder(as_installed):
         vecfs mount store mnt; mkdir -p mnt/t/d/c
         echo 'Knead the dough.' > mnt/t/d/c/documents/bread
         echo 'Patch the tyre.' > mnt/t/d/c/documents/puncture
-        vecfs query mnt/t/d/c -k 1 my bike has a flat | cut -f 2
+        vecfs query mnt/t/d/c -k 1 mending a bicycle wheel | cut -f 2
         vecfs unmount mnt
     """)
     assert output == "puncture\n"
