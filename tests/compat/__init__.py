@@ -1,0 +1,1 @@
+"""Stores and backups that earlier releases wrote, which every later one must open."""
