@@ -8,7 +8,14 @@ from background import repeating
 from workload import Workload, content
 
 from harness import wait_until
-from harness.usage import NO_QUARANTINE, anonymous_bytes, contents_under, descriptors, disk_bytes
+from harness.usage import (
+    NO_QUARANTINE,
+    ONE_ARENA,
+    anonymous_bytes,
+    contents_under,
+    descriptors,
+    disk_bytes,
+)
 from harness.vectors import load_vectors, named, packed, random_vectors, wait_for_index
 
 
@@ -120,7 +127,7 @@ def test_collections_that_come_and_go_leave_nothing(make_mount, rng, size):
     def usage():
         return len(files_beyond_the_pool()), disk_bytes(mount.store), anonymous_bytes(mount.pid)
 
-    mount = make_mount(env=NO_QUARANTINE)
+    mount = make_mount(env=size(ONE_ARENA, NO_QUARANTINE))
     vectors = named(random_vectors(rng, 30, 4096))
     cycle(10)
     files, disk, memory = usage()

@@ -6,6 +6,8 @@ from pathlib import Path
 
 # AddressSanitizer holds on to freed memory, which would look like growth.
 NO_QUARANTINE = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"}
+# With an arena for each thread, malloc takes longer to settle than a short test runs.
+ONE_ARENA = NO_QUARANTINE | {"MALLOC_ARENA_MAX": 1}
 
 
 def files_under(folder):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from harness.usage import NO_QUARANTINE, anonymous_bytes, disk_bytes
+from harness.usage import NO_QUARANTINE, ONE_ARENA, anonymous_bytes, disk_bytes
 from harness.vectors import (
     GRAPH_RECORDS,
     SPACES,
@@ -80,8 +80,7 @@ def test_survivors_of_deletes_and_overwrites_find_themselves(mount, collection, 
 
 @pytest.mark.parametrize("count", [10, GRAPH_RECORDS], ids=["small", "graph"])
 def test_rounds_of_adding_and_deleting_level_off(make_mount, rng, size, count):
-    # With an arena for each thread, malloc takes some 25 rounds to settle.
-    mount = make_mount(env=NO_QUARANTINE | {"MALLOC_ARENA_MAX": size(1, None)})
+    mount = make_mount(env=size(ONE_ARENA, NO_QUARANTINE))
     collection = mount.collection()
     base = fill_randomly(collection, rng, count)
     usage = []
