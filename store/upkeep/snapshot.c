@@ -149,6 +149,8 @@ int snapshot_make(struct store *store, const char *name, const struct cancel *ca
 	if (rc < 0 || (rc = check_name(name, err)) < 0)
 		return rc;
 	pthread_mutex_lock(&store->snapshot_making);
+	/* The last sweep may itself have failed. */
+	snapshots_sweep(store);
 	rc = build(store, name, cancel, err);
 	snapshots_sweep(store);
 	pthread_mutex_unlock(&store->snapshot_making);
@@ -206,6 +208,7 @@ int snapshot_remove(struct store *store, const char *name, struct error *err)
 	if (check_name(name, err) < 0)
 		return error_set(err, ENOENT, "there is no such snapshot");
 	pthread_mutex_lock(&store->snapshot_making);
+	snapshots_sweep(store);
 	rc = retire(store, name, err);
 	snapshots_sweep(store);
 	pthread_mutex_unlock(&store->snapshot_making);
