@@ -1,0 +1,37 @@
+"""Everything at once. tests/stress/run runs this under ThreadSanitizer."""
+
+import errno
+import signal
+
+import pytest
+
+from .crowd import GONE, Crowd, allowing
+
+
+@pytest.mark.parametrize("memory", ["1G", "1K"])
+def test_every_user_gets_on_and_nothing_is_lost(make_mount, endpoint, tmp_path, seed, size, memory):
+    mount = make_mount(f"{endpoint.mount_options(tmp_path)},memory={memory}")
+    crowd = Crowd(mount, seed)
+    print(crowd.run(lambda rounds: min(rounds.values()) >= size(3, 100)))
+    crowd.assert_nothing_lost()
+    mount.stop()
+    mount.start()
+    crowd.assert_nothing_lost()
+    mount.stop()
+    mount.check()
+
+
+def test_a_busy_daemon_stops_when_told(make_mount, endpoint, tmp_path, seed):
+    mount = make_mount(endpoint.mount_options(tmp_path))
+    crowd = Crowd(mount, seed)
+
+    def stop_once_busy(rounds):
+        if min(rounds.values()) > 0:
+            mount.stop(signal.SIGTERM)
+            return True
+        return False
+
+    with allowing(*GONE, errno.EINTR, errno.ENOTCONN, errno.ECONNABORTED):
+        crowd.run(stop_once_busy)
+    assert mount.daemon is None
+    mount.check()

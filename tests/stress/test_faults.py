@@ -1,0 +1,88 @@
+"""A failed allocation, write or sync gives an error or is made good, and the store stays sound."""
+
+import ctypes
+import errno
+import mmap
+import os
+import subprocess
+
+import pytest
+
+from harness import VECFS
+from harness.collection import write_file
+
+BUILT = VECFS.parents[1] / "tests/stress"
+FAULTS = ["ENOMEM", "EIO", "ENOSPC"]
+
+
+@pytest.mark.parametrize("lasting", ["once", "lasting"])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_call_of_a_short_life_of_a_store(tmp_path, size, seed, fault, lasting):
+    stride = size(199 if fault == "ENOMEM" else 7, 1)
+    command = [BUILT / "fail_each", tmp_path / "store", fault, lasting, 1 + seed % stride, stride]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    print(done.stdout)
+    runs, _, errors, _ = done.stdout.split()
+    assert int(runs) > 20 and int(errors) > int(runs) / 4
+
+
+class Plan(ctypes.Structure):
+    """The struct of faults.h."""
+
+    _fields_ = [(name, ctypes.c_int64) for name in ("code", "countdown", "lasting", "failures")]
+
+
+def session(mount, done):
+    """What a user does. `done` gets the name of each record whose write was acknowledged."""
+    collection = mount.collection()
+    collection.put("a", {"document": f"some words {len(done)}", "metadata": {"n": 1}})
+    done.append("a")
+    collection.load([{"id": "b", "embedding": [1] * 16}])
+    done.append("b")
+    assert collection.ids(text="some words", where={"n": 1}) == ["a"]
+    write_file(collection / "query", {"like": "a", "format": "ids"})
+    assert (collection / "query").read_text() == "b\n"
+    assert (collection / "similar/b").read_text().split("\t")[1] == "a"
+    assert os.getxattr(collection / "documents/a", "user.n") == b"1"
+    assert collection.names() == [record["id"] for record in collection.export()] == ["a", "b"]
+    assert collection.wal() and collection.stats()["records"] == 2
+    collection.ctl("sync")
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_call_behind_a_mount(make_mount, endpoint, tmp_path, size, seed, fault):
+    code = getattr(errno, fault)
+    (tmp_path / "plan").write_bytes(bytes(Plan()))
+    with open(tmp_path / "plan", "r+b") as file:
+        plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
+    env = {
+        "LD_PRELOAD": BUILT / "preload_faults.so",
+        "VECFS_FAULT_PLAN": tmp_path / "plan",
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+    mount = make_mount(endpoint.mount_options(tmp_path), env)
+    collection = mount.collection(wal={"keep_entries": 2})
+    session(mount, [])
+    stride = size(17 if fault == "ENOMEM" else 3, 1)
+    errors = 0
+    for number in range(1 + seed % stride, 100_000, stride):
+        for name in collection.names():
+            collection.delete(name)
+        done = []
+        plan.failures, plan.countdown, plan.code = 0, number, code
+        try:
+            session(mount, done)
+        except OSError as error:
+            assert plan.failures and error.errno in (code, errno.EIO), f"N={number}"
+            errors += 1
+        finally:
+            plan.code = 0
+        assert set(done) <= set(collection.names()), f"N={number}"
+        if not plan.failures:
+            break
+    print(f"N reached {number}, with {errors} errors")
+    assert errors > 3
+    session(mount, [])
+    mount.stop()
+    mount.check()
