@@ -211,11 +211,22 @@ static int reuse(struct job *job, struct draft *draft, size_t part, const struct
 	return rc < 0 ? rc : vector_by_digest(reader.db, digest, dimension, vector, err);
 }
 
+/*
+ * An edit of a long text keeps the vectors of its other passages, whoever made them. The same text
+ * with its vectors left out asks for the embedder's, and only a digest shows which those are.
+ */
+static bool lends_passages(const struct job *job, const struct record *before,
+			   const struct record *record)
+{
+	return before->has_passages && before->document.data &&
+	       before->dimension == job->dimension &&
+	       !span_equal(buffer_span(&before->document), buffer_span(&record->document));
+}
+
 static int queue_passages(struct job *job, struct draft *draft, const struct record *before,
 			  struct error *err)
 {
-	bool usable = before->document.data && before->dimension == job->dimension;
-	size_t count = usable ? before->vector_count : 0;
+	size_t count = lends_passages(job, before, &draft->record) ? before->vector_count : 0;
 	CLEANUP(free_pointer) struct known *known = calloc(count + 1, sizeof(*known));
 
 	if (!known)

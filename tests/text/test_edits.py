@@ -9,7 +9,7 @@ import pytest
 
 from harness import require
 
-from .mock_endpoint import vector_of
+from .mock_endpoint import NAME, vector_of
 from .texts import embedded, passages_of, prose, run, wait_for_records
 
 PYTHON_MANUAL = Path(f"/usr/share/doc/python3.{sys.version_info.minor}/html/_sources")
@@ -76,6 +76,18 @@ def test_a_record_that_brings_new_vectors_keeps_them(collection, endpoint):
     collection.put("a", {"document": "cats"})
     collection.put("a", {"document": "dogs", "embedding": [1] * endpoint.dimension})
     assert collection.get("a")["embedding"] == [1] * endpoint.dimension
+    assert endpoint.texts() == ["cats"]
+
+
+@pytest.mark.parametrize("form", ["embedding", "passages"])
+def test_leaving_out_a_records_own_vectors_has_it_embedded(collection, endpoint, form):
+    own = [1] * endpoint.dimension
+    vectors = own if form == "embedding" else [{"start": 0, "end": 4, "embedding": own}]
+    collection.put("a", {"document": "cats", form: vectors})
+    collection.configure(embedder=NAME)
+    for name in ["a", "b"]:
+        collection.put(name, {"document": "cats"})
+        assert_embedded_as_it_reads(collection.get(name))
     assert endpoint.texts() == ["cats"]
 
 
