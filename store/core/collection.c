@@ -188,7 +188,7 @@ static int load_tally(struct db *db, struct collection *collection, uint64_t pur
 	struct tally *tally = &collection->tally;
 	int64_t last;
 	SQL(sql, db,
-	    "SELECT count(*), sum(vectors), sum(size), max(size), max(ino) FROM records"
+	    "SELECT count(*), sum(vectors), sum(size), max(ino) FROM records"
 	    " WHERE collection = ?",
 	    INT(collection->ino));
 	int rc = sql_step(&sql, err);
@@ -207,9 +207,8 @@ static int load_tally(struct db *db, struct collection *collection, uint64_t pur
 	};
 	tally_bound_log(tally, &collection->settings);
 	collection->log_position = tally->log_last;
-	engine_keep_room_for(store->engine, (uint64_t)sql_int(&sql, 3));
-	if ((uint64_t)sql_int(&sql, 4) >= store->next_ino)
-		store->next_ino = (uint64_t)sql_int(&sql, 4) + 1;
+	if ((uint64_t)sql_int(&sql, 3) >= store->next_ino)
+		store->next_ino = (uint64_t)sql_int(&sql, 3) + 1;
 	return 0;
 }
 

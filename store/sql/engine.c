@@ -46,6 +46,20 @@ struct engine {
 	bool closing;
 };
 
+/* For the largest record or scratch file that there is now. If that is unknown, it stays. */
+static void size_reserve(struct engine *engine)
+{
+	struct error ignored;
+	int64_t largest;
+
+	if (sql_number(engine->writer, &largest, &ignored,
+		       "SELECT max((SELECT ifnull(max(size), 0) FROM records),"
+		       " (SELECT ifnull(max(length(data)), 0) FROM entries))") < 0)
+		return;
+	reserve_reset(&engine->reserve);
+	reserve_cover(&engine->reserve, (uint64_t)largest);
+}
+
 static int open_for_writing(struct engine *engine, const char *dir, const char *wal_path,
 			    struct error *err)
 {
@@ -68,6 +82,7 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 	/* What a crash left deleted but not erased. On a full disk, mount all the same. */
 	engine->dirty = true;
 	rc = engine_erase(engine, err);
+	size_reserve(engine);
 	reserve_acquire(&engine->reserve);
 	return rc == -ENOSPC ? 0 : rc;
 }
@@ -305,11 +320,22 @@ static bool wal_crowds_disk(const struct engine *engine)
 	       (uint64_t)disk.f_bavail * disk.f_frsize < CROWDED_DISK_BYTES;
 }
 
+static bool hold_reserve(struct engine *engine)
+{
+	if (reserve_acquire(&engine->reserve))
+		return true;
+	if (engine->reserve.wanted == RESERVE_BASE)
+		return false;
+	/* What it was sized for may have been deleted since, or never committed. */
+	size_reserve(engine);
+	return reserve_acquire(&engine->reserve);
+}
+
 int engine_begin(struct engine *engine, bool grows, struct error *err)
 {
 	if (wal_crowds_disk(engine))
 		empty_wal(engine, err);
-	if (grows && !reserve_acquire(&engine->reserve))
+	if (grows && !hold_reserve(engine))
 		return db_failure(engine->writer, SQLITE_FULL, err);
 	/* Even if it is undone: a large transaction spills into the -wal file as it goes. */
 	engine->dirty = true;
@@ -340,12 +366,13 @@ void engine_keep_room_for(struct engine *engine, uint64_t record_size)
 	reserve_cover(&engine->reserve, record_size);
 }
 
-void engine_set_room_for(struct engine *engine, uint64_t record_size)
+void engine_fit_reserve(struct engine *engine)
 {
-	reserve_reset(&engine->reserve);
-	reserve_cover(&engine->reserve, record_size);
+	engine_lock(engine);
+	size_reserve(engine);
 	if (engine->reserve.held)
 		reserve_acquire(&engine->reserve);
+	engine_unlock(engine);
 }
 
 int engine_flush(struct engine *engine, struct error *err)

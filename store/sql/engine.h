@@ -46,8 +46,8 @@ void engine_rollback(struct engine *engine);
 
 /* With the turn: keeps back enough room to delete a record of this size. */
 void engine_keep_room_for(struct engine *engine, uint64_t record_size);
-/* With the turn: the same, but it gives up what it kept back for larger ones. */
-void engine_set_room_for(struct engine *engine, uint64_t record_size);
+/* Gives up the room that was kept back for records that have gone. Takes the turn itself. */
+void engine_fit_reserve(struct engine *engine);
 
 /* Makes what is committed survive a power cut. */
 int engine_flush(struct engine *engine, struct error *err);

@@ -3,8 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define MEBIBYTE ((uint64_t)1 << 20)
-#define RESERVE_BASE MEBIBYTE
+#define RESERVE_STEP ((uint64_t)256 << 10)
 
 int reserve_init(struct reserve *reserve, const char *dir, struct error *err)
 {
@@ -46,7 +45,7 @@ void reserve_release(struct reserve *reserve)
 void reserve_cover(struct reserve *reserve, uint64_t record_size)
 {
 	/* A stored vector can be twice the size of its JSON, "0,". */
-	uint64_t wanted = RESERVE_BASE + record_size * 5 / 2 / (MEBIBYTE / 4) * (MEBIBYTE / 4);
+	uint64_t wanted = RESERVE_BASE + record_size * 5 / 2 / RESERVE_STEP * RESERVE_STEP;
 
 	if (wanted > reserve->wanted)
 		reserve->wanted = wanted;

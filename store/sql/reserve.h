@@ -8,6 +8,7 @@
 #include "index/base/bytes.h"
 
 #define RESERVE_FILE "reserve"
+#define RESERVE_BASE ((uint64_t)1 << 20)
 
 struct reserve {
 	struct buffer path;

@@ -176,25 +176,12 @@ static int save_indexes(struct store *store, const struct cancel *cancel, struct
 	return rc;
 }
 
-/* The room kept back for deleting the largest record goes with that record. */
-static int fit_reserve(struct store *store, struct error *err)
-{
-	struct db *db = engine_lock(store->engine);
-	int64_t largest;
-	int rc = sql_number(db, &largest, err, "SELECT max(size) FROM records");
-
-	if (rc >= 0)
-		engine_set_room_for(store->engine, (uint64_t)largest);
-	engine_unlock(store->engine);
-	return rc < 0 ? rc : 0;
-}
-
 int vacuum(struct store *store, const struct cancel *cancel, struct error *err)
 {
 	pthread_mutex_lock(&store->vacuuming);
 	int rc = store_settle(store, err);
 	if (rc == 0)
-		rc = fit_reserve(store, err);
+		engine_fit_reserve(store->engine);
 	/* Cutting first makes room on a disk that is full. */
 	if (rc == 0 && (rc = cut_free_pages(store, cancel, err)) == 0 &&
 	    (rc = pack_records(store, cancel, err)) == 0 &&

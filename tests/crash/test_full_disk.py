@@ -83,6 +83,27 @@ def test_a_store_on_a_full_disk_mounts_again(disk, mount, work, ending):
     work.verify()
 
 
+def large_record(megabytes):
+    return {"embedding": [1], "document": "x" * (megabytes << 20)}
+
+
+def test_a_record_that_did_not_fit_keeps_no_other_out(disk, collection):
+    disk.fill(leaving=12 << 20)
+    with fails_with(errno.ENOSPC):
+        collection.put("large", large_record(8))
+    collection.put("small", [1])
+    assert collection.names() == ["small"]
+
+
+@pytest.mark.parametrize("name", ["record", ".scratch"])
+def test_a_large_file_from_an_earlier_mount_can_be_removed(disk, mount, collection, name):
+    collection.put(name, large_record(4))
+    mount.remount()
+    disk.fill()
+    collection.delete(name)
+    assert collection.names() == []
+
+
 def test_a_delete_by_filter_works(disk, work):
     disk.fill()
     write_until_full(work, work.write)
