@@ -62,7 +62,8 @@ static int start(struct store *store, struct error *err)
 	if (!store->options.read_only) {
 		int rc = index_files_sweep(store, false, err);
 
-		if (rc < 0 || (rc = janitor_start(store, &store->janitor, err)) < 0)
+		if (rc < 0 || (rc = index_files_remove_ahead(store, err)) < 0 ||
+		    (rc = janitor_start(store, &store->janitor, err)) < 0)
 			return rc;
 		snapshots_sweep(store);
 	}

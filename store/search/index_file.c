@@ -258,6 +258,33 @@ void index_file_share(const struct collection *collection, const char *dir)
 		rmdir(folder);
 }
 
+static bool is_ahead(const struct collection *collection)
+{
+	CLEANUP(close_fd) int fd = -1;
+	struct header header;
+	char path[PATH_MAX];
+
+	return make_path(path, collection->store->path, collection->uuid, FILE_NAME) &&
+	       (fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) >= 0 &&
+	       read(fd, &header, sizeof(header)) == (ssize_t)sizeof(header) &&
+	       memcmp(header.uuid, collection->uuid, sizeof(header.uuid)) == 0 &&
+	       header.position > collection->log_position;
+}
+
+int index_files_remove_ahead(struct store *store, struct error *err)
+{
+	CLEANUP(collection_set_finish) struct collection_set set = {0};
+	int rc = collection_set_add(&set, store, NULL, err);
+
+	for (size_t i = 0; i < set.count; i++) {
+		if (is_ahead(set.items[i])) {
+			index_file_remove(set.items[i]);
+			disk_sync(store->path);
+		}
+	}
+	return rc;
+}
+
 static bool has_uuid(const struct collection_set *set, const char *uuid)
 {
 	for (size_t i = 0; i < set->count; i++)

@@ -29,5 +29,10 @@ uint64_t index_file_size(const struct collection *collection);
 
 /* Gives another store's folder the file as it is now, if there is one. */
 void index_file_share(const struct collection *collection, const char *dir);
+/*
+ * For the start: removes the files that are newer than a restored database. Later they could not
+ * be told apart, as new records take the versions that they have.
+ */
+int index_files_remove_ahead(struct store *store, struct error *err);
 /* Removes the folders of collections that are gone, and unfinished files. Returns how many. */
 int index_files_sweep(struct store *store, bool dry_run, struct error *err);

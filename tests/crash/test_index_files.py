@@ -119,6 +119,24 @@ def test_a_file_that_is_newer_than_the_database(mount, work):
     rebuilds(work)
 
 
+def test_a_newer_file_is_not_used_once_the_log_has_caught_up_with_it(mount, collection, rng):
+    """One import takes the log past the file before anything has loaded it."""
+    database = mount.store / "vecfs.sqlite3"
+    load_vectors(collection, named(random_vectors(rng, GRAPH_RECORDS, 32)))
+    mount.unmount()
+    old = database.read_bytes()
+    mount.start()
+    load_vectors(collection, named(random_vectors(rng, 200, 32), "lost"))
+    mount.unmount()
+    database.write_bytes(old)
+    mount.start()
+    vectors = named(random_vectors(rng, 200, 32), "new")
+    load_vectors(collection, vectors)
+    stats = wait_for_index(collection)
+    assert not_finding_themselves(collection, vectors) == []
+    assert stats["index_rebuilds"] == 1
+
+
 def test_the_file_of_another_collection(mount, work, index_file, seed):
     other = Workload(mount.collection("t/d/other"), seed, 1_000_000, GRAPH_RECORDS, largest=10)
     other.load(other.ids)
