@@ -76,8 +76,8 @@ static const struct rule {
 	{"SELECT count(*) FROM entries AS e WHERE ino != 1 AND NOT EXISTS (SELECT 1 FROM entries"
 	 " WHERE ino = e.parent AND kind = min(e.kind - 1, 3))",
 	 NULL, "entries have no directory to be in"},
-	{"SELECT count(*) FROM (SELECT ino FROM entries WHERE kind = 3 UNION ALL"
-	 " SELECT ino FROM collections) GROUP BY ino HAVING count(*) != 2",
+	{"SELECT count(*) FROM (SELECT ino FROM (SELECT ino FROM entries WHERE kind = 3 UNION ALL"
+	 " SELECT ino FROM collections) GROUP BY ino HAVING count(*) != 2)",
 	 NULL, "collections have a directory or a UUID, but not both"},
 	{"SELECT count(*) FROM collections AS c WHERE 2 != (SELECT count(*) FROM entries"
 	 " WHERE parent = c.ino AND kind IN (4, 5))",

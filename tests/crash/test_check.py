@@ -79,6 +79,14 @@ def test_tables_that_disagree_are_mended_without_loss(mount, work, damage, word)
     work.verify()
 
 
+def test_collections_without_a_uuid_are_counted(mount):
+    for name in "abc":
+        mount.collection(f"t/d/{name}")
+    mount.unmount()
+    run_sql(mount.store, "DELETE FROM collections")
+    assert "3 collections have a directory" in vecfs("check", mount.store, status=1).stderr
+
+
 @pytest.mark.parametrize("cure", ["delete", "write"])
 @pytest.mark.parametrize(
     "damage",
