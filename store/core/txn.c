@@ -112,18 +112,12 @@ int txn_log(struct txn *txn, struct touch *touch, enum log_op op, struct span id
 		       INT(time_to_nanoseconds(time_now()) / 1000000), INT(op), BLOB(id));
 }
 
-static bool same_graph(const struct settings *a, const struct settings *b)
-{
-	return a->space == b->space && a->dimension == b->dimension &&
-	       a->max_neighbors == b->max_neighbors && a->ef_construction == b->ef_construction;
-}
-
 /* Returns whether the collection's index has something new to do. */
 static bool adopt(struct touch *touch)
 {
 	struct collection *collection = touch->collection;
 	bool logged = touch->tally.log_last != collection->tally.log_last;
-	bool outdated = !same_graph(touch->settings, &collection->settings);
+	bool outdated = !cache_suits_both(touch->settings, &collection->settings);
 
 	if (collection->tally.vectors == 0 && (outdated || !collection->cache))
 		collection->is_new = true;

@@ -63,8 +63,9 @@ static int is_nested(struct db *db, uint64_t collection, struct span id, struct 
 	}
 }
 
-int path_from_id(struct db *db, uint64_t collection, struct span id, struct buffer *path,
-		 struct error *err)
+/* Sets `path` to where a document with this id is shown. */
+static int path_from_id(struct db *db, uint64_t collection, struct span id, struct buffer *path,
+			struct error *err)
 {
 	const char *slash = memchr(id.data, '/', id.size);
 	int nested = slash ? is_nested(db, collection, id, err) : 0;

@@ -9,9 +9,6 @@
 
 /* Sets `id`. The path is not a shortened name; a folder's ends in a slash. */
 int path_to_id(const char *path, struct buffer *id, struct error *err);
-/* Sets `path` to where a document with this id is shown. */
-int path_from_id(struct db *db, uint64_t collection, struct span id, struct buffer *path,
-		 struct error *err);
 
 /* Returns 0 to go on. The path lasts for the call, and `ino` is 0 for a document. */
 typedef int (*path_visitor)(void *context, const char *path, uint64_t ino, struct error *err);

@@ -160,6 +160,17 @@ static struct hnsw_config graph_config(const struct settings *settings)
 				    settings->ef_construction};
 }
 
+static bool same_graph(struct hnsw_config a, struct hnsw_config b)
+{
+	return a.space == b.space && a.dimension == b.dimension &&
+	       a.max_neighbors == b.max_neighbors && a.ef_construction == b.ef_construction;
+}
+
+bool cache_suits_both(const struct settings *a, const struct settings *b)
+{
+	return same_graph(graph_config(a), graph_config(b));
+}
+
 /* Puts an unfilled cache in place, unless the settings change meanwhile. */
 static int start_loading(struct collection *collection, struct error *err)
 {
@@ -182,10 +193,7 @@ static int start_loading(struct collection *collection, struct error *err)
 		return rc;
 
 	pthread_rwlock_wrlock(&collection->lock);
-	struct hnsw_config now = graph_config(&collection->settings);
-	if (now.space == cache->config.space && now.dimension == cache->config.dimension &&
-	    now.max_neighbors == cache->config.max_neighbors &&
-	    now.ef_construction == cache->config.ef_construction) {
+	if (same_graph(cache->config, graph_config(&collection->settings))) {
 		collection->cache = cache;
 		cache = NULL;
 	}

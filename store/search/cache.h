@@ -44,6 +44,9 @@ bool cache_is_full(const struct cache *cache, bool with_facets);
 /* Whether the index has more than this backlog, or wants new codes. It needs no lock. */
 bool cache_has_work(const struct cache *cache, size_t backlog);
 
+/* Whether a cache that was made under one of these settings can go on under the other. */
+bool cache_suits_both(const struct settings *a, const struct settings *b);
+
 /* These two need the collection's lock for writing. */
 void cache_drop(struct collection *collection);
 /* Follows a committed edit, reading what it needs from `db`. */

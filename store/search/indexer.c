@@ -14,8 +14,8 @@
 /* After work it looks again this soon, which spares a run of writes the cost of waking it. */
 #define LINGER_SECONDS 0.003
 #define BACKLOG_PER_THREAD 2048
-#define CLOSE_BACKLOG_MAX                                                                          \
-	4096 /* is finished before the last save; more is left to the next mount */
+/* A backlog up to this is finished before the last save; more is left to the next mount. */
+#define CLOSE_BACKLOG_MAX 4096
 
 struct indexer {
 	struct store *store;

@@ -42,7 +42,6 @@ static int enter(struct view *view, struct collection *collection, struct error 
 int view_open(struct view *view, struct collection *collection, bool with_facets,
 	      const struct cancel *cancel, struct error *err)
 {
-	view->with_facets = with_facets;
 	for (;;) {
 		pthread_rwlock_rdlock(&collection->lock);
 		if (cache_is_full(collection->cache, with_facets))

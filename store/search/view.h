@@ -8,7 +8,6 @@ struct view {
 	struct collection *collection; /* NULL unless the view is open */
 	struct cache *cache;
 	struct reader reader;
-	bool with_facets;
 	double opened;
 	float *vector; /* where the source puts what it fetches */
 };

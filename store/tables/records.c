@@ -46,14 +46,6 @@ int record_find(struct db *db, uint64_t collection, struct span id, struct store
 	return take_stored(&sql, out, NULL, err);
 }
 
-int record_find_key(struct db *db, int64_t key, struct stored *out, struct buffer *id,
-		    struct error *err)
-{
-	SQL(sql, db, SELECT_STORED "WHERE key = ?", INT(key));
-
-	return take_stored(&sql, out, id, err);
-}
-
 int record_find_name(struct db *db, uint64_t collection, const char *name, struct stored *out,
 		     struct buffer *id, struct error *err)
 {

@@ -28,13 +28,10 @@ struct stored stored_from_row(const struct sql *sql);
 /* How many keys of the vector table it takes. */
 int64_t stored_vector_keys(const struct stored *stored);
 
-/* Each returns 1 if there is one, and 0 if not. `id`, if not NULL, is set to the record's. */
+/* Each returns 1 if there is one, and 0 if not. */
 int record_find(struct db *db, uint64_t collection, struct span id, struct stored *out,
 		struct error *err);
-int record_find_key(struct db *db, int64_t key, struct stored *out, struct buffer *id,
-		    struct error *err);
-/* `id` is needed. If there is no such record, it is set all the same unless the name is shortened.
- */
+/* Sets `id`, even if there is no such record, unless the name is then a shortened one. */
 int record_find_name(struct db *db, uint64_t collection, const char *name, struct stored *out,
 		     struct buffer *id, struct error *err);
 /* The record that an editor makes by adding "~" to the id's path, or to its shortened name. */
