@@ -264,6 +264,14 @@ void reader_finish(struct reader *reader)
 	*reader = (struct reader){0};
 }
 
+static void undo(struct db *writer)
+{
+	struct error ignored;
+
+	if (!sqlite3_get_autocommit(writer->handle))
+		sql_run(writer, &ignored, "ROLLBACK");
+}
+
 struct db *engine_lock(struct engine *engine)
 {
 	pthread_mutex_lock(&engine->turn_lock);
@@ -271,6 +279,9 @@ struct db *engine_lock(struct engine *engine)
 	while (engine->serving != ticket)
 		pthread_cond_wait(&engine->turn_changed, &engine->turn_lock);
 	pthread_mutex_unlock(&engine->turn_lock);
+	/* For want of memory, the last writer may not have managed it. */
+	if (engine->writer)
+		undo(engine->writer);
 	return engine->writer;
 }
 
@@ -352,8 +363,7 @@ void engine_rollback(struct engine *engine)
 	struct db *db = engine->writer;
 	struct error err;
 
-	if (!sqlite3_get_autocommit(db->handle))
-		sql_run(db, &err, "ROLLBACK");
+	undo(db);
 	if (db->disk_was_full) {
 		db->disk_was_full = false;
 		reserve_release(&engine->reserve);
