@@ -9,7 +9,7 @@
 
 #define TRIES 3
 #define SMALL_ANSWER_BYTES ((size_t)1 << 20)
-#define HITS_BETWEEN_PAUSES 64
+#define HITS_BETWEEN_PAUSES 10000
 
 struct search {
 	struct view view;
@@ -179,7 +179,9 @@ static int print(struct search *search, _Atomic size_t *answered, struct buffer 
 		struct hit hit = {found->owner, found->part, found->distance,
 				  search->question->number};
 		size_t size = out->size;
-		int rc = (i + 1) % HITS_BETWEEN_PAUSES ? 0 : view_pause(view, search->cancel, err);
+		int rc = i == search->first || (i - search->first) % HITS_BETWEEN_PAUSES
+				 ? 0
+				 : view_pause(view, search->cancel, err);
 
 		if (rc < 0)
 			return rc;
