@@ -355,7 +355,13 @@ int engine_begin(struct engine *engine, bool grows, struct error *err)
 
 int engine_commit(struct engine *engine, struct error *err)
 {
-	return sql_run(engine->writer, err, "COMMIT");
+	int rc = sql_run(engine->writer, err, "COMMIT");
+
+	/* The room to delete a large record is taken with it, before something else fills the disk.
+	 */
+	if (rc == 0 && engine->reserve.held)
+		reserve_acquire(&engine->reserve);
+	return rc;
 }
 
 void engine_rollback(struct engine *engine)
