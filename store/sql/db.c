@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define QUOTE(number) #number
-#define NUMBER(macro) QUOTE(macro)
-
 #define BUSY_PAUSE_MICROSECONDS 100
 #define BUSY_PAUSES 30000
 #define LARGE_VALUE_BYTES (2 << 20)
@@ -25,10 +22,10 @@ static pthread_mutex_t large_values = PTHREAD_MUTEX_INITIALIZER;
 static const char *const role_settings[] = {
 	[DB_WRITER] = FOR_ALL "PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
 			      "PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -2048;"
-			      "PRAGMA max_page_count = " NUMBER(PAGE_COUNT_MAX),
+			      "PRAGMA max_page_count = " SQL_NUMBER(PAGE_COUNT_MAX),
 	[DB_READER] = FOR_ALL FOR_READING "PRAGMA synchronous = NORMAL",
 	[DB_FROZEN] = FOR_ALL FOR_READING,
-	[DB_BUILDER] = FOR_ALL "PRAGMA page_size = " NUMBER(
+	[DB_BUILDER] = FOR_ALL "PRAGMA page_size = " SQL_NUMBER(
 		PAGE_BYTES) ";"
 			    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
 };

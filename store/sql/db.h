@@ -45,6 +45,10 @@ int db_script(struct db *db, const char *script, struct error *err);
 /* Turns one of SQLite's results into an error. */
 int db_failure(struct db *db, int result, struct error *err);
 
+/* The value of a macro, for the text of a statement. */
+#define SQL_NUMBER(macro) SQL_QUOTE(macro)
+#define SQL_QUOTE(number) #number
+
 /* A parameter. Users' bytes reach SQL in no other way. */
 struct value {
 	int type;

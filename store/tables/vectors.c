@@ -2,7 +2,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are stored as in memory");
 
-#define PIECE_VALUES_MAX 250
 #define PREFETCHED_PIECES_MAX 96
 
 int64_t vector_keys(size_t dimension)

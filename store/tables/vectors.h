@@ -9,6 +9,8 @@
 #include "store/sql/db.h"
 #include "store/sql/direct.h"
 
+#define PIECE_VALUES_MAX 250
+
 /* Of the text that one of our embedders made a vector from; all zeros for any other vector. */
 struct digest {
 	unsigned char bytes[16];

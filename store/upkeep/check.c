@@ -56,7 +56,7 @@ static int check_pages(struct checker *checker, struct db *db, struct error *err
 	return rc;
 }
 
-#define VECTOR_KEYS "vectors * ((dimension + 249) / 250)"
+#define VECTOR_KEYS "vectors * ((dimension - 1) / " SQL_NUMBER(PIECE_VALUES_MAX) " + 1)"
 #define HOMELESS_RECORDS "records WHERE collection NOT IN (SELECT ino FROM collections)"
 #define HOMELESS_LOG "log WHERE collection NOT IN (SELECT ino FROM collections)"
 #define PURGED_LOG "log WHERE seq <= (SELECT purged FROM collections WHERE ino = collection)"
