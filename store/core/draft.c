@@ -109,7 +109,7 @@ int draft_is_stored(struct db *db, const struct draft *draft, const struct store
 	if (old->attrs.size != draft->size)
 		return 0;
 
-	int rc = record_load(db, old, LOAD_ALL, &before, NULL, err);
+	int rc = record_load(db, old, LOAD_ALL | LOAD_TO_REPLACE, &before, NULL, err);
 	if (rc < 0)
 		return rc;
 	return same_vector_rows(&before, &draft->record) && same_text(&before, &draft->record);
@@ -180,7 +180,8 @@ int draft_put(struct txn *txn, struct touch *touch, const struct draft *draft,
 	int rc = draft_check_fit(touch, draft, err);
 
 	if (rc < 0 || (rc = settle_settings(txn, touch, draft, err)) < 0 ||
-	    (old && (rc = record_load(txn->db, old, LOAD_ALL, &before, NULL, err)) < 0))
+	    (old &&
+	     (rc = record_load(txn->db, old, LOAD_ALL | LOAD_TO_REPLACE, &before, NULL, err)) < 0))
 		return rc;
 
 	struct edit *edit = add_edit(txn, touch->collection, old ? CHANGE_UPDATED : CHANGE_ADDED,

@@ -99,7 +99,8 @@ static int load_predecessor(struct job *job, struct span id, struct record *out,
 		rc = record_find_backup(reader.db, collection, id, &stored, err);
 	if (rc <= 0)
 		return rc;
-	return record_load(reader.db, &stored, LOAD_DOCUMENT | LOAD_VECTORS, out, NULL, err);
+	return record_load(reader.db, &stored, LOAD_DOCUMENT | LOAD_VECTORS | LOAD_TO_REPLACE, out,
+			   NULL, err);
 }
 
 /*

@@ -123,7 +123,12 @@ int record_load(struct db *db, const struct stored *stored, unsigned parts, stru
 		if (columns[i]->failed)
 			return error_nomem(err);
 	}
-	return parts & LOAD_VECTORS ? load_vectors(db, stored, record, digests, err) : 0;
+	rc = parts & LOAD_VECTORS ? load_vectors(db, stored, record, digests, err) : 0;
+	if (rc != -EIO || !(parts & LOAD_TO_REPLACE))
+		return rc;
+	record->vector_count = 0;
+	record->has_passages = false;
+	return 0;
 }
 
 int record_print(struct db *db, const struct stored *stored, struct buffer *out, struct error *err)
