@@ -10,6 +10,7 @@ import pytest
 
 from harness import VECFS, wait_until
 from harness.collection import encode, write_file
+from harness.vectors import wait_for_index
 
 from .process import cpu_seconds
 
@@ -37,9 +38,12 @@ def test_a_query_that_would_take_minutes(mount, collection, filters):
     collection.load({"id": n, "embedding": [1], "document": text} for n in range(500))
     either = [{"$contains": f"{text[:8]}{n}a"} for n in range(filters)]
     request = encode({"embedding": [1], "where_document": {"$or": either}})
-    write_file(mount.root / "requests", request * (1000 if filters == 100 else 1))
-    before = cpu_seconds(mount.pid)
-    with interrupted(f"exec 3<>query; cat {mount.root}/requests >&3; exec cat <&3", collection):
+    write_file(mount.root / "requests", request * (200 if filters == 100 else 1))
+    wait_for_index(collection)
+    script = f"exec 3<>{collection}/query; cat requests >&3; rm requests; exec cat <&3"
+    with interrupted(script, mount.root):
+        wait_until(lambda: not (mount.root / "requests").exists(), "the requests to be written")
+        before = cpu_seconds(mount.pid)
         wait_until(lambda: cpu_seconds(mount.pid) > before + 0.5, "the search to start")
     assert any("\tEINTR\t" in line for line in collection.errors())
     assert len(collection.query([1])) == 10
