@@ -41,6 +41,11 @@ static bool same(const struct buffer *a, const struct buffer *b)
 	return strcmp(text_of(a), text_of(b)) == 0;
 }
 
+static bool starts_with(const struct buffer *text, const struct buffer *start)
+{
+	return strncmp(text_of(text), text_of(start), start->size) == 0;
+}
+
 static int attempt(struct workload *work, const struct step *step, int fault)
 {
 	buffer_finish(&work->output);
@@ -56,6 +61,9 @@ static void check_state(struct workload *work, const struct step *step, bool may
 	const struct buffer *wanted = &states[step - workload_steps];
 
 	require(workload_describe(work, &state) == 0, step, "cannot read", work->err.message);
+	if (may_be_undone && step->in_parts && starts_with(wanted, &state) &&
+	    starts_with(&state, wanted - 1))
+		return;
 	require(same(&state, wanted) ||
 			(may_be_undone && step > workload_steps && same(&state, wanted - 1)),
 		step, "wrong records", text_of(&state));
@@ -134,12 +142,14 @@ int main(int argc, char **argv)
 		return 2;
 
 	int fault = !strcmp(argv[2], "ENOMEM") ? ENOMEM : !strcmp(argv[2], "EIO") ? EIO : ENOSPC;
+	long stride = strtol(argv[5], NULL, 10);
 	long runs = 0;
 	long errors = 0;
 
 	fault_plan->lasting = !strcmp(argv[3], "lasting");
 	learn(argv[1]);
-	for (target = atol(argv[4]); runs == 0 || fault_plan->failures; target += atol(argv[5])) {
+	for (target = strtol(argv[4], NULL, 10); runs == 0 || fault_plan->failures;
+	     target += stride) {
 		errors += run_with_fault(argv[1], fault);
 		runs++;
 	}

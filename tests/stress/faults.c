@@ -57,7 +57,7 @@ static bool disk_fails(int fd)
                                                                                                    \
 		if (!real)                                                                         \
 			real = dlsym(RTLD_NEXT, #name);                                            \
-		return failing ? failure : real arguments;                                         \
+		return (failing) ? (failure) : real arguments;                                     \
 	}
 #define ALLOCATION(type, ...) REPLACE(type, __VA_ARGS__, fails(true), NULL)
 #define ON_FILE(type, ...) REPLACE(type, __VA_ARGS__, disk_fails(fd), -1)

@@ -211,7 +211,7 @@ const struct step workload_steps[] = {
 	{write_file, "config.json", .text = "{\"metadata\":{\"about\":\"a test of faults\"}}"},
 	{write_file, "records/a",
 	 .text = "{\"embedding\":[1,0],\"document\":\"cats\",\"metadata\":{\"n\":1}}"},
-	{import_records, "import",
+	{import_records, "import", .in_parts = true,
 	 .text = "{\"id\":\"b\",\"embedding\":[0,1],\"metadata\":{\"n\":2,\"tags\":[\"x\"]}}\n"
 		 "{\"id\":\"f/c\",\"document\":\"two parts\",\"passages\":["
 		 "{\"start\":0,\"end\":3,\"embedding\":[2,2]},{\"start\":4,\"end\":9,\"embedding\":[3,3]}]}\n"},
