@@ -16,8 +16,7 @@ struct step {
 	int (*run)(struct workload *work, const struct step *step);
 	const char *name, *text;
 	int repeated;  /* the errno of a second try, if the first took effect */
-	bool in_parts; /* a failure may keep the first of its records, which sort after all others
-			*/
+	bool in_parts; /* a failure may keep its first records; they sort last */
 };
 
 /* Ends with a step that has no `run`, and with the store closed. */
