@@ -371,18 +371,16 @@ static int set_file_attrs(struct call *call, unsigned which, const struct attrs 
 	return rc;
 }
 
+/* Not under `busy`, which a slow commit holds: a newer ls -l asks for every file's attributes. */
 static bool copy_draft_metadata(struct call *call, struct buffer *out)
 {
-	struct open_file *file;
+	LOCKED(&call->mount->lock);
+	const struct open_file *file = call->node->file;
 
-	if (!recall(call).draft || file_retain(call, call->node, &file) < 0)
+	if (!file || !file->draft)
 		return false;
-	pthread_mutex_lock(&file->busy);
-	bool is_draft = file->draft;
 	buffer_set(out, buffer_span(&file->metadata));
-	pthread_mutex_unlock(&file->busy);
-	file_release(call->mount, file);
-	return is_draft;
+	return true;
 }
 
 int file_get_metadata(struct call *call, struct buffer *out)
@@ -405,6 +403,7 @@ static int change_draft_metadata(struct call *call, struct open_file *file, cons
 		return error_set(&call->err, EEXIST, "the key is already set");
 	if (rc < 0 && (rc != -ENODATA || (flags & XATTR_REPLACE)))
 		return rc;
+	LOCKED(&call->mount->lock);
 	return metadata_set(&file->metadata, key, value, &call->err);
 }
 

@@ -15,7 +15,7 @@ struct open_file {
 	/* Held to change the file or a stage of it, so that no commit crosses a rename. */
 	pthread_mutex_t busy;
 	struct stage *stages;	/* the handles that may write; under `busy` */
-	struct buffer metadata; /* a draft's; under `busy` */
+	struct buffer metadata; /* a draft's; changed under both `busy` and the mount's lock */
 
 	/* The rest is under the mount's lock. `draft` changes under both. */
 	unsigned users;

@@ -14,6 +14,7 @@ for n in $(seq 20); do
 	searchers="$searchers $!"
 done
 check timeout 30 ls -l . records documents/
+check timeout 30 getfattr -d documents/slow
 check timeout 30 cat records/a documents/folder/text search/quick
 check timeout 30 sh -c 'echo 1 0 0 > query; cat query'
 
