@@ -2,13 +2,14 @@
 
 import errno
 import os
+import shutil
 
 import pytest
 
-from harness import Collection, require
+from harness import VECFS, Collection, require
 
 from .changes import CHANGES, OWNERS_CHANGES, WRITES
-from .programs import User, assert_same, manifest, refused, sh
+from .programs import User, assert_same, attempt, manifest, refused, sh
 
 ANN, BOB, TEAMMATE = User(1001), User(1002), User(1003, groups=(1001,))
 HOME = "tenant/database/collection"
@@ -60,6 +61,14 @@ def test_what_a_user_makes_is_theirs(mount):
     found = manifest(mount / "tenant")
     assert {entry.owner for entry in found.values()} == {(1001, 1001)}
     assert found["database/collection/records/a"].mode == "-rw-r--r--"
+
+
+def test_a_user_who_did_not_mount_imports_into_a_new_collection(mount):
+    program = shutil.copy(VECFS, mount.path.parent / "vecfs-for-anyone")
+    script = """echo '{"id":"b","embedding":[2]}' | "$program" import tenant/new/collection -"""
+    result = attempt(script, mount.path, ANN, program=program)
+    assert result.returncode == 0, result.stderr
+    assert os.listdir(mount / "tenant/new/collection/records") == ["b"]
 
 
 def test_a_reader_can_query_and_change_nothing(mount):

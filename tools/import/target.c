@@ -13,10 +13,10 @@
 #define DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define LEVELS 3 /* tenant, database and collection */
 
+/* It looks inside neither, since the top's .live/ is only for whoever mounted. */
 static bool is_mount(int fd)
 {
-	return faccessat(fd, ".live/ctl", F_OK, 0) == 0 &&
-	       faccessat(fd, ".live/query", F_OK, 0) != 0;
+	return faccessat(fd, ".live", F_OK, 0) == 0 && faccessat(fd, ".snapshots/", F_OK, 0) == 0;
 }
 
 int target_open_mount(const char *path, struct error *err)
