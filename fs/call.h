@@ -49,11 +49,3 @@ static inline void *fuse_pointer(uint64_t number)
 {
 	return (void *)(uintptr_t)number; /* NOLINT(performance-no-int-to-ptr) */
 }
-
-static inline struct timespec time_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now;
-}

@@ -23,7 +23,6 @@
 #define RUN_FOR_SOLO 16 /* requests in a row from one caller */
 #define SPIN_NANOSECONDS 60000
 #define WATCH_NANOSECONDS 1000000
-#define BILLION 1000000000
 
 struct loop {
 	struct fuse_session *session;
@@ -43,14 +42,6 @@ struct loop {
 };
 
 static void *serve(void *argument);
-
-static int64_t clock_nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * BILLION + now.tv_nsec;
-}
 
 /* With the lock, as are all that follow, up to receive. */
 static bool start_thread(struct loop *loop)
@@ -86,8 +77,8 @@ static void watch(struct loop *loop)
 {
 	loop->has_watcher = true;
 	while (!loop->stopping && !loop->wants_listener) {
-		int64_t deadline = clock_nanoseconds() + WATCH_NANOSECONDS;
-		struct timespec until = {deadline / BILLION, deadline % BILLION};
+		int64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + WATCH_NANOSECONDS;
+		struct timespec until = time_from_nanoseconds(deadline);
 		uint64_t seen = loop->taken;
 
 		pthread_cond_clockwait(&loop->watcher_wanted, &loop->lock, CLOCK_MONOTONIC, &until);
@@ -149,7 +140,7 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 {
 	struct pollfd fds[] = {{fuse_session_fd(loop->session), POLLIN, 0},
 			       {loop->stop_fd, POLLIN, 0}};
-	int64_t spin_until = spin ? clock_nanoseconds() + SPIN_NANOSECONDS : 0;
+	int64_t spin_until = spin ? clock_nanoseconds(CLOCK_MONOTONIC) + SPIN_NANOSECONDS : 0;
 
 	while (!fds[1].revents) {
 		int rc = fuse_session_receive_buf(loop->session, request);
@@ -157,7 +148,7 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 		if (rc != -EAGAIN && rc != -EINTR)
 			return rc;
 		/* Yielding lets the caller run, should it be on this processor. */
-		if (clock_nanoseconds() < spin_until)
+		if (clock_nanoseconds(CLOCK_MONOTONIC) < spin_until)
 			sched_yield();
 		else
 			poll(fds, COUNT_OF(fds), -1);

@@ -12,10 +12,7 @@
 
 static time_t seconds_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec;
+	return clock_read(CLOCK_MONOTONIC_COARSE).tv_sec;
 }
 
 static bool is_on_a_streak(struct call *call)

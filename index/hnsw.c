@@ -1,9 +1,9 @@
 /* The index as its callers see it: its life, its backlog, and starting afresh. */
+#include "index/base/clock.h"
 #include "index/owners.h"
 #include "index/work.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #define WORK_NANOSECONDS 1000000
 /* Rows are widened when more than one linked node in this many is blurred. */
@@ -104,17 +104,9 @@ static int do_job(struct graph *graph, struct error *err)
 	return repair_next(walker) || sweep_next(walker) || insert_next(walker);
 }
 
-static int64_t nanoseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 int hnsw_work(struct hnsw *index, struct error *err)
 {
-	int64_t deadline = nanoseconds() + WORK_NANOSECONDS;
+	int64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + WORK_NANOSECONDS;
 	int worked = 0;
 
 	if (hnsw_backlog(index) == 0)
@@ -126,7 +118,7 @@ int hnsw_work(struct hnsw *index, struct error *err)
 		if (rc <= 0)
 			return rc < 0 ? rc : worked;
 		worked = 1;
-	} while (nanoseconds() < deadline);
+	} while (clock_nanoseconds(CLOCK_MONOTONIC) < deadline);
 	return worked;
 }
 

@@ -9,8 +9,7 @@
 #pragma once
 
 #include "index/base/bytes.h"
-
-#include <time.h>
+#include "index/base/clock.h"
 
 #define STORE_ROOT ((uint64_t)1)
 /* Inode numbers are below 2^STORE_INO_BITS; they are stable, and unique within a store. */

@@ -1,6 +1,7 @@
 #include "tools/terminal.h"
 
 #include "fs/control.h"
+#include "index/base/clock.h"
 #include "store/forms/name.h"
 #include "tools/commands.h"
 
@@ -8,7 +9,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -132,14 +132,6 @@ unsigned terminal_width(int fd)
 	return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static void add_bar(struct buffer *line, double fraction)
 {
 	buffer_add_text(line, " [");
@@ -174,7 +166,7 @@ static void draw(const char *label, struct span figures)
 
 void progress_update(struct progress *progress, uint64_t done, uint64_t total, uint64_t items)
 {
-	double time = now();
+	double time = time_elapsed();
 
 	if (progress->started == 0)
 		progress->started = progress->drawn = time;

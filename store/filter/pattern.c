@@ -6,13 +6,13 @@
  */
 #include "store/filter/pattern.h"
 
+#include "index/base/clock.h"
 #include "store/forms/limits.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define OPTIONS (PCRE2_UTF | PCRE2_UCP | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C)
 
@@ -186,26 +186,18 @@ struct watch {
 	int64_t deadline; /* in processor time; 0 until the first tick has passed */
 };
 
-static int64_t nanoseconds(clockid_t clock)
-{
-	struct timespec now = {0};
-
-	clock_gettime(clock, &now);
-	return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* Processor time does not run on while the machine is busy, but reading it is a system call: so
  * once a tick. */
 static int check_time(pcre2_callout_block *block, void *context)
 {
 	struct watch *watch = context;
-	int64_t tick = nanoseconds(CLOCK_MONOTONIC_COARSE);
+	int64_t tick = clock_nanoseconds(CLOCK_MONOTONIC_COARSE);
 
 	if (tick == watch->tick)
 		return 0;
 	watch->tick = tick;
 
-	int64_t used = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+	int64_t used = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 	if (!watch->deadline)
 		watch->deadline = used + watch->allowance;
 	return used > watch->deadline ? PCRE2_ERROR_MATCHLIMIT : 0;
@@ -216,7 +208,7 @@ static int run(const pcre2_code *code, struct span text, pcre2_match_data *data,
 	       pcre2_match_context *context)
 {
 	struct watch watch = {.allowance = NANOSECOND_LIMIT(text.size),
-			      .tick = nanoseconds(CLOCK_MONOTONIC_COARSE)};
+			      .tick = clock_nanoseconds(CLOCK_MONOTONIC_COARSE)};
 
 	pcre2_set_callout(context, check_time, &watch);
 	pcre2_set_match_limit(context, (uint32_t)STEP_LIMIT(text.size));
@@ -243,9 +235,9 @@ static int run_on_account(struct pattern *pattern, struct span text, pcre2_match
 {
 	int to_time = pattern->to_time;
 	clockid_t clock = to_time ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
-	int64_t due = nanoseconds(clock) + FAIR_NANOSECONDS(text.size);
+	int64_t due = clock_nanoseconds(clock) + FAIR_NANOSECONDS(text.size);
 	int rc = run(pattern->code, text, data, context);
-	int64_t late = nanoseconds(clock) - due;
+	int64_t late = clock_nanoseconds(clock) - due;
 
 	if (late > 0 || to_time)
 		pattern->to_time = late > 0 ? MATCHES_TIMED : to_time - 1;

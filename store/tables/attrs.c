@@ -1,33 +1,5 @@
 #include "store/tables/attrs.h"
 
-#define BILLION 1000000000
-
-struct timespec time_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now;
-}
-
-int64_t time_to_nanoseconds(struct timespec time)
-{
-	return (int64_t)time.tv_sec * BILLION + time.tv_nsec;
-}
-
-struct timespec time_from_nanoseconds(int64_t nanoseconds)
-{
-	return (struct timespec){nanoseconds / BILLION, nanoseconds % BILLION};
-}
-
-double time_elapsed(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / BILLION;
-}
-
 struct attrs attrs_from_row(const struct sql *sql)
 {
 	return (struct attrs){

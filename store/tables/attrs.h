@@ -14,12 +14,6 @@
 /* The same without the inode number, which SQLite would update in every index. */
 #define ATTR_ASSIGNMENTS "mode = ?2, uid = ?3, gid = ?4, mtime = ?5, mtime_ns = ?6, ctime = ?7"
 
-struct timespec time_now(void);
-int64_t time_to_nanoseconds(struct timespec time);
-struct timespec time_from_nanoseconds(int64_t nanoseconds);
-/* Seconds on a clock that is never set. */
-double time_elapsed(void);
-
 /* Reads ATTR_COLUMNS, and then the size, from the start of a row. */
 struct attrs attrs_from_row(const struct sql *sql);
 /* Copies those named by `which`. Returns whether any differed, and if so moves the ctime. */

@@ -1,15 +1,15 @@
 #include "tools/import/job.h"
 
+#include "index/base/clock.h"
 #include "tools/terminal.h"
 
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
 #define TERMINAL_LINES 20
 
 static volatile sig_atomic_t caught;
-static struct timespec began;
+static double began;
 
 static void catch_signal(int number)
 {
@@ -23,7 +23,7 @@ void job_begin(void)
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-	clock_gettime(CLOCK_MONOTONIC, &began);
+	began = time_elapsed();
 }
 
 bool job_interrupted(void)
@@ -33,10 +33,7 @@ bool job_interrupted(void)
 
 double job_seconds(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)(now.tv_sec - began.tv_sec) + (double)(now.tv_nsec - began.tv_nsec) / 1e9;
+	return time_elapsed() - began;
 }
 
 int job_end(int status)
