@@ -4,11 +4,6 @@
 
 #define UTF8_MAX 4
 
-static bool is_continuation(char byte)
-{
-	return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 /* Whether more bytes could make a character of these. */
 static bool begins_character(struct span bytes)
 {
@@ -16,7 +11,7 @@ static bool begins_character(struct span bytes)
 	size_t size = 2 + (lead >= 0xe0) + (lead >= 0xf0);
 
 	for (size_t i = 1; i < bytes.size && i < UTF8_MAX; i++)
-		if (!is_continuation(bytes.data[i]))
+		if (!utf8_is_continuation(bytes.data[i]))
 			return false;
 	return lead >= 0xc2 && lead <= 0xf4 && bytes.size < size;
 }
@@ -28,7 +23,7 @@ int text_check_write(struct text_check *check, const char *data, size_t start, s
 
 	if (start != check->end)
 		for (at = start;
-		     at < end && at < start + UTF8_MAX - 1 && is_continuation(data[at]);)
+		     at < end && at < start + UTF8_MAX - 1 && utf8_is_continuation(data[at]);)
 			at++;
 	at += utf8_valid_prefix((struct span){data + at, end - at});
 	check->end = end;

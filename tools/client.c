@@ -55,22 +55,9 @@ int client_read(int fd, struct buffer *out, struct error *err)
 	}
 }
 
-/* False leaves the cause in errno. */
-static bool write_fully(int fd, struct span data)
-{
-	for (size_t done = 0; done < data.size;) {
-		ssize_t size = write(fd, data.data + done, data.size - done);
-
-		if (size < 0)
-			return false;
-		done += (size_t)size;
-	}
-	return true;
-}
-
 int client_write(int fd, struct span data, struct error *err)
 {
-	return write_fully(fd, data) ? 0 : mount_failure(fd, err);
+	return write_fully(fd, data) < 0 ? mount_failure(fd, err) : 0;
 }
 
 /* JSON's own escape, so that a line of JSON keeps its meaning. */
@@ -101,7 +88,7 @@ int client_print(struct span lines, struct error *err)
 		lines = buffer_span(&inert);
 	}
 	signal(SIGPIPE, SIG_IGN);
-	if (!write_fully(STDOUT_FILENO, lines))
+	if (write_fully(STDOUT_FILENO, lines) < 0)
 		return error_errno(err, "cannot write to standard output");
 	return 0;
 }

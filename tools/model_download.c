@@ -82,13 +82,8 @@ static int receive(void *context, struct span piece, struct error *err)
 	if (download->size > download->file->size)
 		return error_set(err, EIO, "it is longer than it should be");
 	sha256_update(&download->hash, piece.size, (const uint8_t *)piece.data);
-	for (size_t done = 0; done < piece.size;) {
-		ssize_t written = write(download->fd, piece.data + done, piece.size - done);
-
-		if (written < 0)
-			return error_errno(err, "cannot write %s", download->part);
-		done += (size_t)written;
-	}
+	if (write_fully(download->fd, piece) < 0)
+		return error_errno(err, "cannot write %s", download->part);
 	progress_update(&download->progress, download->size, download->file->size, download->size);
 	return 0;
 }

@@ -158,7 +158,7 @@ static void draw(const char *label, struct span figures)
 	size_t width = terminal_width(STDERR_FILENO) - 1;
 	size_t shown = figures.size < width ? figures.size : width;
 
-	while (size > width - shown || (size > 0 && (name[size] & 0xc0) == 0x80))
+	while (size > width - shown || (size > 0 && utf8_is_continuation(name[size])))
 		size--;
 	fprintf(stderr, CLEAR_LINE "%.*s%.*s", (int)size, name, (int)shown, figures.data);
 	bar_shown = true;

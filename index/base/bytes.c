@@ -118,6 +118,18 @@ void buffer_finish(struct buffer *buffer)
 	*buffer = (struct buffer){0};
 }
 
+int write_fully(int fd, struct span data)
+{
+	while (data.size) {
+		ssize_t written = write(fd, data.data, data.size);
+
+		if (written < 0)
+			return -1;
+		data = (struct span){data.data + written, data.size - (size_t)written};
+	}
+	return 0;
+}
+
 void free_pointer(void *address_of_pointer)
 {
 	free(*(void **)address_of_pointer);

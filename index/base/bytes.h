@@ -40,6 +40,12 @@ static inline struct span buffer_span(const struct buffer *buffer)
 	return (struct span){buffer->data, buffer->size};
 }
 
+/* Whether a byte of UTF-8 lies inside a character, after its first. */
+static inline bool utf8_is_continuation(char byte)
+{
+	return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
 /* Bytewise order; a prefix sorts first. */
 int span_compare(struct span a, struct span b);
 /* An absent span equals only another absent one. */
@@ -58,6 +64,9 @@ void buffer_truncate(struct buffer *buffer, size_t size);
 /* ENOMEM if any addition failed. */
 int buffer_check(const struct buffer *buffer, struct error *err);
 void buffer_finish(struct buffer *buffer);
+
+/* Writes all of it, or returns -1 with errno set. A signal ends it too, with EINTR. */
+int write_fully(int fd, struct span data);
 
 /* For `CLEANUP(free_pointer) T *p`. */
 void free_pointer(void *address_of_pointer);

@@ -28,7 +28,7 @@ static inline size_t character_before(struct span text, size_t offset, int32_t *
 {
 	do
 		offset--;
-	while (offset && (text.data[offset] & 0xC0) == 0x80);
+	while (offset && utf8_is_continuation(text.data[offset]));
 	character_at(text, offset, character);
 	return offset;
 }

@@ -113,7 +113,7 @@ int32_t vocabulary_match(const struct vocabulary *vocabulary, struct span text, 
 	const struct table *table = &vocabulary->tables[inside_word];
 
 	for (*size = text.size < table->longest ? text.size : table->longest; *size; --*size) {
-		if (*size < text.size && (text.data[*size] & 0xC0) == 0x80)
+		if (*size < text.size && utf8_is_continuation(text.data[*size]))
 			continue;
 		const struct token *found = table_find(table, (struct span){text.data, *size});
 		if (found)

@@ -91,7 +91,7 @@ bool name_from_id(struct span id, char name[NAME_SIZE])
 		unsigned char byte = (unsigned char)id.data[i];
 		bool escaped = needs_escape(byte, i == 0) || is_special_percent(id, i);
 
-		if (size <= KEPT_SIZE && (byte & 0xc0) != 0x80)
+		if (size <= KEPT_SIZE && !utf8_is_continuation(id.data[i]))
 			cut = size;
 		if (size + (escaped ? 3 : 1) >= NAME_SIZE) {
 			put_tail(name + cut, id);

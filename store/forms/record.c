@@ -152,7 +152,7 @@ int record_parse(struct span json, struct record *record, struct error *err)
 static bool is_boundary(const struct buffer *document, size_t offset)
 {
 	return offset == document->size ||
-	       (offset < document->size && (document->data[offset] & 0xc0) != 0x80);
+	       (offset < document->size && !utf8_is_continuation(document->data[offset]));
 }
 
 int record_check_passages(const struct record *record, struct error *err)

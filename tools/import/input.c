@@ -12,18 +12,6 @@ enum {
 	CHUNK_SIZE = 32768,
 };
 
-int write_fully(int fd, struct span data)
-{
-	while (data.size) {
-		ssize_t written = write(fd, data.data, data.size);
-
-		if (written < 0)
-			return -1;
-		data = (struct span){data.data + written, data.size - (size_t)written};
-	}
-	return 0;
-}
-
 ssize_t input_read(struct input *input, uint64_t offset, void *data, size_t size, struct error *err)
 {
 	ssize_t got;

@@ -43,6 +43,3 @@ struct span input_text_head(const struct input *input);
 	{                                                                                          \
 		literal, sizeof(literal) - 1                                                       \
 	}
-
-/* Writes all of it, or returns -1 with errno set. */
-int write_fully(int fd, struct span data);
