@@ -39,6 +39,13 @@ void call_fill_refusal(struct call *call, const char *change);
 /* The call's failure, as later calls on a broken handle are to repeat it. */
 struct error call_lasting_failure(const struct call *call);
 
+/* Fails as an earlier call did. */
+static inline int call_repeat(struct call *call, const struct error *failure)
+{
+	call->err = *failure;
+	return error_result(&call->err);
+}
+
 /* Adds the call's failure to `errors`. `name` is that of a child, or NULL for the node itself. */
 void call_log(struct call *call, const char *name);
 /* Replies with the status, and logs a failure unless it is a routine one such as ENOENT. */

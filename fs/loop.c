@@ -208,12 +208,10 @@ static void wait_for_stop(struct loop *loop, sigset_t stop_signals)
 int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *err)
 {
 	CLEANUP(close_fd) int stop_fd = eventfd(0, EFD_CLOEXEC);
-	cpu_set_t processors;
 	struct loop loop = {
 		.session = session,
 		.stop_fd = stop_fd,
-		.may_spin = sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
-			    CPU_COUNT(&processors) > 1,
+		.may_spin = parallel_width() > 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.spare_wanted = PTHREAD_COND_INITIALIZER,
 		.watcher_wanted = PTHREAD_COND_INITIALIZER,

@@ -1,6 +1,6 @@
 #include "fs/process.h"
 
-#include "index/base/bytes.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -27,12 +27,6 @@ static int open_query(struct call *call, struct handle *handle)
 	return requests_begin(call, &((struct query_handle *)handle)->pending);
 }
 
-static int repeat(struct call *call, const struct error *failure)
-{
-	call->err = *failure;
-	return error_result(&call->err);
-}
-
 static int add_piece(struct call *call, struct handle *handle, struct batch *batch,
 		     struct span data)
 {
@@ -52,7 +46,7 @@ static int write_pending(struct call *call, struct query_handle *query, struct s
 	LOCKED(&pending->lock);
 
 	if (pending->failure.code)
-		return repeat(call, &pending->failure);
+		return call_repeat(call, &pending->failure);
 	int rc = add_piece(call, &query->handle, pending->batch, data);
 	if (rc < 0)
 		pending->failure = call->err;
@@ -88,7 +82,7 @@ static int write_query(struct call *call, struct handle *handle, uint64_t offset
 	if (query->pending)
 		return write_pending(call, query, data);
 	if (is_retry(query, data))
-		return repeat(call, &query->failure);
+		return call_repeat(call, &query->failure);
 	bool is_first = !query->batch;
 	/* A write after a read, or after a failure that its writer was told of, starts afresh. */
 	query->answered = query->failed_midway = false;
@@ -115,7 +109,7 @@ static int answer_pending(struct call *call, const struct cancel *cancel, struct
 	if (!pending)
 		return 0;
 	pthread_mutex_lock(&pending->lock);
-	int rc = pending->failure.code ? repeat(call, &pending->failure)
+	int rc = pending->failure.code ? call_repeat(call, &pending->failure)
 				       : batch_answer(pending->batch, cancel, out, &call->err);
 	pthread_mutex_unlock(&pending->lock);
 	pending_release(pending);
@@ -154,7 +148,7 @@ static int read_query(struct call *call, struct handle *handle, uint64_t offset,
 	struct query_handle *query = (struct query_handle *)handle;
 
 	if (query->failure.code)
-		return repeat(call, &query->failure);
+		return call_repeat(call, &query->failure);
 	if (!query->answered) {
 		int rc = answer(call, query);
 

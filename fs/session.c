@@ -10,7 +10,6 @@
 #include "fs/pieces.h"
 #include "fs/requests.h"
 #include "fs/watch.h"
-#include "index/base/parallel.h"
 
 #include <malloc.h>
 #include <poll.h>

@@ -232,10 +232,8 @@ static int stage_write(struct call *call, struct handle *handle, uint64_t offset
 	LOCKED(&stage->file->busy);
 
 	/* Even at offset 0, where a stream's second piece comes if its first failed. */
-	if (stage->broken.code) {
-		call->err = stage->broken;
-		return error_result(&call->err);
-	}
+	if (stage->broken.code)
+		return call_repeat(call, &stage->broken);
 	int rc = write_held(call, stage, offset, data);
 	if (rc < 0) {
 		stage->broken = call_lasting_failure(call);
@@ -372,10 +370,8 @@ static int stage_sync(struct call *call, struct handle *handle)
 	if (!handle_may_write(handle))
 		return 0;
 	LOCKED(&stage->file->busy);
-	if (stage->broken.code) {
-		call->err = stage->broken;
-		return error_result(&call->err);
-	}
+	if (stage->broken.code)
+		return call_repeat(call, &stage->broken);
 	stage->given_up = false;
 	return settle(call, stage);
 }

@@ -33,10 +33,8 @@ static int write_import(struct call *call, struct handle *handle, uint64_t offse
 	struct import_handle *state = (struct import_handle *)handle;
 	struct cancel cancel = call_cancel(call);
 
-	if (state->broken.code) {
-		call->err = state->broken;
-		return error_result(&call->err);
-	}
+	if (state->broken.code)
+		return call_repeat(call, &state->broken);
 	int rc = state->import ? 0 : begin_import(call, &state->import);
 	if (rc == 0)
 		rc = handle_charge(call, handle, import_memory(state->import) + data.size);

@@ -1,7 +1,7 @@
 /* Refuses what is not UTF-8 at the write that brings it. The store checks the whole again. */
 #pragma once
 
-#include "index/base/bytes.h"
+#include "store/store.h"
 
 /* Starts as {0}. */
 struct text_check {
