@@ -15,6 +15,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 /* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
@@ -192,22 +193,19 @@ static void *serve(void *argument)
 	return NULL;
 }
 
-static void wait_for_stop(struct loop *loop, sigset_t stop_signals)
+/* Not through libfuse's handlers, after which it drops a request that it has already read. */
+static void wait_for_stop(int stop_fd, int signal_fd)
 {
-	struct pollfd stopped = {loop->stop_fd, POLLIN, 0};
-	sigset_t mask;
+	struct pollfd fds[] = {{stop_fd, POLLIN, 0}, {signal_fd, POLLIN, 0}};
 
-	pthread_sigmask(SIG_SETMASK, NULL, &mask);
-	for (int number = 1; number < NSIG; number++)
-		if (sigismember(&stop_signals, number) == 1)
-			sigdelset(&mask, number);
-	while (!fuse_session_exited(loop->session) && ppoll(&stopped, 1, NULL, &mask) <= 0)
+	while (poll(fds, COUNT_OF(fds), -1) <= 0)
 		;
 }
 
 int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *err)
 {
 	CLEANUP(close_fd) int stop_fd = eventfd(0, EFD_CLOEXEC);
+	CLEANUP(close_fd) int signal_fd = signalfd(-1, &stop_signals, SFD_CLOEXEC);
 	struct loop loop = {
 		.session = session,
 		.stop_fd = stop_fd,
@@ -219,14 +217,15 @@ int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *
 		.wants_listener = true,
 	};
 
-	if (stop_fd < 0 || fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK) < 0)
+	if (stop_fd < 0 || signal_fd < 0 ||
+	    fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK) < 0)
 		return error_errno(err, "cannot wait for requests");
 	pthread_mutex_lock(&loop.lock);
 	bool started = start_thread(&loop);
 	pthread_mutex_unlock(&loop.lock);
 	if (!started)
 		return error_set(err, EAGAIN, "cannot start a thread");
-	wait_for_stop(&loop, stop_signals);
+	wait_for_stop(stop_fd, signal_fd);
 
 	pthread_mutex_lock(&loop.lock);
 	stop(&loop, 0);

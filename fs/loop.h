@@ -6,7 +6,7 @@
 #include <signal.h>
 
 /*
- * Serves the session until it is unmounted, or a handler of one of `stop_signals` ends it. The
+ * Serves the session until it is unmounted, or one of `stop_signals` comes. The
  * caller has those blocked. It returns once every request that was taken is answered, and leaves
  * the device non-blocking.
  */

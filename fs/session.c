@@ -147,14 +147,17 @@ static int mount_finish(struct mount *mount, struct error *err)
 	return rc;
 }
 
+/* One that is ignored, as under nohup, stays so. */
 static sigset_t stop_signals(void)
 {
+	static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+	struct sigaction action;
 	sigset_t signals;
 
 	sigemptyset(&signals);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGHUP);
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+			sigaddset(&signals, numbers[i]);
 	return signals;
 }
 
@@ -165,7 +168,6 @@ static void serve_until_quiet(struct mount *mount)
 
 	while (!expiry_stop(mount->expiry)) {
 		poll(&device, 1, 1);
-		fuse_session_reset(mount->session);
 		if (fuse_session_receive_buf(mount->session, &request) > 0)
 			fuse_session_process_buf(mount->session, &request);
 	}
@@ -181,10 +183,7 @@ static int serve(struct mount *mount, struct error *err)
 				 options->allow_other && geteuid() != 0
 					 ? "; allow_other needs user_allow_other in /etc/fuse.conf"
 					 : "");
-	int rc = fuse_set_signal_handlers(mount->session) < 0
-			 ? error_errno(err, "cannot handle signals")
-			 : loop_run(mount->session, stop_signals(), err);
-	fuse_remove_signal_handlers(mount->session);
+	int rc = loop_run(mount->session, stop_signals(), err);
 	serve_until_quiet(mount);
 	fuse_session_unmount(mount->session);
 	return rc;
@@ -217,8 +216,9 @@ int fs_serve(const struct fs_options *options, struct error *err)
 	struct error later;
 
 	limit_thread_memory();
-	/* No thread takes them but this one, and only while it waits for the loop to end. */
+	/* No thread takes them; the loop waits for them. */
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
 	int rc = mount_init(&mount, err);
 	if (rc == 0)
 		rc = serve(&mount, err);
