@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 import tempfile
 import threading
 from pathlib import Path
@@ -26,6 +27,10 @@ def pytest_addoption(parser):
 def pytest_sessionstart():
     if not VECFS.is_file():
         raise pytest.UsageError(f"{VECFS} is missing: run tests/run, or set VECFS")
+    # A run in the background or under nohup ignores these, and so would the programs under test.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def fail_skip_in_ci(report):
