@@ -107,7 +107,8 @@ def _minilm() -> Vectors:
     # A few passages differ only in what the tokeniser drops.
     vectors = passages.embed(passages.passages(QUERIES + MINILM_RECORDS + 100))
     distinct = np.sort(np.unique(vectors, axis=0, return_index=True)[1])
-    return vectors[distinct[: QUERIES + MINILM_RECORDS]]
+    chosen: Vectors = vectors[distinct[: QUERIES + MINILM_RECORDS]]
+    return chosen
 
 
 _SOURCES = {
