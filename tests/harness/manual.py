@@ -113,6 +113,7 @@ def run_page(page, folder, seconds=180):
         name: f"{os.environ.get(name, '')}:log_path={folder}/sanitizer"
         for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")
     }
+    env["LSAN_OPTIONS"] = f"{os.environ.get('LSAN_OPTIONS', '')}:print_suppressions=0"
     (folder / "work").mkdir()
     try:
         pieces = run_script(script, folder, {**env, "REPO": REPO, "LC_ALL": "C.UTF-8"}, seconds)
