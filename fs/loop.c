@@ -164,7 +164,8 @@ static void *serve(void *argument)
 
 	pthread_mutex_lock(&loop->lock);
 	for (bool has_served = false; become_listener(loop, has_served); has_served = true) {
-		bool spin = loop->may_spin && loop->run == RUN_FOR_SOLO;
+		/* One that steps in for a slow request would only take a processor from it. */
+		bool spin = has_served && loop->may_spin && loop->run == RUN_FOR_SOLO;
 
 		pthread_mutex_unlock(&loop->lock);
 		int rc = receive(loop, spin, &request);
