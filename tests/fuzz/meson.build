@@ -1,7 +1,6 @@
-# Only in a build that is instrumented for libFuzzer, which tests/fuzz/run sets up.
-if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
-  subdir_done()
-endif
+# They link only in a build that is instrumented for libFuzzer, which tests/fuzz/run sets up. Any
+# other compiles them all the same, for the warnings and the linter.
+instrumented = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
 fuzzers = []
 foreach name, uses : {
@@ -22,6 +21,10 @@ foreach name, uses : {
   'settings': forms_dep,
   'table': reader_dep,
 }
-  fuzzers += executable(name, name + '.c', dependencies: uses, link_args: '-fsanitize=fuzzer')
+  if instrumented
+    fuzzers += executable(name, name + '.c', dependencies: uses, link_args: '-fsanitize=fuzzer')
+  else
+    fuzzers += static_library('fuzz_' + name, name + '.c', dependencies: uses)
+  endif
 endforeach
 alias_target('fuzzers', fuzzers)
