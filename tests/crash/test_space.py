@@ -15,6 +15,7 @@ from harness.usage import (
     contents_under,
     descriptors,
     disk_bytes,
+    is_sanitized,
 )
 from harness.vectors import load_vectors, named, packed, random_vectors, wait_for_index
 
@@ -135,6 +136,8 @@ def test_collections_that_come_and_go_leave_nothing(make_mount, rng, size):
     print(f"descriptors, disk and memory: {files, disk, memory} before, {usage()} after")
     wait_until(lambda: len(files_beyond_the_pool()) <= files, "descriptors to be closed")
     assert disk_bytes(mount.store) <= disk
-    assert anonymous_bytes(mount.pid) <= memory * 1.1 + (4 << 20)
+    # A sanitizer's allocator keeps what is freed, thread by thread; it looks for leaks at the exit.
+    if not is_sanitized():
+        assert anonymous_bytes(mount.pid) <= memory * 1.1 + (4 << 20)
     assert mount.stats()["index_bytes"] == 0
     assert not [name for name in os.listdir(mount.store) if len(name) == 36]

@@ -4,6 +4,13 @@ import contextlib
 import os
 from pathlib import Path
 
+from .command import VECFS
+
+
+def is_sanitized():
+    return any(name in VECFS.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
+
+
 # AddressSanitizer holds on to freed memory, which would look like growth.
 NO_QUARANTINE = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"}
 # With an arena for each thread, malloc takes longer to settle than a short test runs.

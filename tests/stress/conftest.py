@@ -1,11 +1,10 @@
 import pytest
 
-from harness import VECFS
+from harness.usage import is_sanitized
 from text.mock_endpoint import MockEndpoint
 
 # A sanitizer's own memory would be most of what these measure.
-SANITIZED = any(name in VECFS.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
-collect_ignore = ["test_exhaustion.py", "test_soak.py"] if SANITIZED else []
+collect_ignore = ["test_exhaustion.py", "test_soak.py"] if is_sanitized() else []
 
 
 @pytest.fixture
