@@ -62,15 +62,10 @@ static int pull(const struct known_model *model)
 
 int model_main(int argc, char **argv)
 {
-	static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-	int option = getopt_long(argc, argv, ":h", options, NULL);
+	int status;
 
-	if (option == 'h') {
-		fputs(help, stdout);
-		return EXIT_SUCCESS;
-	}
-	if (option != -1)
-		return say_bad_option("model", option, argv);
+	if (answer_options("model", help, argc, argv, &status))
+		return status;
 
 	int count = argc - optind;
 	const char *verb = count > 0 ? argv[optind] : "";

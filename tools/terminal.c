@@ -5,6 +5,7 @@
 #include "store/forms/name.h"
 #include "tools/commands.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -103,6 +104,19 @@ int say_bad_option(const char *command, int result, char **argv)
 	if (optopt && strncmp(argument, "--", 2) != 0)
 		return say_usage(command, "unknown option '-%c'", optopt);
 	return say_usage(command, "unknown option '%s'", argument);
+}
+
+bool answer_options(const char *command, const char *help, int argc, char **argv, int *status)
+{
+	static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+
+	if (option == -1)
+		return false;
+	if (option == 'h')
+		fputs(help, stdout);
+	*status = option == 'h' ? EXIT_SUCCESS : say_bad_option(command, option, argv);
+	return true;
 }
 
 bool parse_count(const char *text, uint64_t *count)

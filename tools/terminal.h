@@ -11,6 +11,8 @@ int say_failure(const struct error *err);
 PRINTF(2, 3) int say_usage(const char *command, const char *format, ...);
 /* The same, when getopt_long, with options that start with ':', has returned ':' or '?'. */
 int say_bad_option(const char *command, int result, char **argv);
+/* For a command whose only option is --help: true, with the exit status, if any was given. */
+bool answer_options(const char *command, const char *help, int argc, char **argv, int *status);
 /* Reads an argument that is all digits, and fits in 63 bits. */
 bool parse_count(const char *text, uint64_t *count);
 

@@ -148,16 +148,11 @@ static int unmount(const char *path, struct error *err)
 
 int unmount_main(int argc, char **argv)
 {
-	static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-	int option = getopt_long(argc, argv, ":h", options, NULL);
+	int status;
 	struct error err;
 
-	if (option == 'h') {
-		fputs(help, stdout);
-		return EXIT_SUCCESS;
-	}
-	if (option != -1)
-		return say_bad_option("unmount", option, argv);
+	if (answer_options("unmount", help, argc, argv, &status))
+		return status;
 	if (argc - optind != 1)
 		return say_usage("unmount", "unmount takes one MOUNT");
 	return unmount(argv[optind], &err) < 0 ? say_failure(&err) : EXIT_SUCCESS;

@@ -163,15 +163,10 @@ static int run(const char *folder, const char *mount_path)
 
 int import_chroma_main(int argc, char **argv)
 {
-	static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-	int option = getopt_long(argc, argv, ":h", options, NULL);
+	int status;
 
-	if (option == 'h') {
-		fputs(help, stdout);
-		return EXIT_SUCCESS;
-	}
-	if (option != -1)
-		return say_bad_option("import-chroma", option, argv);
+	if (answer_options("import-chroma", help, argc, argv, &status))
+		return status;
 	if (argc - optind != 2)
 		return say_usage("import-chroma", "give Chroma's directory and a mount");
 	job_begin();
