@@ -6,6 +6,7 @@
 
 #include "index/embed/http.h"
 #include "index/embed/module.h"
+#include "tools/mount_point.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>
@@ -14,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define DEFAULT_HUB "https://huggingface.co"
@@ -52,19 +52,15 @@ static bool is_sound(const char *path, const struct model_file *file)
 	return has_digest(&hash, file->sha256);
 }
 
-/* Makes the folders that lead to a file, and returns a descriptor that holds the last one's lock.
- */
+/* Makes the folders that lead to a file, and returns a descriptor that locks the last. */
 static int lock_parent(const char *file, struct error *err)
 {
 	CLEANUP(free_pointer) char *path = strdup(file);
 
 	if (!path)
 		return error_nomem(err);
-	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		if (mkdir(path, 0755) < 0 && errno != EEXIST)
-			return error_errno(err, "cannot make the folder %s", path);
-	}
+	if (path_make_parents(file, 0755, err) < 0)
+		return error_result(err);
 	*strrchr(path, '/') = '\0';
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)

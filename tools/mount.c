@@ -70,27 +70,13 @@ static int check_paths(const char *store, const char *mount, struct error *err)
 	return 0;
 }
 
-static int make_parents(char *path, struct error *err)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		int rc = mkdir(path, ACCESSPERMS) < 0 && errno != EEXIST
-				 ? error_errno(err, "cannot make %s", path)
-				 : 0;
-		*slash = '/';
-		if (rc < 0)
-			return rc;
-	}
-	return 0;
-}
-
 /* Returns 1 if the mount point is new. The store makes its own folder, for its owner alone. */
-static int make_folders(char *store, char *mount, struct error *err)
+static int make_folders(const char *store, const char *mount, struct error *err)
 {
-	int rc = make_parents(store, err);
+	int rc = path_make_parents(store, ACCESSPERMS, err);
 
 	if (rc == 0)
-		rc = make_parents(mount, err);
+		rc = path_make_parents(mount, ACCESSPERMS, err);
 	if (rc < 0)
 		return rc;
 	if (mkdir(mount, ACCESSPERMS) == 0)

@@ -7,6 +7,7 @@
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 int path_resolve(const char *path, struct buffer *out, struct error *err)
@@ -38,6 +39,19 @@ bool path_is_within(const char *path, const char *top)
 	size_t size = strlen(top);
 
 	return strncmp(path, top, size) == 0 && (size == 1 || !path[size] || path[size] == '/');
+}
+
+int path_make_parents(const char *path, mode_t mode, struct error *err)
+{
+	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		CLEANUP(free_pointer) char *folder = strndup(path, (size_t)(slash - path));
+
+		if (!folder)
+			return error_nomem(err);
+		if (mkdir(folder, mode) < 0 && errno != EEXIST)
+			return error_errno(err, "cannot make the folder %s", folder);
+	}
+	return 0;
 }
 
 bool mount_point_find(const char *path, struct buffer *store)
