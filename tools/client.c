@@ -1,5 +1,6 @@
 #include "tools/client.h"
 
+#include "fs/control.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>
@@ -36,6 +37,18 @@ int client_open_live(int collection, const char *name, int flags, struct error *
 	int fd = openat(collection, path, flags | O_CLOEXEC);
 
 	return fd < 0 ? error_errno(err, "cannot open the collection's %s", name) : fd;
+}
+
+int mount_failure(int fd, struct error *err)
+{
+	int code = errno ? errno : EIO;
+	struct vecfs_failure failure = {0};
+	char scratch[128];
+
+	if (ioctl(fd, VECFS_IOC_FAILURE, &failure) == 0 && failure.code > 0)
+		return error_set(err, failure.code, "%.*s", (int)sizeof(failure.message) - 1,
+				 failure.message);
+	return error_set(err, code, "%s", strerror_r(code, scratch, sizeof(scratch)));
 }
 
 int client_read(int fd, struct buffer *out, struct error *err)

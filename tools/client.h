@@ -1,4 +1,4 @@
-/* What `vecfs query` and `vecfs follow` share: a collection's files in, standard output out. */
+/* What the clients of a mount share: a collection's files in, standard output out. */
 #pragma once
 
 #include "index/base/bytes.h"
@@ -7,6 +7,11 @@
 int client_open_collection(const char *path, struct error *err);
 /* Opens `name` under the collection's .live/, and returns its descriptor. */
 int client_open_live(int collection, const char *name, int flags, struct error *err);
+/*
+ * After a call on `fd`, a file in a mount, failed: fills err with the daemon's reason, or with
+ * errno's if it gives none, and returns -code.
+ */
+int mount_failure(int fd, struct error *err);
 /* Appends all that a file in a mount has left. A failure carries the daemon's reason. */
 int client_read(int fd, struct buffer *out, struct error *err);
 /* Writes all of `data` to a file in a mount. A failure carries the daemon's reason. */

@@ -1,6 +1,5 @@
 #include "tools/terminal.h"
 
-#include "fs/control.h"
 #include "index/base/clock.h"
 #include "store/forms/name.h"
 #include "tools/commands.h"
@@ -10,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -125,18 +125,6 @@ bool parse_count(const char *text, uint64_t *count)
 		return false;
 	*count = strtoull(text, NULL, 10);
 	return *count <= INT64_MAX;
-}
-
-int mount_failure(int fd, struct error *err)
-{
-	int code = errno ? errno : EIO;
-	struct vecfs_failure failure = {0};
-	char scratch[128];
-
-	if (ioctl(fd, VECFS_IOC_FAILURE, &failure) == 0 && failure.code > 0)
-		return error_set(err, failure.code, "%.*s", (int)sizeof(failure.message) - 1,
-				 failure.message);
-	return error_set(err, code, "%s", strerror_r(code, scratch, sizeof(scratch)));
 }
 
 unsigned terminal_width(int fd)

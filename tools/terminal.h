@@ -16,12 +16,6 @@ bool answer_options(const char *command, const char *help, int argc, char **argv
 /* Reads an argument that is all digits, and fits in 63 bits. */
 bool parse_count(const char *text, uint64_t *count);
 
-/*
- * After a call on `fd`, a file in a mount, failed: fills err with the daemon's reason, or with
- * errno's if it gives none, and returns -code.
- */
-int mount_failure(int fd, struct error *err);
-
 /* The size of the control character that starts `text`, or 0 if it starts with another. */
 size_t control_size(struct span text);
 /* The columns of the terminal on `fd`; 80 if it does not say. */
