@@ -1,6 +1,6 @@
 #include "tools/table.h"
 
-#include "store/forms/name.h"
+#include "tools/terminal.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -40,20 +40,16 @@ static struct span take_field(struct span *rest, char separator)
 }
 
 /* Controls could move the cursor, and the marks of direction could reorder the columns. */
-static bool is_unsafe(int32_t character)
-{
-	return utf8proc_category(character) == UTF8PROC_CATEGORY_CC || acts_on_terminal(character);
-}
-
 static int32_t take_character(struct span *text)
 {
+	bool is_control = control_size(*text) > 0;
 	int32_t character = 0;
 	ssize_t size =
 		utf8proc_iterate((const uint8_t *)text->data, (ssize_t)text->size, &character);
 	size_t taken = size > 0 ? (size_t)size : 1;
 
 	*text = (struct span){text->data + taken, text->size - taken};
-	return size > 0 && !is_unsafe(character) ? character : REPLACEMENT;
+	return size > 0 && !is_control ? character : REPLACEMENT;
 }
 
 static size_t display_width(struct span text)
