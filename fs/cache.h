@@ -3,7 +3,7 @@
  *
  * Lifetimes are long or 0. What has a long one is invalidated before the call that changed it
  * returns. A removed record needs only its attributes invalidated for that: fetching them fails
- * with ESTALE, and the kernel looks the name up again. Contents are never cached.
+ * with ESTALE, and the kernel looks the name up again. Contents are cached only as pin.h says.
  */
 #pragma once
 

@@ -130,15 +130,9 @@ static int unlink_entry(struct call *call, const char *name)
 
 static int remove_records(struct call *call, const char *name)
 {
-	struct node *node =
-		strcmp(name, "records") == 0 ? node_find(call->mount, call->node, name) : NULL;
-
-	if (!node)
+	if (strcmp(name, "records") != 0)
 		return error_set(&call->err, EPERM, "%s is part of every collection", name);
-	CALL_ON(records, call, node);
-	int rc = folder_check_empty(&records);
-	call->err = records.err;
-	node_release(call->mount, node, 1);
+	int rc = folder_check_empty(call, name);
 	return rc < 0 ? rc : hide(call, name);
 }
 

@@ -97,5 +97,5 @@ int file_move(struct call *call, const char *name, struct call *target, const ch
 
 /* folder.c */
 
-/* ENOTEMPTY if the call's directory has a draft, or anything in the store. */
-int folder_check_empty(struct call *call);
+/* ENOTEMPTY if that child of the call's directory has a draft, or anything in the store. */
+int folder_check_empty(struct call *call, const char *name);

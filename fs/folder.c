@@ -49,21 +49,33 @@ static bool note_any(void *context, const struct item *item)
 	return false;
 }
 
-int folder_check_empty(struct call *call)
+static int check_empty(struct call *call)
 {
 	CLEANUP(buffer_finish) struct buffer drafts = {0};
 	struct listing *listing = NULL;
 	bool any = false;
 	int rc = site_list(call, &listing, 0, note_any, &any);
 
-	if (listing)
-		listing_destroy(listing);
+	listing_destroy(listing);
 	if (rc < 0)
 		return rc;
 	file_list_drafts(call->mount, call->node, &drafts);
 	if (any || drafts.size)
 		return error_set(&call->err, ENOTEMPTY, "it still has files; remove them first");
 	return 0;
+}
+
+int folder_check_empty(struct call *call, const char *name)
+{
+	struct node *node = node_find(call->mount, call->node, name);
+
+	if (!node)
+		return call_stale(call);
+	CALL_ON(folder, call, node);
+	int rc = check_empty(&folder);
+	call->err = folder.err;
+	node_release(call->mount, node, 1);
+	return rc;
 }
 
 static int make_folder(struct call *call, const char *name, struct entry *entry)
@@ -80,15 +92,9 @@ static int make_folder(struct call *call, const char *name, struct entry *entry)
 
 static int remove_folder(struct call *call, const char *name)
 {
-	struct node *node = node_find(call->mount, call->node, name);
 	SITE(site);
+	int rc = folder_check_empty(call, name);
 
-	if (!node)
-		return call_stale(call);
-	CALL_ON(folder, call, node);
-	int rc = folder_check_empty(&folder);
-	call->err = folder.err;
-	node_release(call->mount, node, 1);
 	if (rc == 0)
 		rc = site_find(call, name, &site);
 	if (rc == 0)
