@@ -20,7 +20,7 @@ static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 		return;
 	}
 	/* lseek to the end asks through its handle, and means the version that this one has. */
-	if (fi && entry.ops->handle && entry.ops->handle->open == generated_open) {
+	if (fi && entry.ops->render) {
 		entry.attrs.size = handle_of(fi)->content.size;
 		entry.uncached = CACHE_ALL;
 	} else if (fi && entry.ops->handle == &stage_handle) {
