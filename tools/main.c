@@ -2,8 +2,10 @@
 #include "tools/commands.h"
 #include "tools/terminal.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct command {
 	const char *name;
@@ -73,8 +75,25 @@ static int run(int argc, char **argv)
 	return run_command(argc - 1, argv + 1);
 }
 
+/*
+ * A file that took the number of a closed standard descriptor would be written to, or be closed
+ * when the daemon detaches. Each stand-in faces the wrong way, so that using it still fails.
+ */
+static bool fill_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+			return false;
+	return true;
+}
+
 int main(int argc, char **argv)
 {
+	if (!fill_standard_descriptors()) {
+		say("cannot open /dev/null: %s", strerror(errno));
+		return EXIT_FAILURE;
+	}
 	int status = run(argc, argv);
 
 	/* Output that was lost, as on a full disk, is a failure. A reader that left is not. */

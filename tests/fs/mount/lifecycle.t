@@ -20,6 +20,11 @@ refuses 1 'not mounted' "$VECFS" unmount new/mnt
 check "$VECFS" mount 'a, b' 'c d' -n -o rw,noauto,user,nofail,noatime,x-systemd.automount,memory=64M
 check "$VECFS" unmount 'c d'
 
+# A daemon that starts without standard input keeps its store to itself all the same.
+check sh -c "'$VECFS' mount new/store new/mnt <&-"
+refuses 1 'in use' "$VECFS" mount new/store second
+check "$VECFS" unmount new/mnt
+
 begin
 expect 0 put records/a '[1]'
 cd "$top" || exit
