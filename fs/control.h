@@ -4,11 +4,17 @@
  * To wait for a collection's log to grow, open its stats.json, read "wal_last", and poll(2) that
  * handle for POLLPRI. It is raised once there is a later entry than at the open, or the collection
  * is gone.
+ *
+ * To learn how a daemon ended, open its memory file VECFS_OUTCOME through /proc/PID/fd while it
+ * runs, and read that once it has exited. It holds a line: an empty one if all went well, and
+ * otherwise the reason. A daemon that was killed leaves none.
  */
 #pragma once
 
 #include <stdint.h>
 #include <sys/ioctl.h>
+
+#define VECFS_OUTCOME "vecfs-outcome"
 
 struct vecfs_failure {
 	int32_t code; /* an errno, or 0 if nothing has failed */

@@ -1,6 +1,7 @@
 /* The life of a mount: open the store, mount, serve, unmount, close. */
 #include "fs/answers.h"
 #include "fs/cache.h"
+#include "fs/control.h"
 #include "fs/dispatch.h"
 #include "fs/expiry.h"
 #include "fs/failures.h"
@@ -16,6 +17,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -212,6 +214,7 @@ int fs_serve(const struct fs_options *options, struct error *err)
 		.gid = getegid(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	CLEANUP(close_fd) int outcome = memfd_create(VECFS_OUTCOME, MFD_CLOEXEC);
 	sigset_t signals = stop_signals();
 	struct error later;
 
@@ -223,5 +226,8 @@ int fs_serve(const struct fs_options *options, struct error *err)
 	if (rc == 0)
 		rc = serve(&mount, err);
 	int closed = mount_finish(&mount, rc < 0 ? &later : err);
-	return rc < 0 ? rc : closed;
+	rc = rc < 0 ? rc : closed;
+	if (outcome >= 0)
+		dprintf(outcome, "%s\n", rc < 0 ? err->message : "");
+	return rc;
 }

@@ -26,15 +26,76 @@ static const char help[] =
 	"daemon that has died.\n\n"
 	"  -h, --help  show this help\n";
 
-/* A descriptor that becomes readable when the mount's daemon exits, or -1. */
-static int open_daemon(const char *mount)
+/* Descriptors, each -1 if the daemon cannot be seen. */
+struct daemon {
+	int exited;  /* becomes readable then */
+	int outcome; /* see control.h */
+};
+
+static void daemon_finish(struct daemon *daemon)
+{
+	close_fd(&daemon->exited);
+	close_fd(&daemon->outcome);
+}
+
+static int open_outcome(pid_t pid)
+{
+	char pattern[64];
+	glob_t links = {0};
+	int fd = -1;
+
+	snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", pid);
+	glob(pattern, GLOB_NOSORT, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc && fd < 0; i++) {
+		char target[64] = "";
+
+		if (readlink(links.gl_pathv[i], target, sizeof(target) - 1) > 0 &&
+		    strcmp(target, "/memfd:" VECFS_OUTCOME " (deleted)") == 0)
+			fd = open(links.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+	}
+	globfree(&links);
+	return fd;
+}
+
+static struct daemon find_daemon(const char *mount)
 {
 	CLEANUP(close_fd) int root = open(mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int32_t pid;
 
 	if (root < 0 || ioctl(root, VECFS_IOC_DAEMON, &pid) < 0)
-		return -1;
-	return (int)syscall(SYS_pidfd_open, pid, 0);
+		return (struct daemon){-1, -1};
+	return (struct daemon){(int)syscall(SYS_pidfd_open, pid, 0), open_outcome(pid)};
+}
+
+static int check_outcome(int outcome, const char *store, struct error *err)
+{
+	char line[sizeof(err->message) + 1];
+	ssize_t size = read(outcome, line, sizeof(line));
+
+	if (size <= 0)
+		return error_set(err, EIO, "unmounted, but the daemon died while closing %s",
+				 store);
+	if (size > 1)
+		return error_set(err, EIO, "unmounted, but %s did not close cleanly: %.*s", store,
+				 (int)size - 1, line);
+	return 0;
+}
+
+static int wait_for_close(const struct daemon *daemon, const char *store, struct error *err)
+{
+	struct pollfd exited = {.fd = daemon->exited, .events = POLLIN};
+
+	if (daemon->exited < 0) {
+		say("unmounted, but cannot see the daemon: %s may still be closing", store);
+		return 0;
+	}
+	if (poll(&exited, 1, QUIET_WAIT_MS) == 0) {
+		say("waiting for %s to close: it may be saving its indexes, or still be mounted "
+		    "in a container or by a bind mount",
+		    store);
+		poll(&exited, 1, -1);
+	}
+	return daemon->outcome < 0 ? 0 : check_outcome(daemon->outcome, store, err);
 }
 
 static void add_user(struct buffer *users, long pid)
@@ -130,20 +191,9 @@ static int unmount(const char *path, struct error *err)
 	if (mount_point_is_stale(mount.data))
 		return take_away(mount.data, true, err);
 
-	CLEANUP(close_fd) int daemon = open_daemon(mount.data);
-	struct pollfd exited = {.fd = daemon, .events = POLLIN};
+	CLEANUP(daemon_finish) struct daemon daemon = find_daemon(mount.data);
 	rc = take_away(mount.data, false, err);
-	if (rc < 0)
-		return rc;
-	if (daemon < 0) {
-		say("unmounted, but cannot see the daemon: %s may still be closing", store.data);
-	} else if (poll(&exited, 1, QUIET_WAIT_MS) == 0) {
-		say("waiting for %s to close: it may be saving its indexes, or still be mounted "
-		    "in a container or by a bind mount",
-		    store.data);
-		poll(&exited, 1, -1);
-	}
-	return 0;
+	return rc < 0 ? rc : wait_for_close(&daemon, store.data, err);
 }
 
 int unmount_main(int argc, char **argv)

@@ -2,13 +2,14 @@
 
 import ctypes
 import errno
+import itertools
 import mmap
 import os
 import subprocess
 
 import pytest
 
-from harness import VECFS
+from harness import VECFS, vecfs, wait_until
 from harness.collection import write_file
 
 BUILT = VECFS.parents[1] / "tests/stress"
@@ -33,6 +34,19 @@ class Plan(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int64) for name in ("code", "countdown", "lasting", "failures")]
 
 
+def preload(tmp_path):
+    """A plan, and the environment for a daemon that follows it."""
+    (tmp_path / "plan").write_bytes(bytes(Plan()))
+    with open(tmp_path / "plan", "r+b") as file:
+        plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
+    env = {
+        "LD_PRELOAD": BUILT / "preload_faults.so",
+        "VECFS_FAULT_PLAN": tmp_path / "plan",
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+    return plan, env
+
+
 def session(mount, done):
     """What a user does. `done` gets the name of each record whose write was acknowledged."""
     collection = mount.collection()
@@ -53,14 +67,7 @@ def session(mount, done):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_each_call_behind_a_mount(make_mount, endpoint, tmp_path, size, seed, fault):
     code = getattr(errno, fault)
-    (tmp_path / "plan").write_bytes(bytes(Plan()))
-    with open(tmp_path / "plan", "r+b") as file:
-        plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
-    env = {
-        "LD_PRELOAD": BUILT / "preload_faults.so",
-        "VECFS_FAULT_PLAN": tmp_path / "plan",
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-    }
+    plan, env = preload(tmp_path)
     mount = make_mount(endpoint.mount_options(tmp_path), env)
     collection = mount.collection(wal={"keep_entries": 2})
     session(mount, [])
@@ -86,3 +93,26 @@ def test_each_call_behind_a_mount(make_mount, endpoint, tmp_path, size, seed, fa
     session(mount, [])
     mount.stop()
     mount.check()
+
+
+def test_unmount_fails_if_the_store_cannot_be_closed(make_mount, tmp_path):
+    plan, env = preload(tmp_path)
+    mount = make_mount(env=env)
+    collection = mount.collection()
+    versions = itertools.count()
+
+    def disk_breaks_before_a_checkpoint():
+        plan.code = 0
+        collection.put("a", [next(versions)])
+        plan.countdown, plan.lasting, plan.code = 1, 1, errno.EIO
+        try:
+            collection.ctl("sync")
+        except OSError:
+            return True
+        return False
+
+    wait_until(disk_breaks_before_a_checkpoint, "a failed sync")
+    assert "did not close cleanly: " in vecfs("unmount", mount.path, status=1).stderr
+    mount.reap(1)
+    plan.code = 0
+    assert mount.start().collection().names() == ["a"]
