@@ -79,7 +79,10 @@ def test_a_man_page_shows_every_word_of_its_source(destination, section):
     require(shutil.which("lowdown") and shutil.which("man"), "lowdown and man")
     page = destination / f"usr/local/share/man/man{section}/vecfs.{section}"
     environment = {**os.environ, "MANWIDTH": "80", "LC_ALL": "C.UTF-8"}
-    shown = subprocess.check_output(["man", "-l", page], env=environment, text=True)
+    command = ["man", "--warnings", "-l", page]
+    done = subprocess.run(command, env=environment, text=True, capture_output=True, check=True)
+    assert not done.stderr
+    shown = done.stdout
     source = (REPO / f"docs/vecfs.{section}.md").read_text()
     assert set(re.findall(r"\w+", source)) <= set(re.findall(r"\w+", shown))
     assert max(map(len, shown.splitlines())) <= 80
