@@ -3,8 +3,10 @@
     VECFS=build/tools/vecfs PYTHONPATH=tests python3 -m stress.scaling [CASE]...
 
 Each case runs on a new mount. A ratio of 10 is linear; a graph's cost has a logarithm besides.
+The time includes the unmount, so that a short case also pays for what it left to the background.
 """
 
+import resource
 import shutil
 import sys
 import tempfile
@@ -15,7 +17,7 @@ import numpy as np
 from harness import Mount
 from harness.vectors import packed, random_vectors
 
-from .process import cpu_seconds, peak_bytes
+from .process import peak_bytes
 
 
 def vectors(mount, count):
@@ -89,24 +91,32 @@ USUAL_SIZES = {
 }
 
 
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(case, size):
+    """The seconds and the MiB of one daemon's whole life."""
+    before = children_seconds()
     with tempfile.TemporaryDirectory() as root:
         mount = Mount(Path(root).resolve())
         try:
             mount.start()
-            idle = cpu_seconds(mount.pid), peak_bytes(mount.pid)
             case(mount, size)
-            return cpu_seconds(mount.pid) - idle[0], (peak_bytes(mount.pid) - idle[1]) / 2**20
+            peak = peak_bytes(mount.pid)
         finally:
             mount.close()
+    return np.array([children_seconds() - before, peak / 2**20])
 
 
 def main(names):
     headings = [f"{unit:>9}{'at 10x':>9}{'ratio':>7}" for unit in ("seconds", "MiB")]
     print(f"{'size':>23}{''.join(headings)}")
+    idle = measure(lambda mount, size: None, 0)
     for case, size in USUAL_SIZES.items():
         if not names or case.__name__ in names:
-            pairs = zip(measure(case, size), measure(case, 10 * size), strict=True)
+            pairs = zip(measure(case, size) - idle, measure(case, 10 * size) - idle, strict=True)
             figures = [f"{a:9.2f}{b:9.2f}{b / max(a, 0.01):7.1f}" for a, b in pairs]
             print(f"{case.__name__:14}{size:9}{''.join(figures)}", flush=True)
 
