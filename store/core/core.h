@@ -84,6 +84,7 @@ struct store {
 	pthread_mutex_t snapshots_lock;
 	struct store *snapshots;  /* those that are open */
 	_Atomic size_t answering; /* the bytes of all the answers that are being made */
+	_Atomic size_t resident; /* the indexes' bytes when last counted, plus those loaded since */
 
 	/* A snapshot's. */
 	struct store *next_snapshot;

@@ -315,6 +315,6 @@ int cache_load(struct collection *collection, bool with_facets, const struct can
 	if (rc < 0)
 		return rc;
 	indexer_wake(collection);
-	residency_fit_budget(collection->store->live);
+	residency_admit(collection);
 	return 0;
 }

@@ -96,8 +96,9 @@ static struct collection *bring_least_recent(struct collection **items, size_t f
 }
 
 /* Returns the memory that stays in use. */
-static size_t fit_budget(struct collection_set *set, size_t budget)
+static size_t fit_budget(struct store *live, struct collection_set *set)
 {
+	size_t estimate = live->resident;
 	size_t memory = 0;
 	size_t loaded = 0;
 
@@ -111,7 +112,7 @@ static size_t fit_budget(struct collection_set *set, size_t budget)
 			memory += own;
 		}
 	}
-	for (size_t i = 0; i < loaded && memory > budget; i++) {
+	for (size_t i = 0; i < loaded && memory > live->options.memory; i++) {
 		struct collection *collection = bring_least_recent(set->items, i, loaded);
 		/* The latest would only be loaded again for its next query, so it gets longer. */
 		bool spared = i + 1 == loaded &&
@@ -120,16 +121,21 @@ static size_t fit_budget(struct collection_set *set, size_t budget)
 
 		memory -= freed < memory ? freed : memory;
 	}
+	/* A load that came meanwhile may be missing from this count. */
+	atomic_compare_exchange_strong(&live->resident, &estimate, memory);
 	return memory;
 }
 
-void residency_fit_budget(struct store *live)
+void residency_admit(struct collection *collection)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
+	struct store *live = collection->store->live;
 	struct error ignored;
 
-	if (collection_set_add_family(&set, live, &ignored) == 0)
-		fit_budget(&set, live->options.memory);
+	/* A count visits every collection. The margin is for what has grown since the last one. */
+	if ((live->resident += memory_of(collection)) > live->options.memory / 2 &&
+	    collection_set_add_family(&set, live, &ignored) == 0)
+		fit_budget(live, &set);
 }
 
 void residency_review(struct residency *residency, struct store *live)
@@ -145,7 +151,7 @@ void residency_review(struct residency *residency, struct store *live)
 		save_if_due(set.items[i], residency->reviewed);
 		activity += set.items[i]->last_used;
 	}
-	activity += (double)fit_budget(&set, live->options.memory);
+	activity += (double)fit_budget(live, &set);
 	/* Once a burst of work is over, what it freed goes back to the system. */
 	if (activity == residency->activity_seen && activity != residency->activity_trimmed) {
 		malloc_trim(0);

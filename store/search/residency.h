@@ -6,8 +6,9 @@
 /* Sets the allocator up to give freed memory back. */
 void residency_tune_heap(void);
 
-/* Unloads idle indexes, those used longest ago first, until the rest fit the budget. */
-void residency_fit_budget(struct store *live);
+/* After a load: unloads idle indexes, those used longest ago first, until the rest fit the budget.
+ */
+void residency_admit(struct collection *collection);
 
 /* Starts as {0}. */
 struct residency {
