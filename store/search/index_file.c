@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -285,12 +286,14 @@ int index_files_remove_ahead(struct store *store, struct error *err)
 	return rc;
 }
 
-static bool has_uuid(const struct collection_set *set, const char *uuid)
+static int compare_with_uuid(const void *uuid, const void *item)
 {
-	for (size_t i = 0; i < set->count; i++)
-		if (strcmp(set->items[i]->uuid, uuid) == 0)
-			return true;
-	return false;
+	return strcmp(uuid, (*(struct collection *const *)item)->uuid);
+}
+
+static int compare_by_uuid(const void *a, const void *b)
+{
+	return compare_with_uuid((*(struct collection *const *)a)->uuid, b);
 }
 
 int index_files_sweep(struct store *store, bool dry_run, struct error *err)
@@ -303,16 +306,21 @@ int index_files_sweep(struct store *store, bool dry_run, struct error *err)
 
 	if (!dir)
 		return error_errno(err, "cannot list %s", store->path);
+
 	int rc = collection_set_add(&set, store, NULL, err);
-	for (struct dirent *entry; rc == 0 && (entry = readdir(dir));) {
+	if (rc < 0)
+		return rc;
+	qsort((void *)set.items, set.count, sizeof(struct collection *), compare_by_uuid);
+	for (struct dirent *entry; (entry = readdir(dir));) {
 		if (uuid_parse(entry->d_name, uuid) < 0)
 			continue;
 
-		bool orphan = !has_uuid(&set, entry->d_name);
+		bool orphan = !bsearch(entry->d_name, (void *)set.items, set.count,
+				       sizeof(struct collection *), compare_with_uuid);
 		orphans += orphan;
 		if (!dry_run &&
 		    make_path(path, store->path, entry->d_name, orphan ? "" : PARTIAL_NAME))
 			disk_remove_tree(path);
 	}
-	return rc < 0 ? rc : orphans;
+	return orphans;
 }

@@ -34,5 +34,5 @@ void index_file_share(const struct collection *collection, const char *dir);
  * be told apart, as new records take the versions that they have.
  */
 int index_files_remove_ahead(struct store *store, struct error *err);
-/* Removes the folders of collections that are gone, and unfinished files. Returns how many. */
+/* Removes unfinished files, and the folders of collections that are gone. Counts the latter. */
 int index_files_sweep(struct store *store, bool dry_run, struct error *err);
