@@ -66,7 +66,7 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 size_t export_memory(const struct export *export);
 /* Lets go of its memory. The next read finds its place again from the start. */
 void export_rewind(struct export *export);
-uint64_t export_size(const struct collection *collection);
+uint64_t export_size(struct collection *collection);
 
 /* Runs one write to `ctl`, for one collection or, if that is NULL, for them all. */
 int command_run(struct store *store, struct collection *collection, struct span text,

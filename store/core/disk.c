@@ -9,16 +9,7 @@ int disk_write(const char *path, struct span content)
 {
 	CLEANUP(close_fd) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-	if (fd < 0)
-		return -1;
-	for (size_t done = 0; done < content.size;) {
-		ssize_t written = write(fd, content.data + done, content.size - done);
-
-		if (written < 0 && errno != EINTR)
-			return -1;
-		done += written > 0 ? (size_t)written : 0;
-	}
-	return fdatasync(fd);
+	return fd < 0 || write_fully(fd, content) < 0 ? -1 : fdatasync(fd);
 }
 
 int disk_sync(const char *path)

@@ -6,9 +6,9 @@
 /* Starts as {0}. */
 struct draft {
 	struct record record;
-	struct digest *digests; /* one a vector, or NULL */
-	char embedder[256];	/* that made the vectors; empty if they came with the record */
-	uint64_t size;		/* of its file in records/ */
+	struct digest *digests;		   /* one a vector, or NULL */
+	char embedder[EMBEDDER_NAME_SIZE]; /* of its vectors; empty if they came with it */
+	uint64_t size;			   /* of its file in records/ */
 };
 
 void draft_finish(struct draft *draft);

@@ -15,7 +15,7 @@ struct job {
 	struct collection *collection;
 	const struct cancel *cancel;
 	struct embedder *embedder; /* NULL until a draft needs it */
-	char name[256];
+	char name[EMBEDDER_NAME_SIZE];
 	size_t dimension; /* 0 until the collection or the embedder tells */
 	bool has_embedder;
 	struct buffer texts;   /* struct span: the passages to embed */
@@ -39,15 +39,16 @@ static void job_finish(struct job *job)
 	buffer_finish(&job->targets);
 }
 
-int collection_embedder(struct collection *collection, bool for_write, char name[256],
-			struct embedder **out, struct error *err)
+int collection_embedder(struct collection *collection, bool for_write,
+			char name[EMBEDDER_NAME_SIZE], struct embedder **out, struct error *err)
 {
 	const char *fallback = collection->store->live->options.embedder;
 
 	pthread_rwlock_rdlock(&collection->lock);
 	bool takes_default =
 		for_write && !collection->settings.embedder[0] && collection->tally.vectors == 0;
-	snprintf(name, 256, "%s", takes_default ? fallback : collection->settings.embedder);
+	snprintf(name, EMBEDDER_NAME_SIZE, "%s",
+		 takes_default ? fallback : collection->settings.embedder);
 	pthread_rwlock_unlock(&collection->lock);
 	if (!name[0])
 		return error_set(

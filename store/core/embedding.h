@@ -8,8 +8,8 @@
  * The collection's embedder and its name. With `for_write`, a collection that has neither an
  * embedder nor a vector gets the mount's default. Otherwise ENODATA.
  */
-int collection_embedder(struct collection *collection, bool for_write, char name[256],
-			struct embedder **out, struct error *err);
+int collection_embedder(struct collection *collection, bool for_write,
+			char name[EMBEDDER_NAME_SIZE], struct embedder **out, struct error *err);
 
 /*
  * Makes drafts, which have their ids, ready for draft_put. It embeds those that have no vectors

@@ -1,6 +1,6 @@
 #include "store/core/worker.h"
 
-#include "store/tables/attrs.h"
+#include "index/base/clock.h"
 
 #include <signal.h>
 

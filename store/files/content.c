@@ -213,7 +213,7 @@ int file_write(const struct place *place, struct file_write *write, struct error
 int file_check_embedder(struct collection *collection, struct error *err)
 {
 	struct embedder *embedder;
-	char name[256];
+	char name[EMBEDDER_NAME_SIZE];
 
 	return collection_embedder(collection, true, name, &embedder, err);
 }

@@ -4,12 +4,14 @@
 #include "index/base/bytes.h"
 #include "index/distance.h"
 
+#define EMBEDDER_NAME_SIZE 256 /* with its NUL */
+
 /* Owns `metadata`. */
 struct settings {
 	enum space space;
-	size_t dimension;	/* 0 until it is known */
-	char embedder[256];	/* empty for none */
-	struct buffer metadata; /* as a record's */
+	size_t dimension;		   /* 0 until it is known */
+	char embedder[EMBEDDER_NAME_SIZE]; /* empty for none */
+	struct buffer metadata;		   /* as a record's */
 	size_t max_neighbors, ef_construction, ef_search;
 	int64_t keep_entries, keep_seconds;
 };

@@ -117,7 +117,7 @@ size_t export_memory(const struct export *export)
 	return sizeof(*export) + export->last_id.capacity + export->window.capacity;
 }
 
-uint64_t export_size(const struct collection *collection)
+uint64_t export_size(struct collection *collection)
 {
-	return collection_tally((struct collection *)collection).bytes;
+	return collection_tally(collection).bytes;
 }

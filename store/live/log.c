@@ -93,6 +93,11 @@ int log_list(struct collection *collection, uint64_t after, item_visitor visit, 
 	return rc;
 }
 
+static int no_such_entry(struct error *err)
+{
+	return error_set(err, ENOENT, "there is no such log entry; it may have been purged");
+}
+
 int log_read(struct collection *collection, const char *name, struct buffer *out,
 	     struct attrs *attrs, struct error *err)
 {
@@ -103,8 +108,7 @@ int log_read(struct collection *collection, const char *name, struct buffer *out
 
 	snprintf(canonical, sizeof(canonical), NAME_FORMAT, seq);
 	if (strcmp(name, canonical) != 0 || seq < collection_tally(collection).log_first)
-		return error_set(err, ENOENT,
-				 "there is no such log entry; it may have been purged");
+		return no_such_entry(err);
 
 	int rc = collection_read(collection, &reader, err);
 	if (rc < 0)
@@ -114,7 +118,6 @@ int log_read(struct collection *collection, const char *name, struct buffer *out
 	if ((rc = sql_step(&sql, err)) < 0)
 		return rc;
 	if (rc == 0 || (unsigned long long)sql_int(&sql, 0) != seq)
-		return error_set(err, ENOENT,
-				 "there is no such log entry; it may have been purged");
+		return no_such_entry(err);
 	return render(collection, &sql, out, out ? out : &unwanted, attrs, err);
 }

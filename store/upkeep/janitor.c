@@ -1,7 +1,6 @@
 #include "store/upkeep/janitor.h"
 
 #include "store/core/worker.h"
-#include "store/tables/attrs.h"
 #include "store/upkeep/purge.h"
 #include "store/upkeep/vacuum.h"
 
