@@ -11,8 +11,8 @@
 struct content {
 	struct span bytes;
 	struct span metadata; /* if present, replaces a document's or a scratch file's */
-	bool is_renamed; /* from a scratch file, whose "id" yields to that of a record it replaces
-			  */
+	/* From a scratch file, whose "id" yields to that of a record it replaces. */
+	bool is_renamed;
 	struct draft draft; /* for a record or a document, once prepared */
 };
 

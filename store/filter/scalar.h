@@ -19,8 +19,8 @@ enum scalar_kind {
 struct scalar {
 	enum scalar_kind kind;
 	uint64_t rank; /* orders the values of one kind, strings aside */
-	struct span
-		text; /* of a string: its canonical JSON, so that stored text needs no decoding */
+	/* Of a string: its canonical JSON, so that stored text needs no decoding. */
+	struct span text;
 };
 
 struct scalar scalar_of_integer(int64_t value);

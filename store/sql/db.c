@@ -16,6 +16,7 @@
 #define FOR_ALL "PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF;"
 /* Any mmap_size makes SQLite ask for mapped pages; vfs.c decides what is mapped. */
 #define FOR_READING "PRAGMA query_only = ON; PRAGMA cache_size = -256; PRAGMA mmap_size = 8192;"
+#define SET_PAGE_SIZE "PRAGMA page_size = " SQL_NUMBER(PAGE_BYTES) ";"
 
 static pthread_mutex_t large_values = PTHREAD_MUTEX_INITIALIZER;
 
@@ -25,9 +26,7 @@ static const char *const role_settings[] = {
 			      "PRAGMA max_page_count = " SQL_NUMBER(PAGE_COUNT_MAX),
 	[DB_READER] = FOR_ALL FOR_READING "PRAGMA synchronous = NORMAL",
 	[DB_FROZEN] = FOR_ALL FOR_READING,
-	[DB_BUILDER] = FOR_ALL "PRAGMA page_size = " SQL_NUMBER(
-		PAGE_BYTES) ";"
-			    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
+	[DB_BUILDER] = FOR_ALL SET_PAGE_SIZE "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
 };
 
 int db_failure(struct db *db, int result, struct error *err)

@@ -56,18 +56,11 @@ struct value {
 	struct span bytes;
 };
 
-#define INT(value_)                                                                                \
-	{                                                                                          \
-		.type = SQLITE_INTEGER, .number = (int64_t)(value_)                                \
-	}
-#define BLOB(span_)                                                                                \
-	{                                                                                          \
-		.type = SQLITE_BLOB, .bytes = (span_)                                              \
-	} /* NULL if absent */
-#define TEXT(text_)                                                                                \
-	{                                                                                          \
-		.type = SQLITE_TEXT, .bytes = span_of(text_)                                       \
-	} /* NULL if NULL */
+/* clang-format off */
+#define INT(value_) {.type = SQLITE_INTEGER, .number = (int64_t)(value_)}
+#define BLOB(span_) {.type = SQLITE_BLOB, .bytes = (span_)}        /* NULL if absent */
+#define TEXT(text_) {.type = SQLITE_TEXT, .bytes = span_of(text_)} /* NULL if NULL */
+/* clang-format on */
 #define VALUES(...) ((const struct value[]){__VA_ARGS__ __VA_OPT__(, ){0}})
 
 /* A statement in progress. A failure to start it shows at the first step. */

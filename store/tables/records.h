@@ -45,8 +45,8 @@ enum {
 	LOAD_DOCUMENT = 4,
 	LOAD_VECTORS = 8,
 	LOAD_ALL = 15,
-	LOAD_TO_REPLACE =
-		16, /* damaged vectors are left out, so that a write can mend the record */
+	/* Damaged vectors are left out, so that a write can mend the record. */
+	LOAD_TO_REPLACE = 16,
 };
 
 /* Sets those parts of `record`. With LOAD_VECTORS, `digests` (may be NULL) gets an array to free.
