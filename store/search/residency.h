@@ -6,8 +6,7 @@
 /* Sets the allocator up to give freed memory back. */
 void residency_tune_heap(void);
 
-/* After a load: unloads idle indexes, those used longest ago first, until the rest fit the budget.
- */
+/* After a load: unloads idle indexes, those used longest ago first, to fit the budget. */
 void residency_admit(struct collection *collection);
 
 /* Starts as {0}. */

@@ -193,6 +193,13 @@ def test_orphans_are_swept_at_the_start(mount, index_file):
     assert not orphan.exists() and index_file.exists()
 
 
+def test_the_sweep_spares_the_folder_of_every_collection(mount):
+    for number in range(20):
+        mount.collection(f"t/d/{number}").put("a", [1])
+    mount.remount()
+    assert len(list(mount.store.glob("*/index"))) == 20
+
+
 @pytest.mark.parametrize("ending", ["unmount", "kill"])
 def test_counts_around_any_threshold(mount, rng, size, ending):
     """Batch sizes and switch-overs in the store and the index are round numbers like these."""
