@@ -1,4 +1,5 @@
-cmocka = dependency('cmocka')
+random_lib = static_library('random', 'unit/random.c', dependencies: base_dep)
+unit_dep = declare_dependency(link_with: random_lib, dependencies: dependency('cmocka'))
 unit_env = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 
 subdir('unit/index')

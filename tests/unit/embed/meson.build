@@ -1,5 +1,5 @@
 foreach name : ['passages', 'reply', 'registry', 'wordpiece']
-  exe = executable('test-' + name, 'test_' + name + '.c', dependencies: [embed_dep, cmocka])
+  exe = executable('test-' + name, 'test_' + name + '.c', dependencies: [embed_dep, unit_dep])
   test('embed-' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit')
 endforeach
 

@@ -1,6 +1,7 @@
 #include "index/embed/estimate.h"
 #include "index/embed/wordpiece.h"
-#include "tests/unit/embed/testing.h"
+#include "tests/unit/random.h"
+#include "tests/unit/testing.h"
 
 #include <stdlib.h>
 
@@ -81,11 +82,9 @@ static struct split split_to_fit(struct span text)
 /* Runs of `words` words of three letters, each run followed by `ending`. */
 static void add_prose(struct buffer *text, size_t runs, size_t words, const char *ending)
 {
-	static unsigned seed = 1;
-
 	for (size_t i = 1; i <= runs * words; i++) {
 		for (int letter = 0; letter < 3; letter++)
-			buffer_printf(text, "%c", 'a' + rand_r(&seed) % 26);
+			buffer_printf(text, "%c", 'a' + random_below(26));
 		buffer_add_text(text, i % words ? " " : ending);
 	}
 }

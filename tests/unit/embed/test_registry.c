@@ -1,7 +1,7 @@
 /* The `embedders=` file. Nothing here is loaded or contacted. */
 #include "index/embed/embed.h"
 #include "index/embed/source.h"
-#include "tests/unit/embed/testing.h"
+#include "tests/unit/testing.h"
 
 #include <stdio.h>
 #include <stdlib.h>

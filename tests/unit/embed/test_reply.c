@@ -1,5 +1,5 @@
 #include "index/embed/reply.h"
-#include "tests/unit/embed/testing.h"
+#include "tests/unit/testing.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The rules of the tokeniser, on a tiny vocabulary. tests/text compares it with a reference. */
 #include "index/embed/wordpiece.h"
-#include "tests/unit/embed/testing.h"
+#include "tests/unit/testing.h"
 
 static const char vocabulary[] = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n" /* 0 to 4 */
 				 "un\r\n##able\n##a\na\ncafe\n"		/* 5 to 9 */

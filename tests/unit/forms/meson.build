@@ -5,6 +5,6 @@ forms_link_args = {
 foreach name : ['allocation', 'decimal', 'facets', 'filter', 'framer', 'metadata', 'name', 'record',
                 'request', 'settings']
   exe = executable('test_forms_' + name, 'test_' + name + '.c',
-    dependencies: [filter_dep, cmocka], link_args: forms_link_args.get(name, []))
+    dependencies: [filter_dep, unit_dep], link_args: forms_link_args.get(name, []))
   test('forms_' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit', timeout: 300)
 endforeach

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "index/base/bytes.h"
+#include "tests/unit/random.h"
+#include "tests/unit/testing.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 /* A string literal, NULs included. */
 #define LITERAL(text) ((struct span){text, sizeof(text) - 1})
@@ -34,20 +32,6 @@ static inline void assert_refused(int rc, int code, const char *message)
 		fail_msg("wanted %d with '%s', got %d with '%s'", -code, message, rc,
 			 rc < 0 ? err.message : "");
 	assert_null(strstr(err.message, "secret"));
-}
-
-/* The same sequence on every run. */
-static inline uint64_t random_bits(void)
-{
-	static unsigned short state[3] = {1, 2, 3};
-	uint64_t high = (uint32_t)jrand48(state);
-
-	return high << 32 | (uint32_t)jrand48(state);
-}
-
-static inline size_t random_below(size_t bound)
-{
-	return (size_t)((random_bits() >> 8) % bound);
 }
 
 static inline void add_repeated(struct buffer *out, const char *text, size_t times)

@@ -2,12 +2,9 @@
 #pragma once
 
 #include "tests/unit/import/transcript.h"
+#include "tests/unit/testing.h"
 
 #include <fnmatch.h>
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
 
 /* In `expected`, ' stands for " and * for any text. */
 struct reading {

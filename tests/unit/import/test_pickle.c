@@ -1,12 +1,9 @@
 /* Chroma's pickles, from Rust and from Python, and pickles that would run something. */
+#include "tests/unit/testing.h"
 #include "tools/import/chroma/pickle.h"
 #include "tools/import/input.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 static const struct span from_rust =
 	MAGIC("\x80\x03}(X\x0a\0\0\0max_seq_idNX\x0b\0\0\0id_to_label}("

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "index/hnsw.h"
+#include "tests/unit/random.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -26,11 +27,6 @@ struct fixture {
 	size_t *parts;
 	_Atomic size_t fetches;
 };
-
-void random_seed(uint64_t seed);
-uint32_t random_below(size_t limit);
-float random_normal(void);
-void random_vector(float *vector, size_t dimension);
 
 /* A group set-up: picks the kernels. */
 int fixture_setup(void **state);

@@ -1,5 +1,5 @@
 foreach name : ['engine', 'rows', 'scrub']
   test('store/' + name,
-    executable('test_store_' + name, 'test_' + name + '.c', dependencies: [store_dep, cmocka]),
+    executable('test_store_' + name, 'test_' + name + '.c', dependencies: [store_dep, unit_dep]),
     protocol: 'tap', env: unit_env, suite: 'unit', timeout: 300)
 endforeach

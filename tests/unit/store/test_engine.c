@@ -5,7 +5,8 @@
 #include "store/sql/engine.h"
 #include "store/sql/scrub.h"
 #include "store/tables/vectors.h"
-#include "tests/unit/store/unit.h"
+#include "tests/unit/random.h"
+#include "tests/unit/testing.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -124,18 +125,17 @@ static void insert_vectors(struct engine *engine, size_t dimension, int64_t coun
 	struct range passage = {1, 70000};
 	struct record record = {
 		.dimension = dimension, .vector_count = 1, .vectors = values, .passages = &passage};
-	uint64_t seed = dimension;
 
 	assert_int_equal(engine_begin(engine, true, &err), 0);
 	assert_int_equal(db_script(db, "DELETE FROM vectors", &err), 0);
 	for (int64_t i = 0; i < count; i++) {
 		for (size_t j = 0; j < dimension; j++)
-			values[j] = (float)next_random(&seed);
+			values[j] = (float)random_below(INT32_MAX);
 		record.has_passages = i % 2;
 		assert_int_equal(
 			vectors_insert(db, 1 + i * vector_keys(dimension), &record, NULL, &err), 0);
 	}
-	for (int64_t i = 0; i < count; i += 1 + next_random(&seed) % 5)
+	for (int64_t i = 0; i < count; i += 1 + random_below(5))
 		assert_int_equal(vectors_delete(db, 1 + i * vector_keys(dimension),
 						vector_keys(dimension), &err),
 				 0);

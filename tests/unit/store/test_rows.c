@@ -1,5 +1,6 @@
 #include "store/search/rows.h"
-#include "tests/unit/store/unit.h"
+#include "tests/unit/random.h"
+#include "tests/unit/testing.h"
 
 #define VERSIONS 20000
 
@@ -9,11 +10,10 @@ static void rows_agree_with_a_plain_array_through_churn(void **state)
 	CLEANUP(rows_finish) struct rows rows = {0};
 	uint32_t live = 0;
 	uint32_t peak = 0;
-	uint64_t seed = 7;
 	struct error err;
 
 	for (uint64_t version = 1; version <= VERSIONS; version++) {
-		uint64_t other = 1 + next_random(&seed) % version;
+		uint64_t other = 1 + random_below(version);
 		bool other_lives = other < version && row_of[other] != NO_ROW;
 
 		if (other_lives && version % 3 == 0) {

@@ -1,5 +1,6 @@
 #include "store/sql/scrub.h"
-#include "tests/unit/store/unit.h"
+#include "tests/unit/random.h"
+#include "tests/unit/testing.h"
 
 #include <string.h>
 
@@ -80,15 +81,14 @@ static void a_damaged_page_is_never_wiped_past_its_end(void **state)
 {
 	unsigned char pages[2][PAGE_BYTES];
 	unsigned char beyond[PAGE_BYTES];
-	uint64_t seed = 1;
 
 	memset(beyond, FILLER, PAGE_BYTES);
 	memset(pages[1], FILLER, PAGE_BYTES);
 	for (int round = 0; round < 20000; round++) {
 		make_page(pages[0], 0, 13);
-		put_u16(pages[0] + 1 + 2 * (next_random(&seed) % 3), next_random(&seed) % 9000);
-		put_u16(pages[0] + FREE_BLOCK, next_random(&seed) % 9000);
-		put_u16(pages[0] + FREE_BLOCK + 2, next_random(&seed) % 9000);
+		put_u16(pages[0] + 1 + 2 * (size_t)random_below(3), random_below(9000));
+		put_u16(pages[0] + FREE_BLOCK, random_below(9000));
+		put_u16(pages[0] + FREE_BLOCK + 2, random_below(9000));
 		scrub_page(pages[0], 3);
 		assert_true(memcmp(pages[1], beyond, PAGE_BYTES) == 0);
 	}
