@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define READ_SIZE ((size_t)128 << 10)
+
 int span_compare(struct span a, struct span b)
 {
 	size_t common = a.size < b.size ? a.size : b.size;
@@ -116,6 +118,24 @@ void buffer_finish(struct buffer *buffer)
 {
 	free(buffer->data);
 	*buffer = (struct buffer){0};
+}
+
+int read_to_end(int fd, size_t limit, struct buffer *out)
+{
+	for (size_t start = out->size; out->size - start <= limit;) {
+		char *end = buffer_reserve(out, READ_SIZE);
+
+		if (!end) {
+			errno = ENOMEM;
+			return -1;
+		}
+		ssize_t size = read(fd, end, READ_SIZE);
+		if (size <= 0)
+			return (int)size;
+		buffer_advance(out, (size_t)size);
+	}
+	errno = EFBIG;
+	return -1;
 }
 
 int write_fully(int fd, struct span data)

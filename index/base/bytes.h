@@ -65,6 +65,8 @@ void buffer_truncate(struct buffer *buffer, size_t size);
 int buffer_check(const struct buffer *buffer, struct error *err);
 void buffer_finish(struct buffer *buffer);
 
+/* Appends all that is left to read, or returns -1 with errno set: EFBIG past `limit` bytes. */
+int read_to_end(int fd, size_t limit, struct buffer *out);
 /* Writes all of it, or returns -1 with errno set. A signal ends it too, with EINTR. */
 int write_fully(int fd, struct span data);
 

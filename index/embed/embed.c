@@ -4,15 +4,18 @@
  */
 #include "index/embed/embed.h"
 
+#include "index/base/json_tree.h"
 #include "index/embed/backend.h"
 #include "index/embed/catalogue.h"
 #include "index/embed/key.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <math.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#define FILE_LIMIT (16 << 20)
 
 struct embedder {
 	struct embedder *next;
@@ -70,25 +73,37 @@ static int add_entries(struct embedders *set, json_t *entries, const char *folde
 	return 0;
 }
 
-static int add_file(struct embedders *set, const char *file, struct error *err)
+static int parse_file(const char *file, struct tree *entries, struct error *err)
 {
-	CLEANUP(free_pointer) char *copy = strdup(file);
-	CLEANUP(free_pointer) char *folder = copy ? realpath(dirname(copy), NULL) : NULL;
-	FILE *stream = folder ? fopen(file, "re") : NULL;
+	CLEANUP(buffer_finish) struct buffer text = {0};
+	CLEANUP(close_fd) int fd = open(file, O_RDONLY | O_CLOEXEC);
 	json_error_t problem;
 
-	if (!stream)
+	if (fd < 0 || read_to_end(fd, FILE_LIMIT, &text) < 0)
 		return error_errno(err, "cannot read %s", file);
-	json_auto_t *entries = json_loadf(stream, JSON_REJECT_DUPLICATES, &problem);
-	(void)fclose(stream);
+	int rc =
+		tree_parse(buffer_span(&text), JSON_REJECT_DUPLICATES, SIZE_MAX, entries, &problem);
 	/* Jansson's own message quotes the input, which might hold a key. */
-	if (!entries)
+	if (rc == -EINVAL)
 		return error_set(err, EINVAL, "%s: %s at line %d, column %d", file,
 				 json_error_code(&problem) == json_error_duplicate_key
 					 ? "a name is repeated"
 					 : "bad JSON",
 				 problem.line, problem.column);
-	if (add_entries(set, entries, folder, err) < 0)
+	return rc < 0 ? error_nomem(err) : 0;
+}
+
+static int add_file(struct embedders *set, const char *file, struct error *err)
+{
+	CLEANUP(tree_finish) struct tree entries = {0};
+	CLEANUP(free_pointer) char *copy = strdup(file);
+	CLEANUP(free_pointer) char *folder = copy ? realpath(dirname(copy), NULL) : NULL;
+
+	if (!folder)
+		return error_errno(err, "cannot read %s", file);
+	if (parse_file(file, &entries, err) < 0)
+		return error_result(err);
+	if (add_entries(set, entries.root, folder, err) < 0)
 		return error_prefix(err, "%s: ", file);
 	return 0;
 }

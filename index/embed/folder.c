@@ -8,25 +8,14 @@
 
 #define DEFAULT_MAX_TOKENS 256
 #define FILE_LIMIT (16 << 20)
-#define READ_SIZE (64 << 10)
 
 static int read_file(int dir, const char *name, struct buffer *content, struct error *err)
 {
 	CLEANUP(close_fd) int fd = openat(dir, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-	while (content->size <= FILE_LIMIT) {
-		char *end = buffer_reserve(content, READ_SIZE);
-
-		if (!end)
-			return error_nomem(err);
-		ssize_t size = fd < 0 ? -1 : read(fd, end, READ_SIZE);
-		if (size < 0)
-			return error_errno(err, "cannot read %s", name);
-		if (size == 0)
-			return 0;
-		buffer_advance(content, (size_t)size);
-	}
-	return error_set(err, EFBIG, "%s is too large", name);
+	if (fd < 0 || read_to_end(fd, FILE_LIMIT, content) < 0)
+		return error_errno(err, "cannot read %s", name);
+	return 0;
 }
 
 /* A missing file leaves the root NULL, in which Jansson finds no members. */

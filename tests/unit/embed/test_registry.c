@@ -7,6 +7,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+void *__real_malloc(size_t size);
+void *__wrap_malloc(size_t size);
+
+static long countdown; /* the call that brings it to 0 fails */
+
+void *__wrap_malloc(size_t size)
+{
+	if (--countdown != 0)
+		return __real_malloc(size);
+	errno = ENOMEM;
+	return NULL;
+}
+
 /* Single quotes stand for double ones. */
 static int create(const char *content, struct embedders **set, struct error *err)
 {
@@ -50,6 +63,25 @@ static void a_bad_file_is_refused_and_not_quoted(void **state)
 		assert_int_equal(create(cases[i][0], &set, &err), -EINVAL);
 		assert_mentions(err.message, cases[i][1]);
 		assert_null(strstr(err.message, "SECRET"));
+	}
+}
+
+static void a_failed_allocation_is_reported(void **state)
+{
+	int rc = -ENOMEM;
+
+	for (long failing = 1; rc < 0; failing++) {
+		struct embedders *set = NULL;
+		struct error err;
+
+		countdown = failing;
+		rc = create("{'a name that outgrows the buffer of the lexer':{'path':'x'}}", &set,
+			    &err);
+		bool failed = countdown <= 0;
+		countdown = 0;
+		embedders_destroy(set);
+		assert_int_equal(rc, failed ? -ENOMEM : 0);
+		assert_true(failed || failing > 1);
 	}
 }
 
@@ -103,6 +135,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_bad_file_is_refused_and_not_quoted),
+		cmocka_unit_test(a_failed_allocation_is_reported),
 		cmocka_unit_test(a_missing_embedder_gives_the_cure),
 		cmocka_unit_test(a_base_address_is_completed),
 	};
