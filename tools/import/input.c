@@ -147,6 +147,9 @@ static ssize_t copy_chunk(struct copy *copy, char *in, size_t size, bool last, s
 
 		left = size;
 		bool whole = iconv(copy->converter, &in, &left, &end, &room) != (size_t)-1;
+		/* Some converters hold a letter back, in case an accent follows it. */
+		if (whole && last)
+			iconv(copy->converter, NULL, NULL, &end, &room);
 		out = (struct span){converted, (size_t)(end - converted)};
 		for (size_t i = 0; i < out.size; i++)
 			copy->line += converted[i] == '\n';

@@ -174,6 +174,7 @@ static void rows_and_quotes(void **state)
 		 {.header_line = 1}},
 		{"text\ncaf\xE9\n", "bad 2:1 *--encoding*", {0}},
 		{"text\ncaf\xE9\n", "*'café'*", {.encoding = "windows-1252"}},
+		{"text\nxin ch\xE0o", "*'xin chào'*", {.encoding = "windows-1258"}},
 	};
 
 	CHECK_READINGS("a.csv", readings);
