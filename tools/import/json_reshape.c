@@ -44,6 +44,14 @@ static int split(struct span object, struct members *members, struct error *err)
 	return 0;
 }
 
+static bool is_chosen(const struct members *members, const struct field *member)
+{
+	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
+		if (member == members->chosen[role])
+			return true;
+	return false;
+}
+
 static int choose(struct members *members, const struct read_options *options, enum role role,
 		  struct error *err)
 {
@@ -54,6 +62,8 @@ static int choose(struct members *members, const struct read_options *options, e
 	for (const struct field *member = members->begin; member < members->end; member++) {
 		enum fit fit = usual_fit(options, role, unwrapped(member->key));
 
+		if (!flag && is_chosen(members, member))
+			continue;
 		if (fit > best) {
 			members->chosen[role] = member;
 			best = fit;
@@ -75,21 +85,22 @@ static int choose(struct members *members, const struct read_options *options, e
 	return 0;
 }
 
+/* The flags choose first, so that a member that one names is not taken for its usual role. */
+static int choose_all(struct members *members, const struct read_options *options,
+		      struct error *err)
+{
+	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
+		if (options->column[role] && choose(members, options, role, err) < 0)
+			return error_result(err);
+	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
+		if (!options->column[role] && choose(members, options, role, err) < 0)
+			return error_result(err);
+	return 0;
+}
+
 static bool is_named(const struct field *member, const char *name)
 {
 	return span_equal(unwrapped(member->key), span_of(name));
-}
-
-/* The quoted name under which a member stays in the record, or an absent one. */
-static struct span name_in_record(const struct members *members, const struct field *member)
-{
-	static const char *const names[] = {"\"id\"", "\"document\"", "\"embedding\""};
-
-	for (size_t role = 0; role < COUNT_OF(names); role++)
-		if (member == members->chosen[role])
-			return span_of(names[role]);
-	return is_named(member, "uri") || is_named(member, "passages") ? member->key
-								       : (struct span){0};
 }
 
 static void add_item(struct buffer *out, struct span key, struct span value)
@@ -99,6 +110,17 @@ static void add_item(struct buffer *out, struct span key, struct span value)
 	buffer_add_span(out, key);
 	buffer_add_text(out, key.data ? ":" : "");
 	buffer_add_span(out, value);
+}
+
+/* Two flags may name one member. */
+static void add_chosen(struct buffer *out, const struct members *members,
+		       const struct field *member)
+{
+	static const char *const names[] = {"\"id\"", "\"document\"", "\"embedding\""};
+
+	for (size_t role = 0; role < COUNT_OF(names); role++)
+		if (member == members->chosen[role])
+			add_item(out, span_of(names[role]), member->value);
 }
 
 /* Sets `inside` to what is between the braces, if that is more than white space. */
@@ -122,19 +144,19 @@ int json_reshape(struct span object, const struct read_options *options, struct 
 {
 	CLEANUP(members_finish) struct members members = {0};
 	CLEANUP(buffer_finish) struct buffer metadata = {0};
-	int moved = 0, rc = split(object, &members, err);
+	int moved = 0;
 
-	for (enum role role = ROLE_ID; role < ROLE_METADATA && rc == 0; role++)
-		rc = choose(&members, options, role, err);
-	if (rc < 0)
-		return rc;
+	if (split(object, &members, err) < 0 || choose_all(&members, options, err) < 0)
+		return error_result(err);
 
 	buffer_add_text(out, "{");
 	for (const struct field *member = members.begin; member < members.end; member++) {
-		struct span name = name_in_record(&members, member), inside;
+		struct span inside;
 
-		if (name.data) {
-			add_item(out, name, member->value);
+		if (is_chosen(&members, member)) {
+			add_chosen(out, &members, member);
+		} else if (is_named(member, "uri") || is_named(member, "passages")) {
+			add_item(out, member->key, member->value);
 		} else if (is_named(member, "metadata") && member->value.data[0] == '{') {
 			if (object_content(member->value, &inside))
 				add_item(&metadata, (struct span){0}, inside);
