@@ -3,6 +3,7 @@
 import html
 import random
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,11 +13,13 @@ from numpy.typing import NDArray
 from .paths import CACHE
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+DOCS = Path("/usr/share/doc")
+PYTHON_MANUAL = DOCS / f"python3.{sys.version_info.minor}/html"
 MANUALS = [
-    Path("/usr/share/doc/python3.11/html"),
-    Path("/usr/share/doc/postgresql-doc-15/html"),
-    Path("/usr/share/doc/python-django-doc/html"),
-    Path("/usr/share/doc/git-doc"),
+    PYTHON_MANUAL,
+    *sorted(DOCS.glob("postgresql-doc-*/html"))[:1],
+    DOCS / "python-django-doc/html",
+    DOCS / "git-doc",
     Path("/usr/share/debian-reference"),
 ]
 WORDS = range(12, 51)

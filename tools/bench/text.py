@@ -20,11 +20,11 @@ from pathlib import Path
 from .bench import Bench
 from .client import Collection
 from .measure import THREADS, by_turns, rate, seconds
-from .passages import MODEL
+from .passages import MODEL, PYTHON_MANUAL
 from .results import Row
 
 TITLE = "Text"
-SOURCES = Path("/usr/share/doc/python3.11/html/_sources")
+SOURCES = PYTHON_MANUAL / "_sources"
 TREE_BYTES = 400_000
 WINDOW = 256
 PEER_BATCH = 8
@@ -70,7 +70,7 @@ def _sample_tree(folder: Path, size: int) -> None:
     """Whole files of the manual, in a seeded random order, as many as fit in `size` bytes."""
     files = sorted(SOURCES.rglob("*.txt"))
     if not files:
-        raise RuntimeError("python3.11-doc is not installed")
+        raise RuntimeError("python3-doc is not installed")
     random.Random(1).shuffle(files)
     for file in files:
         if file.stat().st_size <= size:
