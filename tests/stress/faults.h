@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <stdatomic.h>
 #include <stdint.h>
 
 /* Preloaded, this is mapped from the file that $VECFS_FAULT_PLAN names, for a test to change. */

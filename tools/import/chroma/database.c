@@ -7,9 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define FILE_NAME "chroma.sqlite3"
 #define AT_JOURNAL_MODE 18 /* in SQLite's header; 2 is WAL */

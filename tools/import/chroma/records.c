@@ -2,8 +2,6 @@
 
 #include "store/forms/name.h"
 
-#include <stdlib.h>
-
 #define HIDDEN "chroma:"
 #define VALUES "SELECT key, string_value, int_value, float_value"
 

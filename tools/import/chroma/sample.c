@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <xxhash.h>
 
 #define LEAST_COSINE 0.99
