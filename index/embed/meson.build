@@ -31,7 +31,7 @@ if onnxruntime.found()
     install: true, install_dir: module_dir, install_rpath: '$ORIGIN')
 endif
 
-embed_needs = [base_dep, xxhash, dependency('jansson'), dependency('libutf8proc'), dependency('dl')]
+embed_needs = [base_dep, xxhash, dependency('libutf8proc'), dependency('dl')]
 embed_lib = static_library('embed',
   'catalogue.c', 'embed.c', 'endpoint.c', 'engine.c', 'estimate.c', 'folder.c', 'key.c', 'local.c',
   'module.c', 'passages.c', 'reply.c', 'source.c', 'vectors.c', 'vocabulary.c', 'wordpiece.c',

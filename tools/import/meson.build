@@ -1,5 +1,5 @@
 # The readers know nothing of a mount, so unit tests and fuzz targets link them alone.
-reader_needs = [base_dep, forms_dep, dependency('jansson'), cc.find_library('csv')]
+reader_needs = [base_dep, forms_dep, cc.find_library('csv')]
 reader_lib = static_library('reader',
   'binary.c', 'scanner.c', 'format.c', 'fvecs.c', 'id_list.c', 'json.c', 'json_get.c',
   'json_reshape.c', 'json_scan.c', 'matrix.c', 'npy.c', 'reader.c', 'input.c', 'usual.c',

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installing and building, for tools/quickstart, tests/run and tests/lint. Source it from the top
+# Installing and building, for the quick start, the tests and the benchmark. Source it from the top
 # of the checkout.
 
 step() {
