@@ -99,9 +99,7 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 	if (found < 0)
 		return found;
 	search->count = (size_t)found;
-	/* A cut-off that was copied from an answer is the shortest form of a float32. */
-	double limit = fmax(request->max_distance, (float)request->max_distance);
-	while (search->count && search->hits[search->count - 1].distance > limit)
+	while (search->count && search->hits[search->count - 1].distance > request->max_distance)
 		search->count--;
 	return 0;
 }

@@ -57,6 +57,12 @@ def test_include_chooses_the_parts(pets):
     assert parts(["uri", "embedding"]) == {"uri", "embedding"}
 
 
+def test_max_distance_cuts_off_beyond_float32_too(collection):
+    collection.put("far", [1e30])
+    assert collection.ids(embedding=[0], max_distance=1e39) == []
+    assert collection.ids(embedding=[0], max_distance=1e61) == ["far"]
+
+
 def test_max_distance_is_inclusive(pets):
     assert pets.ids(embedding=[0, 0], max_distance=1) == ["a", "b/c"]
 
