@@ -8,6 +8,7 @@ vecfs_sources = files(
   'mount.c',
   'mount_options.c',
   'mount_point.c',
+  'path.c',
   'query.c',
   'table.c',
   'terminal.c',

@@ -6,7 +6,7 @@
 
 #include "index/embed/http.h"
 #include "index/embed/module.h"
-#include "tools/mount_point.h"
+#include "tools/path.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 #include "tools/commands.h"
 #include "tools/mount_options.h"
 #include "tools/mount_point.h"
+#include "tools/path.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 #include "fs/control.h"
 #include "tools/commands.h"
 #include "tools/mount_point.h"
+#include "tools/path.h"
 #include "tools/terminal.h"
 
 #include <fcntl.h>
