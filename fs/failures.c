@@ -1,7 +1,7 @@
 #include "fs/failures.h"
 
 #include "fs/call.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,13 +91,10 @@ static void remember(struct failures *failures, struct scope_id scope, struct sp
 
 static void format_line(struct buffer *line, struct span path, const struct error *err)
 {
-	struct timespec now = time_now();
 	const char *code = strerrorname_np(err->code);
-	char seconds[32];
-	struct tm parts;
 
-	strftime(seconds, sizeof(seconds), "%FT%T", gmtime_r(&now.tv_sec, &parts));
-	buffer_printf(line, "%s.%03ldZ\t", seconds, now.tv_nsec / 1000000);
+	text_add_time(line, clock_nanoseconds(CLOCK_REALTIME) / 1000000);
+	buffer_add_text(line, "\t");
 	text_escape(line, path.size ? path : span_of("."));
 	buffer_printf(line, "\t%s\t", code ? code : "EIO");
 	text_escape(line, span_of(err->message));

@@ -8,6 +8,8 @@
  */
 #include "fs/loop.h"
 
+#include "index/base/parallel.h"
+
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <poll.h>
@@ -16,7 +18,6 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
-#include <unistd.h>
 
 /* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
 #define THREADS_MAX 256

@@ -11,6 +11,7 @@
 #include "fs/pieces.h"
 #include "fs/requests.h"
 #include "fs/watch.h"
+#include "index/base/parallel.h"
 
 #include <malloc.h>
 #include <poll.h>

@@ -10,7 +10,6 @@
 
 #include "index/base/bytes.h"
 #include "index/base/clock.h"
-#include "index/base/parallel.h"
 
 #define STORE_ROOT ((uint64_t)1)
 /* Inode numbers are below 2^STORE_INO_BITS; they are stable, and unique within a store. */

@@ -10,8 +10,6 @@
 #include <unistd.h>
 #include <utf8proc.h>
 
-#define READ_SIZE ((size_t)128 << 10)
-
 int client_open_collection(const char *path, struct error *err)
 {
 	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -53,19 +51,9 @@ int mount_failure(int fd, struct error *err)
 
 int client_read(int fd, struct buffer *out, struct error *err)
 {
-	for (;;) {
-		char *room = buffer_reserve(out, READ_SIZE);
-
-		if (!room)
-			return error_nomem(err);
-		ssize_t size = read(fd, room, READ_SIZE);
-
-		if (size < 0)
-			return mount_failure(fd, err);
-		buffer_advance(out, (size_t)size);
-		if (size == 0)
-			return 0;
-	}
+	if (read_to_end(fd, SIZE_MAX, out) == 0)
+		return 0;
+	return out->failed ? error_nomem(err) : mount_failure(fd, err);
 }
 
 int client_write(int fd, struct span data, struct error *err)

@@ -1,7 +1,7 @@
 #include "tools/terminal.h"
 
 #include "index/base/clock.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "tools/commands.h"
 
 #include <getopt.h>

@@ -4,6 +4,7 @@
 #include "store/forms/limits.h"
 #include "store/forms/metadata.h"
 #include "store/forms/name.h"
+#include "store/forms/text.h"
 
 #include <sys/xattr.h>
 

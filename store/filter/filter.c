@@ -4,7 +4,7 @@
 
 #include "store/forms/json.h"
 #include "store/forms/limits.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "store/forms/tree.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "store/forms/decimal.h"
 #include "store/forms/grammar.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "store/forms/tree.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 
 #include "store/forms/grammar.h"
 #include "store/forms/json.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "store/forms/tree.h"
 
 #include <stdlib.h>

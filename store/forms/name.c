@@ -5,6 +5,8 @@
  */
 #include "store/forms/name.h"
 
+#include "store/forms/text.h"
+
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* The one-to-one mapping between ids and file names, and other ways to print users' text. */
+/* The one-to-one mapping between ids and file names. */
 #pragma once
 
 #include "index/base/bytes.h"
@@ -16,16 +16,3 @@ bool name_is_shortened(const char *name);
 int name_to_id(const char *name, struct buffer *id, struct error *err);
 /* EINVAL for a control byte or invalid UTF-8; ENAMETOOLONG past 255 bytes. */
 int name_check(struct span name, struct error *err);
-
-/* The size of the longest prefix that is whole, valid UTF-8. NUL is valid. */
-size_t utf8_valid_prefix(struct span text);
-/* Appends text so that it stays inert in a TSV field, a log line or a terminal. */
-void text_escape(struct buffer *out, struct span text);
-
-/* The start of a key or a name, escaped, for a message: `label_of(key).text`. */
-struct label {
-	char text[96];
-};
-struct label label_of(struct span text);
-/* The C1 controls, the line and paragraph separators, and what reorders the rest of a line. */
-bool acts_on_terminal(int32_t c);

@@ -2,7 +2,7 @@
 
 #include "store/forms/decimal.h"
 #include "store/forms/limits.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "store/forms/vector.h"
 
 #include <math.h>

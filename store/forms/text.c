@@ -1,9 +1,9 @@
-/* The half of name.h that is about any text: checking UTF-8, and printing it inertly. */
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 
 #include "store/forms/words.h"
 
 #include <stdio.h>
+#include <time.h>
 #include <utf8proc.h>
 
 #define ESCAPE_SIZE 8
@@ -87,4 +87,15 @@ struct label label_of(struct span text)
 		size += next.size;
 	}
 	return label;
+}
+
+void text_add_time(struct buffer *out, int64_t milliseconds)
+{
+	time_t seconds = milliseconds / 1000;
+	char text[32] = "";
+	struct tm parts;
+
+	if (gmtime_r(&seconds, &parts))
+		strftime(text, sizeof(text), "%FT%T", &parts);
+	buffer_printf(out, "%s.%03dZ", text, (int)(milliseconds % 1000));
 }

@@ -2,7 +2,7 @@
 
 #include "store/forms/cursor.h"
 #include "store/forms/grammar.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 
 /* Enough for the densest metadata within its limit, and for the lexer's copies of one long string.
  */

@@ -77,7 +77,7 @@ static int embed_questions(struct round *round, struct error *err)
 	CLEANUP(buffer_finish) struct buffer texts = {0};
 	struct embedder *embedder;
 	size_t dimension;
-	char name[256];
+	char name[EMBEDDER_NAME_SIZE];
 
 	for (size_t i = 0; i < round->count; i++)
 		if (round->questions[i].request->subject == SUBJECT_TEXT)
@@ -210,7 +210,7 @@ static int check_subjects(struct collection *collection, const struct request *r
 			  struct error *err)
 {
 	struct embedder *embedder;
-	char name[256];
+	char name[EMBEDDER_NAME_SIZE];
 	int rc = collection_check_present(collection, err);
 
 	if (rc < 0 || request->subject == SUBJECT_NONE)

@@ -9,8 +9,6 @@
 #include "store/upkeep/purge.h"
 #include "store/upkeep/vacuum.h"
 
-#include <stdlib.h>
-
 #define DELETES_PER_COMMIT 512
 #define DELETE_BYTES_PER_COMMIT ((uint64_t)8 << 20)
 

@@ -1,6 +1,7 @@
 /* The log as files. An entry holds no copy of its record, which is looked up as it is read. */
 #include "store/core/txn.h"
 #include "store/forms/json.h"
+#include "store/forms/text.h"
 #include "store/live.h"
 
 #include <stdio.h>
@@ -16,17 +17,6 @@
 uint64_t log_position(const struct collection *collection)
 {
 	return collection->log_position;
-}
-
-static void add_time(struct buffer *out, int64_t milliseconds)
-{
-	time_t seconds = milliseconds / 1000;
-	char text[32] = "";
-	struct tm parts;
-
-	if (gmtime_r(&seconds, &parts))
-		strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &parts);
-	buffer_printf(out, "\"%s.%03dZ\"", text, (int)(milliseconds % 1000));
 }
 
 /* Without `with_record`, the live record is left out of `out`, but is still in the size. */
@@ -47,9 +37,9 @@ static int render(const struct collection *collection, const struct sql *row, bo
 		return error_set(err, EIO, "the log is damaged; unmount and run vecfs check");
 
 	bool live = rc > 0 && stored.version == seq;
-	buffer_printf(out, "{\"seq\":%llu,\"time\":", (unsigned long long)seq);
-	add_time(out, sql_int(row, 1));
-	buffer_printf(out, ",\"op\":\"%s\",\"id\":", op_names[op]);
+	buffer_printf(out, "{\"seq\":%llu,\"time\":\"", (unsigned long long)seq);
+	text_add_time(out, sql_int(row, 1));
+	buffer_printf(out, "\",\"op\":\"%s\",\"id\":", op_names[op]);
 	json_add_string(out, id);
 	if (op != LOG_DELETE)
 		buffer_add_text(out, live ? RECORD_OPENING : ",\"erased\":true");

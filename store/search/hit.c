@@ -2,6 +2,7 @@
 
 #include "store/forms/json.h"
 #include "store/forms/name.h"
+#include "store/forms/text.h"
 
 #include <float.h>
 #include <math.h>

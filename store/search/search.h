@@ -7,6 +7,8 @@
 /* No answer is larger, so that a request cannot exhaust the daemon. */
 #define ANSWER_BYTES_MAX ((size_t)256 << 20)
 
+struct stored;
+
 struct question {
 	const struct request *request;
 	const float *vector; /* NULL for `like` and for a listing */
@@ -26,6 +28,5 @@ void search_forget(struct collection *collection, size_t answered);
 /* Checks that a vector fits the settings. */
 int search_check_dimension(const struct settings *settings, size_t dimension, struct error *err);
 /* Finds the record that `like` names. ENOENT if there is none. */
-struct stored;
 int search_find_like(struct db *db, uint64_t collection, struct span id, struct stored *out,
 		     struct error *err);

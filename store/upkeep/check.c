@@ -4,13 +4,11 @@
 #include "store/forms/name.h"
 #include "store/search/index_file.h"
 #include "store/search/indexer.h"
-#include "store/tables/entries.h"
 #include "store/upkeep/snapshot.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define REPORTS_PER_KIND 20
 

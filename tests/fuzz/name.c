@@ -2,6 +2,7 @@
 #include "tests/fuzz/forms.h"
 
 #include "store/forms/name.h"
+#include "store/forms/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

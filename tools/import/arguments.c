@@ -1,6 +1,6 @@
 #include "tools/import/arguments.h"
 
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "tools/terminal.h"
 
 #include <getopt.h>

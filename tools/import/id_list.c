@@ -1,7 +1,7 @@
 #include "tools/import/id_list.h"
 
 #include "store/forms/limits.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "tools/import/table/numeral.h"
 #include "tools/import/usual.h"
 

@@ -1,5 +1,5 @@
 /* vecfs import: joins a reader to the sink, gives rows their ids, and tells the user. */
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "tools/commands.h"
 #include "tools/import/arguments.h"
 #include "tools/import/id_list.h"

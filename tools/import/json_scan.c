@@ -1,7 +1,7 @@
 #include "tools/import/json_scan.h"
 
 #include "store/forms/grammar.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "store/forms/words.h"
 
 int json_peek(struct scanner *scanner)

@@ -1,6 +1,7 @@
 #include "tests/unit/forms/support.h"
 
 #include "store/forms/name.h"
+#include "store/forms/text.h"
 
 #define HEX "0123456789abcdef0123456789abcdef"
 

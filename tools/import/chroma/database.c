@@ -1,6 +1,6 @@
 #include "tools/import/chroma/database.h"
 
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "tools/import/binary.h"
 #include "tools/import/chroma/slots.h"
 

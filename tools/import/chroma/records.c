@@ -1,6 +1,6 @@
 #include "tools/import/chroma/records.h"
 
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 
 #define HIDDEN "chroma:"
 #define VALUES "SELECT key, string_value, int_value, float_value"

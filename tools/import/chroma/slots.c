@@ -1,6 +1,7 @@
 #include "tools/import/chroma/slots.h"
 
 #include "store/forms/limits.h"
+#include "store/forms/text.h"
 #include "tools/import/binary.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "tools/import/table/columns.h"
 
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "tools/import/table/runs.h"
 #include "tools/import/usual.h"
 

@@ -1,6 +1,6 @@
 /* Reads CSV and TSV in two passes: one to type the columns, and one for the records. */
 #include "store/forms/json.h"
-#include "store/forms/name.h"
+#include "store/forms/text.h"
 #include "tools/import/table/dialect.h"
 #include "tools/import/table/numeral.h"
 #include "tools/import/table/typing.h"
