@@ -294,6 +294,7 @@ void graph_kill(struct graph *graph, uint32_t node)
 		node_set_state(graph, node, NODE_REMOVED);
 		chain_add(graph, &graph->removed, node);
 		graph->removed_count++;
+		graph->dead_count++;
 		graph->linked_count--;
 		graph->blur_counts[node_at(graph, node)->blur]--;
 	}

@@ -112,6 +112,7 @@ struct graph {
 	struct queue waiting;
 	struct chain removed, bypassed, sweeping, swept, free;
 	_Atomic uint32_t waiting_count, linked_count, removed_count;
+	_Atomic uint32_t dead_count; /* nodes that are removed, bypassed or being swept */
 	_Atomic uint32_t blur_counts[BLUR_GRADES]; /* of linked nodes */
 
 	struct walker *idle_walkers; /* under `queue` */
@@ -143,6 +144,18 @@ static inline void node_set_state(struct graph *graph, uint32_t node, enum node_
 static inline bool node_is_linked(const struct graph *graph, uint32_t node)
 {
 	return node_state(graph, node) == NODE_LINKED;
+}
+
+/* Moves the linked ones to the front, and returns how many they are. */
+static inline size_t nodes_keep_linked(const struct graph *graph, uint32_t *nodes, size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		nodes[kept] = nodes[i];
+		kept += node_is_linked(graph, nodes[i]);
+	}
+	return kept;
 }
 
 static inline bool node_is_older(const struct graph *graph, uint32_t node, uint32_t than)

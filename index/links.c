@@ -4,6 +4,8 @@
 
 /* Estimates made at once: fewer waste less after the first that covers, more cost less each. */
 #define COVER_BATCH 3
+/* What is left of a squared distance, at most, when a neighbour is clearly on the way. */
+#define CLEARLY_NEARER 0.85
 
 void list_read(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
 {
@@ -36,12 +38,7 @@ bool list_has(const struct list *list, uint32_t node)
 
 void list_drop_dead(const struct graph *graph, struct list *list)
 {
-	size_t kept = 0;
-
-	for (size_t i = 0; i < list->count; i++)
-		if (node_is_linked(graph, list->nodes[i]))
-			list->nodes[kept++] = list->nodes[i];
-	list->count = kept;
+	list->count = nodes_keep_linked(graph, list->nodes, list->count);
 }
 
 /* Coarse estimates choose links as well as fine ones, wherever they were good enough to walk on. */
@@ -96,6 +93,17 @@ static bool is_ward(const struct graph *graph, uint32_t node, uint32_t anchor)
 	return node_is_linked(graph, node) && node_at(graph, node)->anchor == anchor;
 }
 
+/*
+ * In a tight cluster, some neighbour is a hair nearer to every far node. A link that is there
+ * already must be clearly covered to go, or the cluster would lose its ways out as it fills.
+ */
+static bool is_needless(const struct graph *graph, const struct list *kept, struct candidate link)
+{
+	if (graph->config.space != SPACE_IP)
+		link.estimate *= CLEARLY_NEARER;
+	return list_covers(graph, kept, &link);
+}
+
 static void thin(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
 {
 	struct candidate ranked[COUNT_OF(list->nodes)];
@@ -109,7 +117,7 @@ static void thin(const struct graph *graph, uint32_t node, unsigned level, struc
 	}
 	list->count = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (!ward[i] && (room == 0 || list_covers(graph, list, &ranked[i])))
+		if (!ward[i] && (room == 0 || is_needless(graph, list, ranked[i])))
 			continue;
 		room -= !ward[i];
 		list->nodes[list->count++] = ranked[i].node;

@@ -243,6 +243,7 @@ static void end_sweep(struct graph *graph)
 {
 	set_states(graph, &graph->sweeping, NODE_FREE);
 	pthread_mutex_lock(&graph->queue);
+	graph->dead_count -= graph->sweeping.count;
 	chain_move(graph, &graph->swept, &graph->sweeping);
 	pthread_mutex_unlock(&graph->queue);
 }

@@ -18,9 +18,10 @@
 /* Rejected candidates that a pool may hold. Beyond this, keeping it sorted costs too much. */
 #define MOST_REJECTED 4096
 
-/* Below this contrast a walk is done again, wider. One narrower than FULL_WIDTH asks for less. */
-#define LEAST_CONTRAST 0.22
-#define FULL_WIDTH 100
+/* A walk's margin, as a share of the squared distance, grows with the root of `ef` up to FULL_EF.
+ */
+#define FULL_MARGIN 0.25
+#define FULL_EF 100
 #define MOST_WIDENING 8
 
 struct costs {
@@ -121,71 +122,49 @@ static void add_found(struct search *search, const struct candidate *found, size
 			 probe_likely_low(search->probe, found[i].node, found[i].estimate));
 }
 
-/*
- * Where all the candidates are nearly as far as each other, as among random vectors, links say
- * little about where the nearest are, and a walk must be wider to find as many.
- */
-static size_t width_for_contrast(size_t width, double contrast)
-{
-	double effort = fmin((double)width / FULL_WIDTH, 1);
-	double lack = LEAST_CONTRAST * effort * effort / contrast;
-
-	return lack > 1 ? (size_t)((double)width * fmin(2 * lack * lack, MOST_WIDENING)) : width;
-}
-
-enum outcome {
-	WALK_FAILED, /* it took too long, came up short or was blurred */
-	WALK_WIDENED,
-	WALK_DONE,
-};
-
-/* Returns an outcome or an error. Only a query's first walk may ask for another width. */
-static int add_walked(struct search *search, struct walk *walk, bool first, struct error *err)
+/* Returns 0 if the walk took too long, came up short or was blurred, and 1 if it can be trusted. */
+static int add_walked(struct search *search, struct walk *walk, struct error *err)
 {
 	struct graph *graph = search->graph;
-	size_t width = walk->width;
-	size_t capacity = walk_capacity(graph, width) + (walk->filter ? MOST_REJECTED : 0);
+	size_t capacity = walk_capacity(graph, walk->widest) + (walk->filter ? MOST_REJECTED : 0);
 	CLEANUP(walker_release) struct walker *walker = walker_acquire(graph, capacity);
 
 	if (!walker)
 		return error_nomem(err);
-	if (first) {
+	if (!walk->seeds[1]) {
 		/* A stored copy of the query is the best start there can be. */
 		walk->seeds[0] = rows_find(graph, walk->probe->row);
 		walk->seeds[1] = walk_descend(walker, walk->probe, 0);
 	}
-	if (!walk_level(walker, walk) || walker->found_count < width ||
+	if (!walk_level(walker, walk) || walker->found_count < walk->width ||
 	    walk_blur(walker, walk->probe) == BLUR_FINE)
-		return WALK_FAILED;
+		return 0;
 	walk->seeds[1] = walker->found[0].node;
-	if (first)
-		walk->width = width_for_contrast(width, walk_contrast(walker, walk->probe));
-	if (walk->width != width)
-		return WALK_WIDENED;
 	add_found(search, walker->found, walker->found_count);
-	return WALK_DONE;
+	return 1;
 }
 
 static int answer(struct search *search, struct hnsw_hit *hits, struct error *err)
 {
 	const struct hnsw_query *query = search->query;
 	struct costs costs = weigh(search);
+	size_t effort = query->ef > search->k ? query->ef : search->k;
 	struct walk walk = {
 		.probe = search->probe,
 		.filter = query->allowed || query->excluded != HNSW_NO_OWNER ? query : NULL,
-		.width = query->ef > search->k ? query->ef : search->k,
+		.width = effort > BLUR_SAMPLE ? effort : BLUR_SAMPLE,
+		.margin = FULL_MARGIN * sqrt(fmin((double)effort / FULL_EF, 1)),
 		.most_steps = affordable_steps(search, costs),
 	};
 
-	for (bool first = true; walk_pays(search, costs, walk.width); first = false) {
+	while (walk_pays(search, costs, walk.width)) {
 		search->finalists.count = 0;
 		add_waiting(search);
-		int rc = add_walked(search, &walk, first, err);
-		if (rc == WALK_FAILED)
+		walk.widest = walk.width * MOST_WIDENING;
+		int rc = add_walked(search, &walk, err);
+		if (rc == 0)
 			break;
-		if (rc == WALK_WIDENED)
-			continue;
-		if (rc == WALK_DONE)
+		if (rc > 0)
 			rc = finalists_rank(search, hits, err);
 		if (rc < 0 || (size_t)rc == search->k)
 			return rc;

@@ -124,6 +124,8 @@ static int check_nodes(const struct graph *graph, struct error *err)
 	    states[NODE_REMOVED] != graph->removed.count ||
 	    states[NODE_BYPASSED] != graph->bypassed.count ||
 	    states[NODE_SWEEPING] != graph->sweeping.count ||
+	    states[NODE_REMOVED] + states[NODE_BYPASSED] + states[NODE_SWEEPING] !=
+		    graph->dead_count ||
 	    states[NODE_FREE] != (size_t)graph->free.count + graph->swept.count)
 		return broken(err, "the counts of nodes are wrong");
 	return 0;

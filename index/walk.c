@@ -3,6 +3,10 @@
  * coarse estimates, and is done again on fine ones only if those prove blurred. And it works a
  * step ahead: one node's neighbours are on their way while those of the last are scored.
  *
+ * A query's pool is elastic. Where the nearest stand out, it stays narrow. Where many are nearly as
+ * near, as among random vectors or in a tight cluster, links say little about where better ones
+ * are, so it keeps all those within a margin.
+ *
  * Its candidates are one sorted array of keys. A key is an estimate whose last bits give way to the
  * node and two flags. Equal estimates thus go by node, an order that saving keeps.
  */
@@ -19,12 +23,12 @@
 
 /* Up to this many keys, rewriting them all is quicker than finding the place. */
 #define SHORT_POOL 160
-/* Fewer candidates say too little about the spread of their distances. */
-#define BLUR_SAMPLE 16
 /* Shorter rows are so few cache lines that half of one saves nothing. */
 #define LEAST_COARSE_DIMENSION 96
 /* Coarse walks are given up when more than one in this many would be done again. */
 #define COARSE_BLUR_SHARE 3
+/* The margin is measured from this many-th nearest. The very nearest may be the query's copies. */
+#define LEADERS 10
 
 struct pool {
 	struct walker *walker;
@@ -33,11 +37,14 @@ struct pool {
 	enum grain grain;
 	double *keys;
 	size_t count;
-	size_t accepted;   /* the pool ends at its `width`th accepted key */
+	size_t accepted;
 	size_t unexpanded; /* none comes before this place */
 	double limit;	   /* what a key must be below to enter */
 	double origin;	   /* taken from each estimate, so that a key's bits go to what differs */
 	bool overflowed;
+	bool meets_dead;
+	double leaders[LEADERS]; /* the least accepted keys */
+	double reach;		 /* keys up to this are within the margin */
 };
 
 struct batch {
@@ -74,11 +81,18 @@ static void clear_block(double *keys)
 
 static struct pool pool_begin(struct walker *walker, const struct walk *walk, enum grain grain)
 {
-	struct pool pool = {
-		walker,		  walker->graph, *walk, grain, walker->key_memory + KEY_BLOCK,
-		.limit = INFINITY};
+	struct pool pool = {walker,
+			    walker->graph,
+			    *walk,
+			    grain,
+			    walker->key_memory + KEY_BLOCK,
+			    .limit = INFINITY,
+			    .meets_dead = walker->graph->dead_count > 0,
+			    .reach = -INFINITY};
 
 	walker_forget(walker);
+	for (size_t i = 0; i < LEADERS; i++)
+		pool.leaders[i] = walk->margin > 0 ? INFINITY : -INFINITY;
 	pool.keys[-1] = -INFINITY;
 	clear_block(pool.keys);
 	return pool;
@@ -105,6 +119,24 @@ static inline size_t place_of(const double *keys, size_t span, double key)
 	return place + (keys[place] < key);
 }
 
+static void lead(struct pool *pool, double key)
+{
+	double *leaders = pool->leaders;
+
+	for (size_t i = LEADERS - 1; i > 0; i--) {
+		double later = leaders[i - 1] > key ? leaders[i - 1] : key;
+
+		leaders[i] = leaders[i] < later ? leaders[i] : later;
+	}
+	leaders[0] = leaders[0] < key ? leaders[0] : key;
+
+	double last = leaders[LEADERS - 1];
+	if (last == INFINITY)
+		return;
+	double least = probe_least_estimate(pool->walk.probe, key_node(last));
+	pool->reach = last + pool->walk.margin * (last + pool->origin - least);
+}
+
 static inline void admit(struct pool *pool, double key)
 {
 	double *keys = pool->keys;
@@ -121,20 +153,35 @@ static inline void admit(struct pool *pool, double key)
 	}
 	keys[pool->count++ + KEY_BLOCK] = INFINITY;
 	pool->accepted += !rejected;
+	if (!rejected && key < pool->leaders[LEADERS - 1])
+		lead(pool, key);
 }
 
-/* Drops what lies beyond the last accepted key that is wanted. */
+/* Keeps `width` accepted keys, and more up to `widest` while they are within the margin. */
 static inline void trim(struct pool *pool)
 {
-	if (pool->accepted < pool->walk.width)
+	const struct walk *walk = &pool->walk;
+	const double *keys = pool->keys;
+	size_t count = pool->count, accepted = pool->accepted;
+
+	if (accepted < walk->width)
 		return;
-	if (!pool->walk.filter)
-		pool->count = pool->accepted = pool->walk.width;
-	while (pool->accepted > pool->walk.width ||
-	       key_bits(pool->keys[pool->count - 1]) & KEY_REJECTED)
-		pool->accepted -= !(key_bits(pool->keys[--pool->count]) & KEY_REJECTED);
-	pool->limit = pool->keys[pool->count - 1];
-	clear_block(pool->keys + pool->count);
+	if (!walk->filter && keys[walk->width - 1] >= pool->reach)
+		count = accepted = walk->width;
+	for (;; count--) {
+		bool rejected = key_bits(keys[count - 1]) & KEY_REJECTED;
+		size_t room = keys[count - 1] < pool->reach ? walk->widest : walk->width;
+
+		if (accepted + rejected <= room)
+			break;
+		accepted -= !rejected;
+	}
+	pool->count = count;
+	pool->accepted = accepted;
+	pool->limit = keys[count - 1];
+	if (accepted < walk->widest && pool->limit < pool->reach)
+		pool->limit = pool->reach;
+	clear_block(pool->keys + count);
 }
 
 static void score(struct pool *pool, const struct batch *batch)
@@ -172,9 +219,8 @@ static void gather(struct pool *pool, uint32_t node, struct batch *batch)
 {
 	const struct graph *graph = pool->graph;
 	const link_t *links = node_links(graph, node, pool->walk.level);
-	const _Atomic uint8_t *states = graph->states.data;
 	size_t width = level_width(graph, pool->walk.level), count = 0;
-	uint8_t *marks = pool->walker->marks, epoch = pool->walker->epoch;
+	uint64_t *marks = pool->walker->marks;
 
 	for (size_t i = 0; i < width; i++) {
 		uint32_t next = link_read(&links[i]);
@@ -183,12 +229,11 @@ static void gather(struct pool *pool, uint32_t node, struct batch *batch)
 			break;
 		/* Without a branch, which would be mispredicted half the time. */
 		batch->nodes[count] = next;
-		count += (marks[next] != epoch) &
-			 (atomic_load_explicit(&states[next], memory_order_relaxed) == NODE_LINKED);
-		marks[next] = epoch;
+		count += marks_see(marks, next);
 	}
-	batch->count = count;
-	probe_fetch(pool->walk.probe, pool->grain, batch->nodes, count);
+	walker_note(pool->walker, batch->nodes, count);
+	batch->count = pool->meets_dead ? nodes_keep_linked(graph, batch->nodes, count) : count;
+	probe_fetch(pool->walk.probe, pool->grain, batch->nodes, batch->count);
 }
 
 static void seed(struct pool *pool, uint32_t node)
@@ -278,6 +323,24 @@ uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned
 	return node;
 }
 
+/* The keys that are worth a fine estimate: `width` accepted ones, and any that may be as near. */
+static size_t count_wanted(const struct pool *pool)
+{
+	size_t count = 0, accepted = 0;
+
+	if (pool->accepted <= pool->walk.width)
+		return pool->count;
+	while (accepted < pool->walk.width)
+		accepted += !(key_bits(pool->keys[count++]) & KEY_REJECTED);
+
+	double last = pool->keys[count - 1];
+	double bound = last + probe_noise(pool->walk.probe, pool->grain, key_node(last),
+					  last + pool->origin);
+	while (count < pool->count && pool->keys[count - 1] <= bound)
+		count++;
+	return count;
+}
+
 static void collect(const struct pool *pool)
 {
 	struct walker *walker = pool->walker;
@@ -285,8 +348,8 @@ static void collect(const struct pool *pool)
 	struct batch batch;
 
 	walker->found_count = 0;
-	for (size_t at = 0; at < pool->count;) {
-		for (batch.count = 0; at < pool->count && batch.count < MAX_LINKS; at++)
+	for (size_t at = 0, end = count_wanted(pool); at < end;) {
+		for (batch.count = 0; at < end && batch.count < MAX_LINKS; at++)
 			if (!(key_bits(pool->keys[at]) & KEY_REJECTED))
 				batch.nodes[batch.count++] = key_node(pool->keys[at]);
 		probe_score(pool->walk.probe, GRAIN_FINE, batch.nodes, batch.count, estimates);
@@ -342,16 +405,4 @@ enum blur walk_blur(const struct walker *walker, const struct probe *probe)
 		return BLUR_FINE;
 	return spread <= probe_noise(probe, GRAIN_COARSE, far->node, far->estimate) ? BLUR_COARSE
 										    : BLUR_NONE;
-}
-
-double walk_contrast(const struct walker *walker, const struct probe *probe)
-{
-	if (walker->found_count < BLUR_SAMPLE)
-		return INFINITY;
-
-	const struct candidate *near = near_end(walker),
-			       *far = &walker->found[walker->found_count - 1];
-	double reach = near->estimate - probe_least_estimate(probe, near->node);
-
-	return reach > 0 ? (far->estimate - near->estimate) / reach : INFINITY;
 }

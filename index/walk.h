@@ -3,17 +3,23 @@
 
 #include "index/walker.h"
 
+/* Fewer candidates say too little about the spread of their distances. */
+#define BLUR_SAMPLE 16
+
 struct walk {
 	const struct probe *probe;
 	unsigned level;
 	uint32_t seeds[2]; /* where to start, besides the root on level 0; either may be 0 */
 	/* Nodes that it rejects are walked through, but not found. It may be NULL. */
 	const struct hnsw_query *filter;
-	size_t width; /* how many to find. */
+	size_t width; /* how many to find */
+	/* Up to `widest` are kept, if only this share farther than the nearest few. It may be 0. */
+	double margin;
+	size_t widest;
 	size_t most_steps;
 };
 
-/* A pool of this capacity cannot overflow, unless there is a filter. */
+/* A pool of this capacity cannot overflow at that width, unless there is a filter. */
 static inline size_t walk_capacity(const struct graph *graph, size_t width)
 {
 	return width + level_width(graph, 0);
@@ -27,8 +33,6 @@ uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned
 bool walk_level(struct walker *walker, const struct walk *walk);
 /* Which grains cannot tell the near end of what was found from the far end. */
 enum blur walk_blur(const struct walker *walker, const struct probe *probe);
-/* How much farther the far end is than the near end, as a share of the squared distance. */
-double walk_contrast(const struct walker *walker, const struct probe *probe);
 
 static inline bool query_allows(const struct hnsw_query *query, uint32_t owner)
 {

@@ -8,14 +8,17 @@ static bool fit_walker(struct walker *walker, size_t capacity)
 {
 	struct graph *graph = walker->graph;
 	size_t nodes = (size_t)graph->node_capacity + 1;
+	size_t words = nodes / 64 + 1, word_size = sizeof(*walker->marks) + sizeof(*walker->trail);
 
-	if (walker->mark_count < nodes) {
-		uint8_t *marks = calloc(nodes, 1);
+	if (walker->mark_words < words) {
+		uint64_t *marks = calloc(words, word_size);
 		if (!marks)
 			return false;
 		free(walker->marks);
 		walker->marks = marks;
-		walker->mark_count = nodes;
+		walker->mark_words = words;
+		walker->trail = (uint32_t *)(marks + words);
+		walker->trail_count = 0;
 	}
 	/* No node enters the pool twice. */
 	size_t needed = capacity < nodes ? capacity : nodes;
@@ -34,7 +37,7 @@ static bool fit_walker(struct walker *walker, size_t capacity)
 	}
 	walker->capacity = capacity;
 
-	size_t memory = sizeof(*walker) + nodes +
+	size_t memory = sizeof(*walker) + walker->mark_words * word_size +
 			walker->allocated * (sizeof(double) + sizeof(*walker->found));
 	if (memory != walker->memory)
 		graph->walker_memory += memory - walker->memory;
@@ -88,8 +91,10 @@ void walkers_destroy(struct graph *graph)
 
 void walker_forget(struct walker *walker)
 {
-	if (++walker->epoch == 0) {
-		memset(walker->marks, 0, walker->mark_count);
-		walker->epoch = 1;
-	}
+	if (walker->trail_count > walker->mark_words)
+		memset(walker->marks, 0, walker->mark_words * sizeof(*walker->marks));
+	else
+		for (size_t i = 0; i < walker->trail_count; i++)
+			walker->marks[walker->trail[i] / 64] = 0;
+	walker->trail_count = 0;
 }

@@ -13,9 +13,12 @@ struct walker {
 	struct graph *graph;
 	size_t memory;
 
-	uint8_t *marks; /* a node was seen if its mark is the epoch */
-	size_t mark_count;
-	uint8_t epoch;
+	uint64_t *marks; /* a bit for each node that was seen */
+	size_t mark_words;
+	/* Those nodes, while they are no more than the words: then they are the quicker to clear.
+	 */
+	uint32_t *trail;
+	size_t trail_count;
 
 	double *key_memory; /* the pool, with a block of keys to spare at each end */
 	size_t capacity, allocated;
@@ -35,12 +38,28 @@ void walkers_destroy(struct graph *graph);
 /* Forgets which nodes were seen. */
 void walker_forget(struct walker *walker);
 
-/* Whether this is the first sight of the node. */
+/* Marks the node, and tells whether this is the first sight of it. walker_note must follow. */
+static inline bool marks_see(uint64_t *marks, uint32_t node)
+{
+	uint64_t word = marks[node / 64], bit = UINT64_C(1) << node % 64;
+
+	marks[node / 64] = word | bit;
+	return !(word & bit);
+}
+
+static inline void walker_note(struct walker *walker, const uint32_t *seen, size_t count)
+{
+	if (walker->trail_count + count <= walker->mark_words)
+		memcpy(walker->trail + walker->trail_count, seen, count * sizeof(*seen));
+	walker->trail_count += count;
+}
+
+/* Both, for one node. */
 static inline bool walker_see(struct walker *walker, uint32_t node)
 {
-	bool first = walker->marks[node] != walker->epoch;
+	bool first = marks_see(walker->marks, node);
 
-	walker->marks[node] = walker->epoch;
+	walker_note(walker, &node, first);
 	return first;
 }
 
