@@ -11,13 +11,12 @@
 
 const struct kernels *const kernels_built[] = {
 #ifdef __x86_64__
-	&kernels_avx512_vnni, &kernels_avx512,
-	&kernels_avx2,
+	&kernels_avx512,   &kernels_avx2,
 #endif
 #ifdef __aarch64__
-	&kernels_neon_dot,    &kernels_neon,
+	&kernels_neon_dot, &kernels_neon,
 #endif
-	&kernels_portable,    NULL,
+	&kernels_portable, NULL,
 };
 
 const struct kernels *kernels = &kernels_portable;

@@ -57,8 +57,8 @@ struct kernels {
 	void (*insert_key)(double *keys, size_t count, double key);
 };
 
-extern const struct kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_avx512_vnni,
-	kernels_neon, kernels_neon_dot;
+extern const struct kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon,
+	kernels_neon_dot;
 
 /* Those built for this architecture, best first, ending in NULL. */
 extern const struct kernels *const kernels_built[];

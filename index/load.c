@@ -3,6 +3,7 @@
  * rows' only once the whole graph has proved sound.
  */
 #include "index/format.h"
+#include "index/links.h"
 #include "index/owners.h"
 
 #include <endian.h>
