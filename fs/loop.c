@@ -147,6 +147,9 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 	while (!fds[1].revents) {
 		int rc = fuse_session_receive_buf(loop->session, request);
 
+		/* What the kernel says when an unmount comes just as a request is being read. */
+		if (rc == -ECONNABORTED)
+			return 0;
 		if (rc != -EAGAIN && rc != -EINTR)
 			return rc;
 		/* Yielding lets the caller run, should it be on this processor. */
