@@ -3,7 +3,6 @@
 import argparse
 import datetime
 import importlib
-import importlib.metadata
 import os
 import re
 import signal
@@ -12,6 +11,7 @@ import sys
 import time
 import traceback
 from pathlib import Path
+from types import ModuleType
 
 from . import plot, report
 from .bench import Bench
@@ -34,23 +34,24 @@ PARTS = [
     "many",
     "importing",
 ]
-PEERS = ["hnswlib", "faiss-cpu", "usearch", "chromadb", "fastembed"]
 
 
 def _setting() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / (1 << 30)
-    peers = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PEERS)
     return (
         f"Measured on {datetime.date.today()} on {model[1] if model else os.uname().machine}, "
-        f"{THREADS} threads, {memory:.0f} GiB, Linux {os.uname().release.split('-')[0]}, "
-        f"beside {peers}."
+        f"{THREADS} threads, {memory:.0f} GiB, Linux {os.uname().release.split('-')[0]}."
     )
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f".{name}", __package__)
 
 
 def _run_part(name: str, bench: Bench, saved: Path) -> bool:
     """A part that fails leaves no results, old or new, and does not stop the others."""
-    part = importlib.import_module(f".{name}", __package__)
+    part = _module(name)
     results = Results(part.TITLE, _setting())
     saved.unlink(missing_ok=True)
     print(f"{name}: {part.TITLE}", file=sys.stderr)
@@ -79,7 +80,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--saved", action="store_true", help="measure nothing; use saved results")
     scale = parser.add_mutually_exclusive_group()
     scale.add_argument("--quick", action="store_true", help="a tenth of the size, for trying")
-    scale.add_argument("--publish", action="store_true", help="put all results in the manual")
+    scale.add_argument("--publish", action="store_true", help="put the results in the manual")
     arguments = parser.parse_args()
     for name in set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {name!r}; choose from {', '.join(PARTS)}")
@@ -87,18 +88,19 @@ def _arguments() -> argparse.Namespace:
 
 
 def _report(saved: list[Path], folder: Path, publish: bool) -> None:
-    parts = [Results.load(path) for path in saved if path.exists()]
-    curves = [curve for part in parts for curve in part.curves]
-    text = report.markdown(parts)
+    sections = {}
+    for part in (Results.load(path) for path in saved if path.exists()):
+        sections[part.title] = report.section(part)
+        if part.curves:
+            picture = (REPOSITORY / "docs" if publish else folder) / "performance.svg"
+            plot.draw(part.curves, picture)
+            link = picture.name if publish else picture
+            sections[part.title] += f"![Recall against queries a second]({link})\n\n"
+    print(report.markdown(sections.values()), end="")
     if missing := [f"`{path.stem}`" for path in saved if not path.exists()]:
-        text += f"\nNot measured: {', '.join(missing)}.\n"
-    if curves:
-        picture = (REPOSITORY / "docs" if publish else folder) / "performance.svg"
-        plot.draw(curves, picture)
-        text += f"\n![Recall against queries a second]({picture.name if publish else picture})\n"
-    print(text, end="")
+        print(f"Not measured: {', '.join(missing)}.")
     if publish:
-        report.publish(text)
+        report.publish([_module(name).TITLE for name in PARTS], sections)
 
 
 def main() -> int:
@@ -112,11 +114,7 @@ def main() -> int:
         for name in ([] if arguments.saved else chosen)
         if not _run_part(name, Bench(Path(os.environ["VECFS"]), arguments.quick), saved[name])
     ]
-    _report(
-        [saved[name] for name in (PARTS if arguments.publish else chosen)],
-        folder,
-        arguments.publish,
-    )
+    _report([saved[name] for name in chosen], folder, arguments.publish)
     if failed:
         print(f"these parts failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

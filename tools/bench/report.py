@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 
 from .paths import REPOSITORY
 from .results import Figure, Results, Row
@@ -12,6 +12,7 @@ HEADER = (
     "| Work | Unit | Measured | Beside | Ratio | Target | Result | Notes |\n"
     "|---|---|---|---|---|---|---|---|"
 )
+VERDICTS = {True: "met", False: "**missed**", None: ""}
 
 
 def _number(value: float, digits: int = 3) -> str:
@@ -45,29 +46,30 @@ def line(row: Row) -> str:
         _figure(row.other, row.unit),
         f"{_number(row.value)}x" if row.other else "",
         _target(row),
-        {True: "met", False: "**missed**", None: ""}[row.met],
+        VERDICTS[row.met],
         row.note,
     ]
     return "| " + " | ".join(cells) + " |"
 
 
-def markdown(parts: Sequence[Results]) -> str:
-    verdicts = [row.met for part in parts for row in part.rows if row.met is not None]
-    blocks = sorted({part.setting for part in parts})
-    blocks.append(f"{sum(verdicts)} of {len(verdicts)} targets are met.")
-    for part in parts:
-        blocks += [f"### {part.title}", "\n".join([HEADER, *map(line, part.rows)])]
-    return "\n\n".join(blocks) + "\n"
+def section(part: Results) -> str:
+    table = "\n".join([HEADER, *map(line, part.rows)])
+    return f"### {part.title}\n\n{table}\n\n{part.setting}\n\n"
 
 
-def publish(text: str) -> None:
-    """Puts `text` between the two markers in the manual."""
-    page, found = re.subn(
-        r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)",
-        lambda _: f"\n{text}\n",
-        MANUAL.read_text(),
-        flags=re.DOTALL,
-    )
-    if not found:
+def markdown(sections: Iterable[str]) -> str:
+    text = "".join(sections)
+    met, missed = (text.count(f"| {VERDICTS[verdict]} |") for verdict in (True, False))
+    return f"{met} of {met + missed} targets are met.\n\n{text}"
+
+
+def publish(titles: Iterable[str], sections: Mapping[str, str]) -> None:
+    """Puts sections between the manual's markers, and keeps those there for the other titles."""
+    page = MANUAL.read_text()
+    results = re.search(r"(?s)(?<=<!-- results -->\n\n).*(?=<!-- end of results -->)", page)
+    if not results:
         raise RuntimeError(f"{MANUAL} has lost the markers round its results")
-    MANUAL.write_text(page)
+    old = re.finditer(r"(?ms)^### (.*?)$.*?(?=^### |\Z)", results[0])
+    merged = {**{found[1]: found[0] for found in old}, **sections}
+    text = markdown(merged[title] for title in titles if title in merged)
+    MANUAL.write_text(page[: results.start()] + text + page[results.end() :])
