@@ -36,16 +36,18 @@ TARGET static void dot_planes(const int8_t *codes, const struct planes *planes, 
 	__m512i second_rest = _mm512_maskz_loadu_epi8(rest, codes + size + whole);
 
 	for (size_t i = 0; i < planes->count; i++) {
-		const uint8_t *plane = plane_at(planes, i);
+		const uint8_t *plane = plane_at(planes, i), *next = plane_after(planes, i);
 		struct sums sums = {_mm512_setzero_si512(), _mm512_setzero_si512()};
 
 		if (rest)
 			sums = add_products(sums, _mm512_maskz_loadu_epi8(rest, plane + whole),
 					    first_rest, second_rest);
-		for (size_t at = 0; at < whole; at += 64)
+		for (size_t at = 0; at < whole; at += 64) {
+			__builtin_prefetch(next + at);
 			sums = add_products(sums, _mm512_loadu_si512(plane + at),
 					    _mm512_loadu_si512(codes + at),
 					    _mm512_loadu_si512(codes + size + at));
+		}
 		dots[i] = _mm512_reduce_add_epi32(
 			_mm512_add_epi32(sums.lower, _mm512_srai_epi32(sums.upper, 4)));
 	}

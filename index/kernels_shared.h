@@ -169,3 +169,9 @@ static inline const uint8_t *plane_at(const struct planes *planes, size_t i)
 {
 	return planes->first + planes->picks[i] * planes->stride;
 }
+
+/* The plane to bring into the nearest cache while plane i is read. */
+static inline const uint8_t *plane_after(const struct planes *planes, size_t i)
+{
+	return plane_at(planes, i + (i + 1 < planes->count));
+}

@@ -8,6 +8,8 @@
 #define CACHE_LINE 64
 /* Of a longer row, the processor fetches the rest by itself. */
 #define MOST_FETCHED 2048
+/* More fetches can be under way to that cache than to the first. */
+#define TO_SECOND_LEVEL 2
 #define BATCH 64
 /* Rows that probe_score handles while it fetches as many again. */
 #define STRIDE 8
@@ -46,8 +48,8 @@ fetch_halves(const struct probe *probe, enum grain grain, const uint32_t *picks,
 		const char *half = half_at(probe, grain, picks[i]);
 
 		for (size_t at = 0; at < size; at += CACHE_LINE)
-			__builtin_prefetch(half + at);
-		__builtin_prefetch(half + size - 1);
+			__builtin_prefetch(half + at, 0, TO_SECOND_LEVEL);
+		__builtin_prefetch(half + size - 1, 0, TO_SECOND_LEVEL);
 	}
 }
 

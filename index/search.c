@@ -176,6 +176,37 @@ static int answer(struct search *search, struct hnsw_hit *hits, struct error *er
 	return finalists_rank(search, hits, err);
 }
 
+/* Returns the memory of the probe's row, for the caller to free, or NULL if there is none. */
+static char *make_probe(const struct graph *graph, const float *vector, struct probe *probe)
+{
+	char *memory = malloc(codec_row_size(&graph->codec));
+
+	if (memory) {
+		struct row row = codec_row_in(&graph->codec, memory);
+
+		codec_encode(&graph->codec, vector, row);
+		probe_init(probe, &graph->codec, graph_rows(graph), row);
+	}
+	return memory;
+}
+
+int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *place, struct error *err)
+{
+	struct graph *graph = index->graph;
+	struct probe probe;
+
+	*place = 0;
+	if (graph->linked_count == 0)
+		return 0;
+	CLEANUP(free_pointer) char *memory = make_probe(graph, vector, &probe);
+	CLEANUP(walker_release)
+	struct walker *walker = walker_acquire(graph, walk_capacity(graph, 1));
+	if (!memory || !walker)
+		return error_nomem(err);
+	*place = walk_locate(walker, &probe);
+	return 0;
+}
+
 int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
 		const struct vector_source *source, struct hnsw_hit *hits, struct error *err)
 {
@@ -185,13 +216,10 @@ int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
 
 	if (rc < 0 || k == 0)
 		return rc;
-	CLEANUP(free_pointer) char *memory = malloc(codec_row_size(&graph->codec));
+	struct probe probe;
+	CLEANUP(free_pointer) char *memory = make_probe(graph, query->vector, &probe);
 	if (!memory)
 		return error_nomem(err);
-	struct row row = codec_row_in(&graph->codec, memory);
-	struct probe probe;
-	codec_encode(&graph->codec, query->vector, row);
-	probe_init(&probe, &graph->codec, graph_rows(graph), row);
 
 	struct search search = {graph, query, source, &probe, .k = k};
 	rc = answer(&search, hits, err);

@@ -302,7 +302,9 @@ enum grain walk_grain(const struct graph *graph)
 									  : GRAIN_FINE;
 }
 
-uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned level)
+/* The path has 16 bits of the node that was reached on each level, the lowest level last. */
+static uint32_t descend(struct walker *walker, const struct probe *probe, unsigned level,
+			uint64_t *path)
 {
 	const struct graph *graph = walker->graph;
 	struct pool pool =
@@ -315,12 +317,27 @@ uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned
 	for (pool.walk.level = node_at(graph, node)->level; pool.walk.level > level;) {
 		gather(&pool, node, &batch);
 		score(&pool, &batch);
-		if (pool.count && key_node(pool.keys[0]) != node)
+		if (pool.count && key_node(pool.keys[0]) != node) {
 			node = key_node(pool.keys[0]);
-		else
+		} else {
+			*path = *path << 16 | (uint16_t)node;
 			pool.walk.level--;
+		}
 	}
 	return node;
+}
+
+uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned level)
+{
+	return descend(walker, probe, level, &(uint64_t){0});
+}
+
+uint64_t walk_locate(struct walker *walker, const struct probe *probe)
+{
+	uint64_t path = 0;
+
+	descend(walker, probe, 1, &path);
+	return path;
 }
 
 /* The keys that are worth a fine estimate: `width` accepted ones, and any that may be as near. */

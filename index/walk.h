@@ -29,6 +29,8 @@ static inline size_t walk_capacity(const struct graph *graph, size_t width)
 enum grain walk_grain(const struct graph *graph);
 /* The node that greedy steps from the top reach on the levels above `level`, or 0. */
 uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned level);
+/* As hnsw_locate, from the way that a descent takes through the highest levels. */
+uint64_t walk_locate(struct walker *walker, const struct probe *probe);
 /* Fills the walker's `found`. False if the steps or the pool ran out. */
 bool walk_level(struct walker *walker, const struct walk *walk);
 /* Which grains cannot tell the near end of what was found from the far end. */

@@ -8,7 +8,8 @@ static bool fit_walker(struct walker *walker, size_t capacity)
 {
 	struct graph *graph = walker->graph;
 	size_t nodes = (size_t)graph->node_capacity + 1;
-	size_t words = nodes / 64 + 1, word_size = sizeof(*walker->marks) + sizeof(*walker->trail);
+	size_t words = nodes / 64 + 1,
+	       word_size = sizeof(*walker->marks) + 1; /* with its share of the trail */
 
 	if (walker->mark_words < words) {
 		uint64_t *marks = calloc(words, word_size);
@@ -91,7 +92,7 @@ void walkers_destroy(struct graph *graph)
 
 void walker_forget(struct walker *walker)
 {
-	if (walker->trail_count > walker->mark_words)
+	if (walker->trail_count > trail_room(walker))
 		memset(walker->marks, 0, walker->mark_words * sizeof(*walker->marks));
 	else
 		for (size_t i = 0; i < walker->trail_count; i++)

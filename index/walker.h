@@ -15,9 +15,7 @@ struct walker {
 
 	uint64_t *marks; /* a bit for each node that was seen */
 	size_t mark_words;
-	/* Those nodes, while they are no more than the words: then they are the quicker to clear.
-	 */
-	uint32_t *trail;
+	uint32_t *trail; /* those nodes, while there is room */
 	size_t trail_count;
 
 	double *key_memory; /* the pool, with a block of keys to spare at each end */
@@ -47,9 +45,15 @@ static inline bool marks_see(uint64_t *marks, uint32_t node)
 	return !(word & bit);
 }
 
+/* Past this many nodes, clearing all the marks is quicker than clearing theirs. */
+static inline size_t trail_room(const struct walker *walker)
+{
+	return walker->mark_words / 8;
+}
+
 static inline void walker_note(struct walker *walker, const uint32_t *seen, size_t count)
 {
-	if (walker->trail_count + count <= walker->mark_words)
+	if (walker->trail_count + count <= trail_room(walker))
 		memcpy(walker->trail + walker->trail_count, seen, count * sizeof(*seen));
 	walker->trail_count += count;
 }

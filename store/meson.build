@@ -19,6 +19,7 @@ store_sources = files(
   'live/export.c',
   'live/import.c',
   'live/log.c',
+  'live/round.c',
   'live/stats.c',
   'search/cache.c',
   'search/hit.c',

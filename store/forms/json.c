@@ -50,6 +50,17 @@ size_t json_string_size(struct span text)
 	return size;
 }
 
+void json_add_count(struct buffer *out, uint64_t count)
+{
+	char text[20];
+	size_t start = sizeof(text);
+
+	do
+		text[--start] = (char)('0' + count % 10);
+	while (count /= 10);
+	buffer_add(out, text + start, sizeof(text) - start);
+}
+
 void json_add_float(struct buffer *out, float value)
 {
 	char text[DECIMAL_SIZE];

@@ -5,6 +5,7 @@
 
 /* A quoted string. The text is valid UTF-8. */
 void json_add_string(struct buffer *out, struct span text);
+void json_add_count(struct buffer *out, uint64_t count);
 /* The shortest form that reads back to the same bits. */
 void json_add_float(struct buffer *out, float value);
 /* The same for a double, always with a point or an exponent. */

@@ -93,14 +93,10 @@ static int read_array(struct vectors *vectors, struct cursor *cursor, struct err
 	return keep(vectors, values, count, err);
 }
 
-static int read_base64(struct vectors *vectors, struct cursor *cursor, struct error *err)
+static int decode_base64(struct vectors *vectors, struct span text, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer text = {0};
 	struct base64_decode_ctx decoder;
-	int rc = cursor_read_string(cursor, &text, err);
 
-	if (rc < 0)
-		return rc;
 	if (text.size > 2 * LIMIT_DIMENSION * sizeof(float))
 		return refuse_dimension(err);
 
@@ -108,7 +104,7 @@ static int read_base64(struct vectors *vectors, struct cursor *cursor, struct er
 		(uint8_t *)buffer_reserve(&vectors->values, BASE64_DECODE_LENGTH(text.size) + 1);
 	if (!bytes)
 		return error_nomem(err);
-	size_t groups = base64_decode_groups(buffer_span(&text), bytes);
+	size_t groups = base64_decode_groups(text, bytes);
 	size_t rest = BASE64_DECODE_LENGTH(text.size - 4 * groups);
 	base64_decode_init(&decoder);
 	bool decoded = base64_decode_update(&decoder, &rest, bytes + 3 * groups,
@@ -124,6 +120,21 @@ static int read_base64(struct vectors *vectors, struct cursor *cursor, struct er
 	for (size_t i = 0; i < size / sizeof(float); i++)
 		words[i] = le32toh(words[i]);
 	return keep(vectors, (void *)bytes, size / sizeof(float), err);
+}
+
+/* Decoding checks every byte, so a string without escapes needs no other look, and no copy. */
+static int read_base64(struct vectors *vectors, struct cursor *cursor, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer unescaped = {0};
+	const char *start = cursor->at + 1;
+	const char *end = memchr(start, '"', (size_t)(cursor->end - start));
+
+	if (end && !memchr(start, '\\', (size_t)(end - start))) {
+		cursor->at = end + 1;
+		return decode_base64(vectors, (struct span){start, (size_t)(end - start)}, err);
+	}
+	int rc = cursor_read_string(cursor, &unescaped, err);
+	return rc < 0 ? rc : decode_base64(vectors, buffer_span(&unescaped), err);
 }
 
 int vectors_read(struct vectors *vectors, struct cursor *cursor, struct error *err)

@@ -1,17 +1,16 @@
-/* The requests written to `query`: checked as they come, and answered together. */
-#include "index/base/parallel.h"
+/* The requests written to `query`: checked as they come, and kept until the first read. */
 #include "store/core/embedding.h"
 #include "store/forms/framer.h"
 #include "store/forms/limits.h"
 #include "store/forms/name.h"
 #include "store/live.h"
+#include "store/live/round.h"
 #include "store/search/search.h"
 
 #include <stdlib.h>
 
 /* Tiny requests take far more room parsed than written. */
 #define BATCH_MEMORY_MAX (4 * LIMIT_FILE)
-#define QUESTIONS_PER_SHARE 16
 
 struct batch {
 	struct collection *collection;
@@ -22,138 +21,6 @@ struct batch {
 	size_t written, memory;
 	struct error failure;
 };
-
-/* One call of batch_answer. Threads take its questions a share at a time. */
-struct round {
-	struct collection *collection;
-	const struct cancel *cancel;
-	struct question *questions;
-	size_t count;
-	float *embedded;
-	struct buffer *answers; /* one a share */
-	_Atomic size_t next_share, answered;
-	atomic_bool failed;
-	struct error err;
-};
-
-static size_t share_count(const struct round *round)
-{
-	return (round->count + QUESTIONS_PER_SHARE - 1) / QUESTIONS_PER_SHARE;
-}
-
-static void round_finish(struct round *round)
-{
-	for (size_t i = 0; round->answers && i < share_count(round); i++)
-		buffer_finish(&round->answers[i]);
-	search_forget(round->collection, round->answered);
-	free(round->answers);
-	free(round->questions);
-	free(round->embedded);
-}
-
-static void answer_shares(void *context)
-{
-	struct round *round = context;
-	struct error err;
-
-	for (size_t share; !round->failed && (share = round->next_share++) < share_count(round);) {
-		size_t first = share * QUESTIONS_PER_SHARE;
-		int rc = 0;
-
-		for (size_t i = first;
-		     rc == 0 && i < first + QUESTIONS_PER_SHARE && i < round->count; i++)
-			if (i == 0 || (rc = cancel_check(round->cancel, &err)) == 0)
-				rc = search_answer(round->collection, &round->questions[i],
-						   round->cancel, &round->answered,
-						   &round->answers[share], &err);
-		if (rc < 0 && !atomic_exchange(&round->failed, true))
-			round->err = err;
-	}
-}
-
-/* Embeds the texts of all the questions at once. */
-static int embed_questions(struct round *round, struct error *err)
-{
-	CLEANUP(buffer_finish) struct buffer texts = {0};
-	struct embedder *embedder;
-	size_t dimension;
-	char name[EMBEDDER_NAME_SIZE];
-
-	for (size_t i = 0; i < round->count; i++)
-		if (round->questions[i].request->subject == SUBJECT_TEXT)
-			buffer_add(&texts, &round->questions[i].text, sizeof(struct span));
-	if (texts.size == 0 || texts.failed)
-		return buffer_check(&texts, err);
-
-	int rc = collection_embedder(round->collection, false, name, &embedder, err);
-	if (rc < 0 || (rc = embedder_run(embedder, (const struct span *)texts.data,
-					 texts.size / sizeof(struct span), round->cancel,
-					 &round->embedded, &dimension, err)) < 0)
-		return rc;
-
-	const float *vector = round->embedded;
-	for (struct question *next = round->questions; next < round->questions + round->count;
-	     next++) {
-		if (next->request->subject == SUBJECT_TEXT) {
-			next->vector = vector;
-			next->dimension = dimension;
-			vector += dimension;
-		}
-	}
-	return 0;
-}
-
-static void list_questions(struct round *round, const struct request *requests)
-{
-	size_t number = 0;
-
-	for (const struct request *request = requests; number < round->count; request++) {
-		for (size_t i = 0; i < request->count; i++, number++) {
-			struct question *question = &round->questions[number];
-
-			*question = (struct question){.request = request, .number = number};
-			if (request->subject == SUBJECT_VECTOR) {
-				question->vector = request->vectors + i * request->dimension;
-				question->dimension = request->dimension;
-			} else if (request->subject != SUBJECT_NONE) {
-				question->text = buffer_span(&request->texts[i]);
-			}
-		}
-	}
-}
-
-/* `count` is that of the subjects of all the requests. */
-static int answer(struct collection *collection, const struct request *requests, size_t count,
-		  const struct cancel *cancel, struct buffer *out, struct error *err)
-{
-	CLEANUP(round_finish)
-	struct round round = {.collection = collection, .cancel = cancel, .count = count};
-
-	round.questions = calloc(count + 1, sizeof(*round.questions));
-	round.answers = calloc(share_count(&round) + 1, sizeof(*round.answers));
-	if (!round.questions || !round.answers)
-		return error_nomem(err);
-	list_questions(&round, requests);
-
-	int rc = embed_questions(&round, err);
-	if (rc < 0)
-		return rc;
-	parallel_run(share_count(&round), answer_shares, &round);
-	if (round.failed) {
-		*err = round.err;
-		return error_result(err);
-	}
-	if (!out->data && share_count(&round) == 1) {
-		*out = round.answers[0];
-		round.answers[0] = (struct buffer){0};
-	}
-	buffer_reserve(out, out->size == round.answered ? 0 : round.answered);
-	for (size_t i = 0; i < share_count(&round); i++) {
-		buffer_add_span(out, buffer_span(&round.answers[i]));
-		buffer_finish(&round.answers[i]);
-	}
-	return buffer_check(out, err);
-}
 
 int batch_create(struct collection *collection, struct batch **out, struct error *err)
 {
@@ -312,8 +179,8 @@ int batch_answer(struct batch *batch, const struct cancel *cancel, struct buffer
 
 	if (rc < 0)
 		return rc;
-	return answer(batch->collection, (const struct request *)batch->requests.data,
-		      batch->questions, cancel, out, err);
+	return round_answer(batch->collection, (const struct request *)batch->requests.data,
+			    batch->questions, cancel, out, err);
 }
 
 size_t batch_memory(const struct batch *batch)
@@ -329,7 +196,7 @@ static int answer_in_tsv(struct collection *collection, enum request_subject sub
 	int rc = request_init(&request, subject, text, err);
 
 	request.format = FORMAT_TSV;
-	return rc < 0 ? rc : answer(collection, &request, 1, cancel, out, err);
+	return rc < 0 ? rc : round_answer(collection, &request, 1, cancel, out, err);
 }
 
 int query_words(struct collection *collection, const char *words, const struct cancel *cancel,

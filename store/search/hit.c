@@ -57,7 +57,9 @@ static void print_json(const struct shown *shown, const struct hit *hit, unsigne
 		add_member(out, ",\"passage\":", shown->text);
 		buffer_printf(out, ",\"line\":%zu", shown->line);
 	}
-	buffer_printf(out, ",\"query\":%zu}\n", hit->query);
+	buffer_add_text(out, ",\"query\":");
+	json_add_count(out, hit->query);
+	buffer_add_text(out, "}\n");
 }
 
 static void add_file_name(struct buffer *out, struct span id, bool escaped)

@@ -9,20 +9,22 @@
 
 #define TRIES 3
 #define SMALL_ANSWER_BYTES ((size_t)1 << 20)
+/* The counts are shared between threads, so adding each hit to them would be slow. */
+#define UNCOUNTED_BYTES ((size_t)64 << 10)
 #define HITS_BETWEEN_PAUSES 10000
 
 struct search {
-	struct view view;
+	struct view *view;
 	const struct question *question;
 	const struct cancel *cancel;
 	struct selection selection;
 	struct hnsw_hit *hits;
 	size_t first, count; /* hits before `first` are skipped */
+	size_t counted;	     /* bytes of the answer */
 };
 
 static void search_finish(struct search *search)
 {
-	view_finish(&search->view);
 	selection_finish(&search->selection);
 	free(search->hits);
 }
@@ -58,7 +60,7 @@ static int compare_ids(const void *a, const void *b, void *rows)
 static int list_matches(struct search *search, struct error *err)
 {
 	const struct request *request = search->question->request;
-	struct rows *rows = &search->view.cache->rows;
+	struct rows *rows = &search->view->cache->rows;
 	const uint64_t *bits = request->filter ? search->selection.bits : rows->filled;
 	size_t words = rows_words(rows);
 	size_t count = 0;
@@ -77,13 +79,13 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 			struct error *err)
 {
 	const struct request *request = search->question->request;
-	struct cache *cache = search->view.cache;
-	struct vector_source source = view_source(&search->view);
+	struct cache *cache = search->view->cache;
+	struct vector_source source = view_source(search->view);
 	size_t rows = cache->rows.filled_count;
 	struct hnsw_query query = {
 		.vector = vector,
 		.k = request->k < rows ? request->k : rows,
-		.ef = request->ef ? request->ef : search->view.collection->settings.ef_search,
+		.ef = request->ef ? request->ef : search->view->collection->settings.ef_search,
 		.exact = request->exact || cache->rebuilding,
 		.allowed = search->selection.bits,
 		.allowed_words = search->selection.words,
@@ -106,7 +108,7 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 
 static int find_like(struct search *search, struct error *err)
 {
-	struct view *view = &search->view;
+	struct view *view = search->view;
 	struct stored stored;
 	int rc = search_find_like(view->reader.db, view->collection->ino, search->question->text,
 				  &stored, err);
@@ -132,24 +134,27 @@ static int find(struct search *search, struct error *err)
 	int rc = 0;
 
 	if (filter)
-		rc = selection_make(&search->selection, &search->view, filter, search->cancel, err);
+		rc = selection_make(&search->selection, search->view, filter, search->cancel, err);
 	if (rc < 0)
 		return rc;
 	if (question->request->subject == SUBJECT_NONE)
 		return list_matches(search, err);
 	if (question->request->subject == SUBJECT_LIKE)
 		return find_like(search, err);
-	rc = search_check_dimension(&search->view.collection->settings, question->dimension, err);
+	rc = search_check_dimension(&search->view->collection->settings, question->dimension, err);
 	return rc < 0 ? rc : find_nearest(search, question->vector, HNSW_NO_OWNER, err);
 }
 
 /* Large answers that are made at the same time share the limit of one. */
-static int count_bytes(struct collection *collection, _Atomic size_t *answered, size_t more,
+static int count_bytes(struct search *search, _Atomic size_t *answered, size_t printed,
 		       struct error *err)
 {
+	size_t more = printed - search->counted;
 	size_t own = atomic_fetch_add(answered, more) + more;
-	size_t all = atomic_fetch_add(&collection->store->live->answering, more) + more;
+	size_t all =
+		atomic_fetch_add(&search->view->collection->store->live->answering, more) + more;
 
+	search->counted = printed;
 	if (own > ANSWER_BYTES_MAX)
 		return error_set(
 			err, EFBIG,
@@ -169,14 +174,14 @@ void search_forget(struct collection *collection, size_t answered)
 static int print(struct search *search, _Atomic size_t *answered, struct buffer *out,
 		 struct error *err)
 {
-	struct view *view = &search->view;
+	struct view *view = search->view;
 	uint64_t position = view->collection->tally.log_last;
+	size_t start = out->size;
 
 	for (size_t i = search->first; i < search->count; i++) {
 		const struct hnsw_hit *found = &search->hits[i];
 		struct hit hit = {found->owner, found->part, found->distance,
 				  search->question->number};
-		size_t size = out->size;
 		int rc = i == search->first || (i - search->first) % HITS_BETWEEN_PAUSES
 				 ? 0
 				 : view_pause(view, search->cancel, err);
@@ -188,13 +193,26 @@ static int print(struct search *search, _Atomic size_t *answered, struct buffer 
 			continue;
 		if ((rc = hit_print(view, search->question->request, &hit, out, err)) < 0)
 			return rc;
-		if ((rc = count_bytes(view->collection, answered, out->size - size, err)) < 0)
+		if (out->size - start - search->counted > UNCOUNTED_BYTES &&
+		    (rc = count_bytes(search, answered, out->size - start, err)) < 0)
 			return rc;
 	}
-	return 0;
+	return count_bytes(search, answered, out->size - start, err);
 }
 
-int search_answer(struct collection *collection, const struct question *question,
+/* Opens the view, unless an earlier question left it open and it suits this one. */
+static int renew_view(struct view *view, struct collection *collection, bool with_facets,
+		      const struct cancel *cancel, struct error *err)
+{
+	int rc = view->collection ? view_pause(view, cancel, err) : 0;
+
+	if (rc < 0 || (view->collection && cache_is_full(view->cache, with_facets)))
+		return rc < 0 ? rc : 0;
+	view_finish(view);
+	return view_open(view, collection, with_facets, cancel, err);
+}
+
+int search_answer(struct view *view, struct collection *collection, const struct question *question,
 		  const struct cancel *cancel, _Atomic size_t *answered, struct buffer *out,
 		  struct error *err)
 {
@@ -203,14 +221,30 @@ int search_answer(struct collection *collection, const struct question *question
 
 	for (int tries = 0; rc == -ESTALE && tries < TRIES; tries++) {
 		CLEANUP(search_finish)
-		struct search search = {.question = question, .cancel = cancel};
+		struct search search = {.view = view, .question = question, .cancel = cancel};
 
-		*answered -= out->size - start;
-		search_forget(collection, out->size - start);
-		buffer_truncate(out, start);
-		rc = view_open(&search.view, collection, question->request->filter, cancel, err);
+		rc = renew_view(view, collection, question->request->filter, cancel, err);
 		if (rc == 0 && (rc = find(&search, err)) == 0)
 			rc = print(&search, answered, out, err);
+		if (rc == -ESTALE) {
+			view_finish(view);
+			*answered -= search.counted;
+			search_forget(collection, search.counted);
+			buffer_truncate(out, start);
+		}
 	}
+	return rc;
+}
+
+int search_locate(struct collection *collection, struct question *questions, size_t count,
+		  const struct cancel *cancel, struct error *err)
+{
+	CLEANUP(view_finish) struct view view = {0};
+	int rc = view_open(&view, collection, false, cancel, err);
+
+	for (struct question *next = questions; rc == 0 && next < questions + count; next++)
+		if (next->vector && view.cache->index &&
+		    next->dimension == view.cache->config.dimension)
+			rc = hnsw_locate(view.cache->index, next->vector, &next->place, err);
 	return rc;
 }

@@ -3,6 +3,7 @@
 
 #include "store/core/core.h"
 #include "store/forms/request.h"
+#include "store/search/view.h"
 
 /* No answer is larger, so that a request cannot exhaust the daemon. */
 #define ANSWER_BYTES_MAX ((size_t)256 << 20)
@@ -14,13 +15,21 @@ struct question {
 	const float *vector; /* NULL for `like` and for a listing */
 	size_t dimension;
 	struct span text; /* the words, or the id for `like` */
-	size_t number;	  /* its place in the batch */
+	size_t number;	  /* within the batch */
+	uint64_t place;	  /* in the index, or 0 */
 };
 
-/* Appends the answer. `answered` counts the bytes of the whole batch, against the limit. */
-int search_answer(struct collection *collection, const struct question *question,
+/*
+ * Appends the answer. `answered` counts the bytes of the whole batch, against the limit. `view` is
+ * {0} or as an earlier question left it, and the caller finishes it.
+ */
+int search_answer(struct view *view, struct collection *collection, const struct question *question,
 		  const struct cancel *cancel, _Atomic size_t *answered, struct buffer *out,
 		  struct error *err);
+
+/* Sets the place of each question that has a vector, as hnsw_locate does. */
+int search_locate(struct collection *collection, struct question *questions, size_t count,
+		  const struct cancel *cancel, struct error *err);
 
 /* Ends a batch, whose `answered` then no longer counts against others. */
 void search_forget(struct collection *collection, size_t answered);

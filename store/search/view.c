@@ -6,6 +6,7 @@
 
 static void leave(struct view *view)
 {
+	view->prefetched.count = 0;
 	reader_finish(&view->reader);
 	if (view->collection)
 		pthread_rwlock_unlock(&view->collection->lock);
@@ -84,7 +85,8 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 	size_t dimension = view->cache->config.dimension;
 	int64_t key = vector_key(view, row, part);
 
-	if (vectors_fetch(view->reader.db, view->reader.vectors, key, dimension, 1, view->vector,
+	if (!vector_load_prefetched(&view->prefetched, key, dimension, view->vector) &&
+	    vectors_fetch(view->reader.db, view->reader.vectors, key, dimension, 1, view->vector,
 			  err) < 0)
 		return NULL;
 	return view->vector;
@@ -92,7 +94,7 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 
 static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
 {
-	const struct view *view = context;
+	struct view *view = context;
 	int64_t keys[HNSW_MOST_PREFETCHED];
 
 	for (size_t i = 0; i < count; i++) {
@@ -100,7 +102,8 @@ static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
 		__builtin_prefetch(row_id(&view->cache->rows, likely[i].owner).data);
 	}
 	if (view->reader.vectors)
-		vectors_prefetch(view->reader.vectors, keys, count, view->cache->config.dimension);
+		vectors_prefetch(view->reader.vectors, keys, count, view->cache->config.dimension,
+				 &view->prefetched);
 }
 
 static int compare(void *context, uint32_t a, uint32_t b)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/search/cache.h"
+#include "store/tables/vectors.h"
 
 /* Starts as {0}. */
 struct view {
@@ -10,6 +11,7 @@ struct view {
 	struct reader reader;
 	double opened;
 	float *vector; /* where the source puts what it fetches */
+	struct prefetched prefetched;
 };
 
 /* Loads the cache if need be. */

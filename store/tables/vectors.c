@@ -2,8 +2,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are stored as in memory");
 
-#define PREFETCHED_PIECES_MAX 96
-
 int64_t vector_keys(size_t dimension)
 {
 	return (int64_t)((dimension + PIECE_VALUES_MAX - 1) / PIECE_VALUES_MAX);
@@ -12,7 +10,8 @@ int64_t vector_keys(size_t dimension)
 /* Where a piece starts within its vector; the pieces are as equal as they can be. */
 static size_t piece_start(size_t dimension, int64_t piece)
 {
-	return dimension * (size_t)piece / (size_t)vector_keys(dimension);
+	/* In 32 bits, which some processors divide several times faster. */
+	return (uint32_t)dimension * (uint32_t)piece / (uint32_t)vector_keys(dimension);
 }
 
 static size_t piece_bytes(size_t dimension, int64_t piece)
@@ -63,20 +62,39 @@ int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, flo
 	return rc;
 }
 
+static bool copy_piece(const struct direct_cursor *cursor, size_t dimension, int64_t piece,
+		       float *out)
+{
+	size_t size = piece_bytes(dimension, piece);
+	const void *bytes = direct_tail(cursor, size);
+
+	if (bytes)
+		memcpy(out + piece_start(dimension, piece), bytes, size);
+	return bytes;
+}
+
 bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out)
 {
 	struct direct_cursor cursor = {0};
 
-	for (int64_t piece = 0; piece < vector_keys(dimension); piece++) {
-		size_t size = piece_bytes(dimension, piece);
-		const void *bytes = direct_seek(table, &cursor, key + piece)
-					    ? direct_tail(&cursor, size)
-					    : NULL;
-
-		if (!bytes)
+	for (int64_t piece = 0; piece < vector_keys(dimension); piece++)
+		if (!direct_seek(table, &cursor, key + piece) ||
+		    !copy_piece(&cursor, dimension, piece, out))
 			return false;
-		memcpy(out + piece_start(dimension, piece), bytes, size);
-	}
+	return true;
+}
+
+bool vector_load_prefetched(const struct prefetched *prefetched, int64_t key, size_t dimension,
+			    float *out)
+{
+	const struct direct_cursor *next = prefetched->cursors, *end = next + prefetched->count;
+
+	while (next < end && next->key != key)
+		next++;
+	for (int64_t piece = 0; piece < vector_keys(dimension); piece++, next++)
+		if (next == end || next->key != key + piece ||
+		    !copy_piece(next, dimension, piece, out))
+			return false;
 	return true;
 }
 
@@ -94,9 +112,9 @@ int vectors_fetch(struct db *db, const struct direct *table, int64_t key, size_t
 
 /* In two rounds, since a page's header has to arrive before it can tell where the row is. */
 void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t count,
-		      size_t dimension)
+		      size_t dimension, struct prefetched *out)
 {
-	struct direct_cursor cursors[PREFETCHED_PIECES_MAX];
+	struct direct_cursor *cursors = out->cursors;
 	int64_t pieces = vector_keys(dimension);
 	size_t size = piece_bytes(dimension, 0);
 	size_t found = 0;
@@ -104,12 +122,13 @@ void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t co
 	for (size_t i = 0; i < count; i++) {
 		struct direct_cursor cursor = {0};
 
-		for (int64_t piece = 0; piece < pieces && found < COUNT_OF(cursors); piece++)
+		for (int64_t piece = 0; piece < pieces && found < PREFETCHED_PIECES_MAX; piece++)
 			if (direct_seek(table, &cursor, keys[i] + piece))
 				cursors[found++] = cursor;
 	}
 	for (size_t i = 0; i < found; i++)
 		direct_prefetch(&cursors[i], size);
+	out->count = found;
 }
 
 int vector_by_digest(struct db *db, const struct digest *digest, size_t dimension, float *out,

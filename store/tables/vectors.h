@@ -10,10 +10,17 @@
 #include "store/sql/direct.h"
 
 #define PIECE_VALUES_MAX 250
+#define PREFETCHED_PIECES_MAX 96
 
 /* Of the text that one of our embedders made a vector from; all zeros for any other vector. */
 struct digest {
 	unsigned char bytes[16];
+};
+
+/* The leaves of the pieces that were last sent for. Good for as long as their table is. */
+struct prefetched {
+	size_t count;
+	struct direct_cursor cursors[PREFETCHED_PIECES_MAX];
 };
 
 /* How many keys one vector takes. */
@@ -29,7 +36,10 @@ int vectors_fetch(struct db *db, const struct direct *table, int64_t key, size_t
 bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out);
 /* Asks for the vectors at these keys to be brought into the processor's cache together. */
 void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t count,
-		      size_t dimension);
+		      size_t dimension, struct prefetched *out);
+/* Reads one of those vectors without seeking it again, or returns false. */
+bool vector_load_prefetched(const struct prefetched *prefetched, int64_t key, size_t dimension,
+			    float *out);
 /* 1 with the vector that was made from this text, 0 if there is none. */
 int vector_by_digest(struct db *db, const struct digest *digest, size_t dimension, float *out,
 		     struct error *err);

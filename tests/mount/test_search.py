@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from harness.collection import decode_lines
 from harness.usage import NO_QUARANTINE, ONE_ARENA, anonymous_bytes, disk_bytes
 from harness.vectors import (
     GRAPH_RECORDS,
@@ -194,3 +195,26 @@ def test_changing_the_space_changes_the_distances(mount, collection, rng, count)
 def test_equal_distances_sort_by_id(collection):
     fill(collection, {"c": [0, 1], "a": [1, 0], "d": [0, -1], "b": [-1, 0], "B": [1, 0]})
     assert collection.ids(embedding=[0, 0], k=4) == ["B", "a", "b", "c"]
+
+
+def test_a_batch_that_is_sorted_by_place_answers_as_its_requests_do_alone(collection, rng):
+    """So many requests beside so few records are searched in another order than they came."""
+    vectors = named(random_vectors(rng, 5000, DIMENSION))
+    collection.load(
+        {"id": id, "embedding": packed(vector), "metadata": {"n": number % 3}}
+        for number, (id, vector) in enumerate(vectors.items())
+    )
+    wait_for_index(collection)
+    others = [{"like": "r000007"}, {"where": {"n": 1}, "k": 3}]
+    extras = [{}, {"k": 1}, {"where": {"n": 2}}, {"where": {"n": 9}}, {"ef": 10, "include": []}]
+    requests = [
+        {"embedding": query, **extras[number % len(extras)]}
+        for number, query in enumerate(random_vectors(rng, 150, DIMENSION))
+    ]
+    requests[70:70] = others
+    alone = [
+        {**hit, "query": number}
+        for number, request in enumerate(requests)
+        for hit in collection.query(request)
+    ]
+    assert decode_lines(collection.ask(*requests)) == alone

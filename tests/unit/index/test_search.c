@@ -322,6 +322,59 @@ static void memory_is_a_byte_a_value_and_a_little(void **state)
 	assert_in_range(hnsw_memory(tiny->index), 10 * DIMENSION, 12000);
 }
 
+/* One cluster is more than a narrow pool holds, and its members are all about as far. */
+static void a_tight_cluster_does_not_trap_a_narrow_walk(void **state)
+{
+	enum {
+		CLUSTERS = 400,
+		MEMBERS = 40,
+		VALUES = 16,
+		QUERIES = 200
+	};
+	FIXTURE fixture = fixture_create(SPACE_L2, VALUES, (size_t)CLUSTERS * MEMBERS);
+	static float centres[CLUSTERS][VALUES];
+	float vector[VALUES];
+	struct hnsw_query query = query_for(vector, 10);
+	double recall = 0;
+
+	for (size_t i = 0; i < CLUSTERS; i++)
+		random_vector(centres[i], VALUES);
+	for (uint32_t owner = 0; owner < CLUSTERS * MEMBERS; owner++) {
+		for (size_t i = 0; i < VALUES; i++)
+			vector[i] = centres[owner % CLUSTERS][i] + random_normal() / 20;
+		fixture_add(fixture, owner, vector, 1);
+	}
+	fixture_settle(fixture);
+	query.ef = 30;
+	for (int i = 0; i < QUERIES; i++) {
+		random_vector(vector, VALUES);
+		recall += fixture_recall(fixture, &query) / QUERIES;
+	}
+	assert_at_least(recall, 0.85);
+}
+
+static void near_vectors_mostly_share_a_place(void **state)
+{
+	const struct fixture *fixture = *state;
+	FIXTURE empty = fixture_create(SPACE_L2, DIMENSION, 1);
+	uint64_t place, moved, before = 0;
+	size_t near = 0, far = 0;
+	float vector[DIMENSION];
+
+	for (int i = 0; i < 100; i++, before = place) {
+		random_vector(vector, DIMENSION);
+		must(hnsw_locate(fixture->index, vector, &place, &err));
+		vector[0] += 0.001F;
+		must(hnsw_locate(fixture->index, vector, &moved, &err));
+		near += moved == place;
+		far += before == place;
+	}
+	assert_in_range(near, 90, 100);
+	assert_in_range(far, 0, 50);
+	must(hnsw_locate(empty->index, vector, &place, &err));
+	assert_int_equal(place, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -337,6 +390,8 @@ int main(void)
 		cmocka_unit_test(what_waits_is_found),
 		cmocka_unit_test(copies_are_found_whole),
 		cmocka_unit_test(an_outlier_is_found),
+		cmocka_unit_test(a_tight_cluster_does_not_trap_a_narrow_walk),
+		cmocka_unit_test(near_vectors_mostly_share_a_place),
 		cmocka_unit_test(a_zero_vector_ties_with_everything),
 		cmocka_unit_test(owners_with_many_parts_count_once),
 	};
