@@ -133,7 +133,8 @@ void residency_admit(struct collection *collection)
 	struct error ignored;
 
 	/* A count visits every collection. The margin is for what has grown since the last one. */
-	if ((live->resident += memory_of(collection)) > live->options.memory / 2 &&
+	live->resident += memory_of(collection);
+	if (live->resident > live->options.memory / 2 &&
 	    collection_set_add_family(&set, live, &ignored) == 0)
 		fit_budget(live, &set);
 }
