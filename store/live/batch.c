@@ -1,4 +1,5 @@
 /* The requests written to `query`: checked as they come, and kept until the first read. */
+#include "index/base/parallel.h"
 #include "store/core/embedding.h"
 #include "store/forms/framer.h"
 #include "store/forms/limits.h"
@@ -11,6 +12,22 @@
 
 /* Tiny requests take far more room parsed than written. */
 #define BATCH_MEMORY_MAX (4 * LIMIT_FILE)
+#define LOT_VALUES 256
+#define BYTES_PER_THREAD ((size_t)128 << 10)
+
+struct framed {
+	struct span text;
+	size_t line;
+	struct request request;
+	bool parsed;
+};
+
+/* Values of one write, which threads may parse side by side before they are taken in turn. */
+struct lot {
+	struct framed values[LOT_VALUES];
+	size_t count, bytes;
+	_Atomic size_t next;
+};
 
 struct batch {
 	struct collection *collection;
@@ -92,10 +109,10 @@ static int check_subjects(struct collection *collection, const struct request *r
 	return rc;
 }
 
-static int take_request(struct batch *batch, struct span value, struct error *err)
+static int take_request(struct batch *batch, struct framed *value, struct error *err)
 {
-	CLEANUP(request_finish) struct request request = {0};
-	int rc = request_parse(value, &request, err);
+	CLEANUP(request_finish) struct request request = value->request;
+	int rc = value->parsed ? 0 : request_parse(value->text, &request, err);
 
 	if (rc < 0 || (rc = check_subjects(batch->collection, &request, err)) < 0)
 		return rc;
@@ -109,7 +126,7 @@ static int take_request(struct batch *batch, struct span value, struct error *er
 	size_t per_subject =
 		sizeof(struct question) + sizeof(struct buffer) + request.dimension * sizeof(float);
 	batch->memory += 2 * sizeof(request) + request.count * per_subject +
-			 (request.texts ? value.size : 0) +
+			 (request.texts ? value->text.size : 0) +
 			 (request.filter ? filter_memory(request.filter) : 0);
 	if (batch->memory > BATCH_MEMORY_MAX)
 		return error_set(err, EFBIG,
@@ -127,10 +144,10 @@ void batch_abandon(struct batch *batch, const struct error *cause)
 	drop_requests(batch);
 }
 
-static int fail(struct batch *batch, struct error *err)
+static int fail(struct batch *batch, size_t line, struct error *err)
 {
-	if (framer_line(batch->framer) > 1)
-		error_prepend(err, "line %zu: ", framer_line(batch->framer));
+	if (line > 1)
+		error_prepend(err, "line %zu: ", line);
 	batch_abandon(batch, err);
 	return error_result(err);
 }
@@ -141,35 +158,91 @@ static int repeat_failure(const struct batch *batch, struct error *err)
 	return error_result(err);
 }
 
+/* A value that fails is left unparsed, to fail again in its turn. */
+static void parse_ahead(void *context)
+{
+	struct lot *lot = context;
+	struct error ignored;
+
+	for (size_t i; (i = lot->next++) < lot->count;) {
+		struct framed *value = &lot->values[i];
+
+		value->parsed = request_parse(value->text, &value->request, &ignored) == 0;
+		if (!value->parsed)
+			request_finish(&value->request);
+	}
+}
+
+static int take_lot(struct batch *batch, struct lot *lot, struct error *err)
+{
+	size_t threads = lot->bytes / BYTES_PER_THREAD;
+	int rc = 0;
+
+	if (threads > 1 && lot->count > 1)
+		parallel_run(threads, parse_ahead, lot);
+	for (struct framed *value = lot->values; value < lot->values + lot->count; value++) {
+		if (rc < 0)
+			request_finish(&value->request);
+		else if (take_request(batch, value, err) < 0)
+			rc = fail(batch, value->line, err);
+	}
+	return rc;
+}
+
+/* Returns as framer_next does. A value that is not within the piece ends the lot, since it is a
+ * copy. */
+static int fill_lot(struct framer *framer, struct span piece, struct lot *lot, struct error *err)
+{
+	struct span text;
+	int rc;
+
+	lot->count = lot->bytes = lot->next = 0;
+	while ((rc = framer_next(framer, &text, err)) > 0) {
+		lot->values[lot->count++] =
+			(struct framed){.text = text, .line = framer_line(framer)};
+		lot->bytes += text.size;
+		if (lot->count == LOT_VALUES ||
+		    (uintptr_t)text.data - (uintptr_t)piece.data >= piece.size)
+			break;
+	}
+	return rc;
+}
+
 int batch_write(struct batch *batch, struct span piece, struct error *err)
 {
-	struct span value;
-	int rc;
+	struct error unframed;
+	struct lot lot;
+	int more;
 
 	if (batch->failure.code)
 		return repeat_failure(batch, err);
 	if ((batch->written += piece.size) > LIMIT_FILE) {
 		error_fill(err, EFBIG, "the batch is over 64 MiB; send fewer requests at a time");
-		return fail(batch, err);
+		return fail(batch, framer_line(batch->framer), err);
 	}
 	framer_feed(batch->framer, piece);
-	while ((rc = framer_next(batch->framer, &value, err)) > 0 &&
-	       (rc = take_request(batch, value, err)) == 0)
-		;
-	return rc < 0 ? fail(batch, err) : 0;
+	do {
+		more = fill_lot(batch->framer, piece, &lot, &unframed);
+		if (take_lot(batch, &lot, err) < 0)
+			return error_result(err);
+	} while (more > 0);
+	if (more == 0)
+		return 0;
+	*err = unframed;
+	return fail(batch, framer_line(batch->framer), err);
 }
 
 int batch_end(struct batch *batch, struct error *err)
 {
-	struct span value;
+	struct framed value = {.line = framer_line(batch->framer)};
 
 	if (batch->failure.code)
 		return repeat_failure(batch, err);
 
-	int rc = framer_end(batch->framer, &value, err);
+	int rc = framer_end(batch->framer, &value.text, err);
 	if (rc <= 0)
 		return rc;
-	return take_request(batch, value, err) < 0 ? fail(batch, err) : 0;
+	return take_request(batch, &value, err) < 0 ? fail(batch, value.line, err) : 0;
 }
 
 int batch_answer(struct batch *batch, const struct cancel *cancel, struct buffer *out,

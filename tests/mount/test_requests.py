@@ -123,6 +123,18 @@ def test_a_bad_request_deep_in_one_large_write_fails_the_batch(pets):
             pets.ask(*good[:place], b"[0]".ljust(1023) + b"\n", *good[place:])
 
 
+def test_long_requests_that_are_parsed_side_by_side_keep_their_order_and_lines(pets):
+    requests = [b'{"embedding":[%d,0],%s"k":1}\n' % (n % 2 * 3, b" " * 5000) for n in range(600)]
+    hits = decode_lines(pets.ask(*requests))
+    assert [(hit["query"], hit["id"]) for hit in hits] == list(enumerate("ad" * 300))
+    requests[400] = requests[400].replace(b'"k"', b'"x"')
+    requests[410] = requests[410].replace(b'"k"', b'"y"')
+    requests[420] = b"{]\n"
+    with fails_with(errno.EINVAL):
+        pets.ask(*requests)
+    assert "line 401: " in pets.errors()[-1]
+
+
 def test_a_held_handle_takes_one_request_after_another(pets):
     with open(pets / "query", "r+b", buffering=0) as file:
         for request, nearest in [(b"[0,0]", "a"), (b"[3,0]", "d"), (b"[1,0]", "b/c")]:
