@@ -52,6 +52,7 @@ struct hnsw_query {
 	const uint64_t *allowed;
 	size_t allowed_words;
 	uint32_t excluded; /* an owner to leave out, or HNSW_NO_OWNER */
+	uint64_t place;	   /* from hnsw_locate, however long ago, to save some steps; or 0 */
 };
 
 int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err);

@@ -36,7 +36,7 @@ TARGET static void dot_planes(const int8_t *codes, const struct planes *planes, 
 	__m512i second_rest = _mm512_maskz_loadu_epi8(rest, codes + size + whole);
 
 	for (size_t i = 0; i < planes->count; i++) {
-		const uint8_t *plane = plane_at(planes, i), *next = plane_after(planes, i);
+		const uint8_t *plane = plane_at(planes, i), *next = plane_near(planes, i + 1);
 		struct sums sums = {_mm512_setzero_si512(), _mm512_setzero_si512()};
 
 		if (rest)

@@ -170,8 +170,8 @@ static inline const uint8_t *plane_at(const struct planes *planes, size_t i)
 	return planes->first + planes->picks[i] * planes->stride;
 }
 
-/* The plane to bring into the nearest cache while plane i is read. */
-static inline const uint8_t *plane_after(const struct planes *planes, size_t i)
+/* For looking ahead: past the last plane, it gives the last. */
+static inline const uint8_t *plane_near(const struct planes *planes, size_t i)
 {
-	return plane_at(planes, i + (i + 1 < planes->count));
+	return plane_at(planes, i < planes->count ? i : planes->count - 1);
 }

@@ -3,7 +3,7 @@
 #include "index/walk.h"
 
 /* Estimates made at once: fewer waste less after the first that covers, more cost less each. */
-#define COVER_BATCH 3
+#define COVER_BATCH 4
 /* What is left of a squared distance, at most, when a neighbour is clearly on the way. */
 #define CLEARLY_NEARER 0.85
 

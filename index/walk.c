@@ -29,6 +29,8 @@
 #define COARSE_BLUR_SHARE 3
 /* The margin is measured from this many-th nearest. The very nearest may be the query's copies. */
 #define LEADERS 10
+/* A place is where a descent enters this level. */
+#define PLACE_LEVEL 1
 
 struct pool {
 	struct walker *walker;
@@ -302,42 +304,57 @@ enum grain walk_grain(const struct graph *graph)
 									  : GRAIN_FINE;
 }
 
-/* The path has 16 bits of the node that was reached on each level, the lowest level last. */
-static uint32_t descend(struct walker *walker, const struct probe *probe, unsigned level,
-			uint64_t *path)
+/*
+ * Takes greedy steps from `node` on each level from `from` down to the one above `to`. The path has
+ * the node that it ends at, and before it 16 bits of those that it reached on the two levels above.
+ */
+static uint64_t descend(struct walker *walker, const struct probe *probe, uint32_t node,
+			unsigned from, unsigned to)
 {
-	const struct graph *graph = walker->graph;
-	struct pool pool =
-		pool_begin(walker, &(struct walk){.probe = probe, .width = 1}, walk_grain(graph));
-	uint32_t node = link_read(&graph->top);
+	struct pool pool = pool_begin(walker, &(struct walk){.probe = probe, .width = 1},
+				      walk_grain(walker->graph));
+	uint64_t above = 0;
 	struct batch batch;
 
 	/* The top may be dead, and so not in the pool, but its links still lead on. */
 	seed(&pool, node);
-	for (pool.walk.level = node_at(graph, node)->level; pool.walk.level > level;) {
+	for (pool.walk.level = from; pool.walk.level > to;) {
 		gather(&pool, node, &batch);
 		score(&pool, &batch);
-		if (pool.count && key_node(pool.keys[0]) != node) {
+		if (pool.count && key_node(pool.keys[0]) != node)
 			node = key_node(pool.keys[0]);
-		} else {
-			*path = *path << 16 | (uint16_t)node;
-			pool.walk.level--;
-		}
+		else if (--pool.walk.level > to)
+			above = above << 16 | (uint16_t)node;
 	}
-	return node;
+	return above << 32 | node;
+}
+
+static uint64_t descend_from_top(struct walker *walker, const struct probe *probe, unsigned to)
+{
+	uint32_t top = link_read(&walker->graph->top);
+
+	return descend(walker, probe, top, node_at(walker->graph, top)->level, to);
 }
 
 uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned level)
 {
-	return descend(walker, probe, level, &(uint64_t){0});
+	return (uint32_t)descend_from_top(walker, probe, level);
 }
 
 uint64_t walk_locate(struct walker *walker, const struct probe *probe)
 {
-	uint64_t path = 0;
+	return descend_from_top(walker, probe, PLACE_LEVEL);
+}
 
-	descend(walker, probe, 1, &path);
-	return path;
+uint32_t walk_land(struct walker *walker, const struct probe *probe, uint64_t place)
+{
+	const struct graph *graph = walker->graph;
+	uint32_t node = (uint32_t)place;
+
+	if (node >= graph->node_end || !node_is_linked(graph, node) ||
+	    node_at(graph, node)->level < PLACE_LEVEL)
+		return walk_descend(walker, probe, 0);
+	return (uint32_t)descend(walker, probe, node, PLACE_LEVEL, 0);
 }
 
 /* The keys that are worth a fine estimate: `width` accepted ones, and any that may be as near. */

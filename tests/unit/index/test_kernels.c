@@ -55,6 +55,8 @@ static void check_codes(const struct kernels *set, size_t size)
 	set->pack(codes[1], size, high, low);
 	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){1, 0}, 2}, dots);
 	assert_memory_equal(dots, expected, sizeof(dots));
+	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){0}, 1}, dots);
+	assert_true(dots[0] == expected[1] && dots[1] == expected[1]);
 }
 
 static void check_keys(const struct kernels *set)

@@ -375,6 +375,21 @@ static void near_vectors_mostly_share_a_place(void **state)
 	assert_int_equal(place, 0);
 }
 
+static void any_place_is_a_sound_start(void **state)
+{
+	struct fixture *fixture = *state;
+	float vector[DIMENSION];
+	struct hnsw_query query = query_for(vector, 10);
+	double recall = 0;
+
+	for (int i = 0; i < 100; i++) {
+		random_vector(vector, DIMENSION);
+		query.place = i % 4 ? random_below(COUNT + 2) : random_bits();
+		recall += fixture_recall(fixture, &query) / 100;
+	}
+	assert_at_least(recall, 0.95);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -392,6 +407,7 @@ int main(void)
 		cmocka_unit_test(an_outlier_is_found),
 		cmocka_unit_test(a_tight_cluster_does_not_trap_a_narrow_walk),
 		cmocka_unit_test(near_vectors_mostly_share_a_place),
+		cmocka_unit_test(any_place_is_a_sound_start),
 		cmocka_unit_test(a_zero_vector_ties_with_everything),
 		cmocka_unit_test(owners_with_many_parts_count_once),
 	};
