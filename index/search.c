@@ -20,8 +20,8 @@
 
 /* A walk's margin, as a share of the squared distance, grows with the root of `ef` up to FULL_EF.
  */
-#define FULL_MARGIN 0.25
-#define FULL_EF 100
+#define FULL_MARGIN 0.35
+#define FULL_EF 196
 #define MOST_WIDENING 8
 
 struct costs {
