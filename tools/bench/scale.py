@@ -13,7 +13,6 @@ from .results import Figure, Row
 from .searcher import TARGET_RECALL, MountSearcher
 
 TITLE = "Scale, at 384 dimensions"
-QUERIES = 500
 CHUNK = 10_000
 STREAMING_MIB = 64
 STREAMS = {
@@ -55,7 +54,7 @@ def _streaming_row(collection: Collection, tool: str, size: str) -> Row:
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    queries = bench.dataset("minilm").queries[:QUERIES]
+    queries = bench.dataset("minilm").queries
     counts = {f"{count:,}:": count for count in map(bench.scaled, [1_000_000, 100_000])}
     searchers, loads = {}, []
     for size, count in counts.items():
