@@ -196,7 +196,8 @@ static int fill_lot(struct framer *framer, struct span piece, struct lot *lot, s
 	struct span text;
 	int rc;
 
-	lot->count = lot->bytes = lot->next = 0;
+	lot->count = lot->bytes = 0;
+	lot->next = 0;
 	while ((rc = framer_next(framer, &text, err)) > 0) {
 		lot->values[lot->count++] =
 			(struct framed){.text = text, .line = framer_line(framer)};
