@@ -2,218 +2,29 @@
  * A walk is bound by memory, so it reads as little as it can and never waits idle. It goes on
  * coarse estimates, and is done again on fine ones only if those prove blurred. And it works a
  * step ahead: one node's neighbours are on their way while those of the last are scored.
- *
- * A query's pool is elastic. Where the nearest stand out, it stays narrow. Where many are nearly as
- * near, as among random vectors or in a tight cluster, links say little about where better ones
- * are, so it keeps all those within a margin.
- *
- * Its candidates are one sorted array of keys. A key is an estimate whose last bits give way to the
- * node and two flags. Equal estimates thus go by node, an order that saving keeps.
  */
 #include "index/walk.h"
 
-#include "index/kernels.h"
+#include "index/pool.h"
 
-#include <math.h>
-
-#define KEY_EXPANDED 1U
-#define KEY_REJECTED 2U
-#define KEY_NODE_SHIFT 2
-#define KEY_PAYLOAD ((uint64_t)MAX_SLOTS << KEY_NODE_SHIFT | KEY_REJECTED | KEY_EXPANDED)
-
-/* Up to this many keys, rewriting them all is quicker than finding the place. */
-#define SHORT_POOL 160
 /* Shorter rows are so few cache lines that half of one saves nothing. */
 #define LEAST_COARSE_DIMENSION 96
 /* Coarse walks are given up when more than one in this many would be done again. */
 #define COARSE_BLUR_SHARE 3
-/* The margin is measured from this many-th nearest. The very nearest may be the query's copies. */
-#define LEADERS 10
 /* A place is where a descent enters this level. */
 #define PLACE_LEVEL 1
-
-struct pool {
-	struct walker *walker;
-	const struct graph *graph;
-	struct walk walk;
-	enum grain grain;
-	double *keys;
-	size_t count;
-	size_t accepted;
-	size_t unexpanded; /* none comes before this place */
-	double limit;	   /* what a key must be below to enter */
-	double origin;	   /* taken from each estimate, so that a key's bits go to what differs */
-	bool overflowed;
-	bool meets_dead;
-	double leaders[LEADERS]; /* the least accepted keys */
-	double reach;		 /* keys up to this are within the margin */
-};
 
 struct batch {
 	size_t count;
 	uint32_t nodes[MAX_LINKS];
 };
 
-static inline uint64_t key_bits(double key)
-{
-	uint64_t bits;
-
-	memcpy(&bits, &key, sizeof(bits));
-	return bits;
-}
-
-static inline double key_of(uint64_t bits)
-{
-	double key;
-
-	memcpy(&key, &bits, sizeof(key));
-	return key;
-}
-
-static inline uint32_t key_node(double key)
-{
-	return (uint32_t)((key_bits(key) & KEY_PAYLOAD) >> KEY_NODE_SHIFT);
-}
-
-static void clear_block(double *keys)
-{
-	for (size_t i = 0; i < KEY_BLOCK; i++)
-		keys[i] = INFINITY;
-}
-
-static struct pool pool_begin(struct walker *walker, const struct walk *walk, enum grain grain)
-{
-	struct pool pool = {walker,
-			    walker->graph,
-			    *walk,
-			    grain,
-			    walker->key_memory + KEY_BLOCK,
-			    .limit = INFINITY,
-			    .meets_dead = walker->graph->dead_count > 0,
-			    .reach = -INFINITY};
-
-	walker_forget(walker);
-	for (size_t i = 0; i < LEADERS; i++)
-		pool.leaders[i] = walk->margin > 0 ? INFINITY : -INFINITY;
-	pool.keys[-1] = -INFINITY;
-	clear_block(pool.keys);
-	return pool;
-}
-
-static bool filter_rejects(const struct pool *pool, uint32_t node)
-{
-	const struct graph *graph = pool->graph;
-
-	for (uint32_t at = node_at(graph, node)->first_entry; at;
-	     at = entry_at(graph, at)->next_twin)
-		if (query_allows(pool->walk.filter, entry_at(graph, at)->owner))
-			return false;
-	return true;
-}
-
-/* How many of the first `span` keys are below this one. */
-static inline size_t place_of(const double *keys, size_t span, double key)
-{
-	size_t place = 0;
-
-	for (; span > 1; span -= span / 2)
-		place += keys[place + span / 2 - 1] < key ? span / 2 : 0;
-	return place + (keys[place] < key);
-}
-
-static void lead(struct pool *pool, double key)
-{
-	double *leaders = pool->leaders;
-
-	for (size_t i = LEADERS - 1; i > 0; i--) {
-		double later = leaders[i - 1] > key ? leaders[i - 1] : key;
-
-		leaders[i] = leaders[i] < later ? leaders[i] : later;
-	}
-	leaders[0] = leaders[0] < key ? leaders[0] : key;
-
-	double last = leaders[LEADERS - 1];
-	if (last == INFINITY)
-		return;
-	double least = probe_least_estimate(pool->walk.probe, key_node(last));
-	pool->reach = last + pool->walk.margin * (last + pool->origin - least);
-}
-
-static inline void admit(struct pool *pool, double key)
-{
-	double *keys = pool->keys;
-	bool rejected = pool->walk.filter && filter_rejects(pool, key_node(key));
-
-	key = key_of(key_bits(key) | (rejected ? KEY_REJECTED : 0));
-	if (pool->count <= SHORT_POOL) {
-		kernels->insert_key(keys, pool->count, key);
-	} else {
-		size_t place = place_of(keys, pool->count, key);
-
-		memmove(keys + place + 1, keys + place, (pool->count - place) * sizeof(*keys));
-		keys[place] = key;
-	}
-	keys[pool->count++ + KEY_BLOCK] = INFINITY;
-	pool->accepted += !rejected;
-	if (!rejected && key < pool->leaders[LEADERS - 1])
-		lead(pool, key);
-}
-
-/* Keeps `width` accepted keys, and more up to `widest` while they are within the margin. */
-static inline void trim(struct pool *pool)
-{
-	const struct walk *walk = &pool->walk;
-	const double *keys = pool->keys;
-	size_t count = pool->count, accepted = pool->accepted;
-
-	if (accepted < walk->width)
-		return;
-	if (!walk->filter && keys[walk->width - 1] >= pool->reach)
-		count = accepted = walk->width;
-	for (;; count--) {
-		bool rejected = key_bits(keys[count - 1]) & KEY_REJECTED;
-		size_t room = keys[count - 1] < pool->reach ? walk->widest : walk->width;
-
-		if (accepted + rejected <= room)
-			break;
-		accepted -= !rejected;
-	}
-	pool->count = count;
-	pool->accepted = accepted;
-	pool->limit = keys[count - 1];
-	if (accepted < walk->widest && pool->limit < pool->reach)
-		pool->limit = pool->reach;
-	clear_block(pool->keys + count);
-}
-
 static void score(struct pool *pool, const struct batch *batch)
 {
-	double keys[MAX_LINKS], least = INFINITY;
-	size_t count = 0;
+	double keys[MAX_LINKS];
 
 	probe_estimate(pool->walk.probe, pool->grain, batch->nodes, batch->count, keys);
-	if (pool->count == 0 && batch->count && pool->graph->config.space == SPACE_IP)
-		pool->origin = keys[0];
-	for (size_t i = 0; i < batch->count; i++) {
-		uint64_t node = batch->nodes[i];
-		double key = key_of((key_bits(keys[i] - pool->origin) & ~KEY_PAYLOAD) |
-				    node << KEY_NODE_SHIFT);
-
-		keys[count] = key;
-		count += key < pool->limit;
-		least = key < least ? key : least;
-	}
-	if (count == 0)
-		return;
-	if (pool->count + count > pool->walker->capacity) {
-		pool->overflowed = true;
-		return;
-	}
-	for (size_t i = 0; i < count; i++)
-		admit(pool, keys[i]);
-	trim(pool);
-	size_t place = place_of(pool->keys, pool->count, least);
-	pool->unexpanded = place < pool->unexpanded ? place : pool->unexpanded;
+	pool_offer(pool, batch->nodes, batch->count, keys);
 }
 
 /* Takes the node's linked neighbours that were not yet seen, and sends for their rows. */
@@ -250,20 +61,6 @@ static void seed(struct pool *pool, uint32_t node)
 		score(pool, &batch);
 }
 
-/* Marks the nearest node that was not yet expanded, and returns it, or 0. */
-static inline uint32_t take(struct pool *pool)
-{
-	for (; pool->unexpanded < pool->count; pool->unexpanded++) {
-		double *key = &pool->keys[pool->unexpanded];
-
-		if (!(key_bits(*key) & KEY_EXPANDED)) {
-			*key = key_of(key_bits(*key) | KEY_EXPANDED);
-			return key_node(*key);
-		}
-	}
-	return 0;
-}
-
 /* In each step one node is chosen, the one before is read, and the one before that is scored. */
 static bool explore(struct pool *pool)
 {
@@ -274,7 +71,7 @@ static bool explore(struct pool *pool)
 	for (size_t steps = 0; steps < pool->walk.most_steps && !pool->overflowed; steps++) {
 		/* While the walk still closes in, what it chose ahead would soon be left behind. */
 		bool wait = (chosen || arriving->count) && (steps < 3 || pool->unexpanded == 0);
-		uint32_t next = wait ? 0 : take(pool);
+		uint32_t next = wait ? 0 : pool_take(pool);
 
 		if (!next && !chosen && arriving->count == 0)
 			return true;

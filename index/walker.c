@@ -8,8 +8,8 @@ static bool fit_walker(struct walker *walker, size_t capacity)
 {
 	struct graph *graph = walker->graph;
 	size_t nodes = (size_t)graph->node_capacity + 1;
-	size_t words = nodes / 64 + 1,
-	       word_size = sizeof(*walker->marks) + 1; /* with its share of the trail */
+	size_t words = nodes / 64 + 1;
+	size_t word_size = sizeof(*walker->marks) + 1; /* with its share of the trail */
 
 	if (walker->mark_words < words) {
 		uint64_t *marks = calloc(words, word_size);
