@@ -71,6 +71,21 @@ static int add_facets(struct cache *cache, struct db *db, uint32_t row, struct e
 	return rc <= 0 ? rc : facets_add(cache->facets, row, sql_span(&sql, 0), err);
 }
 
+/* Only what a cache keeps: the other columns would take a tenth of a load's time. */
+#define SELECT_CACHED "SELECT ino, id, key, version, dimension, vectors, has_passages FROM records "
+#define CACHED_ID 1
+
+static struct stored cached_from_row(const struct sql *sql)
+{
+	return (struct stored){
+		.key = sql_int(sql, 2),
+		.version = (uint64_t)sql_int(sql, 3),
+		.dimension = (size_t)sql_int(sql, 4),
+		.vector_count = (size_t)sql_int(sql, 5),
+		.has_passages = sql_int(sql, 6),
+	};
+}
+
 static int add_vectors(struct cache *cache, struct db *db, const struct direct *table,
 		       const struct stored *stored, uint32_t row, bool saved, struct error *err)
 {
@@ -92,7 +107,7 @@ static int add_vectors(struct cache *cache, struct db *db, const struct direct *
 static int add_record(struct cache *cache, const struct sql *sql, const struct direct *table,
 		      struct error *err)
 {
-	struct stored stored = stored_from_row(sql);
+	struct stored stored = cached_from_row(sql);
 	uint32_t row = rows_lookup(&cache->rows, stored.version);
 	bool saved = row != NO_ROW;
 	int rc = 0;
@@ -103,7 +118,7 @@ static int add_record(struct cache *cache, const struct sql *sql, const struct d
 		rc = rows_add(&cache->rows, stored.version, cache->loaded_ino == ALL_LOADED, &row,
 			      err);
 	if (rc < 0 ||
-	    (rc = rows_fill(&cache->rows, row, stored.key, sql_span(sql, STORED_ID), err)) < 0 ||
+	    (rc = rows_fill(&cache->rows, row, stored.key, sql_span(sql, CACHED_ID), err)) < 0 ||
 	    (stored.vector_count &&
 	     (rc = add_vectors(cache, sql->db, table, &stored, row, saved, err)) < 0))
 		return rc;
@@ -114,7 +129,7 @@ static int add_record(struct cache *cache, const struct sql *sql, const struct d
 static int follow(struct cache *cache, const struct edit *edit, struct db *db, struct error *err)
 {
 	/* A later edit of the same commit may have replaced this version, and will add its own. */
-	SQL(sql, db, SELECT_STORED "WHERE key = ? AND version = ?", INT(edit->key),
+	SQL(sql, db, SELECT_CACHED "WHERE key = ? AND version = ?", INT(edit->key),
 	    INT(edit->version));
 	int adds = edit->version && edit->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
 	uint32_t row = edit->old_version ? rows_lookup(&cache->rows, edit->old_version) : NO_ROW;
@@ -229,7 +244,7 @@ static int load_records(struct collection *collection, struct reader *reader, st
 	double started = time_elapsed();
 	reader_go_direct(reader);
 
-	SQL(sql, reader->db, SELECT_STORED "WHERE collection = ? AND ino > ? ORDER BY ino",
+	SQL(sql, reader->db, SELECT_CACHED "WHERE collection = ? AND ino > ? ORDER BY ino",
 	    INT(collection->ino), INT(cache->loaded_ino));
 	int rc;
 
