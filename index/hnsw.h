@@ -110,6 +110,14 @@ int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_
 /* If the graph does not have this owner with this many parts, it acts as hnsw_add. */
 int hnsw_restore(struct hnsw *index, uint32_t owner, const float *vectors, size_t parts,
 		 struct error *err);
+/* Reads an owner's only vector, or returns false. Several threads call it at once. */
+typedef bool vector_reader(void *context, uint32_t owner, float *out);
+/*
+ * A quicker way to restore distinct owners of one part each, on all the processors. It sets to
+ * HNSW_NO_OWNER those that it restored, and leaves any that are unusual for hnsw_restore.
+ */
+void hnsw_restore_many(struct hnsw *index, uint32_t *owners, size_t count, vector_reader *read,
+		       void *context);
 void hnsw_load_end(struct hnsw *index);
 
 /* Exclusive. Checks every invariant of the graph, and describes the first that is broken. */

@@ -1,8 +1,8 @@
 index_sources = files(
   'codec.c', 'distance.c', 'finalists.c', 'graph.c', 'hnsw.c', 'insert.c',
   'kernels_avx2.c', 'kernels_avx512.c', 'kernels_neon.c', 'kernels_portable.c',
-  'links.c', 'load.c', 'owners.c', 'probe.c', 'region.c', 'repair.c', 'save.c', 'scan.c', 'search.c',
-  'validate.c', 'walk.c', 'walker.c')
+  'links.c', 'load.c', 'owners.c', 'probe.c', 'region.c', 'repair.c', 'restore.c', 'save.c',
+  'scan.c', 'search.c', 'validate.c', 'walk.c', 'walker.c')
 
 # The kernels rely on the vectoriser, and give the same bits everywhere only if nothing is fused.
 index_lib = static_library('index', index_sources,

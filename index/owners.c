@@ -55,14 +55,19 @@ int rows_reserve(struct graph *graph, size_t count, struct error *err)
 	return 0;
 }
 
+void rows_file_in_place(struct graph *graph, uint32_t node)
+{
+	enter_bucket(graph, node);
+	node_at(graph, node)->filed = true;
+	graph->filed_count++;
+}
+
 void rows_file(struct graph *graph, uint32_t node, struct row row)
 {
 	for (enum grain grain = 0; grain < GRAINS; grain++)
 		memcpy(node_row(graph, node).halves[grain], row.halves[grain],
 		       graph->codec.half_sizes[grain]);
-	enter_bucket(graph, node);
-	node_at(graph, node)->filed = true;
-	graph->filed_count++;
+	rows_file_in_place(graph, node);
 }
 
 static void unfile_row(struct graph *graph, uint32_t node)

@@ -17,7 +17,9 @@ size_t owners_count_parts(const struct graph *graph, uint32_t owner);
 bool node_has_row(const struct graph *graph, uint32_t node, struct row row);
 /* The node with this very row, or 0. */
 uint32_t rows_find(const struct graph *graph, struct row row);
-/* Room for `count` more calls of rows_file. */
+/* Room for `count` more calls of the next two. */
 int rows_reserve(struct graph *graph, size_t count, struct error *err);
-/* Gives the node its row, by which it can then be found. */
+/* Lets the node be found by the row that it has. */
+void rows_file_in_place(struct graph *graph, uint32_t node);
+/* The same, after giving it this row. */
 void rows_file(struct graph *graph, uint32_t node, struct row row);

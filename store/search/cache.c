@@ -9,6 +9,16 @@
 /* How long a slice of loading keeps others from the collection. */
 #define SLICE_SECONDS 0.01
 #define ROWS_BETWEEN_CLOCKS 64
+#define LOT_ROWS 2048
+#define LOT_VALUES ((size_t)1 << 20)
+
+/* Rows of one vector each that the index file knew, waiting to be restored together. */
+struct lot {
+	struct cache *cache;
+	const struct direct *table;
+	size_t count;
+	uint32_t rows[LOT_ROWS];
+};
 
 struct cache *cache_acquire(struct collection *collection)
 {
@@ -103,8 +113,48 @@ static int add_vectors(struct cache *cache, struct db *db, const struct direct *
 		      : (saved ? hnsw_restore : hnsw_add)(cache->index, row, vectors, count, err);
 }
 
+static bool read_directly(void *context, uint32_t row, float *out)
+{
+	const struct lot *lot = context;
+
+	return vector_load_directly(lot->table, lot->cache->rows.items[row].key,
+				    lot->cache->config.dimension, out);
+}
+
+static int restore_lot(struct lot *lot, struct db *db, struct error *err)
+{
+	struct cache *cache = lot->cache;
+	struct stored stored = {.dimension = cache->config.dimension, .vector_count = 1};
+	int rc = 0;
+
+	if (lot->count)
+		hnsw_restore_many(cache->index, lot->rows, lot->count, read_directly, lot);
+	for (size_t i = 0; rc == 0 && i < lot->count; i++) {
+		if (lot->rows[i] == HNSW_NO_OWNER)
+			continue;
+		stored.key = cache->rows.items[lot->rows[i]].key;
+		rc = add_vectors(cache, db, lot->table, &stored, lot->rows[i], true, err);
+	}
+	lot->count = 0;
+	return rc;
+}
+
+static int add_or_defer(struct lot *lot, struct db *db, const struct stored *stored, uint32_t row,
+			bool saved, struct error *err)
+{
+	size_t dimension = lot->cache->config.dimension;
+
+	if (!lot->table || !saved || stored->vector_count != 1 || stored->dimension != dimension ||
+	    !lot->cache->index)
+		return add_vectors(lot->cache, db, lot->table, stored, row, saved, err);
+	lot->rows[lot->count++] = row;
+	return lot->count == LOT_ROWS || lot->count * dimension >= LOT_VALUES
+		       ? restore_lot(lot, db, err)
+		       : 0;
+}
+
 /* A version that the index file knew has its row already, and its place in the graph. */
-static int add_record(struct cache *cache, const struct sql *sql, const struct direct *table,
+static int add_record(struct cache *cache, const struct sql *sql, struct lot *lot,
 		      struct error *err)
 {
 	struct stored stored = cached_from_row(sql);
@@ -120,7 +170,8 @@ static int add_record(struct cache *cache, const struct sql *sql, const struct d
 	if (rc < 0 ||
 	    (rc = rows_fill(&cache->rows, row, stored.key, sql_span(sql, CACHED_ID), err)) < 0 ||
 	    (stored.vector_count &&
-	     (rc = add_vectors(cache, sql->db, table, &stored, row, saved, err)) < 0))
+	     (rc = lot ? add_or_defer(lot, sql->db, &stored, row, saved, err)
+		       : add_vectors(cache, sql->db, NULL, &stored, row, saved, err)) < 0))
 		return rc;
 	cache->rows.items[row].has_passages = stored.has_passages;
 	return is_faceted(cache, row) ? add_facets(cache, sql->db, row, err) : 0;
@@ -246,16 +297,17 @@ static int load_records(struct collection *collection, struct reader *reader, st
 
 	SQL(sql, reader->db, SELECT_CACHED "WHERE collection = ? AND ino > ? ORDER BY ino",
 	    INT(collection->ino), INT(cache->loaded_ino));
+	struct lot lot = {.cache = cache, .table = reader->vectors};
 	int rc;
 
 	for (size_t done = 1; (rc = sql_step(&sql, err)) > 0; done++) {
-		if ((rc = add_record(cache, &sql, reader->vectors, err)) < 0)
+		if ((rc = add_record(cache, &sql, &lot, err)) < 0)
 			return rc;
 		cache->loaded_ino = (uint64_t)sql_int(&sql, 0);
 		if (slice_is_over(done, started))
-			return 0;
+			return restore_lot(&lot, reader->db, err);
 	}
-	if (rc == 0)
+	if (rc == 0 && (rc = restore_lot(&lot, reader->db, err)) == 0)
 		end_loading(collection, cache);
 	return rc;
 }

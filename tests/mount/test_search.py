@@ -218,3 +218,17 @@ def test_a_batch_that_is_sorted_by_place_answers_as_its_requests_do_alone(collec
         for hit in collection.query(request)
     ]
     assert decode_lines(collection.ask(*requests)) == alone
+
+
+def test_long_vectors_and_their_copies_come_back_after_a_remount(mount, rng):
+    """So many values are restored by several threads, which must leave the copies to one."""
+    collection = mount.collection()
+    values = random_vectors(rng, 1500, 1000)
+    values[::7] = values[0]
+    fill(collection, named(values))
+    requests = [{"embedding": packed(vector), "exact": True} for vector in values[::31]]
+    before = collection.ask(*requests)
+    mount.stop()
+    mount.start()
+    assert collection.ask(*requests) == before
+    assert collection.stats()["index_backlog"] == 0

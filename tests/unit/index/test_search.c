@@ -333,7 +333,7 @@ static void a_tight_cluster_does_not_trap_a_narrow_walk(void **state)
 	};
 	FIXTURE fixture = fixture_create(SPACE_L2, VALUES, (size_t)CLUSTERS * MEMBERS);
 	static float centres[CLUSTERS][VALUES];
-	float vector[VALUES];
+	float vector[VALUES] = {0};
 	struct hnsw_query query = query_for(vector, 10);
 	double recall = 0;
 
@@ -378,7 +378,7 @@ static void near_vectors_mostly_share_a_place(void **state)
 static void any_place_is_a_sound_start(void **state)
 {
 	struct fixture *fixture = *state;
-	float vector[DIMENSION];
+	float vector[DIMENSION] = {0};
 	struct hnsw_query query = query_for(vector, 10);
 	double recall = 0;
 
