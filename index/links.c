@@ -112,6 +112,7 @@ static void thin(const struct graph *graph, uint32_t node, unsigned level, struc
 
 	list_rank(graph, node, list, ranked);
 	for (size_t i = 0; i < count; i++) {
+		// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): list_rank sets them all
 		ward[i] = level == 0 && is_ward(graph, ranked[i].node, node);
 		room -= ward[i];
 	}
