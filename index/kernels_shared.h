@@ -142,7 +142,9 @@ TARGET static inline void unpack(const uint8_t *highs, const uint8_t *lows, size
 	}
 }
 
-typedef double key_register __attribute__((vector_size(REGISTER_SIZE), aligned(8), may_alias));
+/* Two types, because GCC 14 for ARM crashes on a function that takes the unaligned one. */
+typedef double key_register __attribute__((vector_size(REGISTER_SIZE)));
+typedef double keys_in_place __attribute__((vector_size(REGISTER_SIZE), aligned(8), may_alias));
 typedef int64_t mask_register __attribute__((vector_size(REGISTER_SIZE)));
 
 TARGET static inline key_register choose(mask_register mask, key_register yes, key_register no)
@@ -157,8 +159,8 @@ TARGET static inline void insert_key(double *keys, size_t count, double key)
 	const key_register fresh = key - (key_register){0};
 
 	for (size_t block = count / width + 1; block-- > 0;) {
-		key_register *here = (key_register *)(keys + block * width);
-		key_register before = *(key_register *)(keys + block * width - 1);
+		keys_in_place *here = (keys_in_place *)(keys + block * width);
+		key_register before = *(keys_in_place *)(keys + block * width - 1);
 		key_register later = choose((mask_register)(before > fresh), before, fresh);
 
 		*here = choose((mask_register)(*here < later), *here, later);
