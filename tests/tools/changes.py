@@ -1,5 +1,10 @@
 """Every way to change something, from within a collection that has a record "a" with text."""
 
+import os
+
+# The kernel lets only root give a file away, and checks that first.
+NEW_OWNER = os.geteuid() or 1002
+
 # Changes to what the collection holds.
 WRITES = [
     "echo [2] > records/a",
@@ -33,8 +38,8 @@ OWNERS_CHANGES = [
     "chmod 666 records/a",
     "chmod 777 records",
     "chmod 777 .",
-    "chown 1002 records/a",
-    "chown -h 1002 query",
+    f"chown {NEW_OWNER} records/a",
+    f"chown -h {NEW_OWNER} query",
     "touch -hd 2001-01-01 config.json",
 ]
 CHANGES = WRITES + OWNERS_CHANGES
