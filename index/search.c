@@ -18,8 +18,7 @@
 /* Rejected candidates that a pool may hold. Beyond this, keeping it sorted costs too much. */
 #define MOST_REJECTED 4096
 
-/* A walk's margin, as a share of the squared distance, grows with the root of `ef` up to FULL_EF.
- */
+/* A walk's margin is a share of the squared distance. It grows with the root of `ef`. */
 #define FULL_MARGIN 0.35
 #define FULL_EF 196
 #define MOST_WIDENING 8

@@ -60,6 +60,31 @@ static int check_anchor(const struct graph *graph, uint32_t node, struct tally *
 	return 0;
 }
 
+static int compare_births(const void *a, const void *b)
+{
+	uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
+
+	return (first > second) - (first < second);
+}
+
+/* Of two nodes of one age, neither could become the other's anchor. */
+static int check_births(const struct graph *graph, struct error *err)
+{
+	CLEANUP(free_pointer) uint32_t *births = calloc(graph->node_end, sizeof(*births));
+	size_t count = 0;
+
+	if (!births)
+		return error_nomem(err);
+	for (uint32_t node = 1; node < graph->node_end; node++)
+		if (node_is_linked(graph, node))
+			births[count++] = node_at(graph, node)->birth;
+	qsort(births, count, sizeof(*births), compare_births);
+	for (size_t i = 1; i < count; i++)
+		if (births[i] == births[i - 1])
+			return broken(err, "two nodes have the same age");
+	return 0;
+}
+
 int graph_validate_links(const struct graph *graph, struct error *err)
 {
 	CLEANUP(free_pointer) struct tally *tallies = calloc(graph->node_end, sizeof(*tallies));
@@ -79,7 +104,7 @@ int graph_validate_links(const struct graph *graph, struct error *err)
 	for (uint32_t node = 1; rc == 0 && node < graph->node_end; node++)
 		if (node_is_linked(graph, node))
 			rc = check_anchor(graph, node, tallies, err);
-	return rc;
+	return rc < 0 ? rc : check_births(graph, err);
 }
 
 static int check_node(const struct graph *graph, uint32_t slot, size_t *entries, struct error *err)
