@@ -18,6 +18,8 @@ from harness.vectors import (
 )
 
 DIMENSION = 12
+# Each of the six threads that the daemon keeps fills its own when a large write first falls to it.
+REQUEST_BUFFERS = 6 << 20
 both_sizes = pytest.mark.parametrize("count", [40, GRAPH_RECORDS], ids=["small", "graph"])
 
 
@@ -101,7 +103,9 @@ def test_rounds_of_adding_and_deleting_level_off(make_mount, rng, size, count):
     third = len(usage) // 3
     early, late = np.max(usage[:third], axis=0), np.min(usage[-third:], axis=0)
     print(f"index, disk and memory: {early} early, {late} late")
-    assert all(late <= early * [1.1, 1.1, 1.25]), usage
+    assert all(late <= early * 1.1 + [0, 0, REQUEST_BUFFERS]), usage
+    # A leak shows in most rounds, a buffer in one.
+    assert np.median(np.diff([memory for *_, memory in usage[third:]])) < 128 << 10, usage
 
 
 @pytest.mark.parametrize("copies", [100, GRAPH_RECORDS // 5], ids=["small", "graph"])
