@@ -3,6 +3,7 @@
 #include "fs/dispatch.h"
 #include "fs/file.h"
 #include "fs/handle.h"
+#include "fs/pieces.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -64,6 +65,19 @@ static int truncate_node(struct call *call, uint64_t size)
 	return rc;
 }
 
+/* Opening the file takes up the pieces that the caller left. */
+static int commit_pieces(struct call *call)
+{
+	struct handle *handle;
+	int rc = handle_create(call, &stage_handle, O_WRONLY, &handle);
+
+	if (rc < 0)
+		return rc;
+	rc = handle->ops->sync(call, handle);
+	handle_destroy(call->mount, handle);
+	return rc;
+}
+
 static int change_attrs(struct call *call, const struct stat *st, int to_set)
 {
 	const struct node_ops *ops = call->node->ops;
@@ -99,6 +113,8 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_se
 	if (to_set & FUSE_SET_ATTR_SIZE)
 		rc = fi ? truncate_handle(&call, handle_of(fi), (uint64_t)st->st_size)
 			: truncate_node(&call, (uint64_t)st->st_size);
+	else if ((to_set & FUSE_SET_ATTR_MTIME) && pieces_are_left(&call))
+		rc = commit_pieces(&call);
 	if (rc == 0)
 		rc = change_attrs(&call, st, to_set);
 	if (rc < 0) {

@@ -7,7 +7,7 @@
 struct pieces {
 	struct node *node;
 	struct open_file *file;
-	struct process writer;
+	struct piecework work;
 	struct buffer content;
 	struct pieces *next;
 };
@@ -21,7 +21,7 @@ struct process pieces_writer(const struct call *call)
 	return (struct process){0};
 }
 
-int pieces_keep(struct call *call, struct process writer, struct buffer *content)
+int pieces_keep(struct call *call, struct piecework work, struct buffer *content)
 {
 	struct mount *mount = call->mount;
 	struct pieces *pieces = malloc(sizeof(*pieces));
@@ -29,7 +29,7 @@ int pieces_keep(struct call *call, struct process writer, struct buffer *content
 	if (!pieces)
 		return error_nomem(&call->err);
 	LOCKED(&mount->lock);
-	*pieces = (struct pieces){call->node, call->node->file, writer, *content, mount->pieces};
+	*pieces = (struct pieces){call->node, call->node->file, work, *content, mount->pieces};
 	pieces->node->refs++;
 	pieces->file->users++;
 	mount->pieces = pieces;
@@ -38,21 +38,26 @@ int pieces_keep(struct call *call, struct process writer, struct buffer *content
 	return 0;
 }
 
-/* Unlinks the first that process `writer` left: of `node`, or of any file if that is NULL. */
+/* The link to the first that `writer` left: of `node`, or of any file if that is NULL. */
+static struct pieces **find(struct mount *mount, pid_t writer, const struct node *node)
+{
+	struct pieces **link = &mount->pieces;
+
+	while (*link && ((*link)->work.writer.id != writer || (node && (*link)->node != node)))
+		link = &(*link)->next;
+	return link;
+}
+
 static struct pieces *take(struct mount *mount, pid_t writer, const struct node *node)
 {
 	LOCKED(&mount->lock);
+	struct pieces **link = find(mount, writer, node), *pieces = *link;
 
-	for (struct pieces **link = &mount->pieces; *link; link = &(*link)->next) {
-		struct pieces *pieces = *link;
-
-		if (pieces->writer.id == writer && (!node || pieces->node == node)) {
-			*link = pieces->next;
-			mount->held -= pieces->content.capacity;
-			return pieces;
-		}
+	if (pieces) {
+		*link = pieces->next;
+		mount->held -= pieces->content.capacity;
 	}
-	return NULL;
+	return pieces;
 }
 
 static void destroy(struct mount *mount, struct pieces *pieces)
@@ -70,7 +75,16 @@ static bool any_kept(struct mount *mount)
 	return mount->pieces;
 }
 
-bool pieces_resume(struct call *call, struct process *writer, struct buffer *content)
+bool pieces_are_left(const struct call *call)
+{
+	if (!any_kept(call->mount))
+		return false;
+	pid_t writer = process_of_thread(call->caller.pid);
+	LOCKED(&call->mount->lock);
+	return *find(call->mount, writer, call->node);
+}
+
+bool pieces_resume(struct call *call, struct piecework *work, struct buffer *content)
 {
 	struct mount *mount = call->mount;
 	struct pieces *pieces =
@@ -79,7 +93,7 @@ bool pieces_resume(struct call *call, struct process *writer, struct buffer *con
 
 	if (!pieces)
 		return false;
-	*writer = pieces->writer;
+	*work = pieces->work;
 	*content = pieces->content;
 	pieces->content = (struct buffer){0};
 	destroy(mount, pieces);
@@ -91,8 +105,8 @@ static void list_writers(struct mount *mount, struct buffer *out)
 	LOCKED(&mount->lock);
 
 	for (const struct pieces *pieces = mount->pieces; pieces; pieces = pieces->next)
-		if (!pieces->next || !process_equal(pieces->writer, pieces->next->writer))
-			buffer_add(out, &pieces->writer, sizeof(pieces->writer));
+		if (!pieces->next || !process_equal(pieces->work.writer, pieces->next->work.writer))
+			buffer_add(out, &pieces->work.writer, sizeof(struct process));
 }
 
 static void abandon(struct call *call, struct pieces *pieces)
@@ -121,5 +135,5 @@ void pieces_sweep(struct call *call)
 void pieces_finish(struct mount *mount)
 {
 	while (mount->pieces)
-		destroy(mount, take(mount, mount->pieces->writer.id, NULL));
+		destroy(mount, take(mount, mount->pieces->work.writer.id, NULL));
 }

@@ -34,7 +34,7 @@ struct stage {
 	struct error broken; /* a write failed and left a gap; only emptying it mends that */
 	struct timespec mtime;
 	bool sized; /* JSON that was given its size while empty: its pieces come in any order */
-	struct process resumer; /* who may close it unfinished and come back; see pieces.h */
+	struct piecework piecework; /* of one who may close it unfinished and come back */
 
 	/* How far the content has been checked, and as what. */
 	const struct node_ops *checked_as;
@@ -175,7 +175,7 @@ static int check_written(struct call *call, struct stage *stage, size_t start, s
 		return text_check_write(&stage->text, stage->handle.content.data, start, end,
 					&call->err);
 	}
-	if (!is_json(stage))
+	if (!is_json(stage) || stage->piecework.in_place)
 		return 0;
 	stage->scattered |= start < stage->checked;
 	/* JSON has no zero byte, so the first one after this piece is the start of a gap. */
@@ -223,6 +223,7 @@ static int write_held(struct call *call, struct stage *stage, uint64_t offset, s
 	if (rc < 0)
 		return rc;
 	memcpy(handle->content.data + offset, data.data, data.size);
+	stage->piecework.written += data.size;
 	return check_written(call, stage, offset, offset + data.size);
 }
 
@@ -268,7 +269,8 @@ static int stage_truncate(struct call *call, struct handle *handle, uint64_t siz
 		restart_checks(stage);
 	stage->complete = false;
 	stage->sized = sizes;
-	stage->resumer = resumer;
+	if (!stage->piecework.in_place)
+		stage->piecework.writer = resumer;
 	stage->truncator = call->caller.pid;
 	touch(stage);
 	publish(call->mount, stage, call->caller.pid);
@@ -311,17 +313,19 @@ static bool awaits_pieces(const struct stage *stage)
 {
 	const struct buffer *content = &stage->handle.content;
 
-	return stage->resumer.id && memchr(content->data, 0, content->size);
+	if (stage->piecework.in_place)
+		return stage->piecework.written < content->size;
+	return stage->piecework.writer.id && memchr(content->data, 0, content->size);
 }
 
 static int set_aside(struct call *call, struct stage *stage)
 {
-	int rc = pieces_keep(call, stage->resumer, &stage->handle.content);
+	int rc = pieces_keep(call, stage->piecework, &stage->handle.content);
 
 	if (rc < 0)
 		return rc;
 	stage->dirty = stage->sized = false;
-	stage->resumer = (struct process){0};
+	stage->piecework = (struct piecework){0};
 	restart_checks(stage);
 	publish(call->mount, stage, 0);
 	return charge(call, stage, 0);
@@ -403,10 +407,14 @@ static int stage_open(struct call *call, struct handle *handle)
 	if (pin_break(call->mount, call->node))
 		return call_stale(call);
 	if (!empties)
-		stage->sized = pieces_resume(call, &stage->resumer, &handle->content);
+		stage->sized = pieces_resume(call, &stage->piecework, &handle->content);
 	rc = file_load(call, empties || stage->sized ? NULL : &handle->content);
 	if (rc < 0 || (rc = charge(call, stage, 0)) < 0)
 		return rc;
+	if (!stage->sized && handle->content.size && is_json(stage)) {
+		stage->piecework.writer = pieces_writer(call);
+		stage->piecework.in_place = stage->piecework.writer.id != 0;
+	}
 
 	LOCKED(&stage->file->busy);
 	DL_APPEND(stage->file->stages, stage);

@@ -74,24 +74,31 @@ def test_records_that_span_many_packs(make_mount, restic, seed):
 
 
 RECORD = b'{"id":"a","document":"new","embedding":[2]}\n'
-# Does what restic does, in an order that the test chooses. Each argument is START:END.
+# Does what restic does, in an order that the test chooses. The first argument has the flags of the
+# first open, and each other is START:END, or "time".
 PIECEWISE = f"""
 import os, sys
 with open("/proc/self/comm", "w") as name:
     name.write("restic")
 record = {RECORD!r}
-for number, piece in enumerate(sys.argv[1:]):
-    start, end = map(int, piece.split(":"))
-    file = os.open("records/a", os.O_WRONLY | (0 if number else os.O_CREAT | os.O_TRUNC))
+for number, step in enumerate(sys.argv[2:]):
+    if step == "time":
+        os.utime("records/a", (5, 5))
+        continue
+    start, end = map(int, step.split(":"))
+    file = os.open("records/a", os.O_WRONLY | (0 if number else int(sys.argv[1])))
     if not number:
         os.posix_fallocate(file, 0, len(record))
+        os.ftruncate(file, len(record))
     os.pwrite(file, record[start:end], start)
     os.close(file)
 """
 
 
-def write_pieces(collection, pieces):
-    subprocess.run([sys.executable, "-c", PIECEWISE, *pieces], cwd=collection, check=True)
+def write_pieces(collection, steps, in_place=False):
+    flags = os.O_CREAT | (0 if in_place else os.O_TRUNC)
+    command = [sys.executable, "-c", PIECEWISE, str(flags), *steps]
+    subprocess.run(command, cwd=collection, check=True)
 
 
 @pytest.mark.parametrize("exists", [False, True], ids=["new", "existing"])
@@ -100,7 +107,7 @@ def test_pieces_in_any_order_make_one_change(collection, exists):
         if exists:
             collection.put("a", [1])
         before = collection.stats()["wal_last"]
-        write_pieces(collection, pieces)
+        write_pieces(collection, [*pieces, "time"])
         assert (collection / "records/a").read_bytes() == RECORD
         assert collection.stats()["wal_last"] == before + 1
         collection.delete("a")
@@ -115,6 +122,26 @@ def test_a_restore_that_stops_between_pieces_changes_nothing(collection, exists)
     write_pieces(collection, ["30:44", "0:9"])
     # The kernel releases a file some time after its close.
     wait_until(lambda: collection.names() == ["a"] * exists, "the unfinished file to go")
+    assert_same(manifest(collection / "records"), before)
+    assert "before the last piece" in collection.errors()[-1]
+
+
+@pytest.mark.parametrize("old", ["", "old", "an older one"])
+@pytest.mark.parametrize("steps", ["30:44 0:9 9:30", "9:30 30:44 time", "30:44 9:30 time"])
+def test_patches_make_one_change(collection, old, steps):
+    collection.put("a", {"embedding": [1], "document": old})
+    before = collection.stats()["wal_last"]
+    write_pieces(collection, steps.split(), in_place=True)
+    assert ((collection / "records/a").stat().st_mtime == 5) == ("time" in steps)
+    assert (collection / "records/a").read_bytes() == RECORD
+    assert collection.stats()["wal_last"] == before + 1
+    assert collection.errors() == []
+
+
+def test_half_a_patch_changes_nothing_though_it_is_valid(collection):
+    collection.put("a", {"embedding": [1], "document": "old"})
+    before = manifest(collection / "records")
+    write_pieces(collection, ["9:30"], in_place=True)
     assert_same(manifest(collection / "records"), before)
     assert "before the last piece" in collection.errors()[-1]
 
