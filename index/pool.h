@@ -217,3 +217,21 @@ static inline uint32_t pool_take(struct pool *pool)
 	}
 	return 0;
 }
+
+/* The keys that are worth a fine estimate: `width` accepted ones, and any that may be as near. */
+static inline size_t pool_count_wanted(const struct pool *pool)
+{
+	size_t count = 0, accepted = 0;
+
+	if (pool->accepted <= pool->walk.width)
+		return pool->count;
+	while (accepted < pool->walk.width)
+		accepted += !(key_bits(pool->keys[count++]) & KEY_REJECTED);
+
+	double last = pool->keys[count - 1];
+	double bound = last + probe_noise(pool->walk.probe, pool->grain, key_node(last),
+					  last + pool->origin);
+	while (count < pool->count && pool->keys[count - 1] <= bound)
+		count++;
+	return count;
+}

@@ -154,24 +154,6 @@ uint32_t walk_land(struct walker *walker, const struct probe *probe, uint64_t pl
 	return (uint32_t)descend(walker, probe, node, PLACE_LEVEL, 0);
 }
 
-/* The keys that are worth a fine estimate: `width` accepted ones, and any that may be as near. */
-static size_t count_wanted(const struct pool *pool)
-{
-	size_t count = 0, accepted = 0;
-
-	if (pool->accepted <= pool->walk.width)
-		return pool->count;
-	while (accepted < pool->walk.width)
-		accepted += !(key_bits(pool->keys[count++]) & KEY_REJECTED);
-
-	double last = pool->keys[count - 1];
-	double bound = last + probe_noise(pool->walk.probe, pool->grain, key_node(last),
-					  last + pool->origin);
-	while (count < pool->count && pool->keys[count - 1] <= bound)
-		count++;
-	return count;
-}
-
 static void collect(const struct pool *pool)
 {
 	struct walker *walker = pool->walker;
@@ -179,7 +161,7 @@ static void collect(const struct pool *pool)
 	struct batch batch;
 
 	walker->found_count = 0;
-	for (size_t at = 0, end = count_wanted(pool); at < end;) {
+	for (size_t at = 0, end = pool_count_wanted(pool); at < end;) {
 		for (batch.count = 0; at < end && batch.count < MAX_LINKS; at++)
 			if (!(key_bits(pool->keys[at]) & KEY_REJECTED))
 				batch.nodes[batch.count++] = key_node(pool->keys[at]);
