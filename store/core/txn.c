@@ -117,7 +117,8 @@ static bool adopt(struct touch *touch)
 {
 	struct collection *collection = touch->collection;
 	bool logged = touch->tally.log_last != collection->tally.log_last;
-	bool outdated = !cache_suits_both(touch->settings, &collection->settings);
+	bool outdated = !cache_config_equal(cache_config(touch->settings),
+					    cache_config(&collection->settings));
 
 	if (collection->tally.vectors == 0 && (outdated || !collection->cache))
 		collection->is_new = true;

@@ -1,10 +1,8 @@
 /* The requests written to `query`: checked as they come, and kept until the first read. */
-#include "index/base/parallel.h"
 #include "store/core/embedding.h"
-#include "store/forms/framer.h"
 #include "store/forms/limits.h"
-#include "store/forms/name.h"
 #include "store/live.h"
+#include "store/live/read_ahead.h"
 #include "store/live/round.h"
 #include "store/search/search.h"
 
@@ -12,22 +10,6 @@
 
 /* Tiny requests take far more room parsed than written. */
 #define BATCH_MEMORY_MAX (4 * LIMIT_FILE)
-#define LOT_VALUES 256
-#define BYTES_PER_THREAD ((size_t)128 << 10)
-
-struct framed {
-	struct span text;
-	size_t line;
-	struct request request;
-	bool parsed;
-};
-
-/* Values of one write, which threads may parse side by side before they are taken in turn. */
-struct lot {
-	struct framed values[LOT_VALUES];
-	size_t count, bytes;
-	_Atomic size_t next;
-};
 
 struct batch {
 	struct collection *collection;
@@ -158,29 +140,11 @@ static int repeat_failure(const struct batch *batch, struct error *err)
 	return error_result(err);
 }
 
-/* A value that fails is left unparsed, to fail again in its turn. */
-static void parse_ahead(void *context)
+static int take_all(struct batch *batch, struct read_ahead *ahead, struct error *err)
 {
-	struct lot *lot = context;
-	struct error ignored;
-
-	for (size_t i; (i = lot->next++) < lot->count;) {
-		struct framed *value = &lot->values[i];
-
-		value->parsed = request_parse(value->text, &value->request, &ignored) == 0;
-		if (!value->parsed)
-			request_finish(&value->request);
-	}
-}
-
-static int take_lot(struct batch *batch, struct lot *lot, struct error *err)
-{
-	size_t threads = lot->bytes / BYTES_PER_THREAD;
 	int rc = 0;
 
-	if (threads > 1 && lot->count > 1)
-		parallel_run(threads, parse_ahead, lot);
-	for (struct framed *value = lot->values; value < lot->values + lot->count; value++) {
+	for (struct framed *value = ahead->values; value < ahead->values + ahead->count; value++) {
 		if (rc < 0)
 			request_finish(&value->request);
 		else if (take_request(batch, value, err) < 0)
@@ -189,30 +153,10 @@ static int take_lot(struct batch *batch, struct lot *lot, struct error *err)
 	return rc;
 }
 
-/* Returns as framer_next does. A value that is not within the piece ends the lot, since it is a
- * copy. */
-static int fill_lot(struct framer *framer, struct span piece, struct lot *lot, struct error *err)
-{
-	struct span text;
-	int rc;
-
-	lot->count = lot->bytes = 0;
-	lot->next = 0;
-	while ((rc = framer_next(framer, &text, err)) > 0) {
-		lot->values[lot->count++] =
-			(struct framed){.text = text, .line = framer_line(framer)};
-		lot->bytes += text.size;
-		if (lot->count == LOT_VALUES ||
-		    (uintptr_t)text.data - (uintptr_t)piece.data >= piece.size)
-			break;
-	}
-	return rc;
-}
-
 int batch_write(struct batch *batch, struct span piece, struct error *err)
 {
 	struct error unframed;
-	struct lot lot;
+	struct read_ahead ahead;
 	int more;
 
 	if (batch->failure.code)
@@ -223,8 +167,8 @@ int batch_write(struct batch *batch, struct span piece, struct error *err)
 	}
 	framer_feed(batch->framer, piece);
 	do {
-		more = fill_lot(batch->framer, piece, &lot, &unframed);
-		if (take_lot(batch, &lot, err) < 0)
+		more = read_ahead_fill(&ahead, batch->framer, piece, &unframed);
+		if (take_all(batch, &ahead, err) < 0)
 			return error_result(err);
 	} while (more > 0);
 	if (more == 0)
@@ -260,47 +204,4 @@ int batch_answer(struct batch *batch, const struct cancel *cancel, struct buffer
 size_t batch_memory(const struct batch *batch)
 {
 	return sizeof(*batch) + batch->memory + framer_memory(batch->framer);
-}
-
-static int answer_in_tsv(struct collection *collection, enum request_subject subject,
-			 struct span text, const struct cancel *cancel, struct buffer *out,
-			 struct error *err)
-{
-	CLEANUP(request_finish) struct request request = {0};
-	int rc = request_init(&request, subject, text, err);
-
-	request.format = FORMAT_TSV;
-	return rc < 0 ? rc : round_answer(collection, &request, 1, cancel, out, err);
-}
-
-int query_words(struct collection *collection, const char *words, const struct cancel *cancel,
-		struct buffer *out, struct error *err)
-{
-	CLEANUP(buffer_finish) struct buffer text = {0};
-	int rc = name_check(span_of(words), err);
-
-	if (rc < 0)
-		return rc;
-	/* %2F is the way to ask with a slash; words that are no escaped name stand as they are. */
-	if (name_is_shortened(words) || name_to_id(words, &text, err) < 0)
-		buffer_set(&text, span_of(words));
-	if (text.failed)
-		return error_nomem(err);
-	return answer_in_tsv(collection, SUBJECT_TEXT, buffer_span(&text), cancel, out, err);
-}
-
-int query_similar(struct collection *collection, const char *name, const struct cancel *cancel,
-		  struct buffer *out, struct error *err)
-{
-	CLEANUP(buffer_finish) struct buffer id = {0};
-	struct reader reader = {0};
-	struct stored stored;
-	int rc = collection_read(collection, &reader, err);
-
-	if (rc == 0 && name[0] != '.')
-		rc = record_find_name(reader.db, collection->ino, name, &stored, &id, err);
-	reader_finish(&reader);
-	if (rc <= 0)
-		return rc < 0 ? rc : error_set(err, ENOENT, "there is no such record");
-	return answer_in_tsv(collection, SUBJECT_LIKE, buffer_span(&id), cancel, out, err);
 }

@@ -129,10 +129,10 @@ static int sort_questions(struct round *round, struct error *err)
 	return rc;
 }
 
-/* Frees each share's buffer as soon as all of it is copied. */
+/* Frees each share's buffer as soon as all of it is copied. A single share is never sorted. */
 static int join_answers(struct round *round, struct buffer *out, struct error *err)
 {
-	if (round->count == 1 && !out->data) {
+	if (share_count(round) == 1 && !out->data) {
 		*out = round->answers[0];
 		round->answers[0] = (struct buffer){0};
 		return 0;

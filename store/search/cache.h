@@ -33,6 +33,11 @@ struct cache {
 	_Atomic double saved_at, save_seconds;
 };
 
+static inline bool cache_is_faceted(const struct cache *cache, uint32_t row)
+{
+	return cache->facets && row < cache->faceted_rows;
+}
+
 /* A reference to the collection's cache, or NULL. It keeps the memory, not the cache's place. */
 struct cache *cache_acquire(struct collection *collection);
 void cache_release(struct cache *cache);
@@ -44,13 +49,16 @@ bool cache_is_full(const struct cache *cache, bool with_facets);
 /* Whether the index has more than this backlog, or wants new codes. It needs no lock. */
 bool cache_has_work(const struct cache *cache, size_t backlog);
 
-/* Whether a cache that was made under one of these settings can go on under the other. */
-bool cache_suits_both(const struct settings *a, const struct settings *b);
+/* The settings that a cache is made for. It can go on under any that give an equal one. */
+struct hnsw_config cache_config(const struct settings *settings);
+bool cache_config_equal(struct hnsw_config a, struct hnsw_config b);
 
 /* These two need the collection's lock for writing. */
 void cache_drop(struct collection *collection);
 /* Follows a committed edit, reading what it needs from `db`. */
 void cache_follow(const struct edit *edit, struct db *db);
+
+/* loading.c */
 
 /* Fills the cache, and if asked its facets. It may be dropped again at any time after. */
 int cache_load(struct collection *collection, bool with_facets, const struct cancel *cancel,
