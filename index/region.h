@@ -14,7 +14,8 @@ struct region {
 	size_t joined; /* so much has been offered for huge pages */
 };
 
-/* Makes it at least `size` bytes; it may move, and new bytes are unset. A failure changes nothing.
+/*
+ * Makes it at least `size` bytes; it may move, and new bytes are unset. A failure changes nothing.
  */
 bool region_reserve(struct region *region, size_t size);
 /* Says that the first `used` bytes are written and no others. Returns the memory it takes. */

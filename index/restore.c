@@ -56,7 +56,8 @@ int hnsw_restore(struct hnsw *index, uint32_t owner, const float *vectors, size_
 	return owners_add(graph, owner, vectors, parts, err);
 }
 
-/* Returns the owner's node, or 0. A node with twins is passed over, since threads would share it.
+/*
+ * Returns the owner's node, or 0. A node with twins is passed over, since threads would share it.
  */
 static uint32_t encode_in_place(const struct restoration *job, uint32_t owner, float *vector)
 {

@@ -31,7 +31,8 @@ enum grain walk_grain(const struct graph *graph);
 uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned level);
 /* As hnsw_locate, from the way that a descent takes through the highest levels. */
 uint64_t walk_locate(struct walker *walker, const struct probe *probe);
-/* Descends to level 0: from the place if that still names a fit node, and otherwise from the top.
+/*
+ * Descends to level 0: from the place if that still names a fit node, and otherwise from the top.
  */
 uint32_t walk_land(struct walker *walker, const struct probe *probe, uint64_t place);
 /* Fills the walker's `found`. False if the steps or the pool ran out. */

@@ -161,7 +161,8 @@ static void run_job(struct job *job)
 	qsort(job->sequences, job->count, sizeof(*job->sequences), longest_first);
 	for (size_t done = 0; done < job->count; batches++)
 		done += batch_rows(job->sequences + done, job->count - done);
-	/* A wide run gains less from each processor, so half as many batches are enough to beat it.
+	/*
+	 * A wide run gains less from each processor, so half as many batches are enough to beat it.
 	 */
 	job->bulk = batches > 1 && batches * 2 >= width;
 	job->taken = 0;

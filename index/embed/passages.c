@@ -137,7 +137,8 @@ static size_t choose_end(const struct splitter *splitter)
 	return taken;
 }
 
-/* How many of the passage's words the next one leaves out: it starts at the best gap near the end.
+/*
+ * How many of the passage's words the next one leaves out: it starts at the best gap near the end.
  */
 static size_t choose_next_start(const struct splitter *splitter, size_t taken)
 {

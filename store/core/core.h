@@ -92,7 +92,8 @@ struct store {
 	atomic_bool gone;
 };
 
-/* A store with no threads and no owner, with one reference. `live` is NULL unless for a snapshot.
+/*
+ * A store with no threads and no owner, with one reference. `live` is NULL unless for a snapshot.
  */
 int store_create(const char *dir, const struct store_options *options, struct store *live,
 		 struct store **out, struct error *err);

@@ -122,7 +122,8 @@ int facets_remove(struct facets *facets, uint32_t row, struct span metadata, str
 	return change_row(facets, row, metadata, false, err);
 }
 
-/* The rows that match whatever their documents say, and those that may match, the former included.
+/*
+ * The rows that match whatever their documents say, and those that may match, the former included.
  */
 struct verdict {
 	uint64_t *sure, *possible;

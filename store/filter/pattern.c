@@ -62,7 +62,8 @@ static size_t size_through(struct span text, const char *end, size_t otherwise)
 	return found ? (size_t)(found - text.data) + strlen(end) : otherwise;
 }
 
-/* The size of the next piece of a valid pattern in which no backslash or bracket can start another.
+/*
+ * The size of the next piece of a valid pattern in which no backslash or bracket can start another.
  */
 static size_t token_size(struct span rest, bool *in_class)
 {
@@ -217,7 +218,8 @@ static int run(const pcre2_code *code, struct span text, pcre2_match_data *data,
 	if (rc != PCRE2_ERROR_JIT_STACKLIMIT)
 		return rc;
 
-	/* Few matches outgrow the 32 KiB on the thread's own stack, so only they pay for a mapping.
+	/*
+	 * Few matches outgrow the 32 KiB on the thread's own stack, so only they pay for a mapping.
 	 */
 	pcre2_jit_stack *stack =
 		pcre2_jit_stack_create(BACKTRACKING_MEMORY / 64, BACKTRACKING_MEMORY, NULL);

@@ -68,7 +68,8 @@ int command_parse(struct span text, enum command_verb *verb, struct filter **fil
 	struct span word = take_word(&cursor);
 	while (index < COUNT_OF(verbs) && !span_equal(word, span_of(verbs[index])))
 		index++;
-	/* The word is not quoted: it could be the start of a document that went to the wrong file.
+	/*
+	 * The word is not quoted: it could be the start of a document that went to the wrong file.
 	 */
 	if (index == COUNT_OF(verbs))
 		return error_set(

@@ -62,7 +62,8 @@ int cursor_read_count(struct cursor *cursor, size_t most, size_t *out, struct er
 int cursor_read_choice(struct cursor *cursor, const char *const *names, size_t count,
 		       struct error *err);
 
-/* A member that an object may have. `read` takes the value, and sees null only with `takes_null`.
+/*
+ * A member that an object may have. `read` takes the value, and sees null only with `takes_null`.
  */
 struct member {
 	const char *name;

@@ -33,7 +33,8 @@ const char *decimal_parse_float(const char *at, const char *end, float *value);
 /* The nearest double to one whole number. */
 double decimal_parse_double(struct span number);
 
-/* Each writes the fewest digits that read back as `value`, and returns the size. No NUL is added.
+/*
+ * Each writes the fewest digits that read back as `value`, and returns the size. No NUL is added.
  */
 size_t decimal_print_float(char out[DECIMAL_SIZE], float value);
 size_t decimal_print_double(char out[DECIMAL_SIZE], double value);

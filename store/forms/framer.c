@@ -1,4 +1,5 @@
-/* A value that lies within one piece is handed out in place. Only one that spans pieces is copied.
+/*
+ * A value that lies within one piece is handed out in place. Only one that spans pieces is copied.
  */
 #include "store/forms/framer.h"
 

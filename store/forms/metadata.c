@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-/* Escapes and indentation can make the text of metadata this much larger than its canonical form.
+/*
+ * Escapes and indentation can make the text of metadata this much larger than its canonical form.
  */
 #define LAYOUT_ALLOWANCE 16
 

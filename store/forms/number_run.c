@@ -63,7 +63,8 @@ static ALWAYS_INLINE struct window look(const char *at)
 	uint64_t starts = window.commas << 1 | 1;
 	uint64_t spaces = bytes_within(at, ' ', ' ') & starts;
 
-	/* Adding a bit to a mask that has it moves it on; adding it to a run moves it past the run.
+	/*
+	 * Adding a bit to a mask that has it moves it on; adding it to a run moves it past the run.
 	 */
 	starts = (starts & ~spaces) | spaces << 1;
 	uint64_t signs = window.minuses & starts;

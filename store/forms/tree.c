@@ -4,7 +4,8 @@
 #include "store/forms/grammar.h"
 #include "store/forms/text.h"
 
-/* Enough for the densest metadata within its limit, and for the lexer's copies of one long string.
+/*
+ * Enough for the densest metadata within its limit, and for the lexer's copies of one long string.
  */
 #define BUDGET(text_size) (((size_t)64 << 20) + 3 * (text_size))
 

@@ -22,7 +22,8 @@ static float *reserve(struct vectors *vectors, size_t size, size_t *room)
 	return (float *)(void *)buffer_reserve(&vectors->values, *room * sizeof(float));
 }
 
-/* How many come before the first that is not finite. Such a one has every bit of its exponent set.
+/*
+ * How many come before the first that is not finite. Such a one has every bit of its exponent set.
  */
 static size_t count_finite(const float *values, size_t count)
 {

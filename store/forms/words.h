@@ -1,4 +1,5 @@
-/* Looking at text eight bytes at a time, for the loops that every vector and document go through.
+/*
+ * Looking at text eight bytes at a time, for the loops that every vector and document go through.
  */
 #pragma once
 

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 #define QUESTIONS_PER_SHARE 16
-/* Sorting pays when the index outgrows the cache, and the searches read its rows many times over.
+/*
+ * Sorting pays when the index outgrows the cache, and the searches read its rows many times over.
  */
 #define SORT_FROM_VECTORS 4096
 #define SORT_VECTORS_PER_QUESTION 64

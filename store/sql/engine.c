@@ -357,7 +357,8 @@ int engine_commit(struct engine *engine, struct error *err)
 {
 	int rc = sql_run(engine->writer, err, "COMMIT");
 
-	/* The room to delete a large record is taken with it, before something else fills the disk.
+	/*
+	 * The room to delete a large record is taken with it, before something else fills the disk.
 	 */
 	if (rc == 0 && engine->reserve.held)
 		reserve_acquire(&engine->reserve);

@@ -49,7 +49,8 @@ enum {
 	LOAD_TO_REPLACE = 16,
 };
 
-/* Sets those parts of `record`. With LOAD_VECTORS, `digests` (may be NULL) gets an array to free.
+/*
+ * Sets those parts of `record`. With LOAD_VECTORS, `digests` (may be NULL) gets an array to free.
  */
 int record_load(struct db *db, const struct stored *stored, unsigned parts, struct record *record,
 		struct digest **digests, struct error *err);

@@ -1,4 +1,5 @@
-/* The frame round a saved graph. The size and checksum are put right, or no input would get past.
+/*
+ * The frame round a saved graph. The size and checksum are put right, or no input would get past.
  */
 #include "store/search/index_file.h"
 

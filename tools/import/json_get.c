@@ -106,7 +106,8 @@ static void point_at(struct intake *intake, const struct scanner *scanner)
 	intake->place.column = scanner_column(scanner);
 }
 
-/* Appends a part of the next record. A failure to find it ends the file; *bad ends only the record.
+/*
+ * Appends a part of the next record. A failure to find it ends the file; *bad ends only the record.
  */
 static int add_part(struct result *result, size_t part, struct buffer *json, struct intake *intake,
 		    int *bad, struct error *err)

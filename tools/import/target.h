@@ -9,7 +9,8 @@
 int target_open_mount(const char *path, struct error *err);
 /* Opens a directory, making it if it is new, and returns its descriptor. */
 int target_enter(int parent, const char *name, struct error *err);
-/* Opens a collection. A new one is made, with its tenant and database, if the path is in a mount.
+/*
+ * Opens a collection. A new one is made, with its tenant and database, if the path is in a mount.
  */
 int target_open_collection(const char *path, struct error *err);
 

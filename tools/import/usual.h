@@ -1,4 +1,5 @@
-/* The names that people give to ids, texts and vectors. Case, spaces and punctuation are ignored.
+/*
+ * The names that people give to ids, texts and vectors. Case, spaces and punctuation are ignored.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* What the engine does to SQLite's pages, scrubbing them and reading them, tried on the real thing.
+/*
+ * What the engine does to SQLite's pages, scrubbing them and reading them, tried on the real thing.
  */
 #include "store/core/disk.h"
 #include "store/core/ownership.h"

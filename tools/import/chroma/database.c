@@ -208,7 +208,8 @@ int chroma_database_open(struct chroma_database *database, const char *path, str
 	sqlite3_db_config(database->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	sqlite3_db_config(database->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	sqlite3_busy_timeout(database->db, BUSY_MILLISECONDS);
-	/* One transaction, so that a Chroma that is still running cannot change the tables midway.
+	/*
+	 * One transaction, so that a Chroma that is still running cannot change the tables midway.
 	 */
 	if (sqlite3_exec(database->db, "PRAGMA cell_size_check = ON; BEGIN", NULL, NULL, NULL) !=
 	    SQLITE_OK)

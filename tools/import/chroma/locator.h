@@ -18,7 +18,8 @@ int locator_load(const struct chroma_database *database, const struct chroma_col
 		 struct vector_findings *findings, struct error *err);
 void locator_destroy(struct locator *locator);
 
-/* Gives the record its vector. `position` is that of its last write. EINVAL if the vector is lost.
+/*
+ * Gives the record its vector. `position` is that of its last write. EINVAL if the vector is lost.
  */
 int locator_read(struct locator *locator, int64_t position, struct record *record,
 		 struct error *err);

@@ -31,7 +31,8 @@ struct value {
 	};
 };
 
-/* Each buffer is an array of values, but for `dictionaries`: buffers of keys and values by turns.
+/*
+ * Each buffer is an array of values, but for `dictionaries`: buffers of keys and values by turns.
  */
 struct machine {
 	struct span rest;

@@ -241,7 +241,8 @@ static int decide_decimal(struct typing *typing, size_t index, unsigned shown, c
 		return 0;
 	if (!tally->decimal && shown == 1U << DECIMAL_COMMA)
 		tally->decimal = DECIMAL_COMMA;
-	/* Semicolons are what spreadsheets write in the countries where 1.234 is over a thousand.
+	/*
+	 * Semicolons are what spreadsheets write in the countries where 1.234 is over a thousand.
 	 */
 	if (!tally->decimal && (shown == 1U << DECIMAL_POINT || !tally->count[doubtful] ||
 				(!shown && doubtful == KIND_DOTTED && delimiter != ';')))
