@@ -6,6 +6,8 @@
 #define COVER_BATCH 4
 /* What is left of a squared distance, at most, when a neighbour is clearly on the way. */
 #define CLEARLY_NEARER 0.85
+/* A link leads out of a cluster if its squared length is this many times that of the near ones. */
+#define WAY_OUT 1.5
 
 void list_read(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
 {
@@ -94,17 +96,20 @@ static bool is_ward(const struct graph *graph, uint32_t node, uint32_t anchor)
 }
 
 /*
- * In a tight cluster, some neighbour is a hair nearer to every far node. A link that is there
- * already must be clearly covered to go, or the cluster would lose its ways out as it fills.
+ * In a tight cluster, some neighbour is a hair nearer to every far node. So a link longer than
+ * `spared_from` must be clearly covered to go, or the cluster would lose its ways out as it fills.
  */
-static bool is_needless(const struct graph *graph, const struct list *kept, struct candidate link)
+static bool is_needless(const struct graph *graph, const struct list *kept, struct candidate link,
+			double spared_from)
 {
-	if (graph->config.space != SPACE_IP)
+	if (graph->config.space != SPACE_IP && link.estimate > spared_from)
 		link.estimate *= CLEARLY_NEARER;
 	return list_covers(graph, kept, &link);
 }
 
-static void thin(const struct graph *graph, uint32_t node, unsigned level, struct list *list)
+/* Spares the links that are over `stretch` times as long as the near ones. */
+static void thin(const struct graph *graph, uint32_t node, unsigned level, double stretch,
+		 struct list *list)
 {
 	struct candidate ranked[COUNT_OF(list->nodes)];
 	size_t count = list->count, room = level_width(graph, level);
@@ -118,7 +123,8 @@ static void thin(const struct graph *graph, uint32_t node, unsigned level, struc
 	}
 	list->count = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (!ward[i] && (room == 0 || is_needless(graph, list, ranked[i])))
+		if (!ward[i] && (room == 0 || is_needless(graph, list, ranked[i],
+							  stretch * ranked[count / 8].estimate)))
 			continue;
 		room -= !ward[i];
 		list->nodes[list->count++] = ranked[i].node;
@@ -139,8 +145,12 @@ void links_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned lev
 	}
 	list.nodes[list.count++] = to;
 	list_drop_dead(graph, &list);
-	if (list.count > width)
-		thin(graph, from, level, &list);
+	if (list.count > width) {
+		thin(graph, from, level, 0, &list);
+		/* In many dimensions it often stays full, to be thinned at every insert. */
+		if (list.count == width)
+			thin(graph, from, level, WAY_OUT, &list);
+	}
 	list_write(graph, from, level, &list);
 }
 
