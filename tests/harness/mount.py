@@ -62,7 +62,7 @@ class Mount(Live):
             self.daemon = subprocess.Popen(
                 [VECFS, "mount", "-f", *options, self.store, self.path],
                 stdin=subprocess.DEVNULL,
-                stdout=log,
+                stdout=subprocess.PIPE,
                 stderr=log,
                 env=environment(self.env),
             )
@@ -121,7 +121,10 @@ class Mount(Live):
         """Waits for the daemon, which must end with one of these statuses."""
         daemon = self.daemon
         try:
-            daemon.wait(EXIT_SECONDS)
+            # The pipe outlasts a fusermount3 that is still mounting for a daemon that was killed.
+            output, _ = daemon.communicate(timeout=EXIT_SECONDS)
+            with open(self._log, "ab") as log:
+                log.write(output)
         finally:
             daemon.kill()
             self.daemon = None
