@@ -13,7 +13,7 @@ from harness.usage import (
     ONE_ARENA,
     anonymous_bytes,
     contents_under,
-    descriptors,
+    count_unpooled,
     disk_bytes,
     is_sanitized,
 )
@@ -118,15 +118,8 @@ def test_collections_that_come_and_go_leave_nothing(make_mount, rng, size):
         mount.ctl("vacuum")
         mount.ctl("sync")
 
-    def files_beyond_the_pool():
-        """Connections to the database are pooled: their number follows the threads, up to 34."""
-        files = descriptors(mount.pid)
-        others = [file for file in files if "vecfs.sqlite3" not in file]
-        assert len(files) - len(others) <= 2 * 34
-        return others
-
     def usage():
-        return len(files_beyond_the_pool()), disk_bytes(mount.store), anonymous_bytes(mount.pid)
+        return count_unpooled(mount.pid), disk_bytes(mount.store), anonymous_bytes(mount.pid)
 
     mount = make_mount(env=size(ONE_ARENA, NO_QUARANTINE))
     vectors = named(random_vectors(rng, 30, 4096))
@@ -134,7 +127,7 @@ def test_collections_that_come_and_go_leave_nothing(make_mount, rng, size):
     files, disk, memory = usage()
     cycle(size(60, 200))
     print(f"descriptors, disk and memory: {files, disk, memory} before, {usage()} after")
-    wait_until(lambda: len(files_beyond_the_pool()) <= files, "descriptors to be closed")
+    wait_until(lambda: count_unpooled(mount.pid) <= files, "descriptors to be closed")
     assert disk_bytes(mount.store) <= disk
     # A sanitizer's allocator keeps what is freed, thread by thread; it looks for leaks at the exit.
     if not is_sanitized():

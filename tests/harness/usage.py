@@ -48,3 +48,11 @@ def descriptors(pid):
         with contextlib.suppress(FileNotFoundError):
             names.append(os.readlink(fd))
     return names
+
+
+def count_unpooled(pid):
+    """Descriptors, but for the database's: its connections follow the threads, up to 34."""
+    names = descriptors(pid)
+    pooled = sum(name.endswith(("vecfs.sqlite3", "vecfs.sqlite3-wal")) for name in names)
+    assert pooled <= 2 * 34, names
+    return len(names) - pooled

@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from harness.usage import anonymous_bytes, descriptors, disk_bytes
+from harness.usage import anonymous_bytes, count_unpooled, disk_bytes
 
 from .crowd import Crowd
 
@@ -11,6 +11,8 @@ MIB = 1 << 20
 PARTS = 4
 # What each may rise by, beyond a tenth, from the second part of the run to the last.
 SLACK = {"memory": 8 * MIB, "descriptors": 4, "disk": 4 * MIB}
+# A run of seconds ends while the pools of threads and connections are still filling.
+WARMING_UP = {"memory": 32 * MIB}
 
 
 def test_a_steady_load_levels_off(make_mount, endpoint, tmp_path, seed, size):
@@ -22,7 +24,7 @@ def test_a_steady_load_levels_off(make_mount, endpoint, tmp_path, seed, size):
         parts.append(sample_while_busy(crowd, part_seconds, pause=size(0, 3)))
         endpoint.requests.clear()
         print(parts[-1])
-    for name, slack in SLACK.items():
+    for name, slack in size(SLACK | WARMING_UP, SLACK).items():
         assert parts[-1][name] <= 1.1 * parts[1][name] + slack, parts
     crowd.assert_nothing_lost()
     mount.stop()
@@ -37,7 +39,7 @@ def sample_while_busy(crowd, seconds, pause):
 
     def sample(rounds):
         samples.append(
-            (anonymous_bytes(mount.pid), len(descriptors(mount.pid)), disk_bytes(mount.store))
+            (anonymous_bytes(mount.pid), count_unpooled(mount.pid), disk_bytes(mount.store))
         )
         return time.monotonic() > end and min(rounds.values()) > 1
 
