@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness.collection import decode_lines
-from harness.usage import NO_QUARANTINE, ONE_ARENA, anonymous_bytes, disk_bytes
+from harness.usage import NO_QUARANTINE, ONE_ARENA, anonymous_bytes, disk_bytes, is_sanitized
 from harness.vectors import (
     GRAPH_RECORDS,
     SPACES,
@@ -103,9 +103,12 @@ def test_rounds_of_adding_and_deleting_level_off(make_mount, rng, size, count):
     third = len(usage) // 3
     early, late = np.max(usage[:third], axis=0), np.min(usage[-third:], axis=0)
     print(f"index, disk and memory: {early} early, {late} late")
-    assert all(late <= early * 1.1 + [0, 0, REQUEST_BUFFERS]), usage
-    # A leak shows in most rounds, a buffer in one.
-    assert np.median(np.diff([memory for *_, memory in usage[third:]])) < 128 << 10, usage
+    assert all(late[:2] <= early[:2] * 1.1), usage
+    # A sanitizer's allocator swings by megabytes; it looks for leaks at the exit.
+    if not is_sanitized():
+        assert late[2] <= early[2] * 1.1 + REQUEST_BUFFERS, usage
+        # A leak shows in most rounds, a buffer in one.
+        assert np.median(np.diff([memory for *_, memory in usage[third:]])) < 128 << 10, usage
 
 
 @pytest.mark.parametrize("copies", [100, GRAPH_RECORDS // 5], ids=["small", "graph"])
