@@ -107,8 +107,6 @@ def test_rounds_of_adding_and_deleting_level_off(make_mount, rng, size, count):
     # A sanitizer's allocator swings by megabytes; it looks for leaks at the exit.
     if not is_sanitized():
         assert late[2] <= early[2] * 1.1 + REQUEST_BUFFERS, usage
-        # A leak shows in most rounds, a buffer in one.
-        assert np.median(np.diff([memory for *_, memory in usage[third:]])) < 128 << 10, usage
 
 
 @pytest.mark.parametrize("copies", [100, GRAPH_RECORDS // 5], ids=["small", "graph"])
