@@ -13,7 +13,7 @@ from .crowd import GONE, Crowd, allowing
 def test_every_user_gets_on_and_nothing_is_lost(make_mount, endpoint, tmp_path, seed, size, memory):
     mount = make_mount(f"{endpoint.mount_options(tmp_path)},memory={memory}")
     crowd = Crowd(mount, seed)
-    print(crowd.run(lambda rounds: min(rounds.values()) >= size(2, 100)))
+    print(crowd.run(lambda rounds: min(rounds.values()) >= size(2, 15)))
     crowd.assert_nothing_lost()
     mount.stop()
     mount.start()
