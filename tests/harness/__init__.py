@@ -2,7 +2,7 @@
 
 from .collection import Collection, Live
 from .command import REPO, VECFS, vecfs
-from .expect import fails_with, require, wait_until
+from .expect import fails_with, require, require_runtime, wait_until
 from .mount import Mount
 from .terminal import vecfs_on_terminal
 
@@ -14,6 +14,7 @@ __all__ = [
     "Mount",
     "fails_with",
     "require",
+    "require_runtime",
     "vecfs",
     "vecfs_on_terminal",
     "wait_until",

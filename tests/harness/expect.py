@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from .command import VECFS
+
 
 @contextlib.contextmanager
 def fails_with(code):
@@ -30,3 +32,8 @@ def require(condition, what):
     """Skips the test unless the machine has what it needs. In CI a skip is a failure."""
     if not condition:
         pytest.skip(f"needs {what}")
+
+
+def require_runtime():
+    module = VECFS.parents[1] / "index/embed/vecfs-onnx.so"
+    require(module.exists(), "a build with ONNX Runtime")

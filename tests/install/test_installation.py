@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import REPO, VECFS, require, vecfs
+from harness import REPO, VECFS, require, require_runtime, vecfs
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +106,7 @@ def test_a_line_in_fstab_mounts(as_installed, tmp_path):
 
 
 def test_the_installed_command_finds_its_embedder(as_installed):
-    require(any(VECFS.parents[1].rglob("vecfs-onnx.so")), "ONNX Runtime")
+    require_runtime()
     output = as_installed("""
         vecfs mount store mnt; mkdir -p mnt/t/d/c
         echo 'Knead the dough.' > mnt/t/d/c/documents/bread

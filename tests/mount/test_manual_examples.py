@@ -2,11 +2,16 @@
 
 import pytest
 
+from harness import require_runtime
 from harness.manual import pages_with_examples, run_page
+
+TEXT_PAGES = ("README.md", "text.md")
 
 
 @pytest.mark.parametrize("page", pages_with_examples(), ids=lambda page: page.name)
 def test_page(page, tmp_path):
+    if page.name in TEXT_PAGES:
+        require_runtime()
     run_page(page, tmp_path)
 
 

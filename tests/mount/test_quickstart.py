@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import REPO, VECFS, require, vecfs
+from harness import REPO, VECFS, require_runtime, vecfs
 from harness.command import environment
 from harness.manual import unmount_under
 
@@ -26,7 +26,7 @@ def quickstart(tmp_path):
 
 
 def test_it_searches_vectors_and_text_and_can_run_again(quickstart, tmp_path):
-    require((VECFS.parents[1] / "index/embed/vecfs-onnx.so").exists(), "ONNX Runtime")
+    require_runtime()
     first = quickstart().stdout
     assert "credentials.md" in first.split("rotate the keys'\n")[1].splitlines()[0]
     assert "mounted already" in quickstart().stdout

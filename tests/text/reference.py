@@ -38,10 +38,6 @@ def pulled_model():
     return Path(folder)
 
 
-def require_runtime():
-    require((BUILD / "index/embed/vecfs-onnx.so").exists(), "a build with ONNX Runtime")
-
-
 def tokeniser(folder, window=WINDOW, **options):
     made = tokenizers.BertWordPieceTokenizer(str(folder / "vocab.txt"), **options)
     made.enable_truncation(window)

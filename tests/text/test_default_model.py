@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from harness import REPO, fails_with
+from harness import REPO, fails_with, require_runtime
 
-from .reference import DEFAULT, SAMPLES, WINDOW, Reference, pulled_model, require_runtime, tokeniser
+from .reference import DEFAULT, SAMPLES, WINDOW, Reference, pulled_model, tokeniser
 from .texts import embedded, passages_of, run, search
 
 NOTES = REPO / "tools/sample/texts"

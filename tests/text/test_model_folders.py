@@ -5,9 +5,9 @@ import errno
 import numpy as np
 import pytest
 
-from harness import fails_with
+from harness import fails_with, require_runtime
 
-from .reference import require_runtime, tokeniser, unit, write_json
+from .reference import tokeniser, unit, write_json
 from .texts import passages_of
 
 onnx = pytest.importorskip("onnx")
