@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@
 
 static struct fault_plan own_plan;
 struct fault_plan *fault_plan = &own_plan;
+static _Thread_local bool spared __attribute__((tls_model("initial-exec")));
 
 __attribute__((constructor)) static void share_plan(void)
 {
@@ -32,7 +34,7 @@ static bool fails(bool allocation)
 {
 	int code = (int)fault_plan->code;
 
-	if (!code || allocation != (code == ENOMEM))
+	if (!code || spared || allocation != (code == ENOMEM))
 		return false;
 	int64_t left = --fault_plan->countdown;
 	if (left > 0 || (left < 0 && !fault_plan->lasting))
@@ -48,6 +50,17 @@ static bool disk_fails(int fd)
 
 	return fd > STDERR_FILENO && fstat(fd, &st) == 0 &&
 	       (S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)) && fails(false);
+}
+
+/* A sanitizer calls this as each thread starts, and dies if its allocation fails. */
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+	spared = true;
+	__typeof__(pthread_getattr_np) *real = dlsym(RTLD_NEXT, "pthread_getattr_np");
+	int rc = real(thread, attributes);
+
+	spared = false;
+	return rc;
 }
 
 #define REPLACE(type, name, parameters, arguments, failing, failure)                               \
