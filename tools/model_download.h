@@ -1,7 +1,7 @@
 /* Fetching one file of a model. */
 #pragma once
 
-#include "index/embed/catalogue.h"
+#include "index/embed/known_models.h"
 
 /*
  * Does nothing if the folder has the file with the right checksum. Otherwise the file appears

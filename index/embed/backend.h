@@ -1,9 +1,9 @@
 /* A kind of embedder is a table. */
 #pragma once
 
-#include "index/embed/passages.h"
-#include "index/embed/source.h"
-#include "index/embed/vectors.h"
+#include "index/embed/config.h"
+#include "index/embed/embeddings.h"
+#include "index/text/passages.h"
 
 struct backend_ops {
 	/* The source outlives *state. The ruler measures text as this embedder does. */

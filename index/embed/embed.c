@@ -5,9 +5,9 @@
 #include "index/embed/embed.h"
 
 #include "index/base/json_tree.h"
+#include "index/embed/api_key.h"
 #include "index/embed/backend.h"
-#include "index/embed/catalogue.h"
-#include "index/embed/key.h"
+#include "index/embed/known_models.h"
 
 #include <fcntl.h>
 #include <libgen.h>

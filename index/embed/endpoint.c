@@ -1,10 +1,10 @@
 /* A server with OpenAI's /v1/embeddings. Each run has a connection to itself, so none waits. */
+#include "index/embed/api_key.h"
 #include "index/embed/backend.h"
-#include "index/embed/estimate.h"
 #include "index/embed/http.h"
-#include "index/embed/key.h"
 #include "index/embed/module.h"
 #include "index/embed/reply.h"
+#include "index/text/token_estimate.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
  */
 #include "index/base/parallel.h"
 #include "index/embed/backend.h"
-#include "index/embed/engine.h"
-#include "index/embed/folder.h"
+#include "index/embed/model_folder.h"
+#include "index/embed/model_runner.h"
 
 #include <math.h>
 #include <pthread.h>

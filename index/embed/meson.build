@@ -31,10 +31,10 @@ if onnxruntime.found()
     install: true, install_dir: module_dir, install_rpath: '$ORIGIN')
 endif
 
-embed_needs = [base_dep, xxhash, dependency('libutf8proc'), dependency('dl')]
+embed_needs = [text_dep, dependency('dl')]
 embed_lib = static_library('embed',
-  'catalogue.c', 'embed.c', 'endpoint.c', 'engine.c', 'estimate.c', 'folder.c', 'key.c', 'local.c',
-  'module.c', 'passages.c', 'reply.c', 'source.c', 'vectors.c', 'vocabulary.c', 'wordpiece.c',
+  'api_key.c', 'config.c', 'embed.c', 'embeddings.c', 'endpoint.c', 'known_models.c', 'local.c',
+  'model_folder.c', 'model_runner.c', 'module.c', 'reply.c',
   c_args: '-DMODULE_DIR="@0@"'.format(module_dir),
   dependencies: embed_needs)
 

@@ -1,7 +1,7 @@
 /* Checking what an endpoint answered. Messages never quote it: it may echo the text or the key. */
 #pragma once
 
-#include "index/embed/vectors.h"
+#include "index/embed/embeddings.h"
 
 /* Puts the reply's `count` vectors, in the order of the request, at `first` and after. Else EIO. */
 int reply_parse(struct span body, size_t first, size_t count, struct vectors *vectors,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "index/base/bytes.h"
-#include "index/distance.h"
+#include "index/codes/distance.h"
 
 #define EMBEDDER_NAME_SIZE 256 /* with its NUL */
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "index/hnsw.h"
+#include "index/hnsw/hnsw.h"
 #include "store/core/txn.h"
 #include "store/filter/facets.h"
 #include "store/search/rows.h"

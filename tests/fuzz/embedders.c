@@ -1,5 +1,5 @@
 /* An entry of the `embedders=` file. */
-#include "index/embed/source.h"
+#include "index/embed/config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* A saved graph, less its checksum: whatever loads must stay sound through use. */
-#include "index/format.h"
+#include "index/hnsw/format.h"
 
 #include <endian.h>
 #include <stdlib.h>

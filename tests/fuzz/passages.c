@@ -1,6 +1,6 @@
 /* Any bytes are tokenised, and split into passages that cover them in order. */
-#include "index/embed/estimate.h"
-#include "index/embed/wordpiece.h"
+#include "index/text/token_estimate.h"
+#include "index/text/wordpiece.h"
 
 #include <assert.h>
 

@@ -1,5 +1,5 @@
-#include "index/embed/estimate.h"
-#include "index/embed/wordpiece.h"
+#include "index/text/token_estimate.h"
+#include "index/text/wordpiece.h"
 #include "tests/unit/random.h"
 #include "tests/unit/testing.h"
 

@@ -1,6 +1,6 @@
 /* The `embedders=` file. Nothing here is loaded or contacted. */
+#include "index/embed/config.h"
 #include "index/embed/embed.h"
-#include "index/embed/source.h"
 #include "tests/unit/testing.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The rules of the tokeniser, on a tiny vocabulary. tests/text compares it with a reference. */
-#include "index/embed/wordpiece.h"
+#include "index/text/wordpiece.h"
 #include "tests/unit/testing.h"
 
 static const char vocabulary[] = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n" /* 0 to 4 */

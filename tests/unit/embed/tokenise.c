@@ -1,6 +1,6 @@
 /* tokenise FOLDER: reads a JSON string a line, and prints that model's token ids for each. */
-#include "index/embed/folder.h"
-#include "index/embed/source.h"
+#include "index/embed/config.h"
+#include "index/embed/model_folder.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* An index beside a plain copy of its vectors, which gives the true answers. */
 #pragma once
 
-#include "index/hnsw.h"
+#include "index/hnsw/hnsw.h"
 #include "tests/unit/random.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* The kernels, exact distances, and the quantiser's bounds. */
-#include "index/codec.h"
-#include "index/kernels.h"
+#include "index/codes/kernels.h"
+#include "index/codes/quantizer.h"
 #include "tests/unit/index/fixture.h"
 
 #include <float.h>

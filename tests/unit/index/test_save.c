@@ -1,5 +1,5 @@
 /* Saving and loading the graph. */
-#include "index/format.h"
+#include "index/hnsw/format.h"
 #include "tests/unit/index/fixture.h"
 
 #include <endian.h>

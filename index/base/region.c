@@ -1,0 +1,109 @@
+#include "index/base/region.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+#define MAPPED_FROM ((size_t)128 << 10)
+/* Below this, the unused end of a last huge page would be too large a share. */
+#define HUGE_FROM (24 * HUGE_PAGE)
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25 /* since Linux 6.1 */
+#endif
+
+static size_t round_up(size_t size, size_t unit)
+{
+	return (size + unit - 1) / unit * unit;
+}
+
+static void *map_aligned(size_t size)
+{
+	char *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (start == MAP_FAILED)
+		return NULL;
+	size_t lead = round_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
+	if (lead)
+		munmap(start, lead);
+	munmap(start + lead + size, HUGE_PAGE - lead);
+	return start + lead;
+}
+
+static bool grow_mapped(struct region *region, size_t size)
+{
+	void *data = map_aligned(size);
+
+	if (!data)
+		return false;
+	if (region->size >= MAPPED_FROM) {
+		if (mremap(region->data, region->size, size, MREMAP_MAYMOVE | MREMAP_FIXED, data) ==
+		    MAP_FAILED) {
+			munmap(data, size);
+			return false;
+		}
+	} else if (region->size) {
+		memcpy(data, region->data, region->size);
+		free(region->data);
+	}
+	/* Only advice: the memory serves without it. */
+	if (size >= HUGE_FROM)
+		madvise(data, size, MADV_HUGEPAGE);
+	region->data = data;
+	region->size = size;
+	return true;
+}
+
+bool region_reserve(struct region *region, size_t size)
+{
+	size_t roomy = region->size + region->size / 2;
+
+	if (size <= region->size)
+		return true;
+	if (size < roomy)
+		size = roomy;
+	if (size >= MAPPED_FROM) {
+		size = round_up(size, MAPPED_FROM);
+		return grow_mapped(region, size >= HUGE_FROM ? round_up(size, HUGE_PAGE) : size);
+	}
+	void *data = realloc(region->data, size);
+	if (!data)
+		return false;
+	region->data = data;
+	region->size = size;
+	return true;
+}
+
+size_t region_use(struct region *region, size_t used)
+{
+	size_t full = used / HUGE_PAGE * HUGE_PAGE;
+
+	if (region->size < MAPPED_FROM)
+		return region->size;
+	/* Joins small pages into a huge one once all are in use, when that wastes nothing. */
+	if (full > region->joined) {
+		madvise((char *)region->data + region->joined, full - region->joined,
+			MADV_COLLAPSE);
+		region->joined = full;
+	}
+	return region->size >= HUGE_FROM ? round_up(used, HUGE_PAGE) : used;
+}
+
+void region_expect(struct region *region, size_t used)
+{
+	/* One small page is enough to be joined into a huge one, which saves the others' faults. */
+	for (size_t at = 0; at + HUGE_PAGE <= used; at += HUGE_PAGE)
+		((char *)region->data)[at] = 0;
+	region_use(region, used);
+}
+
+void region_finish(struct region *region)
+{
+	if (region->size >= MAPPED_FROM)
+		munmap(region->data, region->size);
+	else
+		free(region->data);
+	*region = (struct region){0};
+}

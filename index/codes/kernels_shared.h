@@ -1,0 +1,179 @@
+/*
+ * The kernels that a compiler vectorises well. Each kernels_*.c defines TARGET and
+ * REGISTER_SIZE and includes this, to compile them for its own instruction set.
+ *
+ * Sums are in double, which no float32 input can overflow, and in a fixed order that does not
+ * depend on the width of the registers. The build forbids fused multiply-adds for the same reason.
+ */
+#pragma once
+
+#include "index/codes/kernels.h"
+
+#include <string.h>
+
+#ifndef TARGET
+#define TARGET
+#define REGISTER_SIZE 16
+#endif
+
+#define LANES 32
+
+#define SHARED_KERNELS                                                                             \
+	.dot = dot, .squared_distance = squared_distance, .extremes = extremes,                    \
+	.quantise = quantise, .pack = pack, .unpack = unpack, .insert_key = insert_key
+
+TARGET static inline double term(double a, double b, bool difference)
+{
+	return difference ? (a - b) * (a - b) : a * b;
+}
+
+TARGET __attribute__((always_inline)) static inline double sum_terms(const float *a, const float *b,
+								     size_t length, bool difference)
+{
+	double sum = 0;
+	size_t at = 0;
+
+	if (length >= LANES) {
+		double lanes[LANES] = {0};
+
+		for (; at + LANES <= length; at += LANES)
+			for (size_t i = 0; i < LANES; i++)
+				lanes[i] += term(a[at + i], b[at + i], difference);
+		for (size_t i = 0; i < LANES / 4; i++)
+			sum += (lanes[i] + lanes[i + LANES / 4]) +
+			       (lanes[i + LANES / 2] + lanes[i + 3 * LANES / 4]);
+	}
+	for (; at + 4 <= length; at += 4)
+		sum += (term(a[at], b[at], difference) + term(a[at + 2], b[at + 2], difference)) +
+		       (term(a[at + 1], b[at + 1], difference) +
+			term(a[at + 3], b[at + 3], difference));
+	for (; at < length; at++)
+		sum += term(a[at], b[at], difference);
+	return sum;
+}
+
+TARGET static inline double dot(const float *a, const float *b, size_t length)
+{
+	return sum_terms(a, b, length, false);
+}
+
+TARGET static inline double squared_distance(const float *a, const float *b, size_t length)
+{
+	return sum_terms(a, b, length, true);
+}
+
+/* Maps the bits of floats to integers in the same order, and back. */
+TARGET static inline int32_t flip_negative(int32_t bits)
+{
+	return bits ^ ((bits >> 31) & INT32_MAX);
+}
+
+/* Compares integers, because a compiler may not reorder comparisons of floats. */
+TARGET static inline struct extremes extremes(const float *values, size_t length)
+{
+	int32_t low = INT32_MAX, high = INT32_MIN;
+	struct extremes result;
+
+	for (size_t i = 0; i < length; i++) {
+		int32_t bits;
+
+		memcpy(&bits, &values[i], sizeof(bits));
+		bits = flip_negative(bits);
+		low = bits < low ? bits : low;
+		high = bits > high ? bits : high;
+	}
+	low = flip_negative(low);
+	high = flip_negative(high);
+	memcpy(&result.low, &low, sizeof(low));
+	memcpy(&result.high, &high, sizeof(high));
+	return result;
+}
+
+TARGET static inline int32_t quantise(const float *restrict values, size_t length, double factor,
+				      double shift, uint8_t *restrict codes)
+{
+	const int32_t half = CODE_FINENESS / 2;
+	const double fine_factor = factor * CODE_FINENESS;
+	const double fine_shift = half + 0.5 - shift * CODE_FINENESS;
+	int32_t squared_errors = 0;
+
+	for (size_t i = 0; i < length; i++) {
+		uint32_t fine = (uint32_t)(int32_t)(values[i] * fine_factor + fine_shift);
+		int16_t error = (int16_t)((int32_t)(fine % CODE_FINENESS) - half);
+
+		codes[i] = (uint8_t)(fine / CODE_FINENESS);
+		squared_errors += error * error;
+	}
+	return squared_errors;
+}
+
+TARGET static inline struct nibble_sums pack(const uint8_t *restrict codes, size_t size,
+					     uint8_t *restrict highs, uint8_t *restrict lows)
+{
+	struct nibble_sums sums = {0};
+
+	for (size_t i = 0; i < size; i++) {
+		highs[i] = codes[i] >> 4 | (codes[size + i] & 0xf0);
+		lows[i] = (uint8_t)((codes[i] & 0xf) | codes[size + i] << 4);
+	}
+	for (size_t i = 0; i < 2 * size; i++) {
+		uint8_t high = codes[i] >> 4, low = codes[i] & 0xf;
+
+		sums.high += high;
+		sums.low += low;
+		sums.high_high += high * high;
+		sums.high_low += high * low;
+		sums.low_low += low * low;
+	}
+	return sums;
+}
+
+typedef uint8_t byte_block __attribute__((vector_size(PLANE_BLOCK), aligned(1), may_alias));
+
+TARGET static inline void unpack(const uint8_t *highs, const uint8_t *lows, size_t size,
+				 int8_t *codes)
+{
+	for (size_t at = 0; at < size; at += PLANE_BLOCK) {
+		byte_block high = *(const byte_block *)(highs + at);
+		byte_block low = *(const byte_block *)(lows + at);
+
+		*(byte_block *)(codes + at) = (high << 4 | (low & 0xf)) ^ CODE_CENTRE;
+		*(byte_block *)(codes + size + at) = ((high & 0xf0) | low >> 4) ^ CODE_CENTRE;
+	}
+}
+
+/* Two types, because GCC 14 for ARM crashes on a function that takes the unaligned one. */
+typedef double key_register __attribute__((vector_size(REGISTER_SIZE)));
+typedef double keys_in_place __attribute__((vector_size(REGISTER_SIZE), aligned(8), may_alias));
+typedef int64_t mask_register __attribute__((vector_size(REGISTER_SIZE)));
+
+TARGET static inline key_register choose(mask_register mask, key_register yes, key_register no)
+{
+	return (key_register)((mask & (mask_register)yes) | (~mask & (mask_register)no));
+}
+
+/* Each place gets the middle one of its key, the one before and the new one: no branch to miss. */
+TARGET static inline void insert_key(double *keys, size_t count, double key)
+{
+	const size_t width = REGISTER_SIZE / sizeof(*keys);
+	const key_register fresh = key - (key_register){0};
+
+	for (size_t block = count / width + 1; block-- > 0;) {
+		keys_in_place *here = (keys_in_place *)(keys + block * width);
+		key_register before = *(keys_in_place *)(keys + block * width - 1);
+		key_register later = choose((mask_register)(before > fresh), before, fresh);
+
+		*here = choose((mask_register)(*here < later), *here, later);
+	}
+}
+
+static inline const uint8_t *plane_at(const struct planes *planes, size_t i)
+{
+	return planes->first + planes->picks[i] * planes->stride;
+}
+
+/* For looking ahead: past the last plane, it gives the last. */
+static inline const uint8_t *plane_near(const struct planes *planes, size_t i)
+{
+	return plane_at(planes, i < planes->count ? i : planes->count - 1);
+}

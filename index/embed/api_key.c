@@ -1,0 +1,77 @@
+/* Messages name neither the variable nor the file: the key itself may have been put there. */
+#include "index/embed/api_key.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static int read_key_file(const char *path, struct key *key, struct error *err)
+{
+	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	ssize_t size = fd < 0 ? -1 : read(fd, key->text, sizeof(key->text) - 1);
+
+	if (size < 0) {
+		error_fill_errno(err, "cannot read its \"key_file\"");
+		err->code = ENODATA;
+		return -ENODATA;
+	}
+	key->text[size] = '\0';
+	return 0;
+}
+
+/* Drops a final newline, and refuses what could not stand in a header. */
+static int tidy(struct key *key, struct error *err)
+{
+	size_t size = strlen(key->text);
+	bool usable = size < sizeof(key->text) - 1;
+
+	while (size && isspace((unsigned char)key->text[size - 1]))
+		key->text[--size] = '\0';
+	for (size_t i = 0; i < size; i++)
+		usable = usable && key->text[i] > ' ' && key->text[i] <= '~';
+	if (!size || !usable)
+		return error_set(err, ENODATA, "its key must be one word of printable ASCII");
+	return 0;
+}
+
+int key_read(const struct source *source, struct key *key, struct error *err)
+{
+	key->text[0] = '\0';
+	if (source->key_file) {
+		int rc = read_key_file(source->key_file, key, err);
+
+		return rc < 0 ? rc : tidy(key, err);
+	}
+	if (!source->key_env)
+		return 0;
+
+	const char *value = getenv(source->key_env);
+	if (!value)
+		return error_set(
+			err, ENODATA,
+			"the variable that \"key_env\" names is not set; export it and mount again");
+	(void)snprintf(key->text, sizeof(key->text), "%s", value);
+	return tidy(key, err);
+}
+
+void key_finish(struct key *key)
+{
+	explicit_bzero(key->text, sizeof(key->text));
+}
+
+int key_hide_variable(const char *name, struct error *err)
+{
+	char *value = getenv(name);
+	uintptr_t address = (uintptr_t)value;
+
+	/* The kernel shows only the strings that it put on the first stack, between these two. */
+	if (!value || address < getauxval(AT_RANDOM) || address > getauxval(AT_EXECFN))
+		return 0;
+	if (setenv(name, value, 1) < 0)
+		return error_nomem(err);
+	explicit_bzero(value, strlen(value));
+	return 0;
+}

@@ -1,0 +1,18 @@
+/* The secret that an endpoint asks for. */
+#pragma once
+
+#include "index/embed/config.h"
+
+struct key {
+	char text[8192]; /* empty if the source has none */
+};
+
+/* Reads it anew each time, so that a key file can be replaced under a mount. Else ENODATA. */
+int key_read(const struct source *source, struct key *key, struct error *err);
+void key_finish(struct key *key);
+
+/*
+ * Takes a variable's value out of what `ps e` shows; getenv still finds it. The first call for a
+ * variable changes the environment, so make it before other threads start.
+ */
+int key_hide_variable(const char *name, struct error *err);

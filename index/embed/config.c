@@ -1,0 +1,138 @@
+#include "index/embed/config.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define DEFAULT_BATCH_SIZE 32
+#define MOST_BATCH_SIZE 256
+#define DEFAULT_TIMEOUT_SECONDS 60
+#define MOST_TIMEOUT_SECONDS 3600
+
+static const char *const folder_members[] = {"path", "max_tokens", NULL};
+static const char *const endpoint_members[] = {
+	"url", "model", "key_env", "key_file", "max_tokens", "batch_size", "timeout_seconds", NULL,
+};
+
+static int check_members(json_t *entry, const char *const *allowed, struct error *err)
+{
+	for (void *at = json_object_iter(entry); at; at = json_object_iter_next(entry, at)) {
+		const char *name = json_object_iter_key(at);
+		const char *const *known = allowed;
+
+		while (*known && strcmp(*known, name) != 0)
+			known++;
+		if (!*known)
+			return error_set(err, EINVAL, "unknown member \"%.32s\" beside \"%s\"%s",
+					 name, allowed[0],
+					 strstr(name, "key") && allowed == endpoint_members
+						 ? "; give \"key_env\" or \"key_file\""
+						 : "");
+	}
+	return 0;
+}
+
+/* With a folder, the string is a path. */
+static int take_string(json_t *entry, const char *name, const char *folder, char **out,
+		       struct error *err)
+{
+	json_t *member = json_object_get(entry, name);
+	const char *text = json_string_value(member);
+	struct buffer copy = {0};
+
+	if (!member)
+		return 0;
+	if (!text || !*text)
+		return error_set(err, EINVAL, "\"%s\" must be a string, and not empty", name);
+	if (folder && text[0] != '/')
+		buffer_printf(&copy, "%s/", folder);
+	buffer_add_text(&copy, text);
+	*out = copy.data;
+	return buffer_check(&copy, err);
+}
+
+static int take_count(json_t *entry, const char *name, int least, int most, size_t *out,
+		      struct error *err)
+{
+	json_t *member = json_object_get(entry, name);
+	json_int_t count = json_integer_value(member);
+
+	if (!member)
+		return 0;
+	if (count < least || count > most)
+		return error_set(err, EINVAL, "\"%s\" must be a whole number from %d to %d", name,
+				 least, most);
+	*out = (size_t)count;
+	return 0;
+}
+
+static int take_timeout(json_t *entry, long *milliseconds, struct error *err)
+{
+	json_t *member = json_object_get(entry, "timeout_seconds");
+	double seconds = member ? json_number_value(member) : DEFAULT_TIMEOUT_SECONDS;
+
+	if (seconds <= 0 || seconds > MOST_TIMEOUT_SECONDS)
+		return error_set(err, EINVAL, "\"timeout_seconds\" must be above 0 and at most %d",
+				 MOST_TIMEOUT_SECONDS);
+	*milliseconds = (long)ceil(seconds * 1000);
+	return 0;
+}
+
+/* Providers document a base address that ends in /v1, so that is accepted too. */
+static int complete_url(char **url, struct error *err)
+{
+	struct buffer whole = {0};
+	size_t size = strlen(*url);
+
+	if (strncasecmp(*url, "http://", 7) != 0 && strncasecmp(*url, "https://", 8) != 0)
+		return error_set(err, EINVAL, "\"url\" must start with http:// or https://");
+	size -= (*url)[size - 1] == '/';
+	if (strncmp(*url + size - 3, "/v1", 3) != 0)
+		return 0;
+	buffer_printf(&whole, "%.*s/embeddings", (int)size, *url);
+	free(*url);
+	*url = whole.data;
+	return buffer_check(&whole, err);
+}
+
+static int parse_endpoint(json_t *entry, const char *folder, struct source *source,
+			  struct error *err)
+{
+	source->batch_size = DEFAULT_BATCH_SIZE;
+	if (check_members(entry, endpoint_members, err) < 0 ||
+	    take_string(entry, "url", NULL, &source->url, err) < 0 ||
+	    take_string(entry, "model", NULL, &source->model, err) < 0 ||
+	    take_string(entry, "key_env", NULL, &source->key_env, err) < 0 ||
+	    take_string(entry, "key_file", folder, &source->key_file, err) < 0 ||
+	    take_count(entry, "batch_size", 1, MOST_BATCH_SIZE, &source->batch_size, err) < 0 ||
+	    take_timeout(entry, &source->timeout_ms, err) < 0)
+		return error_result(err);
+	if (!source->url || !source->model)
+		return error_set(err, EINVAL, "give either \"path\", or \"url\" and \"model\"");
+	if (source->key_env && source->key_file)
+		return error_set(err, EINVAL, "give \"key_env\" or \"key_file\", not both");
+	return complete_url(&source->url, err);
+}
+
+int source_parse(json_t *entry, const char *folder, struct source *source, struct error *err)
+{
+	if (!json_is_object(entry))
+		return error_set(err, EINVAL, "must be a JSON object");
+	int rc = take_count(entry, "max_tokens", WINDOW_LEAST, WINDOW_MOST, &source->max_tokens,
+			    err);
+	if (rc < 0)
+		return rc;
+	if (!json_object_get(entry, "path"))
+		return parse_endpoint(entry, folder, source, err);
+	rc = check_members(entry, folder_members, err);
+	return rc < 0 ? rc : take_string(entry, "path", folder, &source->path, err);
+}
+
+void source_finish(struct source *source)
+{
+	free(source->path);
+	free(source->url);
+	free(source->model);
+	free(source->key_env);
+	free(source->key_file);
+}

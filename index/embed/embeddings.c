@@ -1,0 +1,14 @@
+#include "index/embed/embeddings.h"
+
+#include <stdlib.h>
+
+int vectors_prepare(struct vectors *vectors, size_t dimension, struct error *err)
+{
+	if (vectors->values && dimension != vectors->dimension)
+		return error_set(err, EIO, "it gave vectors of both %zu and %zu dimensions",
+				 vectors->dimension, dimension);
+	if (!vectors->values)
+		vectors->values = calloc(vectors->count, dimension * sizeof(float));
+	vectors->dimension = dimension;
+	return vectors->values ? 0 : error_nomem(err);
+}

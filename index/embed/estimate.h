@@ -1,6 +1,0 @@
-/* Measuring text for a model whose tokeniser is unknown. It errs towards too many tokens. */
-#pragma once
-
-#include "index/embed/passages.h"
-
-struct ruler estimate_ruler(size_t window);

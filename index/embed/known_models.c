@@ -1,0 +1,80 @@
+#include "index/embed/known_models.h"
+
+#include "index/embed/embed.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const struct known_model catalogue[] = {
+	{
+		.name = EMBEDDER_DEFAULT,
+		.repository = "Xenova/all-MiniLM-L6-v2",
+		.revision = "751bff37182d3f1213fa05d7196b954e230abad9",
+		.max_tokens = 256,
+		.files = {{"vocab.txt",
+			   "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+			   231508},
+			  {"onnx/model.onnx",
+			   "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
+			   90387606}},
+	},
+	{0},
+};
+
+const struct known_model *catalogue_find(const char *name)
+{
+	for (const struct known_model *model = catalogue; model->name; model++)
+		if (strcmp(model->name, name) == 0)
+			return model;
+	return NULL;
+}
+
+static int add_cache_folder(struct buffer *path, struct error *err)
+{
+	const char *cache = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME");
+	struct passwd entry;
+	struct passwd *user = NULL;
+	char strings[4096];
+
+	if (cache && cache[0] == '/') {
+		buffer_add_text(path, cache);
+		return 0;
+	}
+	/* A mount from fstab has no HOME. */
+	if (!home || home[0] != '/') {
+		if (getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &user) != 0 || !user)
+			return error_set(err, ENODATA,
+					 "there is no home folder for models; set XDG_CACHE_HOME");
+		home = user->pw_dir;
+	}
+	buffer_printf(path, "%s/.cache", home);
+	return 0;
+}
+
+int catalogue_folder(const struct known_model *model, struct buffer *path, struct error *err)
+{
+	int rc = add_cache_folder(path, err);
+
+	if (rc < 0)
+		return rc;
+	buffer_printf(path, "/vecfs/models/%s", model->name);
+	return buffer_check(path, err);
+}
+
+bool catalogue_is_pulled(const struct known_model *model, const char *folder)
+{
+	CLEANUP(close_fd) int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(model->files); i++)
+		if (fstatat(fd, model->files[i].path, &status, 0) < 0 ||
+		    (uint64_t)status.st_size != model->files[i].size)
+			return false;
+	return true;
+}

@@ -1,0 +1,127 @@
+/*
+ * A nearest-neighbour index: an HNSW graph over 8-bit codes. It keeps no float vectors; it asks
+ * its caller for the few that it needs to put the finalists in exact order.
+ *
+ * Vectors belong to owners, which the caller numbers densely from 0 and may reuse at once after a
+ * removal. An owner has one or more vectors, its parts, and is found once, at its best part.
+ *
+ * Adding and removing are quick and take effect at once. They leave a backlog of linking and
+ * repair, which hnsw_work does; until then a search scans what is not linked.
+ *
+ * Threads: the caller keeps the calls marked "exclusive" apart from each other and from those
+ * marked "shared". hnsw_work and the counters may run beside any call but hnsw_destroy.
+ */
+#pragma once
+
+#include "index/base/bytes.h"
+#include "index/codes/distance.h"
+
+#define HNSW_NO_OWNER UINT32_MAX
+#define HNSW_MOST_PREFETCHED 16
+
+struct hnsw;
+
+struct hnsw_config {
+	enum space space;
+	size_t dimension;
+	size_t max_neighbors;	/* 2 to 256 */
+	size_t ef_construction; /* 1 to 4096 */
+};
+
+struct hnsw_hit {
+	uint32_t owner, part;
+	double distance; /* by distance_exact */
+};
+
+/* Where the exact vectors are. */
+struct vector_source {
+	/* The result is valid until the next fetch; NULL, with err filled, is a failure. */
+	const float *(*fetch)(void *context, uint32_t owner, uint32_t part, struct error *err);
+	/* Orders owners at equal distances. */
+	int (*compare)(void *context, uint32_t a, uint32_t b);
+	void *context;
+	/* Optional. Names vectors that are about to be fetched, so that they can come together. */
+	void (*prefetch)(void *context, const struct hnsw_hit *likely, size_t count);
+};
+
+struct hnsw_query {
+	const float *vector;
+	size_t k, ef; /* any size: the work is bounded by the size of the index */
+	bool exact;   /* the answer of a full scan, whatever the graph is like */
+	/* If not NULL, a bit for each owner that may be found; owners past its end may not. */
+	const uint64_t *allowed;
+	size_t allowed_words;
+	uint32_t excluded; /* an owner to leave out, or HNSW_NO_OWNER */
+	uint64_t place;	   /* from hnsw_locate, however long ago, to save some steps; or 0 */
+};
+
+int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err);
+void hnsw_destroy(struct hnsw *index);
+
+/* Exclusive. `vectors` holds `parts` vectors end to end, and replaces any that the owner had. A
+ * failure changes nothing. */
+int hnsw_add(struct hnsw *index, uint32_t owner, const float *vectors, size_t parts,
+	     struct error *err);
+/* Exclusive. Cannot fail; an unknown owner is ignored. */
+void hnsw_remove(struct hnsw *index, uint32_t owner);
+
+/* The vectors that wait to be linked or unlinked. hnsw_work brings it to 0. */
+size_t hnsw_backlog(const struct hnsw *index);
+/*
+ * Does a millisecond or so of the backlog; several threads may. Returns 1 if it did any, and 0 if
+ * there was none for this thread to take.
+ */
+int hnsw_work(struct hnsw *index, struct error *err);
+
+/*
+ * Whether the index no longer suits the data: its codes are too coarse, or most of its slots are
+ * empty. hnsw_work and hnsw_remove can each make it so. Then call hnsw_recode (exclusive), which
+ * puts every vector back in the backlog, or fails and changes nothing. Searches are right
+ * meanwhile.
+ */
+bool hnsw_wants_recode(const struct hnsw *index);
+int hnsw_recode(struct hnsw *index, const struct vector_source *source, struct error *err);
+
+/*
+ * Shared. Fills `hits`, which has room for k or for every owner, with min(k, owners that may be
+ * found), nearest first, and returns how many.
+ */
+int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
+		const struct vector_source *source, struct hnsw_hit *hits, struct error *err);
+
+/*
+ * Shared. Gives a finite vector a rough place: searches in the order of their places find more of
+ * what they read in the processor's cache.
+ */
+int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *place, struct error *err);
+
+/* Shared. Appends the graph, which holds no vector, to `out`. */
+int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err);
+
+/*
+ * Loading takes three steps: hnsw_load, then hnsw_restore for each saved owner that still exists,
+ * then hnsw_load_end, which removes the others. hnsw_add (of owners at or past `owner_limit`) and
+ * hnsw_remove may come between; searches and work may not. Given the same vectors, the result
+ * answers as the saved index did. Bytes that are no graph of this config, with every owner below
+ * owner_limit, get EINVAL and cause no large allocation. All are exclusive.
+ */
+int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_limit,
+	      struct hnsw **out, struct error *err);
+/* If the graph does not have this owner with this many parts, it acts as hnsw_add. */
+int hnsw_restore(struct hnsw *index, uint32_t owner, const float *vectors, size_t parts,
+		 struct error *err);
+/* Reads an owner's only vector, or returns false. Several threads call it at once. */
+typedef bool vector_reader(void *context, uint32_t owner, float *out);
+/*
+ * A quicker way to restore distinct owners of one part each, on all the processors. It sets to
+ * HNSW_NO_OWNER those that it restored, and leaves any that are unusual for hnsw_restore.
+ */
+void hnsw_restore_many(struct hnsw *index, uint32_t *owners, size_t count, vector_reader *read,
+		       void *context);
+void hnsw_load_end(struct hnsw *index);
+
+/* Exclusive. Checks every invariant of the graph, and describes the first that is broken. */
+int hnsw_validate(struct hnsw *index, struct error *err);
+
+/* Bytes of memory in use. */
+size_t hnsw_memory(const struct hnsw *index);

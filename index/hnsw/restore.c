@@ -1,0 +1,120 @@
+/* Giving a loaded graph its rows again. */
+#include "index/base/parallel.h"
+#include "index/hnsw/owners.h"
+
+#include <stdlib.h>
+
+#define VALUES_PER_THREAD ((size_t)128 << 10)
+#define OWNERS_PER_SHARE 32
+
+struct restoration {
+	struct graph *graph;
+	const uint32_t *owners;
+	uint32_t *nodes; /* of each owner whose row is in place, or 0 */
+	size_t count;
+	vector_reader *read;
+	void *context;
+	_Atomic size_t next;
+};
+
+static bool is_unrestored(const struct graph *graph, uint32_t owner, size_t parts)
+{
+	return owner < graph->unrestored_end && bit_test(graph->unrestored, owner) &&
+	       owners_count_parts(graph, owner) == parts;
+}
+
+/* False if a part differs from a twin that was restored before it. */
+static bool restore_rows(struct graph *graph, uint32_t owner, const float *vectors)
+{
+	for (uint32_t at = owner_entry(graph, owner); at; at = entry_at(graph, at)->next_part) {
+		uint32_t node = entry_at(graph, at)->node;
+
+		codec_encode(&graph->codec, vectors, graph->staged);
+		vectors += graph->config.dimension;
+		if (!node_at(graph, node)->filed)
+			rows_file(graph, node, graph->staged);
+		else if (!node_has_row(graph, node, graph->staged))
+			return false;
+	}
+	return true;
+}
+
+int hnsw_restore(struct hnsw *index, uint32_t owner, const float *vectors, size_t parts,
+		 struct error *err)
+{
+	struct graph *graph = index->graph;
+
+	if (is_unrestored(graph, owner, parts)) {
+		int rc = codec_check(vectors, parts * graph->config.dimension, err);
+		if (rc < 0)
+			return rc;
+		if (restore_rows(graph, owner, vectors)) {
+			bit_flip(graph->unrestored, owner);
+			return 0;
+		}
+	}
+	return owners_add(graph, owner, vectors, parts, err);
+}
+
+/*
+ * Returns the owner's node, or 0. A node with twins is passed over, since threads would share it.
+ */
+static uint32_t encode_in_place(const struct restoration *job, uint32_t owner, float *vector)
+{
+	const struct graph *graph = job->graph;
+	struct error ignored;
+
+	if (!is_unrestored(graph, owner, 1))
+		return 0;
+	uint32_t node = entry_at(graph, owner_entry(graph, owner))->node;
+	if (node_at(graph, node)->filed ||
+	    entry_at(graph, node_at(graph, node)->first_entry)->next_twin ||
+	    !job->read(job->context, owner, vector) ||
+	    codec_check(vector, graph->config.dimension, &ignored) < 0)
+		return 0;
+	codec_encode(&graph->codec, vector, node_row(graph, node));
+	return node;
+}
+
+static void encode_shares(void *context)
+{
+	struct restoration *job = context;
+	CLEANUP(free_pointer) float *vector = calloc(job->graph->config.dimension, sizeof(float));
+
+	for (size_t at;
+	     vector && (at = atomic_fetch_add(&job->next, OWNERS_PER_SHARE)) < job->count;)
+		for (size_t i = at; i < at + OWNERS_PER_SHARE && i < job->count; i++)
+			job->nodes[i] = encode_in_place(job, job->owners[i], vector);
+}
+
+void hnsw_restore_many(struct hnsw *index, uint32_t *owners, size_t count, vector_reader *read,
+		       void *context)
+{
+	struct graph *graph = index->graph;
+	CLEANUP(free_pointer) uint32_t *nodes = calloc(count + 1, sizeof(*nodes));
+	struct restoration job = {graph, owners, nodes, count, read, context, .next = 0};
+
+	if (!nodes)
+		return;
+	parallel_run(count * graph->config.dimension / VALUES_PER_THREAD, encode_shares, &job);
+	for (size_t i = 0; i < count; i++) {
+		if (!nodes[i])
+			continue;
+		rows_file_in_place(graph, nodes[i]);
+		bit_flip(graph->unrestored, owners[i]);
+		owners[i] = HNSW_NO_OWNER;
+	}
+}
+
+void hnsw_load_end(struct hnsw *index)
+{
+	struct graph *graph = index->graph;
+
+	for (uint32_t owner = 0; owner < graph->unrestored_end; owner++)
+		if (bit_test(graph->unrestored, owner))
+			owners_remove(graph, owner);
+	free(graph->unrestored);
+	graph->unrestored = NULL;
+	graph->unrestored_end = 0;
+	graph_measure(graph);
+}

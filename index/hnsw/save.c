@@ -1,0 +1,124 @@
+/* Saving the graph. Nodes are numbered afresh, without gaps, and no row is written. */
+#include "index/hnsw/format.h"
+#include "index/hnsw/neighbors.h"
+#include "index/hnsw/owners.h"
+
+#include <endian.h>
+#include <stdlib.h>
+
+struct saver {
+	const struct graph *graph;
+	const uint32_t *numbers; /* of each slot in the saved graph, or 0 */
+	struct buffer *out;
+};
+
+static void put_words(struct buffer *out, uint32_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		words[i] = htole32(words[i]);
+	buffer_add(out, words, count * sizeof(*words));
+}
+
+static void put_word(struct buffer *out, size_t word)
+{
+	put_words(out, &(uint32_t){(uint32_t)word}, 1);
+}
+
+/* A removed node is saved, without an owner, because its repair is still to do. */
+static uint32_t number_nodes(const struct graph *graph, uint32_t *numbers)
+{
+	uint32_t count = 0;
+
+	for (uint32_t node = 1; node < graph->node_end; node++) {
+		enum node_state state = node_state(graph, node);
+
+		if (state == NODE_WAITING || state == NODE_LINKED || state == NODE_REMOVED)
+			numbers[node] = ++count;
+	}
+	return count;
+}
+
+static void put_header(const struct saver *saver, uint32_t nodes)
+{
+	const struct graph *graph = saver->graph;
+	uint32_t header[HEADER_WORDS] = {
+		[HEADER_MAGIC] = GRAPH_MAGIC,
+		[HEADER_VERSION] = GRAPH_VERSION,
+		[HEADER_SPACE] = graph->config.space,
+		[HEADER_DIMENSION] = (uint32_t)graph->config.dimension,
+		[HEADER_MAX_NEIGHBORS] = (uint32_t)graph->config.max_neighbors,
+		[HEADER_EF_CONSTRUCTION] = (uint32_t)graph->config.ef_construction,
+		[HEADER_WIDE] = graph->codec.wide,
+		[HEADER_NODES] = nodes,
+		[HEADER_OWNERS] = (uint32_t)graph->owner_count,
+		[HEADER_ROOT] = saver->numbers[link_read(&graph->root)],
+		[HEADER_TOP] = saver->numbers[link_read(&graph->top)],
+	};
+
+	put_words(saver->out, header, HEADER_WORDS);
+}
+
+static void put_list(const struct saver *saver, uint32_t node, unsigned level)
+{
+	struct list list;
+	size_t kept = 0;
+
+	list_read(saver->graph, node, level, &list);
+	for (size_t i = 0; i < list.count; i++)
+		if (saver->numbers[list.nodes[i]])
+			list.nodes[kept++] = saver->numbers[list.nodes[i]];
+	put_word(saver->out, kept);
+	put_words(saver->out, list.nodes, kept);
+}
+
+static void put_node(const struct saver *saver, uint32_t slot)
+{
+	const struct node *node = node_at(saver->graph, slot);
+
+	if (node_state(saver->graph, slot) == NODE_WAITING) {
+		put_word(saver->out, node->level | SAVED_WAITING);
+		return;
+	}
+	uint32_t words[] = {
+		node->level | (uint32_t)node->blur << SAVED_BLUR_SHIFT,
+		node->birth,
+		node_state(saver->graph, slot) == NODE_LINKED ? saver->numbers[node->anchor] : 0,
+	};
+	put_words(saver->out, words, COUNT_OF(words));
+	for (unsigned level = 0; level <= node->level; level++)
+		put_list(saver, slot, level);
+}
+
+static void put_owner(const struct saver *saver, uint32_t owner)
+{
+	const struct graph *graph = saver->graph;
+
+	put_word(saver->out, owner);
+	put_word(saver->out, owners_count_parts(graph, owner));
+	for (uint32_t at = owner_entry(graph, owner); at; at = entry_at(graph, at)->next_part)
+		put_word(saver->out, saver->numbers[entry_at(graph, at)->node]);
+}
+
+int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err)
+{
+	struct graph *graph = index->graph;
+	CLEANUP(free_pointer) uint32_t *numbers = calloc(graph->node_end, sizeof(*numbers));
+	struct saver saver = {graph, numbers, out};
+	size_t start = out->size;
+
+	if (!numbers)
+		return error_nomem(err);
+	pthread_mutex_lock(&graph->edit);
+	put_header(&saver, number_nodes(graph, numbers));
+	for (uint32_t node = 1; node < graph->node_end; node++)
+		if (numbers[node])
+			put_node(&saver, node);
+	pthread_mutex_unlock(&graph->edit);
+
+	for (uint32_t owner = 0; owner < graph->owner_end; owner++)
+		if (owner_entry(graph, owner))
+			put_owner(&saver, owner);
+	if (!out->failed)
+		put_word(out, graph_checksum(out->data + start, out->size - start));
+	return buffer_check(out, err);
+}
