@@ -214,7 +214,7 @@ int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *
 	struct loop loop = {
 		.session = session,
 		.stop_fd = stop_fd,
-		.may_spin = parallel_width() > 1,
+		.may_spin = parallel_processor_count() > 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.spare_wanted = PTHREAD_COND_INITIALIZER,
 		.watcher_wanted = PTHREAD_COND_INITIALIZER,

@@ -204,7 +204,7 @@ static void limit_thread_memory(void)
 	pthread_attr_destroy(&attributes);
 	/* Each arena takes 64 MiB of address space at once. */
 	bool capped = getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY;
-	mallopt(M_ARENA_MAX, capped ? 1 : (int)parallel_width() + 1);
+	mallopt(M_ARENA_MAX, capped ? 1 : (int)parallel_processor_count() + 1);
 }
 
 int fs_serve(const struct fs_options *options, struct error *err)

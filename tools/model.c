@@ -29,16 +29,16 @@ static unsigned megabytes(const struct known_model *model)
 
 static int list(const struct known_model *only)
 {
-	for (const struct known_model *model = catalogue; model->name; model++) {
+	for (const struct known_model *model = known_models; model->name; model++) {
 		CLEANUP(buffer_finish) struct buffer folder = {0};
 		struct error err;
 
 		if (only && model != only)
 			continue;
-		if (catalogue_folder(model, &folder, &err) < 0)
+		if (known_model_folder(model, &folder, &err) < 0)
 			return say_failure(&err);
 		printf("%s\t%s\t%u MB\t%s\n", model->name,
-		       catalogue_is_pulled(model, folder.data) ? "present" : "missing",
+		       known_model_is_pulled(model, folder.data) ? "present" : "missing",
 		       megabytes(model), folder.data);
 	}
 	return EXIT_SUCCESS;
@@ -49,9 +49,9 @@ static int pull(const struct known_model *model)
 	CLEANUP(buffer_finish) struct buffer folder = {0};
 	struct error err;
 
-	if (catalogue_folder(model, &folder, &err) < 0)
+	if (known_model_folder(model, &folder, &err) < 0)
 		return say_failure(&err);
-	if (!catalogue_is_pulled(model, folder.data))
+	if (!known_model_is_pulled(model, folder.data))
 		say("fetching %s (%u MB)", model->name, megabytes(model));
 	for (size_t i = 0; i < COUNT_OF(model->files); i++)
 		if (model_download(model, &model->files[i], folder.data, &err) < 0)
@@ -72,7 +72,7 @@ int model_main(int argc, char **argv)
 	if (count > 2 || (strcmp(verb, "pull") != 0 && strcmp(verb, "list") != 0))
 		return say_usage("model", "model takes pull or list, and at most one NAME");
 
-	const struct known_model *named = count == 2 ? catalogue_find(argv[optind + 1]) : NULL;
+	const struct known_model *named = count == 2 ? known_model_find(argv[optind + 1]) : NULL;
 	if (count == 2 && !named) {
 		say("there is no model '%s'; 'vecfs model list' shows those that can be pulled, and the mount option embedders=FILE can name a folder that holds another",
 		    argv[optind + 1]);
@@ -80,5 +80,5 @@ int model_main(int argc, char **argv)
 	}
 	if (strcmp(verb, "list") == 0)
 		return list(named);
-	return pull(named ? named : catalogue_find(EMBEDDER_DEFAULT));
+	return pull(named ? named : known_model_find(EMBEDDER_DEFAULT));
 }

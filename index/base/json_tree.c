@@ -1,8 +1,8 @@
 /*
  * Jansson's lexer does not notice a failed allocation: it drops a byte of the token, or aborts.
  * It also has no limit on memory, and a tree can be 70 times the size of its text. So while a
- * thread is in tree_parse, Jansson's allocations are listed and counted, and one that fails does
- * not return. At all other times they are plain malloc and free.
+ * thread is in json_tree_parse, Jansson's allocations are listed and counted, and one that fails
+ * does not return. At all other times they are plain malloc and free.
  */
 #include "index/base/json_tree.h"
 
@@ -17,7 +17,7 @@ struct tree_block {
 };
 
 struct load {
-	struct tree *tree;
+	struct json_tree *tree;
 	size_t budget;
 	jmp_buf escape;
 };
@@ -78,8 +78,8 @@ static int load_or_escape(struct span json, size_t flags, struct load *load, jso
 	}
 }
 
-int tree_parse(struct span json, size_t flags, size_t budget, struct tree *tree,
-	       json_error_t *cause)
+int json_tree_parse(struct span json, size_t flags, size_t budget, struct json_tree *tree,
+		    json_error_t *cause)
 {
 	struct load load = {.tree = tree, .budget = budget};
 
@@ -89,7 +89,7 @@ int tree_parse(struct span json, size_t flags, size_t budget, struct tree *tree,
 	return rc;
 }
 
-void tree_finish(struct tree *tree)
+void json_tree_finish(struct json_tree *tree)
 {
 	while (tree->blocks) {
 		struct tree_block *block = tree->blocks;

@@ -8,7 +8,7 @@
 struct tree_block;
 
 /* Starts as {0}. The values are for reading: never change one or its reference count. */
-struct tree {
+struct json_tree {
 	json_t *root;
 	struct tree_block *blocks;
 };
@@ -17,6 +17,6 @@ struct tree {
  * As json_loadb, within `budget` bytes. Gives -EINVAL with `cause` filled, -EFBIG or -ENOMEM. The
  * caller finishes `tree`, after a failure too.
  */
-int tree_parse(struct span json, size_t flags, size_t budget, struct tree *tree,
-	       json_error_t *cause);
-void tree_finish(struct tree *tree);
+int json_tree_parse(struct span json, size_t flags, size_t budget, struct json_tree *tree,
+		    json_error_t *cause);
+void json_tree_finish(struct json_tree *tree);

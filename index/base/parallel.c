@@ -10,7 +10,7 @@ struct job {
 	void *context;
 };
 
-size_t parallel_width(void)
+size_t parallel_processor_count(void)
 {
 	cpu_set_t set;
 
@@ -32,7 +32,7 @@ void parallel_run(size_t most, void (*work)(void *context), void *context)
 {
 	struct job job = {work, context};
 	pthread_t threads[MAX_THREADS];
-	size_t width = most > 1 ? parallel_width() : 1;
+	size_t width = most > 1 ? parallel_processor_count() : 1;
 	size_t started = 0;
 
 	while (started + 1 < most && started + 1 < width &&

@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 /* The processors that this process may run on. */
-size_t parallel_width(void);
+size_t parallel_processor_count(void);
 
 /*
  * Calls work(context) on this thread and on up to `most` - 1 others, and waits for them all. The

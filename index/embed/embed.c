@@ -73,7 +73,7 @@ static int add_entries(struct embedders *set, json_t *entries, const char *folde
 	return 0;
 }
 
-static int parse_file(const char *file, struct tree *entries, struct error *err)
+static int parse_file(const char *file, struct json_tree *entries, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
 	CLEANUP(close_fd) int fd = open(file, O_RDONLY | O_CLOEXEC);
@@ -81,8 +81,8 @@ static int parse_file(const char *file, struct tree *entries, struct error *err)
 
 	if (fd < 0 || read_to_end(fd, FILE_LIMIT, &text) < 0)
 		return error_errno(err, "cannot read %s", file);
-	int rc =
-		tree_parse(buffer_span(&text), JSON_REJECT_DUPLICATES, SIZE_MAX, entries, &problem);
+	int rc = json_tree_parse(buffer_span(&text), JSON_REJECT_DUPLICATES, SIZE_MAX, entries,
+				 &problem);
 	/* Jansson's own message quotes the input, which might hold a key. */
 	if (rc == -EINVAL)
 		return error_set(err, EINVAL, "%s: %s at line %d, column %d", file,
@@ -95,7 +95,7 @@ static int parse_file(const char *file, struct tree *entries, struct error *err)
 
 static int add_file(struct embedders *set, const char *file, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree entries = {0};
+	CLEANUP(json_tree_finish) struct json_tree entries = {0};
 	CLEANUP(free_pointer) char *copy = strdup(file);
 	CLEANUP(free_pointer) char *folder = copy ? realpath(dirname(copy), NULL) : NULL;
 
@@ -111,7 +111,7 @@ static int add_file(struct embedders *set, const char *file, struct error *err)
 /* The file may say where a known model is, and it then keeps its usual window. */
 static int add_catalogue(struct embedders *set, struct error *err)
 {
-	for (const struct known_model *model = catalogue; model->name; model++) {
+	for (const struct known_model *model = known_models; model->name; model++) {
 		struct embedder *embedder = lookup(set, model->name);
 
 		if (!embedder) {
@@ -158,11 +158,11 @@ void embedders_destroy(struct embedders *set)
 static int find_pulled_model(struct embedder *embedder, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer folder = {0};
-	int rc = catalogue_folder(embedder->pulled, &folder, err);
+	int rc = known_model_folder(embedder->pulled, &folder, err);
 
 	if (rc < 0)
 		return rc;
-	if (!catalogue_is_pulled(embedder->pulled, folder.data))
+	if (!known_model_is_pulled(embedder->pulled, folder.data))
 		return error_set(err, ENODATA, "the model is not in %s; run `vecfs model pull %s`",
 				 folder.data, embedder->name);
 	free(embedder->source.path);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const struct known_model catalogue[] = {
+const struct known_model known_models[] = {
 	{
 		.name = EMBEDDER_DEFAULT,
 		.repository = "Xenova/all-MiniLM-L6-v2",
@@ -24,9 +24,9 @@ const struct known_model catalogue[] = {
 	{0},
 };
 
-const struct known_model *catalogue_find(const char *name)
+const struct known_model *known_model_find(const char *name)
 {
-	for (const struct known_model *model = catalogue; model->name; model++)
+	for (const struct known_model *model = known_models; model->name; model++)
 		if (strcmp(model->name, name) == 0)
 			return model;
 	return NULL;
@@ -55,7 +55,7 @@ static int add_cache_folder(struct buffer *path, struct error *err)
 	return 0;
 }
 
-int catalogue_folder(const struct known_model *model, struct buffer *path, struct error *err)
+int known_model_folder(const struct known_model *model, struct buffer *path, struct error *err)
 {
 	int rc = add_cache_folder(path, err);
 
@@ -65,7 +65,7 @@ int catalogue_folder(const struct known_model *model, struct buffer *path, struc
 	return buffer_check(path, err);
 }
 
-bool catalogue_is_pulled(const struct known_model *model, const char *folder)
+bool known_model_is_pulled(const struct known_model *model, const char *folder)
 {
 	CLEANUP(close_fd) int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;

@@ -17,11 +17,11 @@ struct known_model {
 };
 
 /* Ends with an entry that has no name. */
-extern const struct known_model catalogue[];
+extern const struct known_model known_models[];
 
 /* NULL if there is no such model. */
-const struct known_model *catalogue_find(const char *name);
+const struct known_model *known_model_find(const char *name);
 /* Adds the model's folder in the user's cache to path, whether or not it exists. */
-int catalogue_folder(const struct known_model *model, struct buffer *path, struct error *err);
+int known_model_folder(const struct known_model *model, struct buffer *path, struct error *err);
 /* Whether the folder has each of the model's files, at its full size. */
-bool catalogue_is_pulled(const struct known_model *model, const char *folder);
+bool known_model_is_pulled(const struct known_model *model, const char *folder);

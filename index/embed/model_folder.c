@@ -19,7 +19,7 @@ static int read_file(int dir, const char *name, struct buffer *content, struct e
 }
 
 /* A missing file leaves the root NULL, in which Jansson finds no members. */
-static int read_settings(int dir, const char *name, struct tree *out, struct error *err)
+static int read_settings(int dir, const char *name, struct json_tree *out, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer content = {0};
 	json_error_t problem;
@@ -30,7 +30,8 @@ static int read_settings(int dir, const char *name, struct tree *out, struct err
 	if (rc < 0)
 		return rc;
 	/* "No limit" is commonly written as an integer of 31 digits. */
-	rc = tree_parse(buffer_span(&content), JSON_DECODE_INT_AS_REAL, SIZE_MAX, out, &problem);
+	rc = json_tree_parse(buffer_span(&content), JSON_DECODE_INT_AS_REAL, SIZE_MAX, out,
+			     &problem);
 	if (rc == -EINVAL)
 		return error_set(err, EINVAL, "%s: line %d: %s", name, problem.line, problem.text);
 	return rc < 0 ? error_nomem(err) : 0;
@@ -86,10 +87,10 @@ static int read_tokeniser(int dir, json_t *settings, struct wordpiece **out, str
 static int read_description(int dir, size_t max_tokens, struct model_folder *folder,
 			    struct error *err)
 {
-	CLEANUP(tree_finish) struct tree network = {0};
-	CLEANUP(tree_finish) struct tree tokeniser = {0};
-	CLEANUP(tree_finish) struct tree sentences = {0};
-	CLEANUP(tree_finish) struct tree pooling = {0};
+	CLEANUP(json_tree_finish) struct json_tree network = {0};
+	CLEANUP(json_tree_finish) struct json_tree tokeniser = {0};
+	CLEANUP(json_tree_finish) struct json_tree sentences = {0};
+	CLEANUP(json_tree_finish) struct json_tree pooling = {0};
 
 	if (read_settings(dir, "config.json", &network, err) < 0 ||
 	    read_settings(dir, "tokenizer_config.json", &tokeniser, err) < 0 ||

@@ -38,7 +38,7 @@ int engine_create(const char *file, struct engine **out, struct error *err)
 	*engine = (struct engine){
 		.onnx = table,
 		.file = file,
-		.width = parallel_width(),
+		.width = parallel_processor_count(),
 		.loading = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.moved = PTHREAD_COND_INITIALIZER,

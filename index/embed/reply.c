@@ -40,8 +40,9 @@ static int take_vector(json_t *item, size_t row, struct vectors *vectors, struct
 int reply_parse(struct span body, size_t first, size_t count, struct vectors *vectors,
 		struct error *err)
 {
-	CLEANUP(tree_finish) struct tree reply = {0};
-	int rc = tree_parse(body, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, SIZE_MAX, &reply, NULL);
+	CLEANUP(json_tree_finish) struct json_tree reply = {0};
+	int rc = json_tree_parse(body, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, SIZE_MAX, &reply,
+				 NULL);
 	json_t *items = json_object_get(reply.root, "data");
 	CLEANUP(free_pointer) bool *seen = calloc(count, sizeof(*seen));
 

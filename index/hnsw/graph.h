@@ -121,7 +121,7 @@ struct graph {
 
 struct hnsw {
 	pthread_rwlock_t shape;
-	struct graph *graph; /* replaced by hnsw_recode */
+	struct graph *graph; /* replaced by hnsw_rebuild */
 };
 
 static inline struct node *node_at(const struct graph *graph, uint32_t node)

@@ -60,7 +60,7 @@ void hnsw_remove(struct hnsw *index, uint32_t owner)
 	owners_remove(index->graph, owner);
 }
 
-/* Keeps hnsw_recode from replacing the graph, and its counts from changing, while it is read. */
+/* Keeps hnsw_rebuild from replacing the graph, and its counts from changing, while it is read. */
 static size_t read_counts(const struct hnsw *index, size_t (*read)(const struct graph *graph))
 {
 	pthread_rwlock_t *shape = (pthread_rwlock_t *)&index->shape;
@@ -137,7 +137,7 @@ static size_t count_reasons_to_recode(const struct graph *graph)
 	return (size_t)is_blurred(graph) + sparse + births_running_out;
 }
 
-bool hnsw_wants_recode(const struct hnsw *index)
+bool hnsw_needs_rebuild(const struct hnsw *index)
 {
 	return read_counts(index, count_reasons_to_recode) != 0;
 }
@@ -163,7 +163,7 @@ static int copy_owner(struct graph *to, const struct graph *from, uint32_t owner
 }
 
 /* Links chosen on blurred rows are not worth keeping, and a sparse graph is quick to build anew. */
-int hnsw_recode(struct hnsw *index, const struct vector_source *source, struct error *err)
+int hnsw_rebuild(struct hnsw *index, const struct vector_source *source, struct error *err)
 {
 	struct graph *old = index->graph, *fresh = NULL;
 	bool wide = is_blurred(old) || (old->codec.wide && old->entry_count > LEAST_SPARSE_SLOTS);

@@ -17,7 +17,7 @@
 #include "index/codes/distance.h"
 
 #define HNSW_NO_OWNER UINT32_MAX
-#define HNSW_MOST_PREFETCHED 16
+#define HNSW_MAX_PREFETCH 16
 
 struct hnsw;
 
@@ -51,8 +51,8 @@ struct hnsw_query {
 	/* If not NULL, a bit for each owner that may be found; owners past its end may not. */
 	const uint64_t *allowed;
 	size_t allowed_words;
-	uint32_t excluded; /* an owner to leave out, or HNSW_NO_OWNER */
-	uint64_t place;	   /* from hnsw_locate, however long ago, to save some steps; or 0 */
+	uint32_t excluded;   /* an owner to leave out, or HNSW_NO_OWNER */
+	uint64_t entry_hint; /* from hnsw_locate, however long ago, to save some steps; or 0 */
 };
 
 int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err);
@@ -75,12 +75,12 @@ int hnsw_work(struct hnsw *index, struct error *err);
 
 /*
  * Whether the index no longer suits the data: its codes are too coarse, or most of its slots are
- * empty. hnsw_work and hnsw_remove can each make it so. Then call hnsw_recode (exclusive), which
+ * empty. hnsw_work and hnsw_remove can each make it so. Then call hnsw_rebuild (exclusive), which
  * puts every vector back in the backlog, or fails and changes nothing. Searches are right
  * meanwhile.
  */
-bool hnsw_wants_recode(const struct hnsw *index);
-int hnsw_recode(struct hnsw *index, const struct vector_source *source, struct error *err);
+bool hnsw_needs_rebuild(const struct hnsw *index);
+int hnsw_rebuild(struct hnsw *index, const struct vector_source *source, struct error *err);
 
 /*
  * Shared. Fills `hits`, which has room for k or for every owner, with min(k, owners that may be

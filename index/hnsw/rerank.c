@@ -91,9 +91,8 @@ static int make_exact(const struct search *search, struct finalist *finalist, st
 static void announce_best(const struct search *search)
 {
 	const struct finalists *finalists = &search->finalists;
-	size_t most = search->k < HNSW_MOST_PREFETCHED ? search->k + 1 : HNSW_MOST_PREFETCHED,
-	       count = 0;
-	struct hnsw_hit best[HNSW_MOST_PREFETCHED + 1];
+	size_t most = search->k < HNSW_MAX_PREFETCH ? search->k + 1 : HNSW_MAX_PREFETCH, count = 0;
+	struct hnsw_hit best[HNSW_MAX_PREFETCH + 1];
 
 	for (size_t i = 0; i < finalists->count; i++) {
 		const struct finalist *next = &finalists->items[i];

@@ -133,7 +133,7 @@ static int add_walked(struct search *search, struct walk *walk, struct error *er
 	if (!walk->seeds[1]) {
 		/* A stored copy of the query is the best start there can be. */
 		walk->seeds[0] = rows_find(graph, walk->probe->row);
-		walk->seeds[1] = walk_land(walker, walk->probe, search->query->place);
+		walk->seeds[1] = walk_land(walker, walk->probe, search->query->entry_hint);
 	}
 	if (!walk_level(walker, walk) || walker->found_count < walk->width ||
 	    walk_blur(walker, walk->probe) == BLUR_FINE)

@@ -117,8 +117,9 @@ static int read_values(struct parser *parser, const json_t *operand, bool list,
 
 		if (json_is_string(json)) {
 			*value = (struct scalar){.kind = SCALAR_STRING,
-						 .text.size = json_string_size(tree_string(json))};
-			json_add_string(&condition->text, tree_string(json));
+						 .text.size =
+							 json_string_size(json_tree_string(json))};
+			json_add_string(&condition->text, json_tree_string(json));
 		} else if (json_is_number(json)) {
 			*value = scalar_of_number(json);
 		} else if (json_is_boolean(json)) {
@@ -184,13 +185,13 @@ static int read_text(struct parser *parser, const struct operation *operation,
 	if (json_string_length(operand) == 0)
 		return error_set(parser->err, EINVAL, "expected a string that is not empty");
 	if (operation->test == TEST_SUBSTRING) {
-		buffer_set(&condition->text, tree_string(operand));
+		buffer_set(&condition->text, json_tree_string(operand));
 		return buffer_check(&condition->text, parser->err);
 	}
 	if (++parser->filter->pattern_count > LIMIT_PATTERNS)
 		return error_set(parser->err, EFBIG, "more than %zu patterns; join some with |",
 				 LIMIT_PATTERNS);
-	return pattern_create(tree_string(operand), &condition->pattern, parser->err);
+	return pattern_create(json_tree_string(operand), &condition->pattern, parser->err);
 }
 
 static const struct operation key_rows[] = {
@@ -340,8 +341,8 @@ static int read_object(struct parser *parser, json_t *object, struct condition *
 
 static int read_json(struct parser *parser, struct span json, bool in_document)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
-	int rc = json.data ? tree_load(json, &tree, parser->err) : 0;
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
+	int rc = json.data ? json_tree_load(json, &tree, parser->err) : 0;
 
 	parser->in_document = in_document;
 	if (json_is_object(tree.root))

@@ -75,7 +75,7 @@ bool cursor_accept_null(struct cursor *cursor)
 }
 
 /* Gives the string in place if it has no escapes, and otherwise in `tree`. */
-static int take_string(struct cursor *cursor, struct tree *tree, struct span *text,
+static int take_string(struct cursor *cursor, struct json_tree *tree, struct span *text,
 		       struct error *err)
 {
 	if (cursor_peek(cursor) != '"')
@@ -89,14 +89,14 @@ static int take_string(struct cursor *cursor, struct tree *tree, struct span *te
 		return 0;
 	}
 
-	int rc = tree_load(cursor_take(cursor), tree, err);
-	*text = tree_string(tree->root);
+	int rc = json_tree_load(cursor_take(cursor), tree, err);
+	*text = json_tree_string(tree->root);
 	return rc;
 }
 
 int cursor_read_string(struct cursor *cursor, struct buffer *out, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
 	struct span text = {0};
 	int rc = take_string(cursor, &tree, &text, err);
 
@@ -128,7 +128,7 @@ int cursor_read_count(struct cursor *cursor, size_t most, size_t *out, struct er
 static int read_name(struct cursor *cursor, const char *const *names, size_t count,
 		     const char *what, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
 	struct span name = {0};
 	int rc = take_string(cursor, &tree, &name, err);
 

@@ -28,7 +28,7 @@ static int refuse_size(struct error *err)
 static bool add_scalar(struct buffer *out, const json_t *value)
 {
 	if (json_is_string(value))
-		json_add_string(out, tree_string(value));
+		json_add_string(out, json_tree_string(value));
 	else if (json_is_integer(value))
 		buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
 	else if (json_is_real(value))
@@ -125,12 +125,12 @@ static int rebuild(json_t *object, struct entry change, struct buffer *out, stru
 
 int metadata_parse(struct span json, struct buffer *out, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
 
 	if (json.size > LAYOUT_ALLOWANCE * LIMIT_METADATA)
 		return refuse_size(err);
 
-	int rc = tree_load(json, &tree, err);
+	int rc = json_tree_load(json, &tree, err);
 	if (rc < 0)
 		return rc;
 	if (!json_is_object(tree.root))
@@ -139,9 +139,9 @@ int metadata_parse(struct span json, struct buffer *out, struct error *err)
 }
 
 /* Leaves the root NULL for absent metadata. */
-static int load(struct span metadata, struct tree *tree, struct error *err)
+static int load(struct span metadata, struct json_tree *tree, struct error *err)
 {
-	return metadata.size ? tree_load(metadata, tree, err) : 0;
+	return metadata.size ? json_tree_load(metadata, tree, err) : 0;
 }
 
 static bool parses_as_json(struct span text)
@@ -153,7 +153,7 @@ static bool parses_as_json(struct span text)
 
 int metadata_keys(struct span metadata, struct buffer *out, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
 	int rc = load(metadata, &tree, err);
 
 	if (rc < 0)
@@ -165,7 +165,7 @@ int metadata_keys(struct span metadata, struct buffer *out, struct error *err)
 
 int metadata_get(struct span metadata, const char *key, struct buffer *out, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
 	int rc = load(metadata, &tree, err);
 
 	if (rc < 0)
@@ -175,29 +175,29 @@ int metadata_get(struct span metadata, const char *key, struct buffer *out, stru
 	if (!value)
 		return error_set(err, ENODATA, "the metadata has no key \"%s\"",
 				 label_of(span_of(key)).text);
-	if (json_is_string(value) && !parses_as_json(tree_string(value)))
-		buffer_add_span(out, tree_string(value));
+	if (json_is_string(value) && !parses_as_json(json_tree_string(value)))
+		buffer_add_span(out, json_tree_string(value));
 	else
 		add_value(out, value);
 	return buffer_check(out, err);
 }
 
-static int load_attribute(struct span value, struct tree *tree, struct error *err)
+static int load_attribute(struct span value, struct json_tree *tree, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer quoted = {0};
 
 	if (utf8_valid_prefix(value) < value.size)
 		return error_set(err, EILSEQ, "the value is not valid UTF-8; convert it");
 	if (parses_as_json(value))
-		return tree_load(value, tree, err);
+		return json_tree_load(value, tree, err);
 	json_add_string(&quoted, value);
-	return quoted.failed ? error_nomem(err) : tree_load(buffer_span(&quoted), tree, err);
+	return quoted.failed ? error_nomem(err) : json_tree_load(buffer_span(&quoted), tree, err);
 }
 
 int metadata_set(struct buffer *metadata, const char *key, struct span value, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree object = {0};
-	CLEANUP(tree_finish) struct tree attribute = {0};
+	CLEANUP(json_tree_finish) struct json_tree object = {0};
+	CLEANUP(json_tree_finish) struct json_tree attribute = {0};
 
 	if (utf8_valid_prefix(span_of(key)) < strlen(key))
 		return error_set(err, EILSEQ, "the key is not valid UTF-8; convert it");

@@ -123,8 +123,8 @@ static int read_hnsw(struct cursor *cursor, void *target, struct error *err)
 /* Through Jansson, since a double would not keep all 64 bits. */
 static int read_bound(struct cursor *cursor, int64_t *out, struct error *err)
 {
-	CLEANUP(tree_finish) struct tree tree = {0};
-	int rc = tree_load(cursor_take(cursor), &tree, err);
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
+	int rc = json_tree_load(cursor_take(cursor), &tree, err);
 
 	if (rc < 0)
 		return rc;

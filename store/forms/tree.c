@@ -46,13 +46,13 @@ static int explain(struct span json, const json_error_t *cause, struct error *er
 	}
 }
 
-int tree_load(struct span json, struct tree *tree, struct error *err)
+int json_tree_load(struct span json, struct json_tree *tree, struct error *err)
 {
 	const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
 	json_error_t cause;
 	int rc = grammar_check(json, err);
 
-	if (rc < 0 || (rc = tree_parse(json, flags, BUDGET(json.size), tree, &cause)) == 0)
+	if (rc < 0 || (rc = json_tree_parse(json, flags, BUDGET(json.size), tree, &cause)) == 0)
 		return rc;
 	if (rc == -EFBIG)
 		return error_set(err, EFBIG, "the JSON has too many values; split it");

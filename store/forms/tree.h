@@ -4,9 +4,9 @@
 #include "index/base/json_tree.h"
 
 /* Takes any one value. The caller finishes `tree`, after a failure too. */
-int tree_load(struct span json, struct tree *tree, struct error *err);
+int json_tree_load(struct span json, struct json_tree *tree, struct error *err);
 
-static inline struct span tree_string(const json_t *string)
+static inline struct span json_tree_string(const json_t *string)
 {
 	return (struct span){json_string_value(string), json_string_length(string)};
 }

@@ -47,7 +47,7 @@ bool cache_is_full(const struct cache *cache, bool with_facets)
 bool cache_has_work(const struct cache *cache, size_t backlog)
 {
 	return cache->index &&
-	       (hnsw_backlog(cache->index) > backlog || hnsw_wants_recode(cache->index));
+	       (hnsw_backlog(cache->index) > backlog || hnsw_needs_rebuild(cache->index));
 }
 
 void cache_drop(struct collection *collection)

@@ -44,7 +44,7 @@ static int link_some(struct linking *job, struct error *err)
 
 	if (rc < 0)
 		return rc;
-	if (hnsw_wants_recode(index) && (rc = view_recode(job->collection, err)) < 0)
+	if (hnsw_needs_rebuild(index) && (rc = view_recode(job->collection, err)) < 0)
 		return rc;
 	if ((rc = hnsw_work(index, err)) == 0)
 		usleep(100); /* the rest is in other hands */

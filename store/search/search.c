@@ -90,7 +90,7 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 		.allowed = search->selection.bits,
 		.allowed_words = search->selection.words,
 		.excluded = excluded,
-		.place = search->question->place,
+		.entry_hint = search->question->place,
 	};
 
 	if (!cache->index || query.k == 0)

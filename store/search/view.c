@@ -95,7 +95,7 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
 {
 	struct view *view = context;
-	int64_t keys[HNSW_MOST_PREFETCHED];
+	int64_t keys[HNSW_MAX_PREFETCH];
 
 	for (size_t i = 0; i < count; i++) {
 		keys[i] = vector_key(view, likely[i].owner, likely[i].part);
@@ -126,11 +126,11 @@ int view_recode(struct collection *collection, struct error *err)
 
 	pthread_rwlock_wrlock(&collection->lock);
 	struct cache *cache = collection->cache;
-	if (!cache_is_full(cache, false) || !cache->index || !hnsw_wants_recode(cache->index)) {
+	if (!cache_is_full(cache, false) || !cache->index || !hnsw_needs_rebuild(cache->index)) {
 		pthread_rwlock_unlock(&collection->lock);
 		return 0;
 	}
 
 	int rc = enter(&view, collection, err);
-	return rc < 0 ? rc : hnsw_recode(cache->index, &source, err);
+	return rc < 0 ? rc : hnsw_rebuild(cache->index, &source, err);
 }

@@ -35,7 +35,7 @@ static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
 {
 	const struct fixture *fixture = context;
 
-	assert_in_range(count, 1, HNSW_MOST_PREFETCHED);
+	assert_in_range(count, 1, HNSW_MAX_PREFETCH);
 	for (size_t i = 0; i < count; i++)
 		assert_true(likely[i].part < fixture->parts[likely[i].owner]);
 }
@@ -110,8 +110,8 @@ void fixture_work(struct fixture *fixture)
 {
 	do {
 		must(hnsw_work(fixture->index, &err));
-		if (hnsw_wants_recode(fixture->index))
-			must(hnsw_recode(fixture->index, &fixture->source, &err));
+		if (hnsw_needs_rebuild(fixture->index))
+			must(hnsw_rebuild(fixture->index, &fixture->source, &err));
 	} while (hnsw_backlog(fixture->index));
 }
 

@@ -234,7 +234,7 @@ static void searches_and_changes_run_beside_workers(void **state)
 		for (int i = 0; i < 100; i++)
 			change_at_random(fixture);
 		if (round == 50)
-			must(hnsw_recode(fixture->index, &fixture->source, &err));
+			must(hnsw_rebuild(fixture->index, &fixture->source, &err));
 		if (round % 20 == 0)
 			must(hnsw_validate(fixture->index, &err));
 		pthread_rwlock_unlock(&crew.turns);

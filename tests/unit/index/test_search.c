@@ -384,7 +384,7 @@ static void any_place_is_a_sound_start(void **state)
 
 	for (int i = 0; i < 100; i++) {
 		random_vector(vector, DIMENSION);
-		query.place = i % 4 ? random_below(COUNT + 2) : random_bits();
+		query.entry_hint = i % 4 ? random_below(COUNT + 2) : random_bits();
 		recall += fixture_recall(fixture, &query) / 100;
 	}
 	assert_at_least(recall, 0.95);
