@@ -21,7 +21,7 @@ cp /usr/include/xxhash.h "$work"
 aarch64-linux-gnu-gcc -std=gnu17 -O3 -ffp-contract=off -Wall -Werror -static -pthread \
 	-D_GNU_SOURCE -DXXH_INLINE_ALL -I. -I"$work" -Itests/unit/index/cross \
 	index/codes/*.c index/hnsw/*.c \
-	index/base/bytes.c index/base/error.c index/base/parallel.c index/base/region.c \
+	index/base/bytes.c index/base/error.c index/base/lock.c index/base/parallel.c index/base/region.c \
 	tests/unit/random.c \
 	tests/unit/index/fixture.c tests/unit/index/test_kernels.c -lm -o "$work/test"
 

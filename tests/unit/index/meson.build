@@ -5,7 +5,7 @@ foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'aligned_alloc', 
   wrap_allocators += '-Wl,--wrap=' + name
 endforeach
 
-foreach name : ['allocation', 'churn', 'kernels', 'save', 'search', 'shapes']
+foreach name : ['allocation', 'churn', 'kernels', 'lock', 'save', 'search', 'shapes']
   exe = executable('test_index_' + name, 'test_' + name + '.c',
     link_with: index_fixture, dependencies: [index_dep, unit_dep],
     link_args: name == 'allocation' ? wrap_allocators : [])
