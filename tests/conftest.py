@@ -14,6 +14,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import VECFS, Mount, require  # noqa: E402
+from text.mock_endpoint import MockEndpoint  # noqa: E402
 
 DEADLINE_SECONDS = 240
 FULL_DEADLINE_SECONDS = 3600
@@ -119,3 +120,19 @@ def mount(make_mount):
 @pytest.fixture
 def collection(mount):
     return mount.collection()
+
+
+@pytest.fixture
+def endpoint():
+    with MockEndpoint(dimension=16) as server:
+        yield server
+
+
+@pytest.fixture
+def second(size):
+    """How long a promise of "within a second" may take.
+
+    The long form holds vecfs to it. The short one shares a loaded machine, and shows only that it
+    happens unasked.
+    """
+    return size(15, 1)

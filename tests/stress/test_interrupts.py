@@ -10,9 +10,8 @@ import pytest
 
 from harness import VECFS, wait_until
 from harness.collection import encode, write_file
+from harness.process import cpu_seconds
 from harness.vectors import wait_for_index
-
-from .process import cpu_seconds
 
 ENDLESS_RECORDS = """seq inf | sed 's/.*/{"id":"&","embedding":[&,1]}/'"""
 

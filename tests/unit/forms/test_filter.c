@@ -1,4 +1,4 @@
-/* The answers recorded from Chroma are tried through a mount, in tests/mount/test_filters.py. */
+/* The answers recorded from Chroma are tried through a mount, in tests/search/test_filters.py. */
 #include "tests/unit/forms/support.h"
 
 #include "store/filter/filter.h"

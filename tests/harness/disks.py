@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 
-from harness import require
+from .expect import require
 
 
 def run(*command):

@@ -12,7 +12,7 @@ import pytest
 from harness import VECFS, vecfs, wait_until
 from harness.collection import write_file
 
-BUILT = VECFS.parents[1] / "tests/stress"
+BUILT = VECFS.parents[1] / "tests/fault_injection"
 FAULTS = ["ENOMEM", "EIO", "ENOSPC"]
 
 

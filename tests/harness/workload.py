@@ -12,8 +12,8 @@ import time
 
 import numpy as np
 
-from harness.usage import contents_under
-from harness.vectors import packed
+from .usage import contents_under
+from .vectors import packed
 
 DIMENSION = 16
 VECTOR_MARK = b"\x7e\x3c\x5a\x3f"

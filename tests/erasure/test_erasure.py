@@ -4,12 +4,12 @@ import os
 import shutil
 
 import pytest
-from background import repeating
-from workload import Workload, assert_erased, leaks
 
 from harness import wait_until
+from harness.background import repeating
 from harness.usage import contents_under
 from harness.vectors import wait_for_index
+from harness.workload import Workload, assert_erased, leaks
 
 
 def unlink(work):

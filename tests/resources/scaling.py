@@ -1,6 +1,6 @@
 """Shows how the daemon's processor time and peak memory grow when its input grows tenfold.
 
-    VECFS=build/tools/vecfs PYTHONPATH=tests python3 -m stress.scaling [CASE]...
+    VECFS=build/tools/vecfs PYTHONPATH=tests python3 -m resources.scaling [CASE]...
 
 Each case runs on a new mount. A ratio of 10 is linear; a graph's cost has a logarithm besides.
 The time includes the unmount, so that a short case also pays for what it left to the background.
@@ -15,9 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from harness import Mount
+from harness.process import peak_bytes
 from harness.vectors import packed, random_vectors
-
-from .process import peak_bytes
 
 
 def vectors(mount, count):

@@ -1,5 +1,5 @@
 /* Built without sanitizers, since it runs before they have started and hands on to them. */
-#include "tests/stress/faults.h"
+#include "tests/fault_injection/faults.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from crash.background import repeating
+from harness.background import repeating
 
 from .programs import manifest, sh
 

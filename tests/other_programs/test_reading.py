@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from crash.background import repeating
+from harness.background import repeating
 
 from . import sample
 from .programs import sh

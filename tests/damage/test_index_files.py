@@ -5,10 +5,9 @@ import time
 import uuid
 
 import pytest
-from background import repeating
-from workload import Workload
 
 from harness import vecfs
+from harness.background import repeating
 from harness.usage import NO_QUARANTINE, anonymous_bytes
 from harness.vectors import (
     GRAPH_RECORDS,
@@ -19,6 +18,7 @@ from harness.vectors import (
     recall,
     wait_for_index,
 )
+from harness.workload import Workload
 
 
 @pytest.fixture

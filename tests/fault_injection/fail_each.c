@@ -6,8 +6,8 @@
  * Usage: fail_each FOLDER ENOMEM|EIO|ENOSPC once|lasting FIRST STRIDE
  */
 #include "store/core/disk.h"
-#include "tests/stress/faults.h"
-#include "tests/stress/workload.h"
+#include "tests/fault_injection/faults.h"
+#include "tests/fault_injection/workload.h"
 
 #include <fcntl.h>
 #include <stdio.h>

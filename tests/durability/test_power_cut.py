@@ -6,8 +6,9 @@ import random
 import time
 
 import pytest
-from disks import LoopDisk
-from workload import Workload, assert_erased, leaks
+
+from harness.disks import LoopDisk
+from harness.workload import Workload, assert_erased, leaks
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-#include "tests/stress/workload.h"
+#include "tests/fault_injection/workload.h"
 
 #include "store/files.h"
 #include "store/live.h"

@@ -6,10 +6,10 @@ import sqlite3
 import uuid
 
 import pytest
-from workload import Workload
 
 from harness import vecfs
 from harness.vectors import wait_for_index
+from harness.workload import Workload
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Nothing that a user writes, or leaves open, takes the daemon past 1 GiB or stops it serving.
 
 With no cap the daemon must stay below that unaided; with its address space capped, allocations
-fail. The full form runs each test both ways. tests/mount/test_limits.py has the exact limits.
+fail. The full form runs each test both ways. tests/files/test_limits.py has the exact limits.
 """
 
 import contextlib
@@ -16,8 +16,7 @@ import pytest
 
 from harness import VECFS, fails_with, wait_until
 from harness.collection import encode, write_all, write_file
-
-from .process import peak_bytes
+from harness.process import peak_bytes
 
 MIB = 1 << 20
 CAP = 1024 * MIB

@@ -4,10 +4,9 @@ import os
 import shutil
 
 import pytest
-from background import repeating
-from workload import Workload, content
 
 from harness import wait_until
+from harness.background import repeating
 from harness.usage import (
     NO_QUARANTINE,
     ONE_ARENA,
@@ -18,6 +17,7 @@ from harness.usage import (
     is_sanitized,
 )
 from harness.vectors import load_vectors, named, packed, random_vectors, wait_for_index
+from harness.workload import Workload, content
 
 
 def test_every_log_keeps_to_its_own_bound(mount, seed, size):

@@ -10,9 +10,9 @@ import subprocess
 
 import pytest
 
-from crash.background import repeating
-from crash.disks import SmallDisk
 from harness import Collection, fails_with, vecfs, wait_until
+from harness.background import repeating
+from harness.disks import SmallDisk
 from harness.usage import descriptors, files_under
 from harness.vectors import GRAPH_RECORDS, load_vectors, named, random_vectors, wait_for_index
 

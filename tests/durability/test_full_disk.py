@@ -5,10 +5,10 @@ import errno
 import os
 
 import pytest
-from disks import SmallDisk
-from workload import Workload, assert_erased
 
 from harness import fails_with
+from harness.disks import SmallDisk
+from harness.workload import Workload, assert_erased
 
 
 @pytest.fixture

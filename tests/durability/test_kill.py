@@ -8,12 +8,12 @@ import signal
 import time
 
 import pytest
-from background import DAEMON_GONE, repeating
-from workload import Workload, assert_erased
 
 from harness import vecfs, wait_until
+from harness.background import DAEMON_GONE, repeating
 from harness.mount import detach, is_mounted
 from harness.vectors import GRAPH_RECORDS, wait_for_index
+from harness.workload import Workload, assert_erased
 
 
 class Trial:

@@ -44,6 +44,6 @@ foreach name : [
   'write/slow',
   'xattr/metadata',
 ]
-  test(name, shell, args: files(name + '.t'), protocol: 'tap', suite: 'fs', timeout: 300,
+  test(name, shell, args: files(name + '.t'), protocol: 'tap', suite: 'syscalls', timeout: 300,
     env: {'VECFS': vecfs.full_path(), 'FSCALL': fscall.full_path()}, depends: [vecfs, fscall])
 endforeach
