@@ -1,7 +1,7 @@
 #include "tools/import/arguments.h"
 
 #include "store/forms/text.h"
-#include "tools/terminal.h"
+#include "tools/common/terminal.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The command line of vecfs import. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 
 #define ARGUMENTS_RUN (-1)
 

@@ -1,6 +1,6 @@
 /* Tells which format a file is in. */
-#include "tools/import/json_scan.h"
-#include "tools/import/reader.h"
+#include "tools/import/json/json_scan.h"
+#include "tools/import/reader/reader.h"
 
 #include <strings.h>
 

@@ -2,8 +2,8 @@
 
 #include "store/forms/limits.h"
 #include "store/forms/text.h"
+#include "tools/import/reader/usual.h"
 #include "tools/import/table/numeral.h"
-#include "tools/import/usual.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The file of --ids: one id a line, for the rows of a matrix. Blank lines do not count. */
 #pragma once
 
-#include "tools/import/scanner.h"
+#include "tools/import/reader/scanner.h"
 
 struct id_list {
 	const char *path;

@@ -1,12 +1,12 @@
 /* vecfs import: joins a reader to the sink, gives rows their ids, and tells the user. */
 #include "store/forms/text.h"
-#include "tools/commands.h"
+#include "tools/common/commands.h"
+#include "tools/common/terminal.h"
 #include "tools/import/arguments.h"
 #include "tools/import/id_list.h"
 #include "tools/import/job.h"
 #include "tools/import/sink.h"
 #include "tools/import/target.h"
-#include "tools/terminal.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 #include "tools/import/job.h"
 
 #include "index/base/clock.h"
-#include "tools/terminal.h"
+#include "tools/common/terminal.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,8 +1,10 @@
 # The readers know nothing of a mount, so unit tests and fuzz targets link them alone.
 reader_needs = [base_dep, forms_dep, cc.find_library('csv')]
 reader_lib = static_library('reader',
-  'binary.c', 'scanner.c', 'format.c', 'fvecs.c', 'id_list.c', 'json.c', 'json_get.c',
-  'json_reshape.c', 'json_scan.c', 'matrix.c', 'npy.c', 'reader.c', 'input.c', 'usual.c',
+  'format.c', 'id_list.c',
+  'reader/binary.c', 'reader/input.c', 'reader/reader.c', 'reader/scanner.c', 'reader/usual.c',
+  'json/json.c', 'json/json_get.c', 'json/json_reshape.c', 'json/json_scan.c',
+  'matrix/fvecs.c', 'matrix/matrix.c', 'matrix/npy.c',
   'chroma/pickle.c', 'chroma/slots.c',
   'table/columns.c', 'table/dialect.c', 'table/numeral.c', 'table/sheet.c', 'table/runs.c',
   'table/table.c', 'table/typing.c', 'table/vector_cell.c',

@@ -5,8 +5,8 @@
 #include "tools/import/sink.h"
 
 #include "store/forms/json.h"
-#include "tools/client.h"
-#include "tools/terminal.h"
+#include "tools/common/client.h"
+#include "tools/common/terminal.h"
 
 #include <fcntl.h>
 #include <nettle/base64.h>

@@ -1,7 +1,7 @@
 /* Streams records into a collection's `import` file, in batches. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 
 struct sink {
 	/* Told of a record that the daemon refused, with its id as JSON. Returns 0 to go on. */

@@ -1,7 +1,7 @@
 #include "tools/import/target.h"
 
 #include "store/forms/name.h"
-#include "tools/client.h"
+#include "tools/common/client.h"
 
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,7 +1,7 @@
 /* Chroma's pickles, from Rust and from Python, and pickles that would run something. */
 #include "tests/unit/testing.h"
 #include "tools/import/chroma/pickle.h"
-#include "tools/import/input.h"
+#include "tools/import/reader/input.h"
 
 #include <stdlib.h>
 

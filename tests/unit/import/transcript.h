@@ -1,7 +1,7 @@
 /* Runs a reader on bytes in memory, and writes down all that it delivers, a line each. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* vecfs import-chroma: walks Chroma's catalogue and makes the same tree in a mount. */
 #include "store/forms/name.h"
 #include "store/forms/text.h"
-#include "tools/commands.h"
+#include "tools/common/commands.h"
 #include "tools/import/chroma/records.h"
 #include "tools/import/chroma/transfer.h"
 #include "tools/import/job.h"

@@ -1,8 +1,8 @@
 #include "tools/import/chroma/database.h"
 
 #include "store/forms/text.h"
-#include "tools/import/binary.h"
 #include "tools/import/chroma/slots.h"
+#include "tools/import/reader/binary.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -6,9 +6,9 @@
  */
 #include "tools/import/chroma/locator.h"
 
-#include "tools/import/binary.h"
 #include "tools/import/chroma/pickle.h"
 #include "tools/import/chroma/slots.h"
+#include "tools/import/reader/binary.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
  */
 #include "tools/import/chroma/pickle.h"
 
-#include "tools/import/binary.h"
+#include "tools/import/reader/binary.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 
 #include "store/forms/limits.h"
 #include "store/forms/text.h"
-#include "tools/import/binary.h"
+#include "tools/import/reader/binary.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

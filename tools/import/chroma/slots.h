@@ -1,7 +1,7 @@
 /* The vectors in a saved index: header.bin, data_level0.bin and, for cosine, length.bin. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 
 struct slot_label {
 	uint64_t label, slot;

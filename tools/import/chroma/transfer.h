@@ -2,8 +2,8 @@
 #pragma once
 
 #include "index/embed/embed.h"
+#include "tools/common/terminal.h"
 #include "tools/import/chroma/queue.h"
-#include "tools/terminal.h"
 
 /* What lasts from one collection to the next. */
 struct migration {

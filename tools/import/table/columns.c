@@ -1,8 +1,8 @@
 #include "tools/import/table/columns.h"
 
 #include "store/forms/text.h"
+#include "tools/import/reader/usual.h"
 #include "tools/import/table/runs.h"
-#include "tools/import/usual.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Decides what each column of a table is for. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 #include "tools/import/table/sheet.h"
 
 #define NO_COLUMN SIZE_MAX

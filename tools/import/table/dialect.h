@@ -1,7 +1,7 @@
 /* Finds a table's delimiter and its header, from its first rows. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 
 struct dialect {
 	char delimiter;

@@ -1,7 +1,7 @@
 /* Numbers as people and spreadsheets write them. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 
 struct numeral {
 	char text[128]; /* as strtod reads it */

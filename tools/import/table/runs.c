@@ -1,6 +1,6 @@
 #include "tools/import/table/runs.h"
 
-#include "tools/import/usual.h"
+#include "tools/import/reader/usual.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Cuts delimited text into rows of cells, leaving out rows that hold nothing. */
 #pragma once
 
-#include "tools/import/scanner.h"
+#include "tools/import/reader/scanner.h"
 
 #include <csv.h>
 

@@ -1,11 +1,11 @@
 /* Reads CSV and TSV in two passes: one to type the columns, and one for the records. */
 #include "store/forms/json.h"
 #include "store/forms/text.h"
+#include "tools/import/reader/usual.h"
 #include "tools/import/table/dialect.h"
 #include "tools/import/table/numeral.h"
 #include "tools/import/table/typing.h"
 #include "tools/import/table/vector_cell.h"
-#include "tools/import/usual.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* A whole vector in one cell, as JSON, Python, NumPy, PyTorch and PostgreSQL print it. */
 #pragma once
 
-#include "tools/import/reader.h"
+#include "tools/import/reader/reader.h"
 
 /* `decimal` matters only where commas could be either decimal marks or separators. */
 int vector_cell_parse(struct span cell, enum decimal decimal, struct record *record,

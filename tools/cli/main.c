@@ -1,0 +1,107 @@
+/* The vecfs command: finds the subcommand and runs it. */
+#include "tools/common/commands.h"
+#include "tools/common/terminal.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+};
+
+/* In the order of the help. */
+static const struct command commands[] = {
+	/* Stores */
+	{"mount", mount_main, "mount a store, making it if it is new"},
+	{"unmount", unmount_main, "unmount a store and wait until it is closed"},
+	{"check", check_main, "verify a store that is not mounted"},
+
+	/* Collections */
+	{"query", query_main, "search a collection"},
+	{"follow", follow_main, "print the log of a collection as it grows"},
+	{"import", import_main, "add records from JSON, CSV, TSV, .npy or .fvecs files"},
+	{"import-chroma", import_chroma_main, "copy a Chroma directory into a mount"},
+
+	/* Models */
+	{"model", model_main, "fetch or list the models that embed text"},
+
+	{NULL, NULL, NULL},
+};
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: vecfs COMMAND [ARGUMENT]...\n"
+	      "A vector database that you mount.\n\nCommands:\n",
+	      out);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(out, "  %-15s%s\n", command->name, command->summary);
+	fputs("\nOptions:\n"
+	      "  -h, --help     show this help; after a command, show that command's\n"
+	      "  -V, --version  show the version\n\n"
+	      "Exit status is 0, 1 for a failure, or 2 for wrong usage.\n",
+	      out);
+}
+
+static int run_command(int argc, char **argv)
+{
+	for (const struct command *command = commands; command->name; command++)
+		if (strcmp(argv[0], command->name) == 0)
+			return command->run(argc, argv);
+	return say_usage(NULL, "unknown %s '%s'", argv[0][0] == '-' ? "option" : "command",
+			 argv[0]);
+}
+
+static int run(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (strcmp(argv[1], "help") == 0 && argc > 2)
+		return run_command(2, (char *[]){argv[2], "--help", NULL});
+	if (strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
+	    strcmp(argv[1], "-h") == 0) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
+		puts("vecfs " VECFS_VERSION);
+		return EXIT_SUCCESS;
+	}
+	return run_command(argc - 1, argv + 1);
+}
+
+/*
+ * A file that took the number of a closed standard descriptor would be written to, or be closed
+ * when the daemon detaches. Each stand-in faces the wrong way, so that using it still fails.
+ */
+static bool fill_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+			return false;
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	if (!fill_standard_descriptors()) {
+		say("cannot open /dev/null: %s", strerror(errno));
+		return EXIT_FAILURE;
+	}
+	int status = run(argc, argv);
+
+	/* Output that was lost, as on a full disk, is a failure. A reader that left is not. */
+	if (fflush(stdout) != 0 && errno != EPIPE && status == EXIT_SUCCESS) {
+		struct error err;
+
+		error_fill_errno(&err, "cannot write to standard output");
+		return say_failure(&err);
+	}
+	return status;
+}

@@ -1,0 +1,91 @@
+#include "tools/cli/mount_options.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+/* What mount(8) passes on from fstab. A store is always nosuid and nodev, and has no atimes. */
+static const char *const ignored[] = {
+	"",	      "defaults",   "auto",	   "noauto",
+	"user",	      "user=*",	    "users",	   "nouser",
+	"owner",      "group",	    "nofail",	   "_netdev",
+	"suid",	      "nosuid",	    "dev",	   "nodev",
+	"atime",      "noatime",    "diratime",	   "nodiratime",
+	"relatime",   "norelatime", "strictatime", "lazytime",
+	"nolazytime", "comment=*",  "[xX]-*",	   "default_permissions",
+};
+
+/* Digits, then K, M, G or T for a power of 1024, with or without "iB" or "B". */
+static int parse_size(const char *text, size_t *size, struct error *err)
+{
+	static const char units[] = "KMGT";
+	char *end;
+
+	errno = 0;
+	unsigned long long number = strtoull(text, &end, 10);
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+	unsigned shift = unit ? 10 * (unsigned)(unit - units + 1) : 0;
+	const char *rest = unit ? end + 1 : end;
+
+	if (!isdigit((unsigned char)*text) || errno || !number || number > SIZE_MAX >> shift ||
+	    (*rest && strcasecmp(rest, "B") != 0 && !(unit && strcasecmp(rest, "iB") == 0)))
+		return error_set(err, EINVAL, "memory=%s is not a size such as 512M or 4G", text);
+	*size = (size_t)number << shift;
+	return 0;
+}
+
+static bool apply_switch(const char *option, struct fs_options *options)
+{
+	const struct {
+		const char *on, *off;
+		bool *value;
+	} switches[] = {
+		{"ro", "rw", &options->store.read_only},
+		{"sync", "async", &options->store.sync},
+		{"noexec", "exec", &options->no_exec},
+		{"allow_other", "allow_other", &options->allow_other},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(switches); i++) {
+		bool on = strcmp(option, switches[i].on) == 0;
+
+		if (on || strcmp(option, switches[i].off) == 0) {
+			*switches[i].value = on;
+			return true;
+		}
+	}
+	for (size_t i = 0; i < COUNT_OF(ignored); i++)
+		if (fnmatch(ignored[i], option, 0) == 0)
+			return true;
+	return false;
+}
+
+/* What follows `name`, such as "memory=", or NULL if this is another option or has no value. */
+static const char *value_of(const char *option, const char *name)
+{
+	size_t size = strlen(name);
+
+	return strncmp(option, name, size) == 0 && option[size] ? option + size : NULL;
+}
+
+int mount_options_apply(char *list, bool sloppy, struct fs_options *options, struct error *err)
+{
+	for (const char *option; (option = strsep(&list, ","));) {
+		const char *value;
+
+		if ((value = value_of(option, "memory="))) {
+			int rc = parse_size(value, &options->store.memory, err);
+
+			if (rc < 0)
+				return rc;
+		} else if ((value = value_of(option, "embedder="))) {
+			options->store.embedder = value;
+		} else if ((value = value_of(option, "embedders="))) {
+			options->store.embedders = value;
+		} else if (!apply_switch(option, options) && !sloppy) {
+			return error_set(err, EINVAL, "unknown or incomplete mount option '%s'",
+					 option);
+		}
+	}
+	return 0;
+}

@@ -1,0 +1,213 @@
+/* A first pass finds the arrays. A scanner in each then walks them together, so none is held. */
+#include "tools/import/json/json_get.h"
+
+#include "tools/import/json/json_scan.h"
+
+#include <inttypes.h>
+
+static const struct {
+	const char *array, *member;
+} parts[] = {
+	{"\"ids\"", "\"id\""},
+	{"\"documents\"", "\"document\""},
+	{"\"metadatas\"", "\"metadata\""},
+	{"\"uris\"", "\"uri\""},
+	{"\"embeddings\"", "\"embedding\""},
+};
+
+enum {
+	PART_IDS = 0,
+	PART_COUNT = COUNT_OF(parts),
+};
+
+struct result {
+	struct {
+		bool present, first;
+		uint64_t count;
+		struct scanner scanner;
+	} arrays[PART_COUNT];
+};
+
+static void result_finish(struct result *result)
+{
+	for (size_t part = 0; part < PART_COUNT; part++)
+		scanner_finish(&result->arrays[part].scanner);
+}
+
+static size_t part_named(const struct buffer *key)
+{
+	size_t part = 0;
+
+	while (part < PART_COUNT && !span_equal(buffer_span(key), span_of(parts[part].array)))
+		part++;
+	return part;
+}
+
+static int count_items(struct scanner *scanner, uint64_t *count, struct error *err)
+{
+	bool first = true;
+	int rc;
+
+	for (*count = 0; (rc = json_next_item(scanner, ']', &first, err)) > 0; ++*count) {
+		rc = json_take(scanner, NULL, err);
+		if (rc < 0)
+			break;
+	}
+	return rc;
+}
+
+static int survey(struct input *input, struct scanner *scanner, struct result *result,
+		  struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer key = {0};
+	bool first = true;
+	int rc;
+
+	if (!json_accept(scanner, '{'))
+		return error_set(err, EINVAL, "not valid JSON: expected another result of get()");
+	while ((rc = json_next_member(scanner, &key, &first, err)) > 0) {
+		size_t part = part_named(&key);
+
+		if (part == PART_COUNT || json_peek(scanner) == 'n') {
+			rc = json_take(scanner, NULL, err);
+		} else if (json_accept(scanner, '[')) {
+			struct mark mark = scanner_mark(scanner);
+
+			result->arrays[part].present = result->arrays[part].first = true;
+			scanner_init(&result->arrays[part].scanner, input, &mark);
+			rc = count_items(scanner, &result->arrays[part].count, err);
+		} else {
+			rc = error_set(
+				err, EINVAL,
+				"%s is not an array; call tolist() on a NumPy array before saving it",
+				key.data);
+		}
+		if (rc < 0)
+			break;
+	}
+	return rc;
+}
+
+static int check_counts(const struct result *result, struct error *err)
+{
+	uint64_t ids = result->arrays[PART_IDS].count;
+
+	for (size_t part = 0; part < PART_COUNT; part++)
+		if (result->arrays[part].present && result->arrays[part].count != ids)
+			return error_set(err, EINVAL,
+					 "\"ids\" has %" PRIu64 " entries, but %s has %" PRIu64,
+					 ids, parts[part].array, result->arrays[part].count);
+	return 0;
+}
+
+static void point_at(struct intake *intake, const struct scanner *scanner)
+{
+	intake->place.line = scanner->line;
+	intake->place.column = scanner_column(scanner);
+}
+
+/*
+ * Appends a part of the next record. A failure to find it ends the file; *bad ends only the record.
+ */
+static int add_part(struct result *result, size_t part, struct buffer *json, struct intake *intake,
+		    int *bad, struct error *err)
+{
+	struct scanner *scanner = &result->arrays[part].scanner;
+
+	if (json_next_item(scanner, ']', &result->arrays[part].first, err) < 0)
+		return error_result(err);
+	if (strchr("[{tf", json_peek(scanner)) && part == PART_IDS)
+		return error_set(
+			err, EINVAL,
+			"the ids are not plain strings; save the result of get(), not of query()");
+	if (!*bad)
+		point_at(intake, scanner);
+	buffer_printf(json, "%c%s:", json->size ? ',' : '{', parts[part].member);
+
+	size_t start = json->size;
+	if (json_take(scanner, json, err) < 0)
+		return error_result(err);
+	if (!*bad)
+		*bad = json_check((struct span){json->data + start, json->size - start},
+				  &intake->place, err);
+	return 0;
+}
+
+static int read_record(struct result *result, struct intake *intake, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer json = {0};
+	CLEANUP(record_finish) struct record record = {0};
+	int rc = 0;
+
+	intake->place.row++;
+	for (size_t part = 0; part < PART_COUNT; part++)
+		if (result->arrays[part].present &&
+		    add_part(result, part, &json, intake, &rc, err) < 0)
+			return error_result(err);
+	buffer_add_text(&json, "}");
+	if (rc == 0)
+		rc = json.failed ? error_nomem(err)
+				 : record_parse(buffer_span(&json), &record, err);
+	if (rc < 0)
+		error_prepend(err, "record %" PRIu64 ": ", intake->place.row);
+	return intake_deliver(intake, rc, &record, err);
+}
+
+int json_get_read(struct input *input, struct intake *intake, struct error *err)
+{
+	CLEANUP(scanner_finish) struct scanner scanner;
+	uint64_t records_read = 0; /* bytes, so that the progress shown leaves out the surveys */
+
+	scanner_init(&scanner, input, NULL);
+	input_begin_pass(input, true);
+	while (json_peek(&scanner) != SCANNER_END) {
+		CLEANUP(result_finish) struct result result = {0};
+		int rc = survey(input, &scanner, &result, err);
+
+		point_at(intake, &scanner);
+		if (rc == 0)
+			rc = check_counts(&result, err);
+		input_begin_pass(input, false);
+		input->consumed = records_read;
+		for (uint64_t i = 0; rc == 0 && i < result.arrays[PART_IDS].count; i++)
+			rc = read_record(&result, intake, err);
+		if (rc < 0)
+			return rc;
+		records_read = scanner_mark(&scanner).offset;
+	}
+	return scanner_check(&scanner, err);
+}
+
+/* Whether the first object has "ids", or with `any` starts with a member that get() gives. */
+static bool has_member(struct scanner *scanner, bool any)
+{
+	CLEANUP(buffer_finish) struct buffer key = {0};
+	struct error ignored;
+	bool first = true;
+
+	if (!json_accept(scanner, '{'))
+		return false;
+	while (json_next_member(scanner, &key, &first, &ignored) > 0) {
+		if (any)
+			return part_named(&key) < PART_COUNT ||
+			       strstr("\"data\"\"included\"\"distances\"", key.data);
+		if (part_named(&key) == PART_IDS)
+			return json_peek(scanner) == '[';
+		if (json_take(scanner, NULL, &ignored) < 0)
+			break;
+	}
+	return false;
+}
+
+int json_get_detect(struct input *input, struct error *err)
+{
+	CLEANUP(scanner_finish) struct scanner scanner;
+
+	scanner_init_memory(&scanner, input_text_head(input));
+	if (!has_member(&scanner, true))
+		return 0;
+	if (input_make_seekable(input, err) < 0)
+		return error_result(err);
+	scanner_init(&scanner, input, NULL);
+	return has_member(&scanner, false) ? 1 : scanner_check(&scanner, err);
+}

@@ -1,9 +1,0 @@
-/* Reads what Chroma's get() returns, saved as JSON: one array for each part of the records. */
-#pragma once
-
-#include "tools/import/reader.h"
-
-/* 1 if the input is that, and 0 if not. May make the input seekable. */
-int json_get_detect(struct input *input, struct error *err);
-/* Takes any number of results, one after another. */
-int json_get_read(struct input *input, struct intake *intake, struct error *err);

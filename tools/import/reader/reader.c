@@ -1,0 +1,47 @@
+#include "tools/import/reader/reader.h"
+
+#include "store/forms/limits.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void intake_note(struct intake *intake, const char *format, ...)
+{
+	char message[512];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	intake->note(intake, message);
+}
+
+bool is_bad_row(int rc)
+{
+	return rc == -EINVAL || rc == -EFBIG || rc == -EILSEQ || rc == -EEXIST;
+}
+
+int intake_deliver(struct intake *intake, int rc, struct record *record, struct error *err)
+{
+	if (rc >= 0)
+		return intake->accept(intake, record, err);
+	return is_bad_row(rc) ? intake->reject(intake, err) : rc;
+}
+
+int record_resize_vector(struct record *record, size_t dimension, struct error *err)
+{
+	if (dimension == 0)
+		return error_set(err, EINVAL, "the vector is empty");
+	if (dimension > LIMIT_DIMENSION)
+		return error_set(err, EFBIG, "the vector has more than %zu values",
+				 LIMIT_DIMENSION);
+
+	float *values = reallocarray(record->vectors, dimension, sizeof(float));
+	if (!values)
+		return error_nomem(err);
+	record->vectors = values;
+	record->dimension = dimension;
+	record->vector_count = 1;
+	return 0;
+}
