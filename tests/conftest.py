@@ -1,11 +1,13 @@
 """Fixtures for tests that go through a real mount."""
 
 import contextlib
+import math
 import os
 import shutil
 import signal
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +69,7 @@ def rng(seed):
 
 
 @contextlib.contextmanager
-def mount_factory(seconds):
+def mount_factory(seconds, watch_janitor=False):
     """Killing a daemon fails every call that waits on it, so no test hangs past `seconds`."""
     require(os.access("/dev/fuse", os.R_OK | os.W_OK), "access to /dev/fuse")
     made = []
@@ -83,7 +85,7 @@ def mount_factory(seconds):
         root = Path(tempfile.mkdtemp(prefix="vecfs-test-")).resolve()
         root.chmod(0o755)
         cleanup.callback(shutil.rmtree, root, ignore_errors=True)
-        mount = Mount(root, options, env, store)
+        mount = Mount(root, options, env, store, watch_janitor)
         cleanup.callback(mount.close)
         made.append(mount)
         return mount.start() if start else mount
@@ -101,7 +103,8 @@ def make_mount(request, size):
     """`make_mount(options="", env=None, store=None, start=True)` gives a new Mount."""
     marker = request.node.get_closest_marker("deadline")
     seconds = marker.args[0] if marker else DEADLINE_SECONDS
-    with mount_factory(size(seconds, FULL_DEADLINE_SECONDS)) as make:
+    watch_janitor = "one_second" in request.fixturenames
+    with mount_factory(size(seconds, FULL_DEADLINE_SECONDS), watch_janitor) as make:
         yield make
 
 
@@ -129,10 +132,17 @@ def endpoint():
 
 
 @pytest.fixture
-def second(size):
-    """How long a promise of "within a second" may take.
+def one_second(size):
+    """`with one_second(mount):` runs its block when a promise of "within a second" falls due.
 
-    The long form holds vecfs to it. The short one shares a loaded machine, and shows only that it
-    happens unasked.
+    harness/janitor.py says how. The long form, for a quiet machine, goes by the clock as well.
     """
-    return size(15, 1)
+
+    @contextlib.contextmanager
+    def wait(mount):
+        started = time.monotonic()
+        with mount.janitor.after_one_pass():
+            assert time.monotonic() - started <= size(math.inf, 1)
+            yield
+
+    return wait

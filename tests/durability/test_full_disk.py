@@ -42,7 +42,7 @@ def write_until_full(work, write):
 
 @pytest.mark.parametrize("route", ["records", "import"])
 @pytest.mark.parametrize("room", [0, 3 << 20], ids=["filled-by-another", "filled-by-vecfs"])
-def test_writes_fail_and_deletes_make_room(disk, mount, work, second, room, route):
+def test_writes_fail_and_deletes_make_room(disk, mount, work, one_second, room, route):
     disk.fill(leaving=room)
     write = work.write if route == "records" else lambda id: work.load([id, id + "b", id + "c"])
     write_until_full(work, write)
@@ -50,7 +50,8 @@ def test_writes_fail_and_deletes_make_room(disk, mount, work, second, room, rout
         work.delete(id)
     work.promise()
     work.verify()
-    assert_erased(mount.store, work.dead, work.live, second)
+    with one_second(mount):
+        assert_erased(mount.store, work.dead, work.live)
     disk.make_room()
     work.load(work.ids)
     work.promise()

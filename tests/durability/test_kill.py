@@ -55,7 +55,7 @@ class Trial:
             work.verify()
         self.verify_snapshots()
         dead = set.union(*(work.dead for work in self.works))
-        assert_erased(self.mount.store, dead, set.union(*(work.live for work in self.works)), 0)
+        assert_erased(self.mount.store, dead, set.union(*(work.live for work in self.works)))
 
     def snapshot(self):
         os.mkdir(self.mount / ".snapshots/s")

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import time
 
 import pytest
 
@@ -25,7 +24,7 @@ def fsync(path):
         os.close(fd)
 
 
-@pytest.mark.parametrize("promise", ["fsync", "fsync-directory", "ctl", "option", "second"])
+@pytest.mark.parametrize("promise", ["fsync", "fsync-directory", "ctl", "option"])
 def test_a_power_cut(disk, make_mount, seed, size, promise):
     mount = make_mount("sync" if promise == "option" else "", store=disk.path / "store")
     work = Workload(mount.collection(), seed, ids=100)
@@ -35,17 +34,15 @@ def test_a_power_cut(disk, make_mount, seed, size, promise):
         "fsync-directory": lambda: fsync(work.collection / "records"),
         "ctl": lambda: work.collection.ctl("sync"),
         "option": lambda: None,
-        # The short form shares a loaded machine.
-        "second": lambda: time.sleep(size(5, 1)),
     }[promise]
     lost = 0
-    for number in range(size(1 if promise == "second" else 3, 12)):
+    for number in range(size(3, 12)):
         for _ in range(choose.randrange(1, 150)):
             work.step()
         work.write("last")
         keep_promise()
         work.promise()
-        erased = work.dead if promise in ("ctl", "second") else set()
+        erased = work.dead if promise == "ctl" else set()
         for _ in range(choose.randrange(50) if number % 2 and promise != "option" else 0):
             work.step()
         mount.kill()
@@ -53,11 +50,35 @@ def test_a_power_cut(disk, make_mount, seed, size, promise):
         assert not leaks(mount.store, erased)
         mount.start()
         lost += work.verify()
-        assert_erased(mount.store, work.dead, work.live, 0)
+        assert_erased(mount.store, work.dead, work.live)
         mount.unmount()
         mount.check()
         mount.start()
     print(f"{work.operations} operations; {lost} changes lost, none of them promised")
+
+
+def test_a_power_cut_a_second_later(disk, make_mount, seed, size, one_second):
+    mount = make_mount(store=disk.path / "store")
+    work = Workload(mount.collection(), seed, ids=100)
+    choose = random.Random(seed)
+    for number in range(size(4, 12)):
+        for _ in range(choose.randrange(1, 150)):
+            work.step()
+        work.write("last")
+        with one_second(mount):
+            work.promise()
+            erased = work.dead
+            for _ in range(choose.randrange(50) if number % 2 else 0):
+                work.step()
+            mount.kill()
+        disk.cut_power()
+        assert not leaks(mount.store, erased)
+        mount.start()
+        work.verify()
+        assert_erased(mount.store, work.dead, work.live)
+        mount.unmount()
+        mount.check()
+        mount.start()
 
 
 def test_a_power_cut_after_an_unmount_or_a_snapshot(disk, make_mount, seed):

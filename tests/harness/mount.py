@@ -9,6 +9,7 @@ from pathlib import Path
 from .collection import Collection, Live
 from .command import SANITIZER_REPORT, VECFS, environment, vecfs
 from .expect import wait_until
+from .janitor import Janitor
 
 EXIT_SECONDS = 120
 
@@ -33,16 +34,19 @@ def detach(path):
 class Mount(Live):
     """`path` is the mount point, `store` the store, and `root` a folder on disk that holds both.
 
-    `options` (as after -o) and `env` may be changed between mounts.
+    `options` (as after -o) and `env` may be changed between mounts. With `watch_janitor`, each
+    daemon has a `janitor`.
     """
 
-    def __init__(self, root, options="", env=None, store=None):
+    def __init__(self, root, options="", env=None, store=None, watch_janitor=False):
         super().__init__(root / "mnt")
         self.root = root
         self.store = store or root / "store"
         self.options = options
         self.env = env
         self.daemon = None
+        self.janitor = None
+        self._watch_janitor = watch_janitor
         self._log = root / "daemon.log"
         self._log.touch()
 
@@ -58,13 +62,15 @@ class Mount(Live):
         """Starts the daemon, without waiting for it."""
         assert self.daemon is None, "already mounted"
         options = ["-o", self.options] if self.options else []
+        if self._watch_janitor:
+            self.janitor = Janitor(self.root / "janitor-watch", self.env)
         with open(self._log, "ab") as log:
             self.daemon = subprocess.Popen(
                 [VECFS, "mount", "-f", *options, self.store, self.path],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=environment(self.env),
+                env=environment(self.janitor.env if self.janitor else self.env),
             )
 
     def start(self):

@@ -8,7 +8,6 @@ import os
 import random
 import re
 import struct
-import time
 
 import numpy as np
 
@@ -52,19 +51,13 @@ def leaks(store, dead):
     return {part: sorted(found & dead) for part, found in scan(store).items() if found & dead}
 
 
-def assert_erased(store, dead, live, seconds):
-    """A scan that begins within `seconds` finds nothing dead. It must find what is live.
+def assert_erased(store, dead, live):
+    """A scan finds nothing dead. It must find what is live.
 
     Only a stamp that lies across two pages can hide, and only a 10-byte document has just one.
     """
-    deadline = time.monotonic() + seconds
-    while True:
-        last_chance = time.monotonic() >= deadline
-        found = scan(store)
-        left = {part: sorted(versions & dead) for part, versions in found.items()}
-        if last_chance or not any(left.values()):
-            break
-        time.sleep(max(0, min(0.2, deadline - time.monotonic())))
+    found = scan(store)
+    left = {part: sorted(versions & dead) for part, versions in found.items()}
     assert not any(left.values()), f"dead versions are still in the store: {left!s:.500}"
     for part, versions in found.items():
         assert len(live - versions) <= len(live) // 200, f"the scan is blind to {part}"
