@@ -16,7 +16,6 @@
 #define READERS_MAX 32
 #define CROWDING_WAL_BYTES (512 << 10)
 #define CROWDED_DISK_BYTES (8 << 20)
-#define PASSES_BESIDE_WRITERS 2 /* each has only what was written during the one before */
 
 struct engine {
 	struct buffer path;
@@ -36,6 +35,7 @@ struct engine {
 	struct db *checkpointer;
 
 	pthread_rwlock_t file_lock; /* a checkpoint writes; those who read without SQL read */
+	bool wal_was_emptied;	    /* by the latest checkpoint; see checkpoint_beside_writers */
 	struct direct vectors;
 	bool may_read_directly;
 
@@ -293,24 +293,52 @@ void engine_unlock(struct engine *engine)
 	pthread_mutex_unlock(&engine->turn_lock);
 }
 
-static int checkpoint(struct engine *engine, struct db *db, int mode, struct error *err)
+/* Needs file_lock for writing. */
+static int run_checkpoint(struct engine *engine, struct db *db, int mode, struct error *err)
 {
-	pthread_rwlock_wrlock(&engine->file_lock);
 	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
+
+	engine->wal_was_emptied = mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
 	engine->may_read_directly =
 		direct_open(&engine->vectors, engine->backing, engine->vectors.root);
-	pthread_rwlock_unlock(&engine->file_lock);
 	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
+}
+
+/*
+ * Copies and syncs what the -wal file holds, while writers go on appending to it.
+ *
+ * SQLite 3.7.0 to 3.51.2 corrupt the database if a writer restarts the -wal file just after a
+ * checkpoint has read its header (the "WAL-reset" bug). A writer restarts it only if an earlier
+ * checkpoint has copied frames that are still there. So this one runs only if the checkpoint before
+ * it emptied the file. Every other checkpoint keeps writers out.
+ */
+static void checkpoint_beside_writers(struct engine *engine)
+{
+	struct error ignored;
+
+	pthread_rwlock_wrlock(&engine->file_lock);
+	if (engine->wal_was_emptied)
+		run_checkpoint(engine, engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, &ignored);
+	pthread_rwlock_unlock(&engine->file_lock);
+}
+
+/* Needs the turn. */
+static int checkpoint_and_truncate(struct engine *engine, struct error *err)
+{
+	pthread_rwlock_wrlock(&engine->file_lock);
+	int rc = run_checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+	pthread_rwlock_unlock(&engine->file_lock);
+	return rc;
 }
 
 /* Needs the turn. */
 static int empty_wal(struct engine *engine, struct error *err)
 {
-	int rc = checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+	int rc = checkpoint_and_truncate(engine, err);
 
 	if (rc == -ENOSPC) {
 		reserve_release(&engine->reserve);
-		rc = checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+		rc = checkpoint_and_truncate(engine, err);
 	}
 	if (rc < 0)
 		return rc;
@@ -408,9 +436,7 @@ int engine_erase(struct engine *engine, struct error *err)
 
 	pthread_mutex_lock(&engine->erasing);
 	if (engine->dirty) {
-		/* Most of the copying and syncing can go on beside the writers. */
-		for (int pass = 0; pass < PASSES_BESIDE_WRITERS; pass++)
-			checkpoint(engine, engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, err);
+		checkpoint_beside_writers(engine);
 		engine_lock(engine);
 		rc = empty_wal(engine, err);
 		engine_unlock(engine);

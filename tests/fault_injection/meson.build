@@ -5,3 +5,7 @@ shared_module('preload_faults', link_whole: faults, name_prefix: '',
   override_options: ['b_sanitize=none'])
 executable('fail_each', 'fail_each.c', 'workload.c', link_whole: faults, dependencies: store_dep,
   export_dynamic: true)
+
+# test_delays.py preloads this.
+shared_module('preload_delays', 'delays.c', name_prefix: '',
+  dependencies: [dependency('dl'), sqlite, threads], override_options: ['b_sanitize=none'])
