@@ -22,6 +22,8 @@
 #define FULL_MARGIN 0.35
 #define FULL_EF 196
 #define MOST_WIDENING 8
+/* `ef` is the width of the beam for up to this many hits. */
+#define EF_HITS 10
 
 struct costs {
 	size_t scan;	    /* rows that the scan would read */
@@ -143,11 +145,25 @@ static int add_walked(struct search *search, struct walk *walk, struct error *er
 	return 1;
 }
 
+/*
+ * The last candidates of a beam are its least reliable: the search stops before it has been all
+ * round them, and quantization error decides which of them stay. So the beam must be wider than k.
+ * The spare width that `ef` gives to ten hits grows with the square root of k, which keeps the
+ * recall for one `ef` about the same at any k.
+ */
+static size_t beam_width_for(size_t k, size_t ef)
+{
+	if (k <= EF_HITS || ef <= EF_HITS)
+		return ef > k ? ef : k;
+	double spare = (double)(ef - EF_HITS) * sqrt((double)k / EF_HITS);
+	return k + (size_t)fmin(spare, MAX_SLOTS);
+}
+
 static int answer(struct search *search, struct hnsw_hit *hits, struct error *err)
 {
 	const struct hnsw_query *query = search->query;
 	struct costs costs = weigh(search);
-	size_t effort = query->ef > search->k ? query->ef : search->k;
+	size_t effort = beam_width_for(search->k, query->ef);
 	struct walk walk = {
 		.probe = search->probe,
 		.filter = query->allowed || query->excluded != HNSW_NO_OWNER ? query : NULL,

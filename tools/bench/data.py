@@ -38,16 +38,18 @@ def distances(space: str, queries: NDArray[Any], vectors: NDArray[Any]) -> NDArr
     return 1 - result
 
 
-def nearest(space: str, queries: Vectors, vectors: Vectors, among: Rows | None = None) -> Rows:
-    """The rows of each query's K nearest vectors, in no order, by brute force."""
+def nearest(
+    space: str, queries: Vectors, vectors: Vectors, among: Rows | None = None, k: int = K
+) -> Rows:
+    """The rows of each query's k nearest vectors, nearest first, by brute force."""
     among = np.arange(len(vectors)) if among is None else among
     rows, found = [], []
     for block in np.array_split(among, -(-len(among) // 10_000)):
         table = distances(space, queries, vectors[block])
-        best = np.argpartition(table, min(K, len(block)) - 1, axis=1)[:, :K]
+        best = np.argpartition(table, min(k, len(block)) - 1, axis=1)[:, :k]
         rows.append(block[best])
         found.append(np.take_along_axis(table, best, axis=1))
-    order = np.argsort(np.hstack(found), axis=1)[:, :K]
+    order = np.argsort(np.hstack(found), axis=1)[:, :k]
     return np.take_along_axis(np.hstack(rows), order, axis=1)
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from .bench import Bench
-from .client import Collection, batch_request, hit_rows
-from .data import Dataset, nearest, recall
+from .client import Collection, batch_request, hit_rows, import_lines
+from .data import K, Dataset, fashion_classes, nearest, recall
 from .results import Figure, Row
 
-TITLE = "Recall@10 at the default settings"
+TITLE = "Recall at the default settings"
 QUERIES = 500
+KS = [10, 30, 100, 200, 500, 1000, 2000]
 
 
 def _shapes(count: int) -> Iterator[Dataset]:
@@ -48,11 +49,46 @@ def _recall_after_deleting(bench: Bench, data: Dataset, deleted: int) -> Figure:
     return Figure("vecfs", [recall(found, truth)])
 
 
+def _fashion_at_each_k(bench: Bench) -> Iterator[Row]:
+    """Every query with no filter, and the first few under each filter."""
+    data = bench.dataset("fashion")
+    rank = np.random.default_rng(1).permutation(len(data.vectors)) % 100
+    classes = fashion_classes()[0][: len(data.vectors)]
+    metadata = [{"rank": int(r), "class": int(c)} for r, c in zip(rank, classes, strict=True)]
+    filters = [
+        ({"rank": {"$lt": 10}}, rank < 10),
+        ({"rank": {"$lt": 50}}, rank < 50),
+        ({"rank": {"$lt": 90}}, rank < 90),
+        ({"class": {"$lt": 5}}, classes < 5),
+        ({"class": {"$ne": 1}}, classes != 1),
+    ]
+    few = data.queries[: QUERIES // 2]
+    truth = nearest(data.space, data.queries, data.vectors, k=max(KS))
+    filtered_truths = [
+        (where, nearest(data.space, few, data.vectors, np.flatnonzero(matches), max(KS)))
+        for where, matches in filters
+    ]
+    with bench.scope() as scope:
+        collection = Collection(scope.mount(), space=data.space)
+        collection.load([import_lines(data.vectors, metadata=metadata)])
+        for k in KS:
+            parts = np.array_split(data.queries, 10)  # an answer's size is limited
+            plain = collection.ask_recall([batch_request(q, k=k) for q in parts], truth[:, :k])
+            least = 0.995 if k == K else 0.99
+            yield Row(f"Fashion-MNIST, k = {k}", "recall", Figure("vecfs", [plain]), at_least=least)
+            worst = min(
+                collection.ask_recall([batch_request(few, k=k, where=where)], rows[:, :k])
+                for where, rows in filtered_truths
+            )
+            work = f"Fashion-MNIST, k = {k}, filtered"
+            note = f"the worst of {len(filters)} filters"
+            yield Row(work, "recall", Figure("vecfs", [worst]), at_least=0.99, note=note)
+
+
 def run(bench: Bench) -> Iterator[Row]:
-    fashion = _recall_after_deleting(bench, bench.dataset("fashion"), 0)
-    yield Row("Fashion-MNIST", "recall", fashion, at_least=0.995)
+    yield from _fashion_at_each_k(bench)
     count = bench.scaled(30_000)
     for data in _shapes(count):
         figure = _recall_after_deleting(bench, data, count // 5)
-        note = f"{count:,} records, a fifth then deleted"
+        note = f"k = {K}; {count:,} records, a fifth then deleted"
         yield Row(data.name, "recall", figure, at_least=0.98, note=note)
