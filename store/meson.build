@@ -29,6 +29,7 @@ store_sources = files(
   'search/indexer.c',
   'search/intake.c',
   'search/loading.c',
+  'search/recode.c',
   'search/residency.c',
   'search/rows.c',
   'search/search.c',

@@ -121,7 +121,14 @@ struct graph {
 
 struct hnsw {
 	pthread_rwlock_t shape;
-	struct graph *graph; /* replaced by hnsw_rebuild */
+	struct graph *graph;
+
+	/* Both graph pointers change only with `shape` held for writing. */
+	struct graph *replacement; /* NULL unless a rebuild is under way */
+	uint32_t copied_end;	   /* the replacement has the owners below this */
+	atomic_bool copying;	   /* a thread is in hnsw_rebuild_step */
+	/* The graph that was replaced. A worker frees it, so that no exclusive call has to. */
+	_Atomic(struct graph *) retired;
 };
 
 static inline struct node *node_at(const struct graph *graph, uint32_t node)

@@ -65,7 +65,10 @@ int hnsw_add(struct hnsw *index, uint32_t owner, const float *vectors, size_t pa
 /* Exclusive. Cannot fail; an unknown owner is ignored. */
 void hnsw_remove(struct hnsw *index, uint32_t owner);
 
-/* The vectors that wait to be linked or unlinked. hnsw_work brings it to 0. */
+/*
+ * The vectors that wait to be linked or unlinked, which hnsw_work brings to 0. While a rebuild is
+ * under way, every vector counts too.
+ */
 size_t hnsw_backlog(const struct hnsw *index);
 /*
  * Does a millisecond or so of the backlog; several threads may. Returns 1 if it did any, and 0 if
@@ -74,13 +77,22 @@ size_t hnsw_backlog(const struct hnsw *index);
 int hnsw_work(struct hnsw *index, struct error *err);
 
 /*
- * Whether the index no longer suits the data: its codes are too coarse, or most of its slots are
- * empty. hnsw_work and hnsw_remove can each make it so. Then call hnsw_rebuild (exclusive), which
- * puts every vector back in the backlog, or fails and changes nothing. Searches are right
- * meanwhile.
+ * Whether the index should be rebuilt, or a rebuild is under way. It should be when its codes are
+ * too coarse for the data or most of its slots are empty. Searches are right either way.
  */
 bool hnsw_needs_rebuild(const struct hnsw *index);
-int hnsw_rebuild(struct hnsw *index, const struct vector_source *source, struct error *err);
+/*
+ * Shared. Starts or continues a rebuild: encodes a few milliseconds' worth of vectors into a
+ * replacement graph, which hnsw_add and hnsw_remove keep up to date between steps. Returns 1 once
+ * the replacement has every vector. Returns 0 before that, or if another thread is taking a step.
+ * After a failure, the next call goes on from the same point.
+ */
+int hnsw_rebuild_step(struct hnsw *index, const struct vector_source *source, struct error *err);
+/*
+ * Exclusive, and quick. Switches to the replacement if it has every vector, and otherwise does
+ * nothing. All its vectors are then in the backlog.
+ */
+void hnsw_rebuild_finish(struct hnsw *index);
 
 /*
  * Shared. Fills `hits`, which has room for k or for every owner, with min(k, owners that may be

@@ -3,8 +3,8 @@
 #include "index/base/parallel.h"
 #include "store/core/worker.h"
 #include "store/search/index_file.h"
+#include "store/search/recode.h"
 #include "store/search/residency.h"
-#include "store/search/view.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,7 +44,9 @@ static int link_some(struct linking *job, struct error *err)
 
 	if (rc < 0)
 		return rc;
-	if (hnsw_needs_rebuild(index) && (rc = view_recode(job->collection, err)) < 0)
+	if (hnsw_needs_rebuild(index))
+		rc = recode_step(job->collection, job->cancel, err);
+	if (rc < 0)
 		return rc;
 	if ((rc = hnsw_work(index, err)) == 0)
 		usleep(100); /* the rest is in other hands */

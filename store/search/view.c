@@ -118,19 +118,3 @@ struct vector_source view_source(struct view *view)
 	return (struct vector_source){
 		.fetch = fetch, .prefetch = prefetch, .compare = compare, .context = view};
 }
-
-int view_recode(struct collection *collection, struct error *err)
-{
-	CLEANUP(view_finish) struct view view = {0};
-	struct vector_source source = view_source(&view);
-
-	pthread_rwlock_wrlock(&collection->lock);
-	struct cache *cache = collection->cache;
-	if (!cache_is_full(cache, false) || !cache->index || !hnsw_needs_rebuild(cache->index)) {
-		pthread_rwlock_unlock(&collection->lock);
-		return 0;
-	}
-
-	int rc = enter(&view, collection, err);
-	return rc < 0 ? rc : hnsw_rebuild(cache->index, &source, err);
-}

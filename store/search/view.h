@@ -27,6 +27,3 @@ int view_pause(struct view *view, const struct cancel *cancel, struct error *err
 
 /* The exact vectors and the order of ids, for as long as the view is open. */
 struct vector_source view_source(struct view *view);
-
-/* Learns new codes for a full cache, if its index wants them. */
-int view_recode(struct collection *collection, struct error *err);

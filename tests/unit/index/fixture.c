@@ -106,12 +106,22 @@ void fixture_remove(struct fixture *fixture, uint32_t owner)
 	fixture_record(fixture, owner, NULL, 0);
 }
 
+int fixture_rebuild(struct fixture *fixture, struct error *err)
+{
+	int rc = 0;
+
+	while (rc == 0)
+		rc = hnsw_rebuild_step(fixture->index, &fixture->source, err);
+	hnsw_rebuild_finish(fixture->index);
+	return rc < 0 ? rc : 0;
+}
+
 void fixture_work(struct fixture *fixture)
 {
 	do {
 		must(hnsw_work(fixture->index, &err));
 		if (hnsw_needs_rebuild(fixture->index))
-			must(hnsw_rebuild(fixture->index, &fixture->source, &err));
+			must(fixture_rebuild(fixture, &err));
 	} while (hnsw_backlog(fixture->index));
 }
 

@@ -43,7 +43,9 @@ void fixture_add(struct fixture *fixture, uint32_t owner, const float *vectors, 
 /* Gives each owner from `first` up to `end` one random vector. */
 void fixture_fill(struct fixture *fixture, uint32_t first, uint32_t end);
 void fixture_remove(struct fixture *fixture, uint32_t owner);
-/* Does the backlog, recoding if asked to. */
+/* Takes all the steps of a rebuild, needed or not. */
+int fixture_rebuild(struct fixture *fixture, struct error *err);
+/* Does the backlog, rebuilding if asked to. */
 void fixture_work(struct fixture *fixture);
 /* The same, and then validates. */
 void fixture_settle(struct fixture *fixture);

@@ -234,7 +234,7 @@ static void searches_and_changes_run_beside_workers(void **state)
 		for (int i = 0; i < 100; i++)
 			change_at_random(fixture);
 		if (round == 50)
-			must(hnsw_rebuild(fixture->index, &fixture->source, &err));
+			must(fixture_rebuild(fixture, &err));
 		if (round % 20 == 0)
 			must(hnsw_validate(fixture->index, &err));
 		pthread_rwlock_unlock(&crew.turns);
@@ -249,6 +249,61 @@ static void searches_and_changes_run_beside_workers(void **state)
 	assert_at_least(fixture_random_recall(fixture, 50), 0.9);
 }
 
+/* Each owner is found by its present vector, and there are no others. */
+static void assert_all_have_their_own_vector(struct fixture *fixture)
+{
+	static struct hnsw_hit hits[9000];
+	size_t count = 0;
+
+	for (uint32_t owner = 0; owner < fixture->owner_limit; owner++) {
+		struct hnsw_query query = query_for(fixture->vectors[owner], 1);
+
+		if (!fixture->parts[owner])
+			continue;
+		assert_int_equal(fixture_search(fixture, &query, hits), 1);
+		assert_int_equal(hits[0].owner, owner);
+		count++;
+	}
+	struct hnsw_query all = query_for((float[DIMENSION]){0}, COUNT_OF(hits));
+	assert_int_equal(fixture_search(fixture, &all, hits), count);
+}
+
+/* Changes fall on both sides of the point that the copying has reached, and after its end. */
+static void a_rebuild_takes_short_steps_and_follows_changes(void **state)
+{
+	FIXTURE fixture =
+		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 4, 16}, 9000);
+	float vector[DIMENSION];
+	struct hnsw_query query = query_for(vector, 10);
+	uint32_t owner_end = 8000;
+
+	query.exact = true;
+	fixture_fill(fixture, 0, owner_end);
+	for (int complete = 0; !complete;) {
+		size_t fetches = fixture->fetches;
+
+		must(complete = hnsw_rebuild_step(fixture->index, &fixture->source, &err));
+		assert_in_range(fixture->fetches - fetches, 0, 1024);
+		assert_true(hnsw_needs_rebuild(fixture->index));
+		for (int i = 0; i < 50; i++) {
+			uint32_t replaced = (uint32_t)random_below(8000);
+
+			fixture_fill(fixture, replaced, replaced + 1);
+			fixture_remove(fixture, (uint32_t)random_below(8000));
+		}
+		fixture_fill(fixture, owner_end, owner_end + 1);
+		owner_end += owner_end < 8999;
+		if (!complete)
+			hnsw_rebuild_finish(fixture->index); /* too early, so it does nothing */
+		random_vector(vector, DIMENSION);
+		assert_exact(fixture, &query);
+	}
+	hnsw_rebuild_finish(fixture->index);
+	assert_false(hnsw_needs_rebuild(fixture->index));
+	fixture_settle(fixture);
+	assert_all_have_their_own_vector(fixture);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -256,6 +311,7 @@ int main(void)
 		cmocka_unit_test(memory_levels_off),
 		cmocka_unit_test(replacing_the_oldest_keeps_recall),
 		cmocka_unit_test(an_emptied_index_shrinks),
+		cmocka_unit_test(a_rebuild_takes_short_steps_and_follows_changes),
 		cmocka_unit_test(random_changes_keep_the_invariants),
 		cmocka_unit_test(searches_and_changes_run_beside_workers),
 	};
