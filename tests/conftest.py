@@ -16,6 +16,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import VECFS, Mount, require  # noqa: E402
+from harness.command import seed_from_commit  # noqa: E402
 from text.mock_endpoint import MockEndpoint  # noqa: E402
 
 DEADLINE_SECONDS = 240
@@ -24,7 +25,7 @@ FULL_DEADLINE_SECONDS = 3600
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long form of each test")
-    parser.addoption("--seed", type=int, default=1, help="the seed of the random tests")
+    parser.addoption("--seed", type=int, help="the seed of the random tests")
 
 
 def pytest_sessionstart():
@@ -60,7 +61,17 @@ def size(pytestconfig):
 
 @pytest.fixture(scope="session")
 def seed(pytestconfig):
-    return pytestconfig.getoption("seed")
+    chosen = pytestconfig.getoption("seed")
+    return 1 if chosen is None else chosen
+
+
+@pytest.fixture
+def commit_seed(pytestconfig):
+    """For a test that tries some of its cases: each commit gets another, unless --seed is set."""
+    chosen = pytestconfig.getoption("seed")
+    value = seed_from_commit() if chosen is None else chosen
+    print(f"to repeat this run, give --seed {value}")
+    return value
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
-"""A failed allocation, write or sync gives an error or is made good, and the store stays sound."""
+"""A failed allocation, write or sync gives an error or is made good, and the store stays sound.
+
+The short form fails every so many calls, from a start that changes with the commit.
+"""
 
 import ctypes
 import errno
 import itertools
-import mmap
 import os
 import subprocess
 
@@ -11,6 +13,7 @@ import pytest
 
 from harness import VECFS, vecfs, wait_until
 from harness.collection import write_file
+from harness.preload import shared_struct
 
 BUILT = VECFS.parents[1] / "tests/fault_injection"
 FAULTS = ["ENOMEM", "EIO", "ENOSPC"]
@@ -18,9 +21,10 @@ FAULTS = ["ENOMEM", "EIO", "ENOSPC"]
 
 @pytest.mark.parametrize("lasting", ["once", "lasting"])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_each_call_of_a_short_life_of_a_store(tmp_path, size, seed, fault, lasting):
+def test_each_call_of_a_short_life_of_a_store(tmp_path, size, commit_seed, fault, lasting):
     stride = size(199 if fault == "ENOMEM" else 7, 1)
-    command = [BUILT / "fail_each", tmp_path / "store", fault, lasting, 1 + seed % stride, stride]
+    first = 1 + commit_seed % stride
+    command = [BUILT / "fail_each", tmp_path / "store", fault, lasting, first, stride]
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     print(done.stdout)
@@ -36,9 +40,7 @@ class Plan(ctypes.Structure):
 
 def preload(tmp_path):
     """A plan, and the environment for a daemon that follows it."""
-    (tmp_path / "plan").write_bytes(bytes(Plan()))
-    with open(tmp_path / "plan", "r+b") as file:
-        plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
+    plan = shared_struct(Plan, tmp_path / "plan")
     env = {
         "LD_PRELOAD": BUILT / "preload_faults.so",
         "VECFS_FAULT_PLAN": tmp_path / "plan",
@@ -65,7 +67,7 @@ def session(mount, done):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_each_call_behind_a_mount(make_mount, endpoint, tmp_path, size, seed, fault):
+def test_each_call_behind_a_mount(make_mount, endpoint, tmp_path, size, commit_seed, fault):
     code = getattr(errno, fault)
     plan, env = preload(tmp_path)
     mount = make_mount(endpoint.mount_options(tmp_path), env)
@@ -73,7 +75,7 @@ def test_each_call_behind_a_mount(make_mount, endpoint, tmp_path, size, seed, fa
     session(mount, [])
     stride = size(17 if fault == "ENOMEM" else 3, 1)
     errors = 0
-    for number in range(1 + seed % stride, 100_000, stride):
+    for number in range(1 + commit_seed % stride, 100_000, stride):
         for name in collection.names():
             collection.delete(name)
         done = []

@@ -1,8 +1,10 @@
 """Runs the program under test, which $VECFS names."""
 
+import contextlib
 import os
 import re
 import subprocess
+import zlib
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[2]
@@ -15,6 +17,14 @@ def environment(extra=None):
     """This process's environment with vecfs on PATH, and `extra`; a None there unsets."""
     merged = {**os.environ, "PATH": f"{VECFS.parent}:{os.environ['PATH']}", **(extra or {})}
     return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def seed_from_commit():
+    """The start of HEAD's hash. Without git or a repository, a checksum of the program instead."""
+    with contextlib.suppress(FileNotFoundError, subprocess.CalledProcessError):
+        command = ["git", f"--git-dir={REPO / '.git'}", "rev-parse", "HEAD"]
+        return int(subprocess.check_output(command, stderr=subprocess.DEVNULL)[:8], 16)
+    return zlib.crc32(VECFS.read_bytes())
 
 
 def vecfs(*args, status=0, env=None, timeout=120, **popen):
