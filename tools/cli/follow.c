@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define FROM_NOW 0
+/* sshfs and the like do not pass poll(2) on, so through them the log is looked at this often. */
+#define RELAYED_INTERVAL_MS 500
 
 static const char help[] =
 	"Usage: vecfs follow COLLECTION [--from SEQ]\n"
@@ -56,7 +58,9 @@ static int wait_for_entry(int stats, struct error *err)
 {
 	struct pollfd watched[] = {{.fd = stats, .events = POLLPRI}, {.fd = STDOUT_FILENO}};
 
-	if (poll(watched, COUNT_OF(watched), -1) < 0 && errno != EINTR)
+	if (poll(watched, COUNT_OF(watched), client_is_direct(stats) ? -1 : RELAYED_INTERVAL_MS) <
+		    0 &&
+	    errno != EINTR)
 		return error_errno(err, "cannot wait for the log");
 	return watched[1].revents ? error_set(err, EPIPE, "standard output is closed") : 0;
 }
@@ -67,7 +71,7 @@ static int catch_up(int collection, uint64_t *next, struct error *err)
 	CLEANUP(close_fd) int stats = client_open_live(collection, "stats.json", O_RDONLY, err);
 	uint64_t last = 0;
 
-	if (stats < 0 || read_last(stats, &last, err) < 0)
+	if (stats < 0 || client_check_uncached(stats, err) < 0 || read_last(stats, &last, err) < 0)
 		return error_result(err);
 	if (*next == FROM_NOW)
 		*next = last + 1;

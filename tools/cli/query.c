@@ -40,15 +40,19 @@ struct query {
 	const char *where; /* JSON, or NULL */
 	bool json;
 
-	int fd;
-	size_t searches;     /* asked for so far; one request may hold several */
-	struct buffer first; /* the request that is held back */
-	bool tabular;	     /* the answer is in TSV, by our choice */
+	int collection, fd;
+	bool is_relayed;      /* through sshfs or the like */
+	struct buffer errors; /* if so, the collection's errors file before the first request */
+	size_t searches;      /* asked for so far; one request may hold several */
+	struct buffer first;  /* the request that is held back */
+	bool tabular;	      /* the answer is in TSV, by our choice */
 };
 
 static void query_finish(struct query *query)
 {
+	close_fd(&query->collection);
 	close_fd(&query->fd);
+	buffer_finish(&query->errors);
 	buffer_finish(&query->first);
 }
 
@@ -230,12 +234,40 @@ static int send_requests(struct query *query, char **words, struct error *err)
 	return rc < 0 ? rc : send_first(query, err);
 }
 
+static int read_errors(const struct query *query, struct buffer *out, struct error *err)
+{
+	CLEANUP(close_fd) int fd = client_open_live(query->collection, "errors", O_RDONLY, err);
+
+	return fd < 0 ? fd : client_read(fd, out, err);
+}
+
+/* sshfs turns a failed read into the end of the file, so only `errors` tells that from no hits. */
+static int check_empty_answer(const struct query *query, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer errors = {0};
+
+	if (read_errors(query, &errors, err) < 0)
+		return error_result(err);
+	if (errors.size == 0 ||
+	    span_compare(buffer_span(&errors), buffer_span(&query->errors)) == 0)
+		return 0;
+	buffer_truncate(&errors, errors.size - 1);
+	const char *cause = strrchr(errors.data, '\t');
+
+	return error_set(err, EIO, "no answer came, and the collection's errors file has: %s",
+			 cause ? cause + 1 : errors.data);
+}
+
 static int print_answer(const struct query *query, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer answer = {0};
 	CLEANUP(buffer_finish) struct buffer table = {0};
 
+	if (query->is_relayed && client_confirm_writes(query->fd, err) < 0)
+		return error_result(err);
 	if (client_read(query->fd, &answer, err) < 0)
+		return error_result(err);
+	if (answer.size == 0 && query->is_relayed && check_empty_answer(query, err) < 0)
 		return error_result(err);
 	if (!query->tabular || !isatty(STDOUT_FILENO))
 		return client_print(buffer_span(&answer), err);
@@ -248,12 +280,18 @@ static int print_answer(const struct query *query, struct error *err)
 static int run(struct query *query, const char *path, char **words)
 {
 	struct error err;
-	CLEANUP(close_fd) int collection = client_open_collection(path, &err);
 
-	if (collection < 0)
+	query->collection = client_open_collection(path, &err);
+	if (query->collection < 0)
 		return say_failure(&err);
-	query->fd = client_open_live(collection, "query", O_RDWR, &err);
-	if (query->fd < 0 || send_requests(query, words, &err) < 0)
+	query->fd = client_open_live(query->collection, "query", O_RDWR, &err);
+	if (query->fd < 0)
+		return say_failure(&err);
+	query->is_relayed = !client_is_direct(query->fd);
+	if (query->is_relayed && (client_check_uncached(query->fd, &err) < 0 ||
+				  read_errors(query, &query->errors, &err) < 0))
+		return say_failure(&err);
+	if (send_requests(query, words, &err) < 0)
 		return say_failure(&err);
 	if (query->searches == 0)
 		return say_usage("query", "no request: give WORDS, --where, or standard input");
@@ -268,7 +306,7 @@ int query_main(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	CLEANUP(query_finish) struct query query = {.fd = -1};
+	CLEANUP(query_finish) struct query query = {.collection = -1, .fd = -1};
 
 	for (int option; (option = getopt_long(argc, argv, ":hk:", options, NULL)) != -1;) {
 		switch (option) {

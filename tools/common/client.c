@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
@@ -37,16 +38,45 @@ int client_open_live(int collection, const char *name, int flags, struct error *
 	return fd < 0 ? error_errno(err, "cannot open the collection's %s", name) : fd;
 }
 
+bool client_is_direct(int fd)
+{
+	int32_t pid;
+
+	return ioctl(fd, VECFS_IOC_DAEMON, &pid) == 0;
+}
+
+int client_check_uncached(int fd, struct error *err)
+{
+	if (client_is_direct(fd))
+		return 0;
+	/* FUSE refuses a shared mapping of just those files that bypass the page cache. */
+	void *page = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (page == MAP_FAILED)
+		return 0;
+	munmap(page, 1);
+	return error_set(
+		err, EOPNOTSUPP,
+		"the collection is reached through a file system that caches reads, which would cut its files short: give sshfs -o direct_io, or run vecfs where the store is mounted");
+}
+
 int mount_failure(int fd, struct error *err)
 {
 	int code = errno ? errno : EIO;
 	struct vecfs_failure failure = {0};
 	char scratch[128];
 
+	errno = 0;
 	if (ioctl(fd, VECFS_IOC_FAILURE, &failure) == 0 && failure.code > 0)
 		return error_set(err, failure.code, "%.*s", (int)sizeof(failure.message) - 1,
 				 failure.message);
-	return error_set(err, code, "%s", strerror_r(code, scratch, sizeof(scratch)));
+	bool is_relayed = errno == ENOTTY || errno == ENOSYS;
+
+	return error_set(
+		err, code, "%s%s", strerror_r(code, scratch, sizeof(scratch)),
+		is_relayed
+			? " (the cause does not pass through sshfs: see the collection's errors file, whose lines and counts are exact)"
+			: "");
 }
 
 int client_read(int fd, struct buffer *out, struct error *err)
@@ -59,6 +89,18 @@ int client_read(int fd, struct buffer *out, struct error *err)
 int client_write(int fd, struct span data, struct error *err)
 {
 	return write_fully(fd, data) < 0 ? mount_failure(fd, err) : 0;
+}
+
+int client_confirm_writes(int fd, struct error *err)
+{
+	if (client_is_direct(fd))
+		return 0;
+	/* Closing any descriptor of the file makes sshfs wait, and report. */
+	int copy = dup(fd);
+
+	if (copy < 0)
+		return error_errno(err, "cannot duplicate a descriptor");
+	return close(copy) < 0 ? mount_failure(fd, err) : 0;
 }
 
 /* JSON's own escape, so that a line of JSON keeps its meaning. */

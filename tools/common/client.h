@@ -7,6 +7,18 @@
 int client_open_collection(const char *path, struct error *err);
 /* Opens `name` under the collection's .live/, and returns its descriptor. */
 int client_open_live(int collection, const char *name, int flags, struct error *err);
+/* Whether calls on `fd` go straight to the daemon, and not through sshfs or the like. */
+bool client_is_direct(int fd);
+/*
+ * Fails if a file system between `fd` and the daemon would answer reads from its page cache. That
+ * cuts a generated file at the size that it last had, and a stream at 0. `fd` must be readable.
+ */
+int client_check_uncached(int fd, struct error *err);
+/*
+ * sshfs writes in the background. This waits for those writes, and fails if one did. It does
+ * nothing where calls go straight to the daemon.
+ */
+int client_confirm_writes(int fd, struct error *err);
 /*
  * After a call on `fd`, a file in a mount, failed: fills err with the daemon's reason, or with
  * errno's if it gives none, and returns -code.

@@ -112,7 +112,7 @@ static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct e
 		if (sink->fd < 0)
 			return sink->fd;
 	}
-	if (client_write(sink->fd, text, err) == 0) {
+	if (client_write(sink->fd, text, err) == 0 && client_confirm_writes(sink->fd, err) == 0) {
 		sink->handle_lines += count;
 		sink->kept += count;
 		return (ssize_t)count;

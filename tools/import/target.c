@@ -92,8 +92,9 @@ static int read_file(int collection, const char *name, struct buffer *out, struc
 {
 	CLEANUP(close_fd) int fd = openat(collection, name, O_RDONLY | O_CLOEXEC);
 
-	return fd < 0 ? error_errno(err, "cannot open the collection's %s", name)
-		      : client_read(fd, out, err);
+	if (fd < 0)
+		return error_errno(err, "cannot open the collection's %s", name);
+	return client_check_uncached(fd, err) < 0 ? error_result(err) : client_read(fd, out, err);
 }
 
 int target_read_json(int collection, const char *name, json_t **out, struct error *err)
@@ -133,7 +134,8 @@ int target_configure(int collection, json_t *settings, struct error *err)
 	int fd = openat(collection, "config.json", O_WRONLY | O_TRUNC | O_CLOEXEC);
 	if (fd < 0)
 		return error_errno(err, "cannot open the collection's config.json");
-	return client_write(fd, span_of(text), err);
+	return client_write(fd, span_of(text), err) < 0 ? error_result(err)
+							: client_confirm_writes(fd, err);
 }
 
 int target_fetch(int collection, struct span id, struct record *record, struct error *err)
