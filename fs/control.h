@@ -24,5 +24,15 @@ struct vecfs_failure {
 /* On an open file: why the latest call on that handle failed. */
 #define VECFS_IOC_FAILURE _IOR('v', 0xf1, struct vecfs_failure)
 
-/* On any open file or directory: the daemon's process id. */
+/* On any open file or directory: the daemon's process id, in its own pid namespace. */
 #define VECFS_IOC_DAEMON _IOR('v', 0xf2, int32_t)
+
+/* What finds a daemon from another pid namespace, where its id is some other process's. */
+struct vecfs_identity {
+	int32_t caller; /* the calling thread's id in the daemon's namespace, or 0 */
+	int32_t reserved;
+	uint64_t outcome_inode; /* of VECFS_OUTCOME, or 0 */
+};
+
+/* On any open file or directory. */
+#define VECFS_IOC_IDENTITY _IOR('v', 0xf3, struct vecfs_identity)

@@ -155,6 +155,12 @@ static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argu
 		int32_t pid = getpid();
 
 		fuse_reply_ioctl(req, 0, &pid, sizeof(pid));
+	} else if (command == VECFS_IOC_IDENTITY) {
+		const struct mount *mount = fuse_req_userdata(req);
+		struct vecfs_identity identity = {.caller = fuse_req_ctx(req)->pid,
+						  .outcome_inode = mount->outcome_inode};
+
+		fuse_reply_ioctl(req, 0, &identity, sizeof(identity));
 	} else {
 		fuse_reply_err(req, ENOTTY);
 	}

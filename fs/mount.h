@@ -20,6 +20,7 @@ struct mount {
 	struct fuse_session *session;
 	uid_t uid; /* of whoever mounted */
 	gid_t gid;
+	uint64_t outcome_inode; /* see control.h */
 
 	pthread_mutex_t lock; /* guards the tree and these lists */
 	struct node *root;

@@ -218,7 +218,10 @@ int fs_serve(const struct fs_options *options, struct error *err)
 	CLEANUP(close_fd) int outcome = memfd_create(VECFS_OUTCOME, MFD_CLOEXEC);
 	sigset_t signals = stop_signals();
 	struct error later;
+	struct stat outcome_stat;
 
+	if (fstat(outcome, &outcome_stat) == 0)
+		mount.outcome_inode = outcome_stat.st_ino;
 	limit_thread_memory();
 	/* No thread takes them; the loop waits for them. */
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);

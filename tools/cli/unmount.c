@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,33 +40,62 @@ static void daemon_finish(struct daemon *daemon)
 	close_fd(&daemon->outcome);
 }
 
-static int open_outcome(pid_t pid)
+/* Opens the outcome file that has this inode, or any if that is 0, and says whose it is. */
+static int open_outcome(const char *pattern, uint64_t inode, pid_t *owner)
 {
-	char pattern[64];
 	glob_t links = {0};
 	int fd = -1;
 
-	snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", pid);
 	glob(pattern, GLOB_NOSORT, NULL, &links);
 	for (size_t i = 0; i < links.gl_pathc && fd < 0; i++) {
+		const char *link = links.gl_pathv[i];
 		char target[64] = "";
+		struct stat st;
 
-		if (readlink(links.gl_pathv[i], target, sizeof(target) - 1) > 0 &&
-		    strcmp(target, "/memfd:" VECFS_OUTCOME " (deleted)") == 0)
-			fd = open(links.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+		if (readlink(link, target, sizeof(target) - 1) < 0 ||
+		    strcmp(target, "/memfd:" VECFS_OUTCOME " (deleted)") != 0 ||
+		    stat(link, &st) < 0 || (inode && st.st_ino != inode))
+			continue;
+		fd = open(link, O_RDONLY | O_CLOEXEC);
+		*owner = (pid_t)strtol(link + strlen("/proc/"), NULL, 10);
 	}
 	globfree(&links);
 	return fd;
 }
 
+/* Whether the numbers in /proc are those of this process's pid namespace. */
+static bool proc_is_ours(void)
+{
+	char self[32] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
+}
+
 static struct daemon find_daemon(const char *mount)
 {
 	CLEANUP(close_fd) int root = open(mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct vecfs_identity identity = {.caller = getpid()}; /* an older daemon does not say */
+	struct daemon daemon = {-1, -1};
+	char pattern[64] = "/proc/[0-9]*/fd/*";
 	int32_t pid;
+	pid_t owner = 0;
 
 	if (root < 0 || ioctl(root, VECFS_IOC_DAEMON, &pid) < 0)
-		return (struct daemon){-1, -1};
-	return (struct daemon){(int)syscall(SYS_pidfd_open, pid, 0), open_outcome(pid)};
+		return daemon;
+	ioctl(root, VECFS_IOC_IDENTITY, &identity);
+	bool same_namespace = identity.caller == getpid();
+
+	if (same_namespace && proc_is_ours())
+		snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", pid);
+	else if (!identity.outcome_inode)
+		pattern[0] = '\0';
+	daemon.outcome = open_outcome(pattern, identity.outcome_inode, &owner);
+	if (!same_namespace)
+		pid = daemon.outcome >= 0 && proc_is_ours() ? owner : 0;
+	if (pid > 0)
+		daemon.exited = (int)syscall(SYS_pidfd_open, pid, 0);
+	return daemon;
 }
 
 static int check_outcome(int outcome, const char *store, struct error *err)
