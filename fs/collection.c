@@ -35,7 +35,7 @@ static int find_entry(struct call *call, const char *name, struct entry *entry)
 		entry->ops = &live_ops;
 		return live_ops.stat(call, entry);
 	}
-	struct hiding hiding = own ? hidden_find(call) : (struct hiding){0};
+	struct hiding hiding = own ? hidden_in_lookup(call, name) : (struct hiding){0};
 	if (hiding.from_caller & own)
 		return -ENOENT;
 	rc = file_lookup(call, name, entry);
@@ -62,7 +62,7 @@ static bool visit_entry(void *context, const struct item *item)
 
 static int list_entries(struct call *call, struct page *page)
 {
-	struct lister lister = {page, hidden_find(call)};
+	struct lister lister = {page, hidden_in_listing(call)};
 	int rc = snapshot_check_directory(call, call->node->ino, R_OK);
 
 	return rc < 0 ? rc : site_list(call, page->listing, page->after, visit_entry, &lister);

@@ -1,6 +1,7 @@
 #include "fs/pieces.h"
 
 #include "fs/file.h"
+#include "fs/programs.h"
 
 #include <stdlib.h>
 
@@ -16,7 +17,8 @@ struct process pieces_writer(const struct call *call)
 {
 	struct process_info info;
 
-	if (process_read(process_of_thread(call->caller.pid), &info) && process_is_restic(&info))
+	if (process_read(process_of_thread(call->caller.pid), &info) &&
+	    program_has(&info, PROGRAM_WRITES_IN_PIECES))
 		return info.self;
 	return (struct process){0};
 }

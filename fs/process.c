@@ -3,13 +3,18 @@
 #include "store/store.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define TEXT_SIZE 4096
+#define SLEEP_WAIT_TRIES 10000
+#define SLEEP_WAIT_MICROSECONDS 100
 
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
@@ -33,17 +38,44 @@ struct stat_line {
 	long long fields[FIELD_COUNT];
 };
 
-static bool read_text(pid_t id, const char *file, char text[TEXT_SIZE])
+static bool read_path(const char *path, char text[TEXT_SIZE])
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", id, id, file);
 	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? -1 : read(fd, text, TEXT_SIZE - 1);
+
 	if (size <= 0)
 		return false;
 	text[size] = '\0';
 	return true;
+}
+
+static bool proc_is_foreign;
+
+/* NSpid lists a process's numbers, from the namespace of this /proc down to its own. */
+static void check_proc_namespace(void)
+{
+	char status[TEXT_SIZE];
+
+	if (!read_path("/proc/self/status", status)) {
+		proc_is_foreign = errno == ENOENT;
+		return;
+	}
+	char *numbers = strstr(status, "\nNSpid:");
+	if (numbers)
+		proc_is_foreign = strtol(numbers + strlen("\nNSpid:"), &numbers, 10) != getpid() ||
+				  *numbers != '\n';
+}
+
+static bool read_text(pid_t id, const char *file, char text[TEXT_SIZE])
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	char path[64];
+
+	pthread_once(&once, check_proc_namespace);
+	if (id <= 0 || proc_is_foreign)
+		return false;
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", id, id, file);
+	return read_path(path, text);
 }
 
 static bool read_stat(pid_t id, struct stat_line *line)
@@ -88,7 +120,8 @@ bool process_read(pid_t id, struct process_info *info)
 		return false;
 	info->self = (struct process){id, (uint64_t)line.fields[FIELD_STARTED]};
 	memcpy(info->command, line.command, sizeof(info->command));
-	if (line.fields[FIELD_EXIT_SIGNAL] == -1)
+	info->is_thread = line.fields[FIELD_EXIT_SIGNAL] == -1;
+	if (info->is_thread)
 		info->parent = process_of_thread(id);
 	else
 		info->parent =
@@ -115,9 +148,53 @@ bool process_runs(const struct process_info *info, const char *name)
 	       strcmp(arguments + strlen(arguments) + 1, name) == 0;
 }
 
-bool process_is_restic(const struct process_info *info)
+bool process_has_thread(pid_t process, pid_t thread)
 {
-	return strncmp(info->command, "restic", strlen("restic")) == 0;
+	/* Signal 0 is not sent; the call only looks for the thread. */
+	return syscall(SYS_tgkill, process, thread, 0) == 0 || errno == EPERM;
+}
+
+static mode_t type_made_by_open(unsigned long long flags)
+{
+	return (flags & O_CREAT) && (flags & O_EXCL) ? S_IFREG : 0;
+}
+
+mode_t process_exclusive_creation(pid_t thread)
+{
+	char text[TEXT_SIZE];
+	unsigned long long arguments[3];
+
+	/* The reply can be under way before the thread has gone to sleep to wait for it. */
+	for (int tries = 0;; tries++) {
+		if (tries == SLEEP_WAIT_TRIES || !read_text(thread, "syscall", text))
+			return 0;
+		if (strncmp(text, "running", strlen("running")) != 0)
+			break;
+		usleep(SLEEP_WAIT_MICROSECONDS);
+	}
+	char *rest = text;
+	long number = strtol(rest, &rest, 10);
+	for (size_t i = 0; i < COUNT_OF(arguments); i++)
+		arguments[i] = strtoull(rest, &rest, 16);
+
+	switch (number) {
+#ifdef SYS_mkdir /* newer architectures have only the calls that end in "at" */
+	case SYS_mkdir:
+		return S_IFDIR;
+	case SYS_symlink:
+		return S_IFLNK;
+	case SYS_open:
+		return type_made_by_open(arguments[1]);
+#endif
+	case SYS_mkdirat:
+		return S_IFDIR;
+	case SYS_symlinkat:
+		return S_IFLNK;
+	case SYS_openat:
+		return type_made_by_open(arguments[2]);
+	default:
+		return 0;
+	}
 }
 
 bool process_is_told_to_stop(pid_t thread)

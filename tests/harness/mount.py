@@ -35,7 +35,7 @@ class Mount(Live):
     """`path` is the mount point, `store` the store, and `root` a folder on disk that holds both.
 
     `options` (as after -o) and `env` may be changed between mounts. With `watch_janitor`, each
-    daemon has a `janitor`.
+    daemon has a `janitor`. `wrapper` is a command that runs the daemon, such as unshare.
     """
 
     def __init__(self, root, options="", env=None, store=None, watch_janitor=False):
@@ -44,6 +44,7 @@ class Mount(Live):
         self.store = store or root / "store"
         self.options = options
         self.env = env
+        self.wrapper = []
         self.daemon = None
         self.janitor = None
         self._watch_janitor = watch_janitor
@@ -66,7 +67,7 @@ class Mount(Live):
             self.janitor = Janitor(self.root / "janitor-watch", self.env)
         with open(self._log, "ab") as log:
             self.daemon = subprocess.Popen(
-                [VECFS, "mount", "-f", *options, self.store, self.path],
+                [*self.wrapper, VECFS, "mount", "-f", *options, self.store, self.path],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
