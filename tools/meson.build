@@ -1,6 +1,7 @@
 vecfs_sources = files(
   'cli/check.c',
   'cli/follow.c',
+  'cli/hit_table.c',
   'cli/main.c',
   'cli/model.c',
   'cli/model_download.c',
@@ -8,7 +9,6 @@ vecfs_sources = files(
   'cli/mount_options.c',
   'cli/mount_point.c',
   'cli/query.c',
-  'cli/table.c',
   'cli/unmount.c',
   'common/client.c',
   'common/path.c',

@@ -1,5 +1,5 @@
 /* Chroma's index files. The input is header.bin, 16 bytes of length.bin, and data_level0.bin. */
-#include "tools/import/chroma/slots.h"
+#include "tools/import/chroma/saved_index.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -43,14 +43,14 @@ static void write_files(struct span rest)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	CLEANUP(slots_finish) struct slots slots = SLOTS_CLOSED;
+	CLEANUP(saved_index_finish) struct saved_index index = SAVED_INDEX_CLOSED;
 	CLEANUP(record_finish) struct record record = {0};
 	struct error err;
 
 	write_files((struct span){(const char *)data, size});
-	if (slots_open(&slots, folder, true, &err) < 0)
+	if (saved_index_open(&index, folder, true, &err) < 0)
 		return 0;
-	for (size_t i = 0; i < slots.label_count; i++)
-		slots_read(&slots, slots.labels[i].label, &record, &err);
+	for (size_t i = 0; i < index.label_count; i++)
+		saved_index_read(&index, index.labels[i].label, &record, &err);
 	return 0;
 }

@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct command {
+struct subcommand {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
 };
 
 /* In the order of the help. */
-static const struct command commands[] = {
+static const struct subcommand commands[] = {
 	/* Stores */
 	{"mount", mount_main, "mount a store, making it if it is new"},
 	{"unmount", unmount_main, "unmount a store and wait until it is closed"},
@@ -37,7 +37,7 @@ static void print_help(FILE *out)
 	fputs("Usage: vecfs COMMAND [ARGUMENT]...\n"
 	      "A vector database that you mount.\n\nCommands:\n",
 	      out);
-	for (const struct command *command = commands; command->name; command++)
+	for (const struct subcommand *command = commands; command->name; command++)
 		fprintf(out, "  %-15s%s\n", command->name, command->summary);
 	fputs("\nOptions:\n"
 	      "  -h, --help     show this help; after a command, show that command's\n"
@@ -48,7 +48,7 @@ static void print_help(FILE *out)
 
 static int run_command(int argc, char **argv)
 {
-	for (const struct command *command = commands; command->name; command++)
+	for (const struct subcommand *command = commands; command->name; command++)
 		if (strcmp(argv[0], command->name) == 0)
 			return command->run(argc, argv);
 	return say_usage(NULL, "unknown %s '%s'", argv[0][0] == '-' ? "option" : "command",

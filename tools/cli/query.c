@@ -5,7 +5,7 @@
  */
 #include "store/forms/framer.h"
 #include "store/forms/request.h"
-#include "tools/cli/table.h"
+#include "tools/cli/hit_table.h"
 #include "tools/common/client.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
@@ -34,7 +34,7 @@ static const char help[] =
 	"  vecfs query mnt/acme/prod/notes how do I rotate the keys\n"
 	"  vecfs query . '[0.9,0.1,0]' -k 3 --where '{\"year\":{\"$gte\":2024}}' --json\n";
 
-struct query {
+struct query_command {
 	uint64_t k;
 	bool has_k;
 	const char *where; /* JSON, or NULL */
@@ -48,7 +48,7 @@ struct query {
 	bool tabular;	      /* the answer is in TSV, by our choice */
 };
 
-static void query_finish(struct query *query)
+static void query_finish(struct query_command *query)
 {
 	close_fd(&query->collection);
 	close_fd(&query->fd);
@@ -107,7 +107,7 @@ static int add_filter(json_t *request, const char *where, struct error *err)
 	return json_object_set_new(request, "where", filter) < 0 ? error_nomem(err) : 0;
 }
 
-static int apply_options(struct query *query, json_t *request, struct error *err)
+static int apply_options(struct query_command *query, json_t *request, struct error *err)
 {
 	if (query->has_k) {
 		json_object_del(request, "n_results");
@@ -123,7 +123,7 @@ static int apply_options(struct query *query, json_t *request, struct error *err
 	return query->where ? add_filter(request, query->where, err) : 0;
 }
 
-static int send_line(const struct query *query, struct span text, struct error *err)
+static int send_line(const struct query_command *query, struct span text, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer line = {0};
 
@@ -132,7 +132,7 @@ static int send_line(const struct query *query, struct span text, struct error *
 	return line.failed ? error_nomem(err) : client_write(query->fd, buffer_span(&line), err);
 }
 
-static int send_request(struct query *query, struct span value, struct error *err)
+static int send_request(struct query_command *query, struct span value, struct error *err)
 {
 	json_auto_t *request = NULL;
 
@@ -146,7 +146,7 @@ static int send_request(struct query *query, struct span value, struct error *er
 	return text ? send_line(query, span_of(text), err) : error_nomem(err);
 }
 
-static int send_first(struct query *query, struct error *err)
+static int send_first(struct query_command *query, struct error *err)
 {
 	int rc = query->first.size > 0 ? send_request(query, buffer_span(&query->first), err) : 0;
 
@@ -154,7 +154,7 @@ static int send_first(struct query *query, struct error *err)
 	return rc;
 }
 
-static int take_request(struct query *query, struct span value, struct error *err)
+static int take_request(struct query_command *query, struct span value, struct error *err)
 {
 	CLEANUP(request_finish) struct request request = {0};
 
@@ -170,7 +170,7 @@ static int take_request(struct query *query, struct span value, struct error *er
 	return buffer_check(&query->first, err);
 }
 
-static int take_piece(struct query *query, struct framer *framer, struct span piece,
+static int take_piece(struct query_command *query, struct framer *framer, struct span piece,
 		      struct error *err)
 {
 	struct span value;
@@ -184,7 +184,8 @@ static int take_piece(struct query *query, struct framer *framer, struct span pi
 }
 
 /* The words are one request, whatever line breaks they hold. */
-static int take_words(struct query *query, struct framer *framer, char **words, struct error *err)
+static int take_words(struct query_command *query, struct framer *framer, char **words,
+		      struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer line = {0};
 
@@ -198,7 +199,7 @@ static int take_words(struct query *query, struct framer *framer, char **words, 
 	return take_piece(query, framer, buffer_span(&line), err);
 }
 
-static int take_input(struct query *query, struct framer *framer, struct error *err)
+static int take_input(struct query_command *query, struct framer *framer, struct error *err)
 {
 	char piece[1 << 16];
 	ssize_t size;
@@ -209,7 +210,7 @@ static int take_input(struct query *query, struct framer *framer, struct error *
 	return size < 0 ? error_errno(err, "cannot read standard input") : 0;
 }
 
-static int take_end(struct query *query, struct framer *framer, struct error *err)
+static int take_end(struct query_command *query, struct framer *framer, struct error *err)
 {
 	struct span last;
 	int rc = framer_end(framer, &last, err);
@@ -217,7 +218,7 @@ static int take_end(struct query *query, struct framer *framer, struct error *er
 	return rc > 0 ? take_request(query, last, err) : rc;
 }
 
-static int send_requests(struct query *query, char **words, struct error *err)
+static int send_requests(struct query_command *query, char **words, struct error *err)
 {
 	struct framer *framer = NULL;
 	int rc = framer_create(FRAME_REQUESTS, &framer, err);
@@ -234,7 +235,7 @@ static int send_requests(struct query *query, char **words, struct error *err)
 	return rc < 0 ? rc : send_first(query, err);
 }
 
-static int read_errors(const struct query *query, struct buffer *out, struct error *err)
+static int read_errors(const struct query_command *query, struct buffer *out, struct error *err)
 {
 	CLEANUP(close_fd) int fd = client_open_live(query->collection, "errors", O_RDONLY, err);
 
@@ -242,7 +243,7 @@ static int read_errors(const struct query *query, struct buffer *out, struct err
 }
 
 /* sshfs turns a failed read into the end of the file, so only `errors` tells that from no hits. */
-static int check_empty_answer(const struct query *query, struct error *err)
+static int check_empty_answer(const struct query_command *query, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer errors = {0};
 
@@ -258,7 +259,7 @@ static int check_empty_answer(const struct query *query, struct error *err)
 			 cause ? cause + 1 : errors.data);
 }
 
-static int print_answer(const struct query *query, struct error *err)
+static int print_answer(const struct query_command *query, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer answer = {0};
 	CLEANUP(buffer_finish) struct buffer table = {0};
@@ -273,11 +274,11 @@ static int print_answer(const struct query *query, struct error *err)
 		return client_print(buffer_span(&answer), err);
 	if (answer.size == 0)
 		say("no record matches");
-	table_render(&table, buffer_span(&answer), terminal_width(STDOUT_FILENO));
+	hit_table_render(&table, buffer_span(&answer), terminal_width(STDOUT_FILENO));
 	return table.failed ? error_nomem(err) : client_print(buffer_span(&table), err);
 }
 
-static int run(struct query *query, const char *path, char **words)
+static int run(struct query_command *query, const char *path, char **words)
 {
 	struct error err;
 
@@ -306,7 +307,7 @@ int query_main(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	CLEANUP(query_finish) struct query query = {.collection = -1, .fd = -1};
+	CLEANUP(query_finish) struct query_command query = {.collection = -1, .fd = -1};
 
 	for (int option; (option = getopt_long(argc, argv, ":hk:", options, NULL)) != -1;) {
 		switch (option) {

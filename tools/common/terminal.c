@@ -14,7 +14,7 @@
 #include <utf8proc.h>
 
 #define MESSAGE_SIZE 8192
-#define INERT_SIZE (4 * MESSAGE_SIZE)
+#define ESCAPED_SIZE (4 * MESSAGE_SIZE)
 #define BAR_WIDTH 20
 #define REDRAW_SECONDS 0.1
 #define CLEAR_LINE "\r\033[K"
@@ -41,7 +41,7 @@ size_t control_size(struct span text)
 }
 
 /* Backslashes stay as they are, because the daemon's reasons come already escaped. */
-static size_t make_inert(const char *text, char out[INERT_SIZE])
+static size_t escape_controls(const char *text, char out[ESCAPED_SIZE])
 {
 	const char *end = text + strnlen(text, MESSAGE_SIZE - 1);
 	size_t used = 0;
@@ -61,10 +61,10 @@ static size_t make_inert(const char *text, char out[INERT_SIZE])
 PRINTF(1, 0) static void say_list(const char *format, va_list args)
 {
 	char message[MESSAGE_SIZE];
-	char line[INERT_SIZE];
+	char line[ESCAPED_SIZE];
 
 	vsnprintf(message, sizeof(message), format, args);
-	make_inert(message, line);
+	escape_controls(message, line);
 	clear_bar();
 	fprintf(stderr, "vecfs: %s\n", line);
 }
@@ -155,8 +155,8 @@ static void add_rate(struct buffer *line, const char *unit, uint64_t count, doub
 /* A line that wrapped could not be redrawn, so the label gives way first, and then the rest. */
 static void draw(const char *label, struct span figures)
 {
-	char name[INERT_SIZE];
-	size_t size = make_inert(label ? label : "", name);
+	char name[ESCAPED_SIZE];
+	size_t size = escape_controls(label ? label : "", name);
 	size_t width = terminal_width(STDERR_FILENO) - 1;
 	size_t shown = figures.size < width ? figures.size : width;
 

@@ -80,7 +80,7 @@ static char parse_delimiter(const char *text)
 	return strlen(text) == 1 && !strchr("\"\r\n", *text) && !(*text & 0x80) ? *text : '\0';
 }
 
-static enum decimal parse_decimal(const char *text)
+static enum decimal_mark parse_decimal(const char *text)
 {
 	if (!strcmp(text, ".") || !strcmp(text, "point"))
 		return DECIMAL_POINT;
@@ -124,7 +124,7 @@ static const char *set_read_option(struct read_options *read, int option, const 
 	}
 }
 
-static const char *set_option(struct arguments *arguments, int option, const char *value)
+static const char *set_option(struct import_arguments *arguments, int option, const char *value)
 {
 	switch (option) {
 	case OPTION_ID_PREFIX:
@@ -146,7 +146,7 @@ static const char *set_option(struct arguments *arguments, int option, const cha
 	}
 }
 
-static const char *check_together(const struct arguments *arguments)
+static const char *check_together(const struct import_arguments *arguments)
 {
 	size_t piped = arguments->ids && !strcmp(arguments->ids, "-");
 
@@ -161,11 +161,12 @@ static const char *check_together(const struct arguments *arguments)
 	return NULL;
 }
 
-int arguments_parse(struct arguments *arguments, int argc, char **argv)
+int import_arguments_parse(struct import_arguments *arguments, int argc, char **argv)
 {
 	const char *mistake = NULL;
 
-	*arguments = (struct arguments){.read.as_text = calloc((size_t)argc, sizeof(char *))};
+	*arguments =
+		(struct import_arguments){.read.as_text = calloc((size_t)argc, sizeof(char *))};
 	if (!arguments->read.as_text) {
 		say("out of memory");
 		return EXIT_FAILURE;
@@ -191,7 +192,7 @@ int arguments_parse(struct arguments *arguments, int argc, char **argv)
 	return mistake ? say_usage("import", "%s", mistake) : ARGUMENTS_RUN;
 }
 
-void arguments_finish(struct arguments *arguments)
+void import_arguments_finish(struct import_arguments *arguments)
 {
 	free(arguments->read.as_text);
 }

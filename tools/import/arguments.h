@@ -5,7 +5,7 @@
 
 #define ARGUMENTS_RUN (-1)
 
-struct arguments {
+struct import_arguments {
 	const char *collection;
 	char **files;
 	size_t file_count;
@@ -15,5 +15,5 @@ struct arguments {
 };
 
 /* Returns ARGUMENTS_RUN, or the exit status once it has printed the help or the mistake. */
-int arguments_parse(struct arguments *arguments, int argc, char **argv);
-void arguments_finish(struct arguments *arguments);
+int import_arguments_parse(struct import_arguments *arguments, int argc, char **argv);
+void import_arguments_finish(struct import_arguments *arguments);

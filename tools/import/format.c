@@ -26,12 +26,12 @@ bool format_is_known(const char *format)
 	return reader_named(format) != NULL;
 }
 
-static int refuse_foreign(const struct input *input, struct error *err)
+static int refuse_unsupported(const struct input *input, struct error *err)
 {
 	static const struct {
 		struct span magic;
 		const char *advice;
-	} foreign[] = {
+	} unsupported[] = {
 		{MAGIC("\x1F\x8B\x08"), "compressed with gzip; pipe it through zcat"},
 		{MAGIC("\x28\xB5\x2F\xFD"), "compressed with zstd; pipe it through zstdcat"},
 		{MAGIC("\xFD\x37zXZ"), "compressed with xz; pipe it through xzcat"},
@@ -43,9 +43,9 @@ static int refuse_foreign(const struct input *input, struct error *err)
 		 "an SQLite database; for Chroma's, use vecfs import-chroma"},
 	};
 
-	for (size_t i = 0; i < COUNT_OF(foreign); i++)
-		if (input_starts_with(input, foreign[i].magic))
-			return error_set(err, EINVAL, "the file is %s", foreign[i].advice);
+	for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+		if (input_starts_with(input, unsupported[i].magic))
+			return error_set(err, EINVAL, "the file is %s", unsupported[i].advice);
 	return 0;
 }
 
@@ -61,12 +61,12 @@ static bool looks_like_json(const struct input *input)
 	struct scanner scanner;
 
 	scanner_init_memory(&scanner, input_text_head(input));
-	int first = json_peek(&scanner);
+	int first = json_scan_peek(&scanner);
 	return first == '{' || first == '[';
 }
 
 int read_any(struct input *input, const char *path, const struct read_options *options,
-	     struct intake *intake, struct error *err)
+	     struct row_handler *handler, struct error *err)
 {
 	const char *dot = strrchr(path, '.');
 	const char *name = options->format ? options->format : dot ? dot + 1 : "";
@@ -75,7 +75,7 @@ int read_any(struct input *input, const char *path, const struct read_options *o
 	if (!strcasecmp(name, "ivecs") || !strcasecmp(name, "bvecs"))
 		return error_set(err, EINVAL,
 				 "a .%s file holds integers; convert it to .fvecs or .npy", name);
-	if (refuse_foreign(input, err) < 0)
+	if (refuse_unsupported(input, err) < 0)
 		return error_result(err);
 	if (input_starts_with(input, (struct span)MAGIC("\x93NUMPY")))
 		read = read_npy;
@@ -89,5 +89,5 @@ int read_any(struct input *input, const char *path, const struct read_options *o
 		return error_set(err, EINVAL, "the file is empty");
 	if (!read)
 		read = looks_like_json(input) ? read_json : read_table;
-	return read(input, options, intake, err);
+	return read(input, options, handler, err);
 }

@@ -2,7 +2,7 @@
 
 #include "store/forms/limits.h"
 #include "store/forms/text.h"
-#include "tools/import/reader/usual.h"
+#include "tools/import/reader/column_names.h"
 #include "tools/import/table/numeral.h"
 
 #include <inttypes.h>
@@ -23,7 +23,7 @@ static int next_id(struct scanner *scanner, struct buffer *id, struct error *err
 	return rc;
 }
 
-static int survey(struct id_list *list, struct error *err)
+static int prescan(struct id_list *list, struct error *err)
 {
 	CLEANUP(scanner_finish) struct scanner scanner;
 	CLEANUP(buffer_finish) struct buffer id = {0};
@@ -38,8 +38,8 @@ static int survey(struct id_list *list, struct error *err)
 				" is not UTF-8; give text with one id a line, and name its --encoding",
 				scanner.line - 1);
 		if (list->count++ == 0)
-			list->titled =
-				usual_fit(&(struct read_options){0}, ROLE_ID, buffer_span(&id));
+			list->may_have_heading = column_name_match(&(struct read_options){0},
+								   ROLE_ID, buffer_span(&id));
 	}
 	return rc;
 }
@@ -49,7 +49,7 @@ int id_list_open(struct id_list *list, const char *path, const char *encoding, s
 	*list = (struct id_list){.path = path};
 	if (input_open(&list->input, path, err) < 0 ||
 	    input_decode(&list->input, encoding, err) < 0 ||
-	    input_make_seekable(&list->input, err) < 0 || survey(list, err) < 0)
+	    input_make_seekable(&list->input, err) < 0 || prescan(list, err) < 0)
 		return error_prefix(err, "%s: ", path);
 	scanner_init(&list->scanner, &list->input, NULL);
 	return 0;
@@ -67,7 +67,7 @@ int id_list_match(struct id_list *list, uint64_t rows, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer heading = {0};
 
-	if (list->titled && !list->taken && list->count == rows + 1) {
+	if (list->may_have_heading && !list->taken && list->count == rows + 1) {
 		if (next_id(&list->scanner, &heading, err) < 0)
 			return error_result(err);
 		list->count--;

@@ -8,7 +8,7 @@ struct id_list {
 	struct input input;
 	struct scanner scanner;
 	uint64_t count, taken;
-	bool titled; /* the first line could be a heading, such as "id" */
+	bool may_have_heading; /* the first line could be a heading, such as "id" */
 };
 
 /* The caller finishes the list, after a failure too. */

@@ -16,9 +16,9 @@
 
 #define WHERE_SIZE (PATH_MAX + 64)
 
-struct import {
-	struct intake intake; /* first, so that its callbacks can find the rest */
-	const struct arguments *arguments;
+struct file_import {
+	struct row_handler handler; /* first, so that its callbacks can find the rest */
+	const struct import_arguments *arguments;
 	struct sink sink;
 	struct id_list ids;
 	uint64_t skipped;
@@ -29,11 +29,11 @@ struct import {
 	struct buffer id_prefix;
 	bool may_collide; /* the collection had records when the file was begun */
 	uint64_t rows;	  /* if the reader knows; else 0 */
-	bool surveying;
+	bool prescanning;
 	struct progress progress;
 };
 
-static void import_finish(struct import *import)
+static void file_import_finish(struct file_import *import)
 {
 	close_fd(&import->sink.collection);
 	sink_finish(&import->sink);
@@ -41,45 +41,47 @@ static void import_finish(struct import *import)
 	buffer_finish(&import->id_prefix);
 }
 
-static void describe(const char *file, const struct place *place, char where[WHERE_SIZE])
+static void format_location(const char *file, const struct location *location,
+			    char where[WHERE_SIZE])
 {
-	uint64_t number = place->line ? place->line : place->row;
-	const char *unit = place->line ? "line" : "row";
+	uint64_t number = location->line ? location->line : location->row;
+	const char *unit = location->line ? "line" : "row";
 
-	if (number && place->column)
+	if (number && location->column)
 		snprintf(where, WHERE_SIZE, "%s: %s %" PRIu64 ", column %zu", file, unit, number,
-			 place->column);
+			 location->column);
 	else if (number)
 		snprintf(where, WHERE_SIZE, "%s: %s %" PRIu64, file, unit, number);
 	else
 		snprintf(where, WHERE_SIZE, "%s", file);
 }
 
-static int refused(void *context, const struct place *place, struct span id, struct error *err)
+static int refused(void *context, const struct location *location, struct span id,
+		   struct error *err)
 {
-	struct import *import = context;
+	struct file_import *import = context;
 	char where[WHERE_SIZE];
 
 	if (!import->arguments->skip_bad || !is_bad_row(error_result(err))) {
-		import->intake.place = *place;
+		import->handler.location = *location;
 		return error_result(err);
 	}
-	describe(import->label, place, where);
+	format_location(import->label, location, where);
 	job_left_out(where, err->message);
 	import->skipped++;
 	return 0;
 }
 
 /* The rows before a bad one go first: one of them may be bad too. */
-static int reject_row(struct intake *intake, struct error *err)
+static int reject_row(struct row_handler *handler, struct error *err)
 {
-	struct import *import = (struct import *)intake;
+	struct file_import *import = (struct file_import *)handler;
 	struct error cause = *err;
 
 	if (sink_flush(&import->sink, err) < 0)
 		return error_result(err);
 	*err = cause;
-	return refused(import, &intake->place, (struct span){0}, err);
+	return refused(import, &handler->location, (struct span){0}, err);
 }
 
 /* A row without a vector is the same as the record that it became when it was embedded. */
@@ -105,11 +107,12 @@ static bool is_same(const struct record *row, const struct record *stored)
 }
 
 /* Gives a row its FILENAME:ROW. 1 if the collection has that very record already. */
-static int make_id(struct import *import, struct record *record, struct error *err)
+static int make_id(struct file_import *import, struct record *record, struct error *err)
 {
 	CLEANUP(record_finish) struct record stored = {0};
 
-	buffer_printf(&record->id, "%s%" PRIu64, import->id_prefix.data, import->intake.place.row);
+	buffer_printf(&record->id, "%s%" PRIu64, import->id_prefix.data,
+		      import->handler.location.row);
 	if (buffer_check(&record->id, err) < 0)
 		return error_result(err);
 	if (!import->may_collide || import->arguments->replace)
@@ -124,63 +127,63 @@ static int make_id(struct import *import, struct record *record, struct error *e
 		record->id.data);
 }
 
-static void show_progress(struct import *import)
+static void show_progress(struct file_import *import)
 {
-	bool by_rows = import->rows && !import->surveying;
+	bool by_rows = import->rows && !import->prescanning;
 
 	progress_update(&import->progress,
-			by_rows ? import->intake.place.row : import->input.consumed,
+			by_rows ? import->handler.location.row : import->input.consumed,
 			by_rows ? import->rows : import->input.size, import->sink.kept);
 }
 
-static int accept_row(struct intake *intake, struct record *record, struct error *err)
+static int accept_row(struct row_handler *handler, struct record *record, struct error *err)
 {
-	struct import *import = (struct import *)intake;
+	struct file_import *import = (struct file_import *)handler;
 	int rc = 0;
 
 	if (job_interrupted())
 		return error_set(err, EINTR, "interrupted");
 	show_progress(import);
 	if (import->arguments->ids)
-		rc = id_list_take(&import->ids, intake->place.row, &record->id, err);
+		rc = id_list_take(&import->ids, handler->location.row, &record->id, err);
 	else if (!record->id.data)
 		rc = make_id(import, record, err);
 	if (rc < 0)
-		return intake_deliver(intake, rc, record, err);
+		return row_handler_deliver(handler, rc, record, err);
 	import->sink.kept += (uint64_t)rc;
-	return rc ? 0 : sink_add(&import->sink, record, &intake->place, err);
+	return rc ? 0 : sink_add(&import->sink, record, &handler->location, err);
 }
 
-static int expect_rows(struct intake *intake, uint64_t rows, struct error *err)
+static int expect_rows(struct row_handler *handler, uint64_t rows, struct error *err)
 {
-	struct import *import = (struct import *)intake;
+	struct file_import *import = (struct file_import *)handler;
 
 	import->rows = rows;
 	return import->arguments->ids ? id_list_match(&import->ids, rows, err) : 0;
 }
 
-static void note(struct intake *intake, const char *message)
+static void note(struct row_handler *handler, const char *message)
 {
-	say("%s: %s", ((struct import *)intake)->label, message);
+	say("%s: %s", ((struct file_import *)handler)->label, message);
 }
 
 /* Called before each read. A pass that gives no records has a bar of its own. */
 static bool before_read(void *context)
 {
-	struct import *import = context;
+	struct file_import *import = context;
 	const struct input *input = &import->input;
 
-	if (import->surveying != input->surveying) {
-		import->surveying = input->surveying;
+	if (import->prescanning != input->prescanning) {
+		import->prescanning = input->prescanning;
 		progress_finish(&import->progress);
-		import->progress.label = input->surveying ? "checking" : import->label;
-		import->progress.unit = input->surveying ? NULL : "records";
+		import->progress.label = input->prescanning ? "checking" : import->label;
+		import->progress.unit = input->prescanning ? NULL : "records";
 	}
 	show_progress(import);
 	return job_interrupted();
 }
 
-static int set_id_prefix(struct import *import, struct error *err)
+static int set_id_prefix(struct file_import *import, struct error *err)
 {
 	struct span name = span_of(basename(import->label));
 
@@ -195,7 +198,7 @@ static int set_id_prefix(struct import *import, struct error *err)
 	return buffer_check(&import->id_prefix, err);
 }
 
-static int read_file(struct import *import, const char *path, struct error *err)
+static int read_file(struct file_import *import, const char *path, struct error *err)
 {
 	uint64_t records;
 
@@ -204,24 +207,25 @@ static int read_file(struct import *import, const char *path, struct error *err)
 		return error_result(err);
 	import->may_collide = records > 0;
 	import->progress = (struct progress){.label = import->label, .unit = "records"};
-	import->surveying = false;
+	import->prescanning = false;
 	import->rows = 0;
 	import->input.cancel = (struct cancel){before_read, import};
 
 	int rc = input_open(&import->input, path, err);
 	if (rc == 0)
-		rc = read_any(&import->input, path, &import->arguments->read, &import->intake, err);
+		rc = read_any(&import->input, path, &import->arguments->read, &import->handler,
+			      err);
 	input_finish(&import->input);
 	return rc;
 }
 
 /* What was read before a failure is stored all the same. */
-static int import_file(struct import *import, const char *path, struct error *err)
+static int import_file(struct file_import *import, const char *path, struct error *err)
 {
 	struct error later;
 
 	import->label = strcmp(path, "-") ? path : "stdin";
-	import->intake.place = (struct place){0};
+	import->handler.location = (struct location){0};
 
 	int rc = read_file(import, path, err);
 	if (sink_flush(&import->sink, &later) < 0) {
@@ -231,24 +235,24 @@ static int import_file(struct import *import, const char *path, struct error *er
 	if (rc < 0)
 		return rc;
 
-	uint64_t rows = import->intake.place.row;
-	import->intake.place = (struct place){0};
-	return expect_rows(&import->intake, rows, err);
+	uint64_t rows = import->handler.location.row;
+	import->handler.location = (struct location){0};
+	return expect_rows(&import->handler, rows, err);
 }
 
-static int say_stopped(struct import *import, const struct error *err)
+static int say_stopped(struct file_import *import, const struct error *err)
 {
 	uint64_t kept = import->sink.kept;
 	char where[WHERE_SIZE];
 
-	describe(import->label, &import->intake.place, where);
+	format_location(import->label, &import->handler.location, where);
 	say("%s: %s; %" PRIu64 " record%s kept", where,
 	    job_interrupted() ? "interrupted" : err->message, kept, plural(kept));
 	return EXIT_FAILURE;
 }
 
 /* Fewer new records than imported ones shows ids that were there before, or that came twice. */
-static int say_summary(const struct import *import, uint64_t added)
+static int say_summary(const struct file_import *import, uint64_t added)
 {
 	uint64_t kept = import->sink.kept;
 	char skipped[48] = "";
@@ -263,9 +267,9 @@ static int say_summary(const struct import *import, uint64_t added)
 }
 
 /* All that can be found wrong before anything is changed. */
-static int prepare(struct import *import, struct error *err)
+static int prepare(struct file_import *import, struct error *err)
 {
-	const struct arguments *arguments = import->arguments;
+	const struct import_arguments *arguments = import->arguments;
 
 	for (size_t i = 0; i < arguments->file_count; i++)
 		if (strcmp(arguments->files[i], "-") != 0 && access(arguments->files[i], R_OK) < 0)
@@ -277,14 +281,14 @@ static int prepare(struct import *import, struct error *err)
 	return import->sink.collection;
 }
 
-static int run(const struct arguments *arguments)
+static int run(const struct import_arguments *arguments)
 {
-	CLEANUP(import_finish)
-	struct import import = {
-		.intake = {.accept = accept_row,
-			   .reject = reject_row,
-			   .expect = expect_rows,
-			   .note = note},
+	CLEANUP(file_import_finish)
+	struct file_import import = {
+		.handler = {.accept = accept_row,
+			    .reject = reject_row,
+			    .expect = expect_rows,
+			    .note = note},
 		.arguments = arguments,
 		.sink = {.refused = refused, .context = &import, .collection = -1, .fd = -1},
 	};
@@ -305,8 +309,8 @@ static int run(const struct arguments *arguments)
 
 int import_main(int argc, char **argv)
 {
-	CLEANUP(arguments_finish) struct arguments arguments;
-	int status = arguments_parse(&arguments, argc, argv);
+	CLEANUP(import_arguments_finish) struct import_arguments arguments;
+	int status = import_arguments_parse(&arguments, argc, argv);
 
 	if (status != ARGUMENTS_RUN)
 		return status;

@@ -2,19 +2,20 @@
 reader_needs = [base_dep, forms_dep, cc.find_library('csv')]
 reader_lib = static_library('reader',
   'format.c', 'id_list.c',
-  'reader/binary.c', 'reader/input.c', 'reader/reader.c', 'reader/scanner.c', 'reader/usual.c',
-  'json/json.c', 'json/json_get.c', 'json/json_reshape.c', 'json/json_scan.c',
+  'chroma/pickle.c', 'chroma/saved_index.c',
+  'json/chroma_get.c', 'json/json.c', 'json/json_reshape.c', 'json/json_scan.c',
   'matrix/fvecs.c', 'matrix/matrix.c', 'matrix/npy.c',
-  'chroma/pickle.c', 'chroma/slots.c',
-  'table/columns.c', 'table/dialect.c', 'table/numeral.c', 'table/sheet.c', 'table/runs.c',
-  'table/table.c', 'table/typing.c', 'table/vector_cell.c',
+  'reader/binary.c', 'reader/column_names.c', 'reader/input.c', 'reader/reader.c',
+  'reader/scanner.c',
+  'table/column_types.c', 'table/columns.c', 'table/dialect.c', 'table/numbered_columns.c',
+  'table/numeral.c', 'table/row_reader.c', 'table/table.c', 'table/vector_cell.c',
   dependencies: reader_needs)
 reader_dep = declare_dependency(link_with: reader_lib, dependencies: reader_needs)
 
 import_needs = [reader_dep, embed_dep, xxhash, dependency('nettle'), dependency('sqlite3')]
 import_lib = static_library('import',
   'arguments.c', 'import.c', 'job.c', 'sink.c', 'target.c',
-  'chroma/catalogue.c', 'chroma/command.c', 'chroma/database.c', 'chroma/queue.c',
-  'chroma/records.c', 'chroma/sample.c', 'chroma/transfer.c', 'chroma/locator.c',
+  'chroma/catalogue.c', 'chroma/command.c', 'chroma/database.c', 'chroma/locator.c',
+  'chroma/queue.c', 'chroma/records.c', 'chroma/sample.c', 'chroma/transfer.c',
   dependencies: import_needs)
 import_dep = declare_dependency(link_with: import_lib, dependencies: import_needs)

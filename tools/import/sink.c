@@ -20,9 +20,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are sent as they are in memory");
 
-struct entry {
+struct sink_entry {
 	size_t start, id_size;
-	struct place place;
+	struct location location;
 };
 
 static void add_text_member(struct buffer *out, const char *prefix, const struct buffer *text)
@@ -61,10 +61,10 @@ static void add_rest(struct buffer *out, const struct record *record)
 	buffer_add_text(out, "}");
 }
 
-int sink_add(struct sink *sink, const struct record *record, const struct place *place,
+int sink_add(struct sink *sink, const struct record *record, const struct location *location,
 	     struct error *err)
 {
-	struct entry entry = {.start = sink->batch.size, .place = *place};
+	struct sink_entry entry = {.start = sink->batch.size, .location = *location};
 
 	add_text_member(&sink->batch, ID_PREFIX, &record->id);
 	entry.id_size = sink->batch.size - entry.start - strlen(ID_PREFIX);
@@ -102,7 +102,7 @@ static bool split_failure(struct error *err, uint64_t *line, uint64_t *kept)
 /* Sends the entries from `first` on, and returns how many it has dealt with. */
 static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct error *err)
 {
-	const struct entry *entries = (const struct entry *)sink->entries.data + first;
+	const struct sink_entry *entries = (const struct sink_entry *)sink->entries.data + first;
 	struct span text = {sink->batch.data + entries->start, sink->batch.size - entries->start};
 	uint64_t line, kept;
 
@@ -126,14 +126,14 @@ static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct e
 	struct span id = {sink->batch.data + entries[good].start + strlen(ID_PREFIX),
 			  entries[good].id_size};
 	sink->kept += good;
-	if (line != kept + 1 || sink->refused(sink->context, &entries[good].place, id, err) < 0)
+	if (line != kept + 1 || sink->refused(sink->context, &entries[good].location, id, err) < 0)
 		return error_result(err);
 	return (ssize_t)good + 1;
 }
 
 int sink_flush(struct sink *sink, struct error *err)
 {
-	size_t count = sink->entries.size / sizeof(struct entry);
+	size_t count = sink->entries.size / sizeof(struct sink_entry);
 	ssize_t done = sink->batch.failed || sink->entries.failed ? error_nomem(err) : 0;
 
 	for (size_t first = 0; done >= 0 && first < count; first += (size_t)done)

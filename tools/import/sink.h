@@ -5,7 +5,8 @@
 
 struct sink {
 	/* Told of a record that the daemon refused, with its id as JSON. Returns 0 to go on. */
-	int (*refused)(void *context, const struct place *place, struct span id, struct error *err);
+	int (*refused)(void *context, const struct location *location, struct span id,
+		       struct error *err);
 	void *context;
 	int collection; /* borrowed */
 	uint64_t kept;
@@ -17,7 +18,7 @@ struct sink {
 };
 
 /* The record has an id. Its metadata is any JSON object, or empty. */
-int sink_add(struct sink *sink, const struct record *record, const struct place *place,
+int sink_add(struct sink *sink, const struct record *record, const struct location *location,
 	     struct error *err);
 /* Returns once the daemon has taken or refused all that was added. A failure drops the rest. */
 int sink_flush(struct sink *sink, struct error *err);

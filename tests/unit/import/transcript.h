@@ -8,16 +8,16 @@
 #include <unistd.h>
 
 struct transcript {
-	struct intake intake;
+	struct row_handler handler;
 	struct buffer *text;
 };
 
-static int transcript_accept(struct intake *intake, struct record *record, struct error *err)
+static int transcript_accept(struct row_handler *handler, struct record *record, struct error *err)
 {
-	struct buffer *text = ((struct transcript *)intake)->text;
+	struct buffer *text = ((struct transcript *)handler)->text;
 
 	if (!record->id.data)
-		buffer_printf(&record->id, "%" PRIu64, intake->place.row);
+		buffer_printf(&record->id, "%" PRIu64, handler->location.row);
 	if (!record->metadata.size)
 		buffer_finish(&record->metadata);
 	record_render(record, text);
@@ -25,26 +25,26 @@ static int transcript_accept(struct intake *intake, struct record *record, struc
 	return 0;
 }
 
-static void transcript_add(struct intake *intake, const char *kind, const char *message)
+static void transcript_add(struct row_handler *handler, const char *kind, const char *message)
 {
-	buffer_printf(((struct transcript *)intake)->text, "%s %" PRIu64 ":%zu %s\n", kind,
-		      intake->place.line, intake->place.column, message);
+	buffer_printf(((struct transcript *)handler)->text, "%s %" PRIu64 ":%zu %s\n", kind,
+		      handler->location.line, handler->location.column, message);
 }
 
-static int transcript_reject(struct intake *intake, struct error *err)
+static int transcript_reject(struct row_handler *handler, struct error *err)
 {
-	transcript_add(intake, "bad", err->message);
+	transcript_add(handler, "bad", err->message);
 	return 0;
 }
 
-static int transcript_expect(struct intake *intake, uint64_t rows, struct error *err)
+static int transcript_expect(struct row_handler *handler, uint64_t rows, struct error *err)
 {
 	return 0;
 }
 
-static void transcript_note(struct intake *intake, const char *message)
+static void transcript_note(struct row_handler *handler, const char *message)
 {
-	buffer_printf(((struct transcript *)intake)->text, "note %s\n", message);
+	buffer_printf(((struct transcript *)handler)->text, "note %s\n", message);
 }
 
 /* `name` is the file's, for its extension. */
@@ -66,6 +66,6 @@ static void transcribe(const char *name, struct span content, const struct read_
 	write_fully(fd, content);
 	lseek(fd, 0, SEEK_SET);
 	if (input_adopt(&input, fd, &err) < 0 ||
-	    read_any(&input, name, options, &transcript.intake, &err) < 0)
-		transcript_add(&transcript.intake, "stop", err.message);
+	    read_any(&input, name, options, &transcript.handler, &err) < 0)
+		transcript_add(&transcript.handler, "stop", err.message);
 }

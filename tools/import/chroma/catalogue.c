@@ -5,11 +5,12 @@
 #define VERSION_WITH_TENANTS 4
 
 enum {
-	COLUMN_ID = LEVEL_COUNT,
+	COLUMN_ID = CHROMA_LEVEL_COUNT,
 	COLUMN_DIMENSION,
 };
 
-int catalogue_list(const struct chroma_database *database, sqlite3_stmt **list, struct error *err)
+int chroma_catalogue_list(const struct chroma_database *database, sqlite3_stmt **list,
+			  struct error *err)
 {
 	if (database->catalogue_version < VERSION_WITH_TENANTS)
 		return select_prepare(
@@ -25,7 +26,7 @@ int catalogue_list(const struct chroma_database *database, sqlite3_stmt **list, 
 			      NULL, list, err);
 }
 
-struct span catalogue_name(sqlite3_stmt *list, enum level level)
+struct span chroma_catalogue_name(sqlite3_stmt *list, enum chroma_level level)
 {
 	return select_text(list, (int)level);
 }
@@ -37,11 +38,12 @@ void chroma_collection_finish(struct chroma_collection *collection)
 }
 
 /* A segment's id becomes a path, so it must be nothing but a UUID. */
-static bool copy_uuid(struct span text, char out[UUID_SIZE])
+static bool copy_uuid(struct span text, char out[CHROMA_UUID_SIZE])
 {
-	if (text.size != UUID_SIZE - 1 || strspn(text.data, "0123456789abcdefABCDEF-") != text.size)
+	if (text.size != CHROMA_UUID_SIZE - 1 ||
+	    strspn(text.data, "0123456789abcdefABCDEF-") != text.size)
 		return false;
-	memcpy(out, text.data, UUID_SIZE);
+	memcpy(out, text.data, CHROMA_UUID_SIZE);
 	return true;
 }
 
@@ -56,8 +58,9 @@ static int read_segments(const struct chroma_database *database,
 				collection->id, &statement, err);
 
 	while (rc >= 0 && (rc = select_step(statement, err)) > 0) {
-		struct segment *segment = sqlite3_column_int(statement, 1) ? &collection->vectors
-									   : &collection->records;
+		struct chroma_segment *segment = sqlite3_column_int(statement, 1)
+							 ? &collection->vectors
+							 : &collection->records;
 
 		copy_uuid(select_text(statement, 0), segment->id);
 		segment->position = select_position(statement, 2);
@@ -177,8 +180,8 @@ static int choose_settings(struct chroma_collection *collection, json_t *schema,
 	return set_space(collection, spaces[chosen], err);
 }
 
-int catalogue_describe(const struct chroma_database *database, sqlite3_stmt *list,
-		       struct chroma_collection *collection, struct error *err)
+int chroma_catalogue_describe(const struct chroma_database *database, sqlite3_stmt *list,
+			      struct chroma_collection *collection, struct error *err)
 {
 	json_auto_t *schema = NULL;
 	json_auto_t *config = NULL;

@@ -3,17 +3,17 @@
 
 #include "tools/import/chroma/database.h"
 
-#define UUID_SIZE 37
+#define CHROMA_UUID_SIZE 37
 
-enum level {
-	LEVEL_TENANT,
-	LEVEL_DATABASE,
-	LEVEL_COLLECTION,
-	LEVEL_COUNT,
+enum chroma_level {
+	CHROMA_LEVEL_TENANT,
+	CHROMA_LEVEL_DATABASE,
+	CHROMA_LEVEL_COLLECTION,
+	CHROMA_LEVEL_COUNT,
 };
 
-struct segment {
-	char id[UUID_SIZE];
+struct chroma_segment {
+	char id[CHROMA_UUID_SIZE];
 	int64_t position; /* the last write in the queue that it has saved */
 };
 
@@ -24,8 +24,8 @@ enum embedding_function {
 };
 
 struct chroma_collection {
-	char id[UUID_SIZE];
-	struct segment vectors, records;
+	char id[CHROMA_UUID_SIZE];
+	struct chroma_segment vectors, records;
 	int64_t dimension; /* 0 if unknown */
 	const char *space;
 	json_t *hnsw, *metadata; /* as in config.json */
@@ -34,10 +34,11 @@ struct chroma_collection {
 };
 
 /* Gives a row for each tenant, each database and each collection, parents first. */
-int catalogue_list(const struct chroma_database *database, sqlite3_stmt **list, struct error *err);
+int chroma_catalogue_list(const struct chroma_database *database, sqlite3_stmt **list,
+			  struct error *err);
 /* A name in the list's current row. It is absent below the row's own level. */
-struct span catalogue_name(sqlite3_stmt *list, enum level level);
+struct span chroma_catalogue_name(sqlite3_stmt *list, enum chroma_level level);
 /* The collection in the list's current row. Finish it after a failure too. */
-int catalogue_describe(const struct chroma_database *database, sqlite3_stmt *list,
-		       struct chroma_collection *collection, struct error *err);
+int chroma_catalogue_describe(const struct chroma_database *database, sqlite3_stmt *list,
+			      struct chroma_collection *collection, struct error *err);
 void chroma_collection_finish(struct chroma_collection *collection);

@@ -21,11 +21,11 @@ static const char help[] =
 	"If anything is damaged or missing, it imports the rest, says what it left out, and exits\n"
 	"with 1. Run it again to finish after an interruption.\n";
 
-static void migration_finish(struct migration *migration)
+static void chroma_import_finish(struct chroma_import *import)
 {
-	embedders_destroy(migration->embedders);
-	chroma_queue_finish(&migration->queue);
-	chroma_database_finish(&migration->database);
+	embedders_destroy(import->embedders);
+	chroma_queue_finish(&import->queue);
+	chroma_database_finish(&import->database);
 }
 
 /* Returns whether it was shortened. Then it ends as a long id's name does, less the percent. */
@@ -46,8 +46,9 @@ static int make_directories(sqlite3_stmt *list, int mount, struct buffer *label,
 
 	if (fd < 0)
 		return error_errno(err, "cannot open the mount");
-	for (enum level level = LEVEL_TENANT; level < LEVEL_COUNT && fd >= 0; level++) {
-		struct span original = catalogue_name(list, level);
+	for (enum chroma_level level = CHROMA_LEVEL_TENANT; level < CHROMA_LEVEL_COUNT && fd >= 0;
+	     level++) {
+		struct span original = chroma_catalogue_name(list, level);
 		char name[NAME_SIZE];
 
 		if (!original.data)
@@ -58,8 +59,8 @@ static int make_directories(sqlite3_stmt *list, int mount, struct buffer *label,
 					 "the catalogue is damaged: a name is empty or not UTF-8");
 		bool shortened = directory_name(original, name);
 		buffer_printf(label, "%s%s", label->size ? "/" : "", name);
-		if (shortened &&
-		    (level == LEVEL_COLLECTION || !catalogue_name(list, level + 1).data))
+		if (shortened && (level == CHROMA_LEVEL_COLLECTION ||
+				  !chroma_catalogue_name(list, level + 1).data))
 			say("the name \"%s\" is too long for a directory, and is shortened to %s",
 			    original.data, name);
 		fd = target_enter(parent, name, err);
@@ -67,7 +68,7 @@ static int make_directories(sqlite3_stmt *list, int mount, struct buffer *label,
 	return fd;
 }
 
-static int import_entry(struct migration *migration, sqlite3_stmt *list, int mount,
+static int import_entry(struct chroma_import *import, sqlite3_stmt *list, int mount,
 			struct buffer *label, struct error *err)
 {
 	CLEANUP(chroma_collection_finish) struct chroma_collection collection = {0};
@@ -75,91 +76,91 @@ static int import_entry(struct migration *migration, sqlite3_stmt *list, int mou
 
 	if (target < 0 || buffer_check(label, err) < 0)
 		return error_result(err);
-	if (!catalogue_name(list, LEVEL_COLLECTION).data)
+	if (!chroma_catalogue_name(list, CHROMA_LEVEL_COLLECTION).data)
 		return 0;
-	if (catalogue_describe(&migration->database, list, &collection, err) < 0 ||
-	    transfer_collection(migration, &collection, label->data, target, err) < 0)
+	if (chroma_catalogue_describe(&import->database, list, &collection, err) < 0 ||
+	    transfer_collection(import, &collection, label->data, target, err) < 0)
 		return error_result(err);
-	migration->collections++;
+	import->collections++;
 	return 0;
 }
 
 /* Trouble with the mount as a whole would only come again for every collection. */
-static bool ends_everything(int rc)
+static bool is_fatal(int rc)
 {
 	return job_interrupted() || rc == -ENOSPC || rc == -EROFS || rc == -ENOTCONN ||
 	       rc == -ENOMEM;
 }
 
-static int import_all(struct migration *migration, int mount, struct error *err)
+static int import_all(struct chroma_import *import, int mount, struct error *err)
 {
 	CLEANUP(select_finish) sqlite3_stmt *list = NULL;
-	int rc = catalogue_list(&migration->database, &list, err);
+	int rc = chroma_catalogue_list(&import->database, &list, err);
 
 	while (rc >= 0 && (rc = select_step(list, err)) > 0) {
 		CLEANUP(buffer_finish) struct buffer label = {0};
 
-		rc = import_entry(migration, list, mount, &label, err);
-		if (rc >= 0 || ends_everything(rc))
+		rc = import_entry(import, list, mount, &label, err);
+		if (rc >= 0 || is_fatal(rc))
 			continue;
 		say("%s: not imported in full: %s", label.size ? label.data : "a tenant",
 		    err->message);
-		migration->incomplete = true;
+		import->incomplete = true;
 		rc = 0;
 	}
 	return rc;
 }
 
-static int load_queue(struct migration *migration, struct error *err)
+static int load_queue(struct chroma_import *import, struct error *err)
 {
-	int rc = chroma_queue_load(&migration->queue, &migration->database, err);
+	int rc = chroma_queue_load(&import->queue, &import->database, err);
 
 	if (rc != -EIO)
 		return rc;
 	say("cannot read all of the queue: %s", err->message);
-	migration->incomplete = true;
+	import->incomplete = true;
 	return 0;
 }
 
-static int say_summary(const struct migration *migration, const char *mount)
+static int say_summary(const struct chroma_import *import, const char *mount)
 {
 	char trouble[64] = "";
 
 	if (job_interrupted())
 		snprintf(trouble, sizeof(trouble), "; interrupted, so run it again to finish");
-	else if (migration->left_out)
+	else if (import->left_out)
 		snprintf(trouble, sizeof(trouble), "; left out %" PRIu64 " record%s",
-			 migration->left_out, plural(migration->left_out));
-	else if (migration->incomplete)
+			 import->left_out, plural(import->left_out));
+	else if (import->incomplete)
 		snprintf(trouble, sizeof(trouble), "; with the trouble above");
 	say("imported %" PRIu64 " record%s and %" PRIu64 " collection%s into %s, in %.1f s%s",
-	    migration->imported, plural(migration->imported), migration->collections,
-	    plural(migration->collections), mount, job_seconds(), trouble);
+	    import->imported, plural(import->imported), import->collections,
+	    plural(import->collections), mount, job_seconds(), trouble);
 	return *trouble ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int run(const char *folder, const char *mount_path)
 {
-	CLEANUP(migration_finish)
-	struct migration migration = {.progress = {.label = folder, .unit = "records"}};
+	CLEANUP(chroma_import_finish)
+	struct chroma_import import = {.progress = {.label = folder, .unit = "records"}};
 	struct error err;
 
-	if (chroma_database_open(&migration.database, folder, &err) < 0) {
+	if (chroma_database_open(&import.database, folder, &err) < 0) {
 		error_prepend(&err, "%s: ", folder);
 		return say_failure(&err);
 	}
 	CLEANUP(close_fd) int mount = target_open_mount(mount_path, &err);
-	if (mount < 0 || embedders_create(NULL, &migration.embedders, &err) < 0 ||
-	    load_queue(&migration, &err) < 0)
+	if (mount < 0 || embedders_create(NULL, &import.embedders, &err) < 0 ||
+	    load_queue(&import, &err) < 0)
 		return say_failure(&err);
 
-	migration.total = chroma_records_total(&migration.database);
-	if (import_all(&migration, mount, &err) < 0 && !job_interrupted()) {
+	import.total = chroma_records_total(&import.database);
+	if (import_all(&import, mount, &err) < 0 && !job_interrupted()) {
 		say("stopped early: %s", err.message);
-		migration.incomplete = true;
+		import.incomplete = true;
 	}
-	progress_finish(&migration.progress);
-	return say_summary(&migration, mount_path);
+	progress_finish(&import.progress);
+	return say_summary(&import, mount_path);
 }
 
 int import_chroma_main(int argc, char **argv)

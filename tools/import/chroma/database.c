@@ -1,7 +1,7 @@
 #include "tools/import/chroma/database.h"
 
 #include "store/forms/text.h"
-#include "tools/import/chroma/slots.h"
+#include "tools/import/chroma/saved_index.h"
 #include "tools/import/reader/binary.h"
 
 #include <fcntl.h>
@@ -169,7 +169,7 @@ static int choose_uri(const struct chroma_database *database, const char *path, 
 {
 	CLEANUP(input_finish) struct input file = {.fd = -1};
 
-	if (slots_open_file(database->folder, FILE_NAME, &file, err) < 0) {
+	if (saved_index_open_file(database->folder, FILE_NAME, &file, err) < 0) {
 		if (has_content(database->folder, "chroma-collections.parquet"))
 			return error_set(
 				err, EINVAL,

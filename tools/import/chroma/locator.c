@@ -7,7 +7,7 @@
 #include "tools/import/chroma/locator.h"
 
 #include "tools/import/chroma/pickle.h"
-#include "tools/import/chroma/slots.h"
+#include "tools/import/chroma/saved_index.h"
 #include "tools/import/reader/binary.h"
 
 #include <fcntl.h>
@@ -19,7 +19,7 @@
 #define PICKLE_NAME "index_metadata.pickle"
 #define QUEUE_VERSION_THAT_PURGES 2
 
-enum operation {
+enum queue_operation {
 	OPERATION_ADD,
 	OPERATION_UPDATE,
 	OPERATION_UPSERT,
@@ -32,15 +32,15 @@ enum presence {
 	PRESENCE_PRESENT,
 };
 
-enum home {
-	HOME_NONE,
-	HOME_INDEX,
-	HOME_QUEUE,
+enum vector_source {
+	SOURCE_NONE,
+	SOURCE_INDEX,
+	SOURCE_QUEUE,
 };
 
-struct entry {
+struct locator_entry {
 	enum presence presence;
-	enum home home;
+	enum vector_source source;
 	uint64_t key;  /* a label in the index, or a position in the queue */
 	int64_t known; /* the position of the last row that was replayed for it */
 	UT_hash_handle hh;
@@ -49,8 +49,8 @@ struct entry {
 
 struct locator {
 	const struct chroma_collection *collection;
-	struct entry *entries;
-	struct slots slots;
+	struct locator_entry *entries;
+	struct saved_index index;
 	int64_t saved;		/* the position up to which the index is in use */
 	enum presence unlisted; /* of an id without an entry */
 	sqlite3_stmt *row, *record;
@@ -58,11 +58,11 @@ struct locator {
 
 static void clear_entries(struct locator *locator)
 {
-	struct entry *entry = locator->entries;
+	struct locator_entry *entry = locator->entries;
 
 	HASH_CLEAR(hh, locator->entries);
 	while (entry) {
-		struct entry *next = entry->hh.next;
+		struct locator_entry *next = entry->hh.next;
 
 		free(entry);
 		entry = next;
@@ -74,24 +74,24 @@ void locator_destroy(struct locator *locator)
 	if (!locator)
 		return;
 	clear_entries(locator);
-	slots_finish(&locator->slots);
+	saved_index_finish(&locator->index);
 	select_finish(&locator->row);
 	select_finish(&locator->record);
 	free(locator);
 }
 
-static struct entry *find_entry(const struct locator *locator, struct span id)
+static struct locator_entry *find_entry(const struct locator *locator, struct span id)
 {
-	struct entry *entry;
+	struct locator_entry *entry;
 
 	HASH_FIND(hh, locator->entries, id.data, id.size, entry);
 	return entry;
 }
 
 /* NULL if memory runs out. */
-static struct entry *need_entry(struct locator *locator, struct span id)
+static struct locator_entry *find_or_add_entry(struct locator *locator, struct span id)
 {
-	struct entry *entry = find_entry(locator, id);
+	struct locator_entry *entry = find_entry(locator, id);
 
 	if (entry || !(entry = calloc(1, sizeof(*entry) + id.size)))
 		return entry;
@@ -109,7 +109,7 @@ static int load_pickle(struct locator *locator, int folder, struct error *err)
 	CLEANUP(input_finish) struct input file = {.fd = -1};
 	struct pickle_content content;
 
-	if (slots_open_file(folder, PICKLE_NAME, &file, err) < 0)
+	if (saved_index_open_file(folder, PICKLE_NAME, &file, err) < 0)
 		return error_result(err);
 	CLEANUP(free_pointer) char *bytes = malloc(file.size + 1);
 	ssize_t size = bytes ? input_read_fully(&file, 0, bytes, file.size, err) : error_nomem(err);
@@ -118,12 +118,12 @@ static int load_pickle(struct locator *locator, int folder, struct error *err)
 
 	CLEANUP(free_pointer) struct pickle_label *labels = content.labels;
 	for (size_t i = 0; i < content.count; i++) {
-		struct entry *entry = need_entry(locator, labels[i].id);
+		struct locator_entry *entry = find_or_add_entry(locator, labels[i].id);
 
 		if (!entry)
 			return error_nomem(err);
 		entry->presence = PRESENCE_PRESENT;
-		entry->home = HOME_INDEX;
+		entry->source = SOURCE_INDEX;
 		entry->key = labels[i].label;
 	}
 	if (!locator->saved)
@@ -131,26 +131,26 @@ static int load_pickle(struct locator *locator, int folder, struct error *err)
 	return 0;
 }
 
-static int open_slots(struct locator *locator, int folder, struct error *err)
+static int open_saved_index(struct locator *locator, int folder, struct error *err)
 {
 	const struct chroma_collection *collection = locator->collection;
-	struct slots *slots = &locator->slots;
-	int rc = slots_open(slots, folder, !strcmp(collection->space, "cosine"), err);
+	struct saved_index *index = &locator->index;
+	int rc = saved_index_open(index, folder, !strcmp(collection->space, "cosine"), err);
 
-	if (rc == 0 && collection->dimension && (int64_t)slots->dimension != collection->dimension)
+	if (rc == 0 && collection->dimension && (int64_t)index->dimension != collection->dimension)
 		rc = error_set(
 			err, EINVAL,
 			"header.bin: its vectors have %zu values, and the collection's %" PRId64,
-			slots->dimension, collection->dimension);
+			index->dimension, collection->dimension);
 	if (rc < 0) {
-		slots_finish(slots);
+		saved_index_finish(index);
 		return rc;
 	}
-	if (slots->whole < slots->count)
+	if (index->whole < index->count)
 		return error_set(err, EINVAL,
 				 "data_level0.bin: cut short, with %" PRIu64 " of its %" PRIu64
 				 " vectors",
-				 slots->whole, slots->count);
+				 index->whole, index->count);
 	return 0;
 }
 
@@ -158,7 +158,7 @@ static int open_slots(struct locator *locator, int folder, struct error *err)
 static int load_index(struct locator *locator, const struct chroma_database *database,
 		      struct error *err)
 {
-	const struct segment *segment = &locator->collection->vectors;
+	const struct chroma_segment *segment = &locator->collection->vectors;
 	CLEANUP(close_fd)
 	int folder = openat(database->folder, segment->id, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	bool never_purged =
@@ -172,7 +172,7 @@ static int load_index(struct locator *locator, const struct chroma_database *dat
 	if (rc == -ENOENT && !segment->position)
 		return 0; /* it was never saved */
 	if (has_ids)
-		rc = open_slots(locator, folder, err);
+		rc = open_saved_index(locator, folder, err);
 	if (rc < 0 && (never_purged || !has_ids)) {
 		clear_entries(locator);
 		locator->saved = 0;
@@ -182,8 +182,8 @@ static int load_index(struct locator *locator, const struct chroma_database *dat
 }
 
 /* Where the id's past is unknown, its record tells whether an add made it, or came too late. */
-static void settle_add(struct locator *locator, struct entry *entry, struct span id,
-		       int64_t position)
+static void infer_presence_at_add(struct locator *locator, struct locator_entry *entry,
+				  struct span id, int64_t position)
 {
 	struct error ignored;
 
@@ -195,7 +195,7 @@ static void settle_add(struct locator *locator, struct entry *entry, struct span
 				  : INT64_MAX;
 	entry->presence = written == position ? PRESENCE_ABSENT : PRESENCE_PRESENT;
 	if (written > position)
-		entry->home = HOME_NONE;
+		entry->source = SOURCE_NONE;
 }
 
 static int replay_row(struct locator *locator, int64_t position, struct error *err)
@@ -203,23 +203,23 @@ static int replay_row(struct locator *locator, int64_t position, struct error *e
 	struct span id = select_text(locator->row, 0);
 	int operation = sqlite3_column_int(locator->row, 1);
 	bool has_vector = sqlite3_column_type(locator->row, 2) != SQLITE_NULL;
-	struct entry *entry = need_entry(locator, id.data ? id : span_of(""));
+	struct locator_entry *entry = find_or_add_entry(locator, id.data ? id : span_of(""));
 
 	if (!entry)
 		return error_nomem(err);
 	entry->known = position;
 	if (operation == OPERATION_ADD && entry->presence == PRESENCE_UNKNOWN)
-		settle_add(locator, entry, id, position);
+		infer_presence_at_add(locator, entry, id, position);
 	if (operation == OPERATION_DELETE) {
 		entry->presence = PRESENCE_ABSENT;
-		entry->home = HOME_NONE;
+		entry->source = SOURCE_NONE;
 	} else if (has_vector &&
 		   (operation == OPERATION_UPSERT ||
 		    operation == (entry->presence == PRESENCE_ABSENT ? OPERATION_ADD
 								     : OPERATION_UPDATE))) {
 		entry->presence =
 			operation == OPERATION_UPDATE ? entry->presence : PRESENCE_PRESENT;
-		entry->home = HOME_QUEUE;
+		entry->source = SOURCE_QUEUE;
 		entry->key = (uint64_t)position;
 	}
 	return 0;
@@ -253,7 +253,7 @@ int locator_load(const struct chroma_database *database, const struct chroma_col
 
 	if (!locator)
 		return error_nomem(err);
-	*locator = (struct locator){.collection = collection, .slots = SLOTS_CLOSED};
+	*locator = (struct locator){.collection = collection, .index = SAVED_INDEX_CLOSED};
 	*findings = (struct vector_findings){0};
 	if (load_index(locator, database, err) < 0)
 		findings->index = *err;
@@ -302,17 +302,17 @@ static int read_queued(struct locator *locator, int64_t position, struct record 
 int locator_read(struct locator *locator, int64_t position, struct record *record,
 		 struct error *err)
 {
-	const struct entry *entry = find_entry(locator, buffer_span(&record->id));
+	const struct locator_entry *entry = find_entry(locator, buffer_span(&record->id));
 
-	if (!entry || entry->home == HOME_NONE ||
-	    (entry->home == HOME_INDEX && !locator->slots.labels))
+	if (!entry || entry->source == SOURCE_NONE ||
+	    (entry->source == SOURCE_INDEX && !locator->index.labels))
 		return error_set(err, EINVAL,
 				 "its vector is missing from the saved index and the queue");
 	if (position > locator->saved && position > entry->known)
 		return error_set(
 			err, EINVAL,
 			"its last write is missing from the queue, so its vector may be out of date");
-	if (entry->home == HOME_QUEUE)
+	if (entry->source == SOURCE_QUEUE)
 		return read_queued(locator, (int64_t)entry->key, record, err);
-	return slots_read(&locator->slots, entry->key, record, err);
+	return saved_index_read(&locator->index, entry->key, record, err);
 }

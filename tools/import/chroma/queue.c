@@ -6,7 +6,7 @@
 /* A topic ends in its collection's UUID. */
 static uint64_t hash_topic(struct span topic)
 {
-	size_t size = topic.size < UUID_SIZE - 1 ? topic.size : UUID_SIZE - 1;
+	size_t size = topic.size < CHROMA_UUID_SIZE - 1 ? topic.size : CHROMA_UUID_SIZE - 1;
 
 	return size ? XXH3_64bits(topic.data + topic.size - size, size) : 0;
 }

@@ -72,8 +72,8 @@ static int embed_again(const struct sample *sample, struct embedders *embedders,
 	return 0;
 }
 
-int sample_judge(const struct sample *sample, const struct chroma_collection *collection,
-		 struct embedders *embedders, struct error *err)
+int sample_check_model(const struct sample *sample, const struct chroma_collection *collection,
+		       struct embedders *embedders, struct error *err)
 {
 	if (collection->function == FUNCTION_OTHER && *collection->function_name)
 		return error_set(err, EINVAL,

@@ -22,5 +22,5 @@ void sample_offer(struct sample *sample, const struct record *record);
 void sample_finish(struct sample *sample);
 
 /* 0 if it is. A failure says why it is not, or why that cannot be told. */
-int sample_judge(const struct sample *sample, const struct chroma_collection *collection,
-		 struct embedders *embedders, struct error *err);
+int sample_check_model(const struct sample *sample, const struct chroma_collection *collection,
+		       struct embedders *embedders, struct error *err);

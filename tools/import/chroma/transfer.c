@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 struct transfer {
-	struct migration *migration;
+	struct chroma_import *import;
 	const struct chroma_collection *collection;
 	const char *label;
 	json_t *config; /* of the target, before */
@@ -23,7 +23,7 @@ struct transfer {
 
 static void transfer_finish(struct transfer *transfer)
 {
-	transfer->migration->imported += transfer->sink.kept;
+	transfer->import->imported += transfer->sink.kept;
 	json_decref(transfer->config);
 	locator_destroy(transfer->locator);
 	chroma_records_finish(&transfer->records);
@@ -38,11 +38,12 @@ static int leave_out(struct transfer *transfer, struct span quoted_id, struct er
 	buffer_printf(&where, "%s: record %.*s", transfer->label,
 		      (int)(quoted_id.size < 1000 ? quoted_id.size : 1000), quoted_id.data);
 	job_left_out(where.failed ? transfer->label : where.data, err->message);
-	transfer->migration->left_out++;
+	transfer->import->left_out++;
 	return 0;
 }
 
-static int refused(void *context, const struct place *place, struct span id, struct error *err)
+static int refused(void *context, const struct location *location, struct span id,
+		   struct error *err)
 {
 	return is_bad_row(error_result(err)) ? leave_out(context, id, err) : error_result(err);
 }
@@ -88,10 +89,10 @@ static int configure(struct transfer *transfer, struct error *err)
 
 static int load_vectors(struct transfer *transfer, struct error *err)
 {
-	struct migration *migration = transfer->migration;
+	struct chroma_import *import = transfer->import;
 	struct vector_findings findings;
 
-	if (locator_load(&migration->database, transfer->collection, &migration->queue,
+	if (locator_load(&import->database, transfer->collection, &import->queue,
 			 &transfer->locator, &findings, err) < 0)
 		return error_result(err);
 	if (findings.index.code)
@@ -101,7 +102,7 @@ static int load_vectors(struct transfer *transfer, struct error *err)
 		say("%s: left out: %" PRIu64
 		    " write%s that Chroma had queued but not applied; open the collection once with Chroma, and import again",
 		    transfer->label, findings.unapplied, plural(findings.unapplied));
-	migration->incomplete |= findings.index.code || findings.unapplied;
+	import->incomplete |= findings.index.code || findings.unapplied;
 	return 0;
 }
 
@@ -121,15 +122,15 @@ static int copy_record(struct transfer *transfer, struct record *record, struct 
 		if (rc != -ERANGE)
 			return leave_out(transfer, buffer_span(&id), err);
 		say("%s: record %s lacks a value: %s", transfer->label, id.data, err->message);
-		transfer->migration->incomplete = true;
+		transfer->import->incomplete = true;
 	}
 	sample_offer(&transfer->sample, record);
-	return sink_add(&transfer->sink, record, &(struct place){0}, err);
+	return sink_add(&transfer->sink, record, &(struct location){0}, err);
 }
 
 static int copy_records(struct transfer *transfer, struct error *err)
 {
-	struct migration *migration = transfer->migration;
+	struct chroma_import *import = transfer->import;
 
 	while (!job_interrupted()) {
 		CLEANUP(record_finish) struct record record = {0};
@@ -140,9 +141,8 @@ static int copy_records(struct transfer *transfer, struct error *err)
 				      : 0;
 		if (copy_record(transfer, &record, err) < 0)
 			return error_result(err);
-		migration->seen++;
-		progress_update(&migration->progress, migration->seen, migration->total,
-				migration->seen);
+		import->seen++;
+		progress_update(&import->progress, import->seen, import->total, import->seen);
 	}
 	return error_set(err, EINTR, "interrupted");
 }
@@ -151,8 +151,8 @@ static int choose_embedder(struct transfer *transfer, struct error *err)
 {
 	if (json_is_string(json_object_get(transfer->config, "embedder")))
 		return 0;
-	if (sample_judge(&transfer->sample, transfer->collection, transfer->migration->embedders,
-			 err) < 0) {
+	if (sample_check_model(&transfer->sample, transfer->collection, transfer->import->embedders,
+			       err) < 0) {
 		say("%s: the embedder stays null: %s", transfer->label, err->message);
 		return 0;
 	}
@@ -160,12 +160,12 @@ static int choose_embedder(struct transfer *transfer, struct error *err)
 	return target_configure(transfer->sink.collection, settings, err);
 }
 
-int transfer_collection(struct migration *migration, const struct chroma_collection *collection,
+int transfer_collection(struct chroma_import *import, const struct chroma_collection *collection,
 			const char *label, int target, struct error *err)
 {
 	CLEANUP(transfer_finish)
 	struct transfer transfer = {
-		.migration = migration,
+		.import = import,
 		.collection = collection,
 		.label = label,
 		.sink = {.refused = refused, .context = &transfer, .collection = target, .fd = -1},
@@ -173,7 +173,7 @@ int transfer_collection(struct migration *migration, const struct chroma_collect
 	struct error ignored;
 
 	if (configure(&transfer, err) < 0 || load_vectors(&transfer, err) < 0 ||
-	    chroma_records_open(&transfer.records, &migration->database, collection, err) < 0)
+	    chroma_records_open(&transfer.records, &import->database, collection, err) < 0)
 		return error_result(err);
 
 	int rc = copy_records(&transfer, err);

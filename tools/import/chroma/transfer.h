@@ -6,7 +6,7 @@
 #include "tools/import/chroma/queue.h"
 
 /* What lasts from one collection to the next. */
-struct migration {
+struct chroma_import {
 	struct chroma_database database;
 	struct chroma_queue queue;
 	struct embedders *embedders;
@@ -17,5 +17,5 @@ struct migration {
 };
 
 /* `label` names it in messages. A failure leaves the rest of the collection out. */
-int transfer_collection(struct migration *migration, const struct chroma_collection *collection,
+int transfer_collection(struct chroma_import *import, const struct chroma_collection *collection,
 			const char *label, int target, struct error *err);

@@ -1,20 +1,20 @@
 #include "tools/import/json/json_reshape.h"
 
 #include "store/forms/cursor.h"
-#include "tools/import/reader/usual.h"
+#include "tools/import/reader/column_names.h"
 
 /* Both point into the object. The key is in its quotes. */
-struct field {
+struct object_member {
 	struct span key, value;
 };
 
-struct members {
+struct object_members {
 	struct buffer list;
-	const struct field *begin, *end; /* of the list */
-	const struct field *chosen[ROLE_METADATA];
+	const struct object_member *begin, *end; /* of the list */
+	const struct object_member *chosen[ROLE_METADATA];
 };
 
-static void members_finish(struct members *members)
+static void members_finish(struct object_members *members)
 {
 	buffer_finish(&members->list);
 }
@@ -25,80 +25,81 @@ static struct span unwrapped(struct span json)
 	return (struct span){json.data + 1, json.size - 2};
 }
 
-static int split(struct span object, struct members *members, struct error *err)
+static int split(struct span object, struct object_members *members, struct error *err)
 {
 	struct cursor cursor = cursor_of(object);
 
 	buffer_add(&members->list, "", 0);
 	cursor_accept(&cursor, '{');
 	while (cursor_next(&cursor)) {
-		struct field member = {.key = cursor_take_key(&cursor)};
+		struct object_member member = {.key = cursor_take_key(&cursor)};
 
 		member.value = cursor_take(&cursor);
 		buffer_add(&members->list, &member, sizeof(member));
 	}
 	if (buffer_check(&members->list, err) < 0)
 		return error_result(err);
-	members->begin = (const struct field *)members->list.data;
-	members->end = members->begin + members->list.size / sizeof(struct field);
+	members->begin = (const struct object_member *)members->list.data;
+	members->end = members->begin + members->list.size / sizeof(struct object_member);
 	return 0;
 }
 
-static bool is_chosen(const struct members *members, const struct field *member)
+static bool is_chosen(const struct object_members *members, const struct object_member *member)
 {
-	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
+	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++)
 		if (member == members->chosen[role])
 			return true;
 	return false;
 }
 
-static int choose(struct members *members, const struct read_options *options, enum role role,
-		  struct error *err)
+static int choose(struct object_members *members, const struct read_options *options,
+		  enum column_role role, struct error *err)
 {
-	const struct field *rival = NULL;
+	const struct object_member *tied = NULL;
 	const char *flag = options->column[role];
-	enum fit best = FIT_NONE;
+	enum name_match best = MATCH_NONE;
 
-	for (const struct field *member = members->begin; member < members->end; member++) {
-		enum fit fit = usual_fit(options, role, unwrapped(member->key));
+	for (const struct object_member *member = members->begin; member < members->end; member++) {
+		enum name_match match = column_name_match(options, role, unwrapped(member->key));
 
 		if (!flag && is_chosen(members, member))
 			continue;
-		if (fit > best) {
+		if (match > best) {
 			members->chosen[role] = member;
-			best = fit;
-			rival = NULL;
-		} else if (fit && fit == best) {
-			rival = member;
+			best = match;
+			tied = NULL;
+		} else if (match && match == best) {
+			tied = member;
 		}
 	}
-	if (rival)
-		return error_set(
-			err, EINVAL, "both %.*s and %.*s could be the %s; choose with --%s-column",
-			(int)members->chosen[role]->key.size, members->chosen[role]->key.data,
-			(int)rival->key.size, rival->key.data, role_name(role), role_name(role));
+	if (tied)
+		return error_set(err, EINVAL,
+				 "both %.*s and %.*s could be the %s; choose with --%s-column",
+				 (int)members->chosen[role]->key.size,
+				 members->chosen[role]->key.data, (int)tied->key.size,
+				 tied->key.data, column_role_name(role), column_role_name(role));
 	if (best && role == ROLE_ID && strchr("[{tf", members->chosen[role]->value.data[0]))
 		return error_set(err, EINVAL, "the id must be a string or a number");
 	if (!best && flag && *flag)
 		return error_set(err, EINVAL, "there is no member \"%s\" for --%s-column", flag,
-				 role_name(role));
+				 column_role_name(role));
 	return 0;
 }
 
 /* The flags choose first, so that a member that one names is not taken for its usual role. */
-static int choose_all(struct members *members, const struct read_options *options,
+static int choose_all(struct object_members *members, const struct read_options *options,
 		      struct error *err)
 {
-	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
+	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++)
 		if (options->column[role] && choose(members, options, role, err) < 0)
 			return error_result(err);
-	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
+	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++)
 		if (!options->column[role] && choose(members, options, role, err) < 0)
 			return error_result(err);
 	return 0;
 }
 
-static bool is_named(const struct field *member, const char *name)
+static bool is_named(const struct object_member *member, const char *name)
 {
 	return span_equal(unwrapped(member->key), span_of(name));
 }
@@ -113,8 +114,8 @@ static void add_item(struct buffer *out, struct span key, struct span value)
 }
 
 /* Two flags may name one member. */
-static void add_chosen(struct buffer *out, const struct members *members,
-		       const struct field *member)
+static void add_chosen(struct buffer *out, const struct object_members *members,
+		       const struct object_member *member)
 {
 	static const char *const names[] = {"\"id\"", "\"document\"", "\"embedding\""};
 
@@ -142,7 +143,7 @@ static bool holds_numbers(struct span value)
 int json_reshape(struct span object, const struct read_options *options, struct buffer *out,
 		 struct error *err)
 {
-	CLEANUP(members_finish) struct members members = {0};
+	CLEANUP(members_finish) struct object_members members = {0};
 	CLEANUP(buffer_finish) struct buffer metadata = {0};
 	int moved = 0;
 
@@ -150,7 +151,7 @@ int json_reshape(struct span object, const struct read_options *options, struct 
 		return error_result(err);
 
 	buffer_add_text(out, "{");
-	for (const struct field *member = members.begin; member < members.end; member++) {
+	for (const struct object_member *member = members.begin; member < members.end; member++) {
 		struct span inside;
 
 		if (is_chosen(&members, member)) {

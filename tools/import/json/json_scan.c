@@ -4,16 +4,16 @@
 #include "store/forms/text.h"
 #include "store/forms/words.h"
 
-int json_peek(struct scanner *scanner)
+int json_scan_peek(struct scanner *scanner)
 {
 	while (is_blank((char)scanner_peek(scanner)))
 		scanner_advance(scanner);
 	return scanner_peek(scanner);
 }
 
-bool json_accept(struct scanner *scanner, char token)
+bool json_scan_accept(struct scanner *scanner, char token)
 {
-	if (json_peek(scanner) != token)
+	if (json_scan_peek(scanner) != token)
 		return false;
 	scanner_advance(scanner);
 	return true;
@@ -33,14 +33,14 @@ static int fail(struct scanner *scanner, const char *expected, struct error *err
 	return error_set(err, EINVAL, "not valid JSON: expected %s", expected);
 }
 
-struct scan {
+struct value_scan {
 	size_t depth;
 	bool in_string, escaped, done;
 	char opener; /* 0 unless this is a record that stands by itself */
 };
 
 /* Steps over what is at hand, up to the end of the value. */
-static int scan_some(struct scanner *scanner, struct scan *scan, struct error *err)
+static int scan_some(struct scanner *scanner, struct value_scan *scan, struct error *err)
 {
 	while (scanner->at < scanner->end && !scan->done) {
 		char byte = *scanner->at;
@@ -75,7 +75,8 @@ static int scan_some(struct scanner *scanner, struct scan *scan, struct error *e
 	return 0;
 }
 
-static int take(struct scanner *scanner, struct scan scan, struct buffer *out, struct error *err)
+static int take(struct scanner *scanner, struct value_scan scan, struct buffer *out,
+		struct error *err)
 {
 	while (!scan.done) {
 		if (scanner_peek(scanner) == SCANNER_END)
@@ -95,60 +96,61 @@ static int take(struct scanner *scanner, struct scan scan, struct buffer *out, s
 	return out ? buffer_check(out, err) : 0;
 }
 
-int json_take(struct scanner *scanner, struct buffer *out, struct error *err)
+int json_scan_value(struct scanner *scanner, struct buffer *out, struct error *err)
 {
-	int next = json_peek(scanner);
+	int next = json_scan_peek(scanner);
 
 	if (next == ',' || next == '}' || next == ']' || next == '\'')
 		return fail(scanner, "a value", err);
-	return take(scanner, (struct scan){0}, out, err);
+	return take(scanner, (struct value_scan){0}, out, err);
 }
 
-int json_take_record(struct scanner *scanner, char opener, struct buffer *out, struct error *err)
+int json_scan_record(struct scanner *scanner, char opener, struct buffer *out, struct error *err)
 {
 	buffer_add(out, &opener, 1);
-	return take(scanner, (struct scan){.depth = 1, .opener = opener}, out, err);
+	return take(scanner, (struct value_scan){.depth = 1, .opener = opener}, out, err);
 }
 
-int json_next_item(struct scanner *scanner, char closer, bool *first, struct error *err)
+int json_scan_next_item(struct scanner *scanner, char closer, bool *first, struct error *err)
 {
-	bool separated = *first || json_accept(scanner, ',');
+	bool separated = *first || json_scan_accept(scanner, ',');
 
 	*first = false;
-	if (json_accept(scanner, closer))
+	if (json_scan_accept(scanner, closer))
 		return 0;
 	return separated ? 1 : fail(scanner, "a comma", err);
 }
 
-int json_next_member(struct scanner *scanner, struct buffer *key, bool *first, struct error *err)
+int json_scan_next_member(struct scanner *scanner, struct buffer *key, bool *first,
+			  struct error *err)
 {
-	int rc = json_next_item(scanner, '}', first, err);
+	int rc = json_scan_next_item(scanner, '}', first, err);
 
 	if (rc <= 0)
 		return rc;
-	if (json_peek(scanner) != '"')
+	if (json_scan_peek(scanner) != '"')
 		return fail(scanner, "a name in double quotes", err);
 	buffer_truncate(key, 0);
-	rc = json_take(scanner, key, err);
+	rc = json_scan_value(scanner, key, err);
 	if (rc < 0)
 		return rc;
-	if (!json_accept(scanner, ':'))
+	if (!json_scan_accept(scanner, ':'))
 		return fail(scanner, "a colon", err);
-	json_peek(scanner);
+	json_scan_peek(scanner);
 	return 1;
 }
 
-int json_check(struct span value, struct place *place, struct error *err)
+int json_scan_check(struct span value, struct location *location, struct error *err)
 {
-	struct grammar grammar = {.line = place->line - 1, .column = place->column - 1};
+	struct grammar grammar = {.line = location->line - 1, .column = location->column - 1};
 	struct span rest = value;
 	struct error cause;
 
 	if (grammar_check(value, &cause) == 0)
 		return 0;
 	grammar_take(&grammar, &rest, &cause);
-	place->line = grammar.line + 1;
-	place->column = grammar.column + 1;
+	location->line = grammar.line + 1;
+	location->column = grammar.column + 1;
 	if (utf8_valid_prefix(value) < value.size)
 		return error_set(err, EILSEQ, NOT_UTF8);
 

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-int read_fvecs(struct input *input, const struct read_options *options, struct intake *intake,
+int read_fvecs(struct input *input, const struct read_options *options, struct row_handler *handler,
 	       struct error *err)
 {
 	size_t dimension = input->head.size < 4 ? 0 : binary_unsigned(input->head.data, 4, false);
@@ -14,7 +14,7 @@ int read_fvecs(struct input *input, const struct read_options *options, struct i
 		return error_set(err, EINVAL,
 				 "not .fvecs: it does not start with a dimension from 1 to %zu",
 				 LIMIT_DIMENSION);
-	if (input->seekable && intake->expect(intake, (input->size + size - 1) / size, err) < 0)
+	if (input->seekable && handler->expect(handler, (input->size + size - 1) / size, err) < 0)
 		return error_result(err);
 
 	CLEANUP(free_pointer) char *row = malloc(size);
@@ -26,13 +26,13 @@ int read_fvecs(struct input *input, const struct read_options *options, struct i
 		if (got <= 0)
 			return (int)got;
 		if ((size_t)got < size || binary_unsigned(row, 4, false) != dimension) {
-			intake->place = (struct place){.row = done + 1};
+			handler->location = (struct location){.row = done + 1};
 			return error_set(
 				err, EINVAL,
 				"the file is cut short, or this vector lacks the %zu values of the first",
 				dimension);
 		}
-		if (matrix_deliver(intake, row + 4, FLOAT32_LITTLE, 4, dimension, err) < 0)
+		if (matrix_deliver(handler, row + 4, FLOAT32_LITTLE, 4, dimension, err) < 0)
 			return error_result(err);
 	}
 }

@@ -13,7 +13,7 @@ enum {
 	COLUMN_BLOCK_SIZE = 16 << 20,
 };
 
-struct layout {
+struct npy_layout {
 	struct float_type type;
 	bool by_columns;
 	uint64_t rows, dimension;
@@ -42,7 +42,7 @@ static int parse_type(const char *text, struct float_type *type, struct error *e
 	return 0;
 }
 
-static int parse_shape(const char *text, struct layout *layout, struct error *err)
+static int parse_shape(const char *text, struct npy_layout *layout, struct error *err)
 {
 	uint64_t sizes[2] = {0};
 	size_t axes = 0;
@@ -73,7 +73,7 @@ static int parse_shape(const char *text, struct layout *layout, struct error *er
 	return 0;
 }
 
-static int read_layout(struct input *input, struct layout *layout, struct error *err)
+static int read_layout(struct input *input, struct npy_layout *layout, struct error *err)
 {
 	const char *head = input->head.data;
 
@@ -104,7 +104,7 @@ static int read_layout(struct input *input, struct layout *layout, struct error 
 }
 
 /* Reads up to `count` rows in the file's own order, and returns how many are whole. */
-static ssize_t read_block(struct input *input, const struct layout *layout, uint64_t first,
+static ssize_t read_block(struct input *input, const struct npy_layout *layout, uint64_t first,
 			  size_t count, char *block, struct error *err)
 {
 	size_t size = layout->type.size, row_size = size * layout->dimension, whole = count;
@@ -127,8 +127,8 @@ static ssize_t read_block(struct input *input, const struct layout *layout, uint
 	return (ssize_t)whole;
 }
 
-static int read_rows(struct input *input, const struct layout *layout, struct intake *intake,
-		     struct error *err)
+static int read_rows(struct input *input, const struct npy_layout *layout,
+		     struct row_handler *handler, struct error *err)
 {
 	size_t size = layout->type.size, row_size = size * layout->dimension;
 	size_t most = 1 + (layout->by_columns ? COLUMN_BLOCK_SIZE : BLOCK_SIZE) / (row_size + 1);
@@ -145,11 +145,11 @@ static int read_rows(struct input *input, const struct layout *layout, struct in
 		if (whole < 0)
 			return (int)whole;
 		for (size_t row = 0; row < (size_t)whole; row++)
-			if (matrix_deliver(intake, block + row * step, layout->type, stride,
+			if (matrix_deliver(handler, block + row * step, layout->type, stride,
 					   layout->dimension, err) < 0)
 				return error_result(err);
 		if ((size_t)whole < count) {
-			intake->place = (struct place){.row = intake->place.row + 1};
+			handler->location = (struct location){.row = handler->location.row + 1};
 			return error_set(err, EINVAL,
 					 "the file is cut short: its header promises %" PRIu64
 					 " rows",
@@ -159,30 +159,30 @@ static int read_rows(struct input *input, const struct layout *layout, struct in
 	return 0;
 }
 
-int read_npy(struct input *input, const struct read_options *options, struct intake *intake,
+int read_npy(struct input *input, const struct read_options *options, struct row_handler *handler,
 	     struct error *err)
 {
-	struct layout layout = {0};
+	struct npy_layout layout = {0};
 	char extra;
 
 	/* The header may reach past the head of a pipe, which could then not be copied. */
 	if (memmem(input->head.data, input->head.size, "True", 4) &&
 	    input_make_seekable(input, err) < 0)
 		return error_result(err);
-	if (read_layout(input, &layout, err) < 0 || intake->expect(intake, layout.rows, err) < 0)
+	if (read_layout(input, &layout, err) < 0 || handler->expect(handler, layout.rows, err) < 0)
 		return error_result(err);
 	if (layout.by_columns && !input->seekable)
 		return error_set(
 			err, EINVAL,
 			"this array in Fortran order cannot come through a pipe; name its file");
-	if (read_rows(input, &layout, intake, err) < 0)
+	if (read_rows(input, &layout, handler, err) < 0)
 		return error_result(err);
 
 	uint64_t end = layout.start + layout.rows * layout.dimension * layout.type.size;
 	ssize_t got = input_read(input, end, &extra, 1, err);
 	if (got <= 0)
 		return (int)got;
-	intake->place = (struct place){0};
+	handler->location = (struct location){0};
 	return error_set(err, EINVAL,
 			 "more data follows the array; save each array to a file of its own");
 }

@@ -52,10 +52,10 @@ ssize_t input_read_fully(struct input *input, uint64_t offset, void *data, size_
 	return (ssize_t)done;
 }
 
-void input_begin_pass(struct input *input, bool surveying)
+void input_begin_pass(struct input *input, bool prescanning)
 {
 	input->consumed = 0;
-	input->surveying = surveying;
+	input->prescanning = prescanning;
 }
 
 int input_adopt(struct input *input, int fd, struct error *err)
@@ -120,14 +120,14 @@ static int open_temporary(struct error *err)
 	return fd;
 }
 
-struct copy {
+struct temporary_copy {
 	int fd;
 	const char *encoding; /* NULL to copy bytes as they are */
 	iconv_t converter;
 	uint64_t line;
 };
 
-static void copy_finish(struct copy *copy)
+static void copy_finish(struct temporary_copy *copy)
 {
 	close_fd(&copy->fd);
 	if (copy->encoding)
@@ -135,7 +135,8 @@ static void copy_finish(struct copy *copy)
 }
 
 /* Returns how many bytes it left at the end of `in`, where they are part of a character. */
-static ssize_t copy_chunk(struct copy *copy, char *in, size_t size, bool last, struct error *err)
+static ssize_t copy_chunk(struct temporary_copy *copy, char *in, size_t size, bool last,
+			  struct error *err)
 {
 	char converted[4 * CHUNK_SIZE];
 	struct span out = {in, size};
@@ -165,7 +166,7 @@ static ssize_t copy_chunk(struct copy *copy, char *in, size_t size, bool last, s
 	return (ssize_t)left;
 }
 
-static int replace_with_copy(struct input *input, struct copy *copy, struct error *err)
+static int replace_with_copy(struct input *input, struct temporary_copy *copy, struct error *err)
 {
 	char chunk[CHUNK_SIZE];
 	uint64_t offset = 0;
@@ -199,7 +200,7 @@ static int replace_with_copy(struct input *input, struct copy *copy, struct erro
 
 int input_make_seekable(struct input *input, struct error *err)
 {
-	CLEANUP(copy_finish) struct copy copy = {.fd = -1};
+	CLEANUP(copy_finish) struct temporary_copy copy = {.fd = -1};
 
 	return input->seekable ? 0 : replace_with_copy(input, &copy, err);
 }
@@ -237,7 +238,7 @@ int input_decode(struct input *input, const char *encoding, struct error *err)
 		if ((intptr_t)converter == -1)
 			return error_set(err, EINVAL, "unknown encoding %s; `iconv -l` lists them",
 					 encoding);
-		CLEANUP(copy_finish) struct copy copy = {-1, encoding, converter, 1};
+		CLEANUP(copy_finish) struct temporary_copy copy = {-1, encoding, converter, 1};
 		int rc = replace_with_copy(input, &copy, err);
 		if (rc < 0)
 			return rc;

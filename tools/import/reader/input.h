@@ -12,7 +12,7 @@ struct input {
 	uint64_t start;	      /* of the text, after any byte-order mark */
 	struct buffer head;   /* the first few kilobytes */
 	uint64_t consumed;    /* bytes read in this pass */
-	bool surveying;	      /* this pass gives no records */
+	bool prescanning;     /* this pass gives no records */
 	struct cancel cancel; /* asked before every read, if set */
 };
 
@@ -28,7 +28,7 @@ ssize_t input_read(struct input *input, uint64_t offset, void *data, size_t size
 /* The same, but gives fewer than `size` only at the end. */
 ssize_t input_read_fully(struct input *input, uint64_t offset, void *data, size_t size,
 			 struct error *err);
-void input_begin_pass(struct input *input, bool surveying);
+void input_begin_pass(struct input *input, bool prescanning);
 
 /* These two come before any read past the head. */
 int input_make_seekable(struct input *input, struct error *err);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void intake_note(struct intake *intake, const char *format, ...)
+void row_handler_note(struct row_handler *handler, const char *format, ...)
 {
 	char message[512];
 	va_list args;
@@ -14,7 +14,7 @@ void intake_note(struct intake *intake, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	intake->note(intake, message);
+	handler->note(handler, message);
 }
 
 bool is_bad_row(int rc)
@@ -22,11 +22,12 @@ bool is_bad_row(int rc)
 	return rc == -EINVAL || rc == -EFBIG || rc == -EILSEQ || rc == -EEXIST;
 }
 
-int intake_deliver(struct intake *intake, int rc, struct record *record, struct error *err)
+int row_handler_deliver(struct row_handler *handler, int rc, struct record *record,
+			struct error *err)
 {
 	if (rc >= 0)
-		return intake->accept(intake, record, err);
-	return is_bad_row(rc) ? intake->reject(intake, err) : rc;
+		return handler->accept(handler, record, err);
+	return is_bad_row(rc) ? handler->reject(handler, err) : rc;
 }
 
 int record_resize_vector(struct record *record, size_t dimension, struct error *err)

@@ -6,14 +6,14 @@
 
 #define NOT_UTF8 "the text is not UTF-8; name its encoding, such as --encoding windows-1252"
 
-enum role {
+enum column_role {
 	ROLE_ID,
 	ROLE_TEXT,
 	ROLE_VECTOR,
 	ROLE_METADATA,
 };
 
-enum decimal {
+enum decimal_mark {
 	DECIMAL_UNKNOWN,
 	DECIMAL_POINT,
 	DECIMAL_COMMA,
@@ -26,45 +26,46 @@ struct read_options {
 	const char **as_text;
 	size_t as_text_count;
 	char delimiter;
-	enum decimal decimal;
+	enum decimal_mark decimal;
 	bool no_quotes, no_header;
 	uint64_t header_line;
 };
 
 /* Each counts from 1, and is 0 where it has no meaning. */
-struct place {
+struct location {
 	uint64_t row; /* among the records, good or bad */
 	uint64_t line;
 	size_t column;
 };
 
 /* Where a reader delivers. It keeps `place` at the row in hand, or at the cause of its failure. */
-struct intake {
-	struct place place;
+struct row_handler {
+	struct location location;
 	/* May change the record, which stays the reader's. */
-	int (*accept)(struct intake *intake, struct record *record, struct error *err);
+	int (*accept)(struct row_handler *handler, struct record *record, struct error *err);
 	/* Told of a bad row, whose cause is in err. Returns 0 to go on. */
-	int (*reject)(struct intake *intake, struct error *err);
+	int (*reject)(struct row_handler *handler, struct error *err);
 	/* Told the number of rows before the first, where it can be known. */
-	int (*expect)(struct intake *intake, uint64_t rows, struct error *err);
+	int (*expect)(struct row_handler *handler, uint64_t rows, struct error *err);
 	/* Told of a choice that the user may not expect. */
-	void (*note)(struct intake *intake, const char *message);
+	void (*note)(struct row_handler *handler, const char *message);
 };
 
-PRINTF(2, 3) void intake_note(struct intake *intake, const char *format, ...);
+PRINTF(2, 3) void row_handler_note(struct row_handler *handler, const char *format, ...);
 /* Whether an error is the fault of one row, so that the next may be fine. */
 bool is_bad_row(int rc);
 /* Accepts the record if `rc`, the result of making it, is 0, and rejects it if it is bad. */
-int intake_deliver(struct intake *intake, int rc, struct record *record, struct error *err);
+int row_handler_deliver(struct row_handler *handler, int rc, struct record *record,
+			struct error *err);
 /* Gives the record one vector, with its values not yet set. */
 int record_resize_vector(struct record *record, size_t dimension, struct error *err);
 
 typedef int reader_function(struct input *input, const struct read_options *options,
-			    struct intake *intake, struct error *err);
+			    struct row_handler *handler, struct error *err);
 
 reader_function read_json, read_table, read_npy, read_fvecs;
 
 bool format_is_known(const char *format);
 /* Picks the reader by the flag, the content and the file's name, and runs it. */
 int read_any(struct input *input, const char *path, const struct read_options *options,
-	     struct intake *intake, struct error *err);
+	     struct row_handler *handler, struct error *err);

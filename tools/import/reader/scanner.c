@@ -6,9 +6,11 @@ enum {
 	STORAGE_SIZE = 65536
 };
 
-void scanner_init(struct scanner *scanner, struct input *input, const struct mark *mark)
+void scanner_init(struct scanner *scanner, struct input *input,
+		  const struct scanner_position *position)
 {
-	struct mark from = mark ? *mark : (struct mark){input->start, 1, input->start};
+	struct scanner_position from =
+		position ? *position : (struct scanner_position){input->start, 1, input->start};
 
 	*scanner = (struct scanner){.input = input,
 				    .end_offset = from.offset,
@@ -57,22 +59,22 @@ bool scanner_fill(struct scanner *scanner)
 	return true;
 }
 
-struct mark scanner_mark(const struct scanner *scanner)
+struct scanner_position scanner_tell(const struct scanner *scanner)
 {
 	uint64_t offset = scanner->end_offset - (uint64_t)(scanner->end - scanner->at);
 
-	return (struct mark){offset, scanner->line, scanner->line_offset};
+	return (struct scanner_position){offset, scanner->line, scanner->line_offset};
 }
 
 size_t scanner_column(const struct scanner *scanner)
 {
-	return scanner_mark(scanner).offset - scanner->line_offset + 1;
+	return scanner_tell(scanner).offset - scanner->line_offset + 1;
 }
 
 static void begin_line(struct scanner *scanner)
 {
 	scanner->line++;
-	scanner->line_offset = scanner_mark(scanner).offset;
+	scanner->line_offset = scanner_tell(scanner).offset;
 }
 
 void scanner_advance(struct scanner *scanner)

@@ -3,7 +3,7 @@
 
 #include "tools/import/reader/input.h"
 
-struct mark {
+struct scanner_position {
 	uint64_t offset;
 	uint64_t line, line_offset; /* the line, from 1, and where it began */
 };
@@ -20,14 +20,15 @@ struct scanner {
 #define SCANNER_END (-1)
 
 /* Starts at a mark, or with NULL at the start of the text. */
-void scanner_init(struct scanner *scanner, struct input *input, const struct mark *mark);
+void scanner_init(struct scanner *scanner, struct input *input,
+		  const struct scanner_position *position);
 void scanner_init_memory(struct scanner *scanner, struct span text);
 void scanner_finish(struct scanner *scanner);
 int scanner_check(const struct scanner *scanner, struct error *err);
 
 /* Fetches more once `at` has reached `end`. False at the end. */
 bool scanner_fill(struct scanner *scanner);
-struct mark scanner_mark(const struct scanner *scanner);
+struct scanner_position scanner_tell(const struct scanner *scanner);
 /* In bytes, from 1. */
 size_t scanner_column(const struct scanner *scanner);
 /* Steps over the byte that scanner_peek gave. */

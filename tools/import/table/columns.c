@@ -1,8 +1,8 @@
 #include "tools/import/table/columns.h"
 
 #include "store/forms/text.h"
-#include "tools/import/reader/usual.h"
-#include "tools/import/table/runs.h"
+#include "tools/import/reader/column_names.h"
+#include "tools/import/table/numbered_columns.h"
 
 #include <stdlib.h>
 
@@ -14,18 +14,19 @@ void columns_finish(struct columns *columns)
 	free(columns->vector);
 }
 
-size_t columns_recognised(const struct sheet *row, const struct read_options *options)
+size_t columns_recognised(const struct row_reader *row, const struct read_options *options)
 {
 	bool found[ROLE_METADATA] = {0};
 	size_t numbered = 0;
 
 	for (size_t i = 0; i < row->count; i++) {
-		struct span name = sheet_trimmed(row, i), stem;
+		struct span name = row_reader_trimmed(row, i), stem;
 		size_t number;
 
-		for (enum role role = ROLE_ID; role < ROLE_METADATA; role++)
-			found[role] |= usual_fit(options, role, name) != FIT_NONE;
-		numbered += split_numbered(name, &stem, &number) && usual_vector_stem(stem);
+		for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++)
+			found[role] |= column_name_match(options, role, name) != MATCH_NONE;
+		numbered += split_numbered_name(name, &stem, &number) &&
+			    column_name_is_vector_stem(stem);
 	}
 	return (size_t)found[ROLE_ID] + found[ROLE_TEXT] + (found[ROLE_VECTOR] || numbered >= 2);
 }
@@ -39,26 +40,26 @@ size_t columns_lookup(const struct columns *columns, struct span name)
 		if (span_equal(buffer_span(&columns->all[i].name), name))
 			return i;
 		if (similar == NO_COLUMN &&
-		    !usual_compare(buffer_span(&columns->all[i].name), name))
+		    !column_name_compare(buffer_span(&columns->all[i].name), name))
 			similar = i;
 	}
-	if (similar == NO_COLUMN && split_numbered(name, &stem, &position) && stem.size == 0 &&
+	if (similar == NO_COLUMN && split_numbered_name(name, &stem, &position) && stem.size == 0 &&
 	    position >= 1 && position <= columns->count)
 		return position - 1;
 	return similar;
 }
 
-static int read_names(struct columns *columns, const struct sheet *first, bool has_header,
-		      struct intake *intake, struct error *err)
+static int read_names(struct columns *columns, const struct row_reader *first, bool has_header,
+		      struct row_handler *handler, struct error *err)
 {
 	columns->all = calloc(first->count, sizeof(*columns->all));
 	columns->vector = calloc(first->count, sizeof(*columns->vector));
 	if (!columns->all || !columns->vector)
 		return error_nomem(err);
 	columns->count = first->count;
-	columns->needed = sheet_width(first);
+	columns->needed = row_reader_width(first);
 	for (size_t i = 0; i < columns->count; i++) {
-		struct span name = has_header ? sheet_trimmed(first, i) : span_of("");
+		struct span name = has_header ? row_reader_trimmed(first, i) : span_of("");
 		struct column *column = &columns->all[i];
 
 		column->role = ROLE_METADATA;
@@ -69,7 +70,7 @@ static int read_names(struct columns *columns, const struct sheet *first, bool h
 		if (buffer_check(&column->name, err) < 0)
 			return error_result(err);
 		if (utf8_valid_prefix(name) < name.size) {
-			intake->place.column = i + 1;
+			handler->location.column = i + 1;
 			return error_set(err, EILSEQ, NOT_UTF8);
 		}
 	}
@@ -99,34 +100,36 @@ static int check_distinct(const struct columns *columns, struct error *err)
 	return 0;
 }
 
-static int find_usual(const struct columns *columns, enum role role, struct intake *intake,
-		      size_t *found, struct error *err)
+static int find_by_name(const struct columns *columns, enum column_role role,
+			struct row_handler *handler, size_t *found, struct error *err)
 {
-	enum fit best = FIT_NONE;
-	size_t rival = NO_COLUMN;
+	enum name_match best = MATCH_NONE;
+	size_t tied = NO_COLUMN;
 
 	for (size_t i = 0; i < columns->count; i++) {
-		enum fit fit = usual_fit(&(struct read_options){0}, role,
-					 buffer_span(&columns->all[i].name));
+		enum name_match match = column_name_match(&(struct read_options){0}, role,
+							  buffer_span(&columns->all[i].name));
 
-		if (fit == FIT_NONE || fit < best || columns->all[i].role != ROLE_METADATA)
+		if (match == MATCH_NONE || match < best || columns->all[i].role != ROLE_METADATA)
 			continue;
-		rival = fit == best ? *found : NO_COLUMN;
+		tied = match == best ? *found : NO_COLUMN;
 		*found = i;
-		best = fit;
+		best = match;
 	}
-	if (rival != NO_COLUMN)
+	if (tied != NO_COLUMN)
 		return error_set(err, EINVAL,
 				 "both \"%s\" and \"%s\" could be the %s; choose with --%s-column",
-				 columns->all[rival].name.data, columns->all[*found].name.data,
-				 role_name(role), role_name(role));
-	if (best == FIT_LIKELY)
-		intake_note(intake, "taking column \"%s\" as the %s; --%s-column chooses another",
-			    columns->all[*found].name.data, role_name(role), role_name(role));
+				 columns->all[tied].name.data, columns->all[*found].name.data,
+				 column_role_name(role), column_role_name(role));
+	if (best == MATCH_LIKELY)
+		row_handler_note(handler,
+				 "taking column \"%s\" as the %s; --%s-column chooses another",
+				 columns->all[*found].name.data, column_role_name(role),
+				 column_role_name(role));
 	return 0;
 }
 
-static void assign(struct columns *columns, enum role role, size_t column)
+static void assign(struct columns *columns, enum column_role role, size_t column)
 {
 	if (column == NO_COLUMN)
 		return;
@@ -160,7 +163,7 @@ static int list_columns(const struct columns *columns, struct error *err)
 }
 
 /* --vector-column may also be FIRST:LAST, or the stem of numbered columns. */
-static int assign_flagged(struct columns *columns, enum role role, const char *flag,
+static int assign_flagged(struct columns *columns, enum column_role role, const char *flag,
 			  struct error *err)
 {
 	size_t column = columns_lookup(columns, span_of(flag));
@@ -173,12 +176,12 @@ static int assign_flagged(struct columns *columns, enum role role, const char *f
 		if (first != NO_COLUMN && last != NO_COLUMN)
 			assign_range(columns, first, last);
 	} else if (column == NO_COLUMN && role == ROLE_VECTOR &&
-		   runs_find(columns, flag, err) < 0) {
+		   numbered_columns_find(columns, flag, err) < 0) {
 		return error_result(err);
 	}
 	if (column == NO_COLUMN && (role != ROLE_VECTOR || !columns->vector_count)) {
-		error_fill(err, EINVAL, "--%s-column %.100s names no column", role_name(role),
-			   flag);
+		error_fill(err, EINVAL, "--%s-column %.100s names no column",
+			   column_role_name(role), flag);
 		return list_columns(columns, err);
 	}
 	assign(columns, role, column);
@@ -186,36 +189,37 @@ static int assign_flagged(struct columns *columns, enum role role, const char *f
 }
 
 static int assign_roles(struct columns *columns, const struct read_options *options,
-			struct intake *intake, struct error *err)
+			struct row_handler *handler, struct error *err)
 {
-	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++) {
+	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++) {
 		const char *flag = options->column[role];
 
 		if (flag && *flag && assign_flagged(columns, role, flag, err) < 0)
 			return error_result(err);
 	}
-	for (enum role role = ROLE_ID; role < ROLE_METADATA; role++) {
+	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++) {
 		size_t column = NO_COLUMN;
 
-		if (!options->column[role] && find_usual(columns, role, intake, &column, err) < 0)
+		if (!options->column[role] &&
+		    find_by_name(columns, role, handler, &column, err) < 0)
 			return error_result(err);
 		assign(columns, role, column);
 	}
 	return 0;
 }
 
-int columns_find(struct columns *columns, const struct sheet *first, bool has_header,
-		 const struct read_options *options, struct intake *intake, struct error *err)
+int columns_find(struct columns *columns, const struct row_reader *first, bool has_header,
+		 const struct read_options *options, struct row_handler *handler, struct error *err)
 {
 	*columns = (struct columns){.id = NO_COLUMN, .text = NO_COLUMN};
-	if (read_names(columns, first, has_header, intake, err) < 0 ||
-	    assign_roles(columns, options, intake, err) < 0)
+	if (read_names(columns, first, has_header, handler, err) < 0 ||
+	    assign_roles(columns, options, handler, err) < 0)
 		return error_result(err);
 
 	if (!columns->vector_count && !options->column[ROLE_VECTOR]) {
 		if (!has_header)
 			assign_range(columns, 0, columns->needed - 1);
-		else if (runs_find(columns, NULL, err) < 0)
+		else if (numbered_columns_find(columns, NULL, err) < 0)
 			return error_result(err);
 	}
 	if (!columns->vector_count && columns->text == NO_COLUMN) {

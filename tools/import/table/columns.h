@@ -2,13 +2,13 @@
 #pragma once
 
 #include "tools/import/reader/reader.h"
-#include "tools/import/table/sheet.h"
+#include "tools/import/table/row_reader.h"
 
 #define NO_COLUMN SIZE_MAX
 
 struct column {
 	struct buffer name; /* "column_N" where the table gives none */
-	enum role role;
+	enum column_role role;
 };
 
 struct columns {
@@ -21,11 +21,12 @@ struct columns {
 };
 
 /* `first` is the header, or without one the first row. Finish `columns` after a failure too. */
-int columns_find(struct columns *columns, const struct sheet *first, bool has_header,
-		 const struct read_options *options, struct intake *intake, struct error *err);
+int columns_find(struct columns *columns, const struct row_reader *first, bool has_header,
+		 const struct read_options *options, struct row_handler *handler,
+		 struct error *err);
 void columns_finish(struct columns *columns);
 
 /* The column that a flag means, by its name or its position from 1, or NO_COLUMN. */
 size_t columns_lookup(const struct columns *columns, struct span name);
 /* How many of the id, the text and the vector a row would name, if it were the header. */
-size_t columns_recognised(const struct sheet *row, const struct read_options *options);
+size_t columns_recognised(const struct row_reader *row, const struct read_options *options);

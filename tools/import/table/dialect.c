@@ -15,16 +15,16 @@ enum {
 	SAMPLE_BYTES = 4 << 20,
 };
 
-enum top {
-	TOP_UNKNOWN,  /* names that we do not know */
-	TOP_NUMBERS,  /* no header */
-	TOP_COUNTING, /* 0,1,2: the names that pandas gives, or data */
-	TOP_NAMES,
+enum header_kind {
+	HEADER_UNKNOWN,	 /* names that we do not know */
+	HEADER_NUMBERS,	 /* no header */
+	HEADER_COUNTING, /* 0,1,2: the names that pandas gives, or data */
+	HEADER_NAMES,
 };
 
-struct trial {
+struct candidate {
 	char delimiter;
-	enum top top;
+	enum header_kind header;
 	size_t score; /* of the top row; 1 for numbers, 2 for each known name */
 	uint64_t line;
 	size_t cells, width;
@@ -34,22 +34,22 @@ struct trial {
 };
 
 /* pandas leaves the first name empty, which does not make its header a title. */
-static size_t fullness(const struct sheet *rows)
+static size_t count_filled_cells(const struct row_reader *rows)
 {
 	size_t filled = 1;
 
 	for (size_t i = 1; i < rows->count; i++)
-		filled += sheet_trimmed(rows, i).size > 0;
+		filled += row_reader_trimmed(rows, i).size > 0;
 	return filled;
 }
 
-static size_t count_numbers(const struct sheet *rows, bool *has_fractions)
+static size_t count_numbers(const struct row_reader *rows, bool *has_fractions)
 {
 	struct numeral numeral;
 	size_t count = 0;
 
 	for (size_t i = 0; i < rows->count; i++) {
-		if (numeral_read_any(sheet_trimmed(rows, i), &numeral)) {
+		if (numeral_read_any(row_reader_trimmed(rows, i), &numeral)) {
 			count++;
 			*has_fractions |= numeral.real;
 		}
@@ -58,57 +58,61 @@ static size_t count_numbers(const struct sheet *rows, bool *has_fractions)
 }
 
 /* Whether the row's numbers, of which it has `numbers`, are 0, 1, 2 and so on. */
-static bool counts_from_zero(const struct sheet *rows, size_t numbers)
+static bool counts_from_zero(const struct row_reader *rows, size_t numbers)
 {
 	char expected[24] = "0";
 	size_t found = 0;
 
 	for (size_t i = 0; i < rows->count; i++)
-		if (span_equal(sheet_trimmed(rows, i), span_of(expected)))
+		if (span_equal(row_reader_trimmed(rows, i), span_of(expected)))
 			snprintf(expected, sizeof(expected), "%zu", ++found);
 	return found >= 2 && found == numbers;
 }
 
-static struct trial as_top(const struct sheet *rows, const struct read_options *options)
+static struct candidate score_as_header(const struct row_reader *rows,
+					const struct read_options *options)
 {
-	struct trial trial = {.line = rows->line, .cells = rows->count, .width = sheet_width(rows)};
+	struct candidate candidate = {
+		.line = rows->line, .cells = rows->count, .width = row_reader_width(rows)};
 	bool has_fractions = false;
 	size_t numbers = count_numbers(rows, &has_fractions);
 
-	trial.score = numbers == trial.width ? 0 : 2 * columns_recognised(rows, options);
-	if (trial.score)
-		trial.top = TOP_NAMES;
+	candidate.score = numbers == candidate.width ? 0 : 2 * columns_recognised(rows, options);
+	if (candidate.score)
+		candidate.header = HEADER_NAMES;
 	else if (counts_from_zero(rows, numbers))
-		trial.top = TOP_COUNTING;
-	else if (numbers == trial.width)
-		trial.top = TOP_NUMBERS;
-	trial.score += trial.top == TOP_COUNTING || trial.top == TOP_NUMBERS;
-	return trial;
+		candidate.header = HEADER_COUNTING;
+	else if (numbers == candidate.width)
+		candidate.header = HEADER_NUMBERS;
+	candidate.score +=
+		candidate.header == HEADER_COUNTING || candidate.header == HEADER_NUMBERS;
+	return candidate;
 }
 
-static bool is_better_top(const struct trial *top, size_t filled, const struct trial *best)
+static bool is_better_header(const struct candidate *header, size_t filled,
+			     const struct candidate *best)
 {
-	if (!best->line || (top->score >= 4 && top->score > best->score))
+	if (!best->line || (header->score >= 4 && header->score > best->score))
 		return true;
-	if (filled <= top->fullest_above || top->score < best->score)
+	if (filled <= header->fullest_above || header->score < best->score)
 		return false;
-	if (top->score == best->score || top->top == TOP_NUMBERS)
-		return best->score == 0 && top->fullest_above <= 1;
+	if (header->score == best->score || header->header == HEADER_NUMBERS)
+		return best->score == 0 && header->fullest_above <= 1;
 	return true;
 }
 
 static int try_delimiter(struct input *input, const struct read_options *options, char delimiter,
-			 struct trial *best, struct error *err)
+			 struct candidate *best, struct error *err)
 {
-	CLEANUP(sheet_finish) struct sheet rows;
+	CLEANUP(row_reader_finish) struct row_reader rows;
 	bool fixed = options->header_line || options->no_header;
 	size_t fullest = 0;
 
-	*best = (struct trial){0};
-	sheet_init(&rows, input, delimiter, !options->no_quotes);
+	*best = (struct candidate){0};
+	row_reader_init(&rows, input, delimiter, !options->no_quotes);
 	for (size_t seen = 0; seen < SAMPLE_ROWS &&
-			      (seen < 3 || scanner_mark(&rows.scanner).offset < SAMPLE_BYTES);) {
-		int rc = sheet_next(&rows, err);
+			      (seen < 3 || scanner_tell(&rows.scanner).offset < SAMPLE_BYTES);) {
+		int rc = row_reader_next(&rows, err);
 
 		if (rc == 0 || rc == -EFBIG)
 			break;
@@ -120,14 +124,14 @@ static int try_delimiter(struct input *input, const struct read_options *options
 		if (rc < 0)
 			continue;
 
-		struct trial top = as_top(&rows, options);
-		size_t filled = fullness(&rows);
-		top.rows_above = seen - 1;
-		top.fullest_above = fullest;
-		if (fixed ? !best->line : is_better_top(&top, filled, best)) {
-			*best = top;
+		struct candidate header = score_as_header(&rows, options);
+		size_t filled = count_filled_cells(&rows);
+		header.rows_above = seen - 1;
+		header.fullest_above = fullest;
+		if (fixed ? !best->line : is_better_header(&header, filled, best)) {
+			*best = header;
 		} else {
-			best->fitting += rows.count >= best->width && top.width <= best->cells;
+			best->fitting += rows.count >= best->width && header.width <= best->cells;
 			count_numbers(&rows, &best->has_fractions);
 		}
 		if (filled > fullest &&
@@ -138,49 +142,50 @@ static int try_delimiter(struct input *input, const struct read_options *options
 	return 0;
 }
 
-static bool is_better_trial(const struct trial *trial, const struct trial *best)
+static bool is_better_delimiter(const struct candidate *candidate, const struct candidate *best)
 {
 	/* Spaces are in every text, so they separate only the numbers of a bare matrix. */
-	if (trial->delimiter == ' ' && trial->score != 1)
+	if (candidate->delimiter == ' ' && candidate->score != 1)
 		return false;
-	if (trial->score != best->score)
-		return trial->score > best->score;
-	if ((trial->width > 1) != (best->width > 1))
-		return trial->width > 1;
-	if (trial->fitting != best->fitting)
-		return trial->fitting > best->fitting;
+	if (candidate->score != best->score)
+		return candidate->score > best->score;
+	if ((candidate->width > 1) != (best->width > 1))
+		return candidate->width > 1;
+	if (candidate->fitting != best->fitting)
+		return candidate->fitting > best->fitting;
 	/* A lone column may hold commas further down, and a tab is the least likely to be in it. */
-	return trial->width > best->width || (trial->cells == 1 && trial->delimiter == '\t');
+	return candidate->width > best->width ||
+	       (candidate->cells == 1 && candidate->delimiter == '\t');
 }
 
-int dialect_find(struct input *input, const struct read_options *options, struct intake *intake,
-		 struct dialect *dialect, struct error *err)
+int dialect_find(struct input *input, const struct read_options *options,
+		 struct row_handler *handler, struct dialect *dialect, struct error *err)
 {
 	const char given[] = {options->delimiter, '\0'};
-	struct trial best = {0}, trial;
+	struct candidate best = {0}, candidate;
 
 	for (const char *next = options->delimiter ? given : ",;\t| "; *next; next++) {
-		if (try_delimiter(input, options, *next, &trial, err) < 0)
+		if (try_delimiter(input, options, *next, &candidate, err) < 0)
 			return error_result(err);
-		if (!best.delimiter || is_better_trial(&trial, &best))
-			best = trial;
+		if (!best.delimiter || is_better_delimiter(&candidate, &best))
+			best = candidate;
 	}
-	intake->place = (struct place){.line = best.line};
+	handler->location = (struct location){.line = best.line};
 	*dialect = (struct dialect){best.delimiter, !options->no_header, best.line};
 	if (options->header_line || options->no_header)
 		return 0;
 
-	if (best.top == TOP_COUNTING && !best.has_fractions)
+	if (best.header == HEADER_COUNTING && !best.has_fractions)
 		return error_set(
 			err, EINVAL,
 			"this row could be numbered column names or data; settle it with --header-line %" PRIu64
 			" or --no-header",
 			best.line);
-	dialect->has_header = best.top != TOP_NUMBERS;
+	dialect->has_header = best.header != HEADER_NUMBERS;
 	if (best.rows_above)
-		intake_note(intake,
-			    "the table starts on line %" PRIu64
-			    ", and what is above it is left out",
-			    best.line);
+		row_handler_note(handler,
+				 "the table starts on line %" PRIu64
+				 ", and what is above it is left out",
+				 best.line);
 	return 0;
 }

@@ -9,5 +9,5 @@ struct dialect {
 	uint64_t first_line; /* of the header, or else of the data; 0 if there are no rows */
 };
 
-int dialect_find(struct input *input, const struct read_options *options, struct intake *intake,
-		 struct dialect *dialect, struct error *err);
+int dialect_find(struct input *input, const struct read_options *options,
+		 struct row_handler *handler, struct dialect *dialect, struct error *err);

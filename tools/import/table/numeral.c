@@ -26,12 +26,12 @@ bool span_skip(struct span *text, const char *prefix)
 }
 
 /* What is written is never longer than what was read, which is known to fit. */
-struct scan {
+struct numeral_scan {
 	struct span rest;
 	char *out;
 };
 
-static size_t copy_digits(struct scan *scan)
+static size_t copy_digits(struct numeral_scan *scan)
 {
 	size_t count = 0;
 
@@ -41,7 +41,7 @@ static size_t copy_digits(struct scan *scan)
 	return count;
 }
 
-static bool copy_as(struct scan *scan, const char *written, char meant)
+static bool copy_as(struct numeral_scan *scan, const char *written, char meant)
 {
 	if (!span_skip(&scan->rest, written))
 		return false;
@@ -49,13 +49,13 @@ static bool copy_as(struct scan *scan, const char *written, char meant)
 	return true;
 }
 
-static bool copy_sign(struct scan *scan)
+static bool copy_sign(struct numeral_scan *scan)
 {
 	return copy_as(scan, "-", '-') || copy_as(scan, "\u2212", '-') || copy_as(scan, "+", '+');
 }
 
 /* Copies the groups of three that follow the first digits. False if one has another size. */
-static bool copy_groups(struct scan *scan, enum decimal decimal, bool *grouped)
+static bool copy_groups(struct numeral_scan *scan, enum decimal_mark decimal, bool *grouped)
 {
 	const char *marks[] = {decimal == DECIMAL_COMMA ? "." : ",", " ", "\u00A0", "\u202F", "'"};
 
@@ -69,9 +69,9 @@ static bool copy_groups(struct scan *scan, enum decimal decimal, bool *grouped)
 	return true;
 }
 
-bool numeral_read(struct span text, enum decimal decimal, struct numeral *numeral)
+bool numeral_read(struct span text, enum decimal_mark decimal, struct numeral *numeral)
 {
-	struct scan scan = {text, numeral->text};
+	struct numeral_scan scan = {text, numeral->text};
 
 	if (text.size == 0 || text.size >= sizeof(numeral->text))
 		return false;
@@ -104,7 +104,7 @@ bool numeral_read_any(struct span text, struct numeral *numeral)
 	       numeral_read(text, DECIMAL_COMMA, numeral);
 }
 
-int numeral_to_float(struct span text, enum decimal decimal, float *value, struct error *err)
+int numeral_to_float(struct span text, enum decimal_mark decimal, float *value, struct error *err)
 {
 	struct numeral numeral;
 

@@ -11,11 +11,11 @@ struct numeral {
 };
 
 /* Whether all of `text` is a number when the decimal mark is the one given. */
-bool numeral_read(struct span text, enum decimal decimal, struct numeral *numeral);
+bool numeral_read(struct span text, enum decimal_mark decimal, struct numeral *numeral);
 /* The same with either mark. */
 bool numeral_read_any(struct span text, struct numeral *numeral);
 /* EINVAL, with the cause, unless the text is a finite float32. */
-int numeral_to_float(struct span text, enum decimal decimal, float *value, struct error *err);
+int numeral_to_float(struct span text, enum decimal_mark decimal, float *value, struct error *err);
 
 /* Without the white space around it. */
 struct span span_trim(struct span text);

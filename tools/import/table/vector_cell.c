@@ -30,7 +30,7 @@ static struct span unwrap(struct span text)
 }
 
 /* Without a point anywhere, commas between digits are decimal marks if something else separates. */
-static int find_mark(struct span text, enum decimal *decimal, struct error *err)
+static int find_mark(struct span text, enum decimal_mark *decimal, struct error *err)
 {
 	bool tight = false, loose = false, other = false;
 
@@ -58,7 +58,7 @@ static int find_mark(struct span text, enum decimal *decimal, struct error *err)
 	return 0;
 }
 
-static bool separates(struct span text, size_t at, enum decimal decimal)
+static bool separates(struct span text, size_t at, enum decimal_mark decimal)
 {
 	if (text.data[at] != ',')
 		return text.data[at] == ';';
@@ -66,14 +66,14 @@ static bool separates(struct span text, size_t at, enum decimal decimal)
 	       !isdigit((unsigned char)text.data[at + 1]);
 }
 
-static void skip_value(struct span *text, size_t size, enum decimal decimal)
+static void skip_value(struct span *text, size_t size, enum decimal_mark decimal)
 {
 	*text = span_trim((struct span){text->data + size, text->size - size});
 	if (text->size && separates(*text, 0, decimal))
 		*text = span_trim((struct span){text->data + 1, text->size - 1});
 }
 
-static struct span next_value(struct span *text, enum decimal decimal)
+static struct span next_value(struct span *text, enum decimal_mark decimal)
 {
 	size_t size = 0;
 
@@ -91,7 +91,7 @@ static struct span next_value(struct span *text, enum decimal decimal)
 }
 
 /* Nearly every value is a plain number, which needs no second look. */
-static int read_value(struct span *text, enum decimal decimal, float *value, struct error *err)
+static int read_value(struct span *text, enum decimal_mark decimal, float *value, struct error *err)
 {
 	const char *end = text->data + text->size;
 	const char *stop =
@@ -103,7 +103,7 @@ static int read_value(struct span *text, enum decimal decimal, float *value, str
 	return 0;
 }
 
-int vector_cell_parse(struct span cell, enum decimal decimal, struct record *record,
+int vector_cell_parse(struct span cell, enum decimal_mark decimal, struct record *record,
 		      struct error *err)
 {
 	struct span text = unwrap(cell);

@@ -4,7 +4,7 @@
 #include "tools/import/reader/reader.h"
 
 /* `decimal` matters only where commas could be either decimal marks or separators. */
-int vector_cell_parse(struct span cell, enum decimal decimal, struct record *record,
+int vector_cell_parse(struct span cell, enum decimal_mark decimal, struct record *record,
 		      struct error *err);
 /* Whether a cell of a column with an unknown name holds several numbers in square brackets. */
 bool vector_cell_suspected(struct span cell);

@@ -1,4 +1,4 @@
-#include "tools/import/reader/usual.h"
+#include "tools/import/reader/column_names.h"
 
 #include <ctype.h>
 
@@ -15,7 +15,7 @@ static int next_letter(struct span *name)
 	return -1;
 }
 
-int usual_compare(struct span a, struct span b)
+int column_name_compare(struct span a, struct span b)
 {
 	for (;;) {
 		int left = next_letter(&a), right = next_letter(&b);
@@ -30,7 +30,7 @@ static bool is_among(struct span name, const char *words)
 	while (*words) {
 		size_t size = strcspn(words, " ");
 
-		if (usual_compare(name, (struct span){words, size}) == 0)
+		if (column_name_compare(name, (struct span){words, size}) == 0)
 			return true;
 		words += size + (words[size] == ' ');
 	}
@@ -46,26 +46,27 @@ static const struct {
 	[ROLE_VECTOR] = {"vector", "embedding embeddings vector vectors", "emb vec values"},
 };
 
-const char *role_name(enum role role)
+const char *column_role_name(enum column_role role)
 {
 	return roles[role].name;
 }
 
-enum fit usual_fit(const struct read_options *options, enum role role, struct span name)
+enum name_match column_name_match(const struct read_options *options, enum column_role role,
+				  struct span name)
 {
 	struct span flag = span_of(options->column[role]);
 
 	if (flag.data) {
-		if (flag.size == 0 || usual_compare(name, flag) != 0)
-			return FIT_NONE;
-		return span_equal(name, flag) ? FIT_SURE : FIT_LIKELY;
+		if (flag.size == 0 || column_name_compare(name, flag) != 0)
+			return MATCH_NONE;
+		return span_equal(name, flag) ? MATCH_SURE : MATCH_LIKELY;
 	}
 	if (is_among(name, roles[role].sure))
-		return FIT_SURE;
-	return is_among(name, roles[role].likely) ? FIT_LIKELY : FIT_NONE;
+		return MATCH_SURE;
+	return is_among(name, roles[role].likely) ? MATCH_LIKELY : MATCH_NONE;
 }
 
-bool usual_vector_stem(struct span stem)
+bool column_name_is_vector_stem(struct span stem)
 {
 	return is_among(stem, roles[ROLE_VECTOR].sure) ||
 	       is_among(stem, "d e f v x dim dimension emb embed vec feat feature component pc");

@@ -5,7 +5,7 @@
 
 #include <csv.h>
 
-struct sheet {
+struct row_reader {
 	uint64_t line; /* on which the latest row, or the one that failed, began */
 	size_t count;  /* of its cells */
 
@@ -15,14 +15,14 @@ struct sheet {
 	bool complete;
 };
 
-void sheet_init(struct sheet *sheet, struct input *input, char delimiter, bool quotes);
-void sheet_finish(struct sheet *sheet);
+void row_reader_init(struct row_reader *reader, struct input *input, char delimiter, bool quotes);
+void row_reader_finish(struct row_reader *reader);
 
 /* 1 with a row, 0 at the end. After EINVAL, and no other failure, it can go on with the next. */
-int sheet_next(struct sheet *sheet, struct error *err);
+int row_reader_next(struct row_reader *reader, struct error *err);
 /* Empty past the last cell. Valid until the next row. */
-struct span sheet_cell(const struct sheet *sheet, size_t index);
+struct span row_reader_cell(const struct row_reader *reader, size_t index);
 /* The same without the white space that quotes kept. */
-struct span sheet_trimmed(const struct sheet *sheet, size_t index);
+struct span row_reader_trimmed(const struct row_reader *reader, size_t index);
 /* The number of cells, not counting empty ones at the end. */
-size_t sheet_width(const struct sheet *sheet);
+size_t row_reader_width(const struct row_reader *reader);

@@ -1,4 +1,4 @@
-#include "tools/cli/table.h"
+#include "tools/cli/hit_table.h"
 
 #include "tools/common/terminal.h"
 
@@ -12,7 +12,7 @@
 #define LEAST_TEXT_WIDTH 16
 #define REPLACEMENT 0xfffd
 
-enum column {
+enum hit_column {
 	COLUMN_DISTANCE,
 	COLUMN_NAME,
 	COLUMN_LINE,
@@ -20,7 +20,7 @@ enum column {
 	COLUMNS,
 };
 
-struct row {
+struct hit_row {
 	struct span cells[COLUMNS];
 	char distance[64];
 };
@@ -81,7 +81,7 @@ static void add_text(struct buffer *out, struct span text, size_t room)
 }
 
 /* Distances get four places, so that their points line up. */
-static void take_row(struct span *tsv, struct row *row)
+static void take_row(struct span *tsv, struct hit_row *row)
 {
 	struct span line = take_field(tsv, '\n');
 	struct span *distance = &row->cells[COLUMN_DISTANCE];
@@ -103,7 +103,7 @@ static void take_row(struct span *tsv, struct row *row)
 static void measure(struct span tsv, size_t limit, size_t widths[COLUMNS])
 {
 	size_t before_text = 0;
-	struct row row;
+	struct hit_row row;
 
 	while (tsv.size > 0) {
 		take_row(&tsv, &row);
@@ -121,9 +121,9 @@ static void measure(struct span tsv, size_t limit, size_t widths[COLUMNS])
 		MIN(widths[COLUMN_TEXT], MAX(limit, before_text + LEAST_TEXT_WIDTH) - before_text);
 }
 
-static void add_row(struct buffer *out, const struct row *row, const size_t widths[COLUMNS])
+static void add_row(struct buffer *out, const struct hit_row *row, const size_t widths[COLUMNS])
 {
-	size_t owed = 0; /* spaces, added only if something follows them */
+	size_t pending = 0; /* spaces, added only if something follows them */
 
 	for (int column = 0; column < COLUMNS; column++) {
 		struct span cell = row->cells[column];
@@ -132,20 +132,20 @@ static void add_row(struct buffer *out, const struct row *row, const size_t widt
 		if (widths[column] == 0)
 			continue;
 		if (cell.size == 0) {
-			owed += slack + GAP;
+			pending += slack + GAP;
 			continue;
 		}
-		buffer_printf(out, "%*s", (int)(owed + (flush_right[column] ? slack : 0)), "");
+		buffer_printf(out, "%*s", (int)(pending + (flush_right[column] ? slack : 0)), "");
 		add_text(out, cell, widths[column]);
-		owed = (flush_right[column] ? 0 : slack) + GAP;
+		pending = (flush_right[column] ? 0 : slack) + GAP;
 	}
 	buffer_add_text(out, "\n");
 }
 
-void table_render(struct buffer *out, struct span tsv, size_t width)
+void hit_table_render(struct buffer *out, struct span tsv, size_t width)
 {
 	size_t widths[COLUMNS] = {0};
-	struct row row;
+	struct hit_row row;
 
 	if (tsv.size == 0)
 		return;

@@ -7,7 +7,7 @@ struct slot_label {
 	uint64_t label, slot;
 };
 
-struct slots {
+struct saved_index {
 	struct input data, lengths;
 	bool cosine;
 	size_t dimension;
@@ -18,13 +18,14 @@ struct slots {
 	size_t label_count;
 };
 
-#define SLOTS_CLOSED ((struct slots){.data.fd = -1, .lengths.fd = -1})
+#define SAVED_INDEX_CLOSED ((struct saved_index){.data.fd = -1, .lengths.fd = -1})
 
 /* Opens a file in the index's folder. Anything but a regular file is refused. */
-int slots_open_file(int folder, const char *name, struct input *file, struct error *err);
+int saved_index_open_file(int folder, const char *name, struct input *file, struct error *err);
 
 /* Checks the header and lists the labels. Finish `slots` after a failure too. */
-int slots_open(struct slots *slots, int folder, bool cosine, struct error *err);
-void slots_finish(struct slots *slots);
+int saved_index_open(struct saved_index *index, int folder, bool cosine, struct error *err);
+void saved_index_finish(struct saved_index *index);
 /* Gives the record the vector with that label, as it was given to Chroma. EINVAL if it is lost. */
-int slots_read(struct slots *slots, uint64_t label, struct record *record, struct error *err);
+int saved_index_read(struct saved_index *index, uint64_t label, struct record *record,
+		     struct error *err);

@@ -4,6 +4,6 @@
 #include "tools/import/table/columns.h"
 
 /* Whether a name ends in a number, perhaps in square brackets. */
-bool split_numbered(struct span name, struct span *stem, size_t *number);
+bool split_numbered_name(struct span name, struct span *stem, size_t *number);
 /* Makes a run the vector: the one with `stem`, or with NULL the one that clearly is, if any. */
-int runs_find(struct columns *columns, const char *stem, struct error *err);
+int numbered_columns_find(struct columns *columns, const char *stem, struct error *err);

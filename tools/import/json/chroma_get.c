@@ -1,5 +1,5 @@
 /* A first pass finds the arrays. A scanner in each then walks them together, so none is held. */
-#include "tools/import/json/json_get.h"
+#include "tools/import/json/chroma_get.h"
 
 #include "tools/import/json/json_scan.h"
 
@@ -20,7 +20,7 @@ enum {
 	PART_COUNT = COUNT_OF(parts),
 };
 
-struct result {
+struct get_result {
 	struct {
 		bool present, first;
 		uint64_t count;
@@ -28,7 +28,7 @@ struct result {
 	} arrays[PART_COUNT];
 };
 
-static void result_finish(struct result *result)
+static void result_finish(struct get_result *result)
 {
 	for (size_t part = 0; part < PART_COUNT; part++)
 		scanner_finish(&result->arrays[part].scanner);
@@ -48,33 +48,33 @@ static int count_items(struct scanner *scanner, uint64_t *count, struct error *e
 	bool first = true;
 	int rc;
 
-	for (*count = 0; (rc = json_next_item(scanner, ']', &first, err)) > 0; ++*count) {
-		rc = json_take(scanner, NULL, err);
+	for (*count = 0; (rc = json_scan_next_item(scanner, ']', &first, err)) > 0; ++*count) {
+		rc = json_scan_value(scanner, NULL, err);
 		if (rc < 0)
 			break;
 	}
 	return rc;
 }
 
-static int survey(struct input *input, struct scanner *scanner, struct result *result,
-		  struct error *err)
+static int prescan(struct input *input, struct scanner *scanner, struct get_result *result,
+		   struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer key = {0};
 	bool first = true;
 	int rc;
 
-	if (!json_accept(scanner, '{'))
+	if (!json_scan_accept(scanner, '{'))
 		return error_set(err, EINVAL, "not valid JSON: expected another result of get()");
-	while ((rc = json_next_member(scanner, &key, &first, err)) > 0) {
+	while ((rc = json_scan_next_member(scanner, &key, &first, err)) > 0) {
 		size_t part = part_named(&key);
 
-		if (part == PART_COUNT || json_peek(scanner) == 'n') {
-			rc = json_take(scanner, NULL, err);
-		} else if (json_accept(scanner, '[')) {
-			struct mark mark = scanner_mark(scanner);
+		if (part == PART_COUNT || json_scan_peek(scanner) == 'n') {
+			rc = json_scan_value(scanner, NULL, err);
+		} else if (json_scan_accept(scanner, '[')) {
+			struct scanner_position position = scanner_tell(scanner);
 
 			result->arrays[part].present = result->arrays[part].first = true;
-			scanner_init(&result->arrays[part].scanner, input, &mark);
+			scanner_init(&result->arrays[part].scanner, input, &position);
 			rc = count_items(scanner, &result->arrays[part].count, err);
 		} else {
 			rc = error_set(
@@ -88,7 +88,7 @@ static int survey(struct input *input, struct scanner *scanner, struct result *r
 	return rc;
 }
 
-static int check_counts(const struct result *result, struct error *err)
+static int check_counts(const struct get_result *result, struct error *err)
 {
 	uint64_t ids = result->arrays[PART_IDS].count;
 
@@ -100,80 +100,80 @@ static int check_counts(const struct result *result, struct error *err)
 	return 0;
 }
 
-static void point_at(struct intake *intake, const struct scanner *scanner)
+static void point_at(struct row_handler *handler, const struct scanner *scanner)
 {
-	intake->place.line = scanner->line;
-	intake->place.column = scanner_column(scanner);
+	handler->location.line = scanner->line;
+	handler->location.column = scanner_column(scanner);
 }
 
 /*
  * Appends a part of the next record. A failure to find it ends the file; *bad ends only the record.
  */
-static int add_part(struct result *result, size_t part, struct buffer *json, struct intake *intake,
-		    int *bad, struct error *err)
+static int add_part(struct get_result *result, size_t part, struct buffer *json,
+		    struct row_handler *handler, int *bad, struct error *err)
 {
 	struct scanner *scanner = &result->arrays[part].scanner;
 
-	if (json_next_item(scanner, ']', &result->arrays[part].first, err) < 0)
+	if (json_scan_next_item(scanner, ']', &result->arrays[part].first, err) < 0)
 		return error_result(err);
-	if (strchr("[{tf", json_peek(scanner)) && part == PART_IDS)
+	if (strchr("[{tf", json_scan_peek(scanner)) && part == PART_IDS)
 		return error_set(
 			err, EINVAL,
 			"the ids are not plain strings; save the result of get(), not of query()");
 	if (!*bad)
-		point_at(intake, scanner);
+		point_at(handler, scanner);
 	buffer_printf(json, "%c%s:", json->size ? ',' : '{', parts[part].member);
 
 	size_t start = json->size;
-	if (json_take(scanner, json, err) < 0)
+	if (json_scan_value(scanner, json, err) < 0)
 		return error_result(err);
 	if (!*bad)
-		*bad = json_check((struct span){json->data + start, json->size - start},
-				  &intake->place, err);
+		*bad = json_scan_check((struct span){json->data + start, json->size - start},
+				       &handler->location, err);
 	return 0;
 }
 
-static int read_record(struct result *result, struct intake *intake, struct error *err)
+static int read_record(struct get_result *result, struct row_handler *handler, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	CLEANUP(record_finish) struct record record = {0};
 	int rc = 0;
 
-	intake->place.row++;
+	handler->location.row++;
 	for (size_t part = 0; part < PART_COUNT; part++)
 		if (result->arrays[part].present &&
-		    add_part(result, part, &json, intake, &rc, err) < 0)
+		    add_part(result, part, &json, handler, &rc, err) < 0)
 			return error_result(err);
 	buffer_add_text(&json, "}");
 	if (rc == 0)
 		rc = json.failed ? error_nomem(err)
 				 : record_parse(buffer_span(&json), &record, err);
 	if (rc < 0)
-		error_prepend(err, "record %" PRIu64 ": ", intake->place.row);
-	return intake_deliver(intake, rc, &record, err);
+		error_prepend(err, "record %" PRIu64 ": ", handler->location.row);
+	return row_handler_deliver(handler, rc, &record, err);
 }
 
-int json_get_read(struct input *input, struct intake *intake, struct error *err)
+int chroma_get_read(struct input *input, struct row_handler *handler, struct error *err)
 {
 	CLEANUP(scanner_finish) struct scanner scanner;
 	uint64_t records_read = 0; /* bytes, so that the progress shown leaves out the surveys */
 
 	scanner_init(&scanner, input, NULL);
 	input_begin_pass(input, true);
-	while (json_peek(&scanner) != SCANNER_END) {
-		CLEANUP(result_finish) struct result result = {0};
-		int rc = survey(input, &scanner, &result, err);
+	while (json_scan_peek(&scanner) != SCANNER_END) {
+		CLEANUP(result_finish) struct get_result result = {0};
+		int rc = prescan(input, &scanner, &result, err);
 
-		point_at(intake, &scanner);
+		point_at(handler, &scanner);
 		if (rc == 0)
 			rc = check_counts(&result, err);
 		input_begin_pass(input, false);
 		input->consumed = records_read;
 		for (uint64_t i = 0; rc == 0 && i < result.arrays[PART_IDS].count; i++)
-			rc = read_record(&result, intake, err);
+			rc = read_record(&result, handler, err);
 		if (rc < 0)
 			return rc;
-		records_read = scanner_mark(&scanner).offset;
+		records_read = scanner_tell(&scanner).offset;
 	}
 	return scanner_check(&scanner, err);
 }
@@ -185,21 +185,21 @@ static bool has_member(struct scanner *scanner, bool any)
 	struct error ignored;
 	bool first = true;
 
-	if (!json_accept(scanner, '{'))
+	if (!json_scan_accept(scanner, '{'))
 		return false;
-	while (json_next_member(scanner, &key, &first, &ignored) > 0) {
+	while (json_scan_next_member(scanner, &key, &first, &ignored) > 0) {
 		if (any)
 			return part_named(&key) < PART_COUNT ||
 			       strstr("\"data\"\"included\"\"distances\"", key.data);
 		if (part_named(&key) == PART_IDS)
-			return json_peek(scanner) == '[';
-		if (json_take(scanner, NULL, &ignored) < 0)
+			return json_scan_peek(scanner) == '[';
+		if (json_scan_value(scanner, NULL, &ignored) < 0)
 			break;
 	}
 	return false;
 }
 
-int json_get_detect(struct input *input, struct error *err)
+int chroma_get_detect(struct input *input, struct error *err)
 {
 	CLEANUP(scanner_finish) struct scanner scanner;
 

@@ -4,6 +4,6 @@
 #include "tools/import/reader/reader.h"
 
 /* 1 if the input is that, and 0 if not. May make the input seekable. */
-int json_get_detect(struct input *input, struct error *err);
+int chroma_get_detect(struct input *input, struct error *err);
 /* Takes any number of results, one after another. */
-int json_get_read(struct input *input, struct intake *intake, struct error *err);
+int chroma_get_read(struct input *input, struct row_handler *handler, struct error *err);

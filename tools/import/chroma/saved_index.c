@@ -1,4 +1,4 @@
-#include "tools/import/chroma/slots.h"
+#include "tools/import/chroma/saved_index.h"
 
 #include "store/forms/limits.h"
 #include "store/forms/text.h"
@@ -28,7 +28,7 @@ enum {
 	MOST_LINKS = 1 << 16,
 };
 
-int slots_open_file(int folder, const char *name, struct input *file, struct error *err)
+int saved_index_open_file(int folder, const char *name, struct input *file, struct error *err)
 {
 	struct stat status;
 
@@ -39,7 +39,7 @@ int slots_open_file(int folder, const char *name, struct input *file, struct err
 	return 0;
 }
 
-static int parse_header(struct slots *slots, struct span header, struct error *err)
+static int parse_header(struct saved_index *index, struct span header, struct error *err)
 {
 	if (header.size != HEADER_SIZE)
 		return error_set(err, EINVAL, "header.bin: damaged: it does not have %d bytes",
@@ -52,17 +52,17 @@ static int parse_header(struct slots *slots, struct span header, struct error *e
 		return error_set(err, EINVAL,
 				 "header.bin: index format %" PRIu64 " is not understood; 1 is",
 				 version);
-	slots->count = binary_unsigned(header.data + AT_COUNT, 8, false);
-	slots->size = binary_unsigned(header.data + AT_SLOT_SIZE, 8, false);
-	slots->vector_offset = binary_unsigned(header.data + AT_VECTOR_OFFSET, 8, false);
+	index->count = binary_unsigned(header.data + AT_COUNT, 8, false);
+	index->size = binary_unsigned(header.data + AT_SLOT_SIZE, 8, false);
+	index->vector_offset = binary_unsigned(header.data + AT_VECTOR_OFFSET, 8, false);
 
-	uint64_t vector_size = label_offset - slots->vector_offset;
+	uint64_t vector_size = label_offset - index->vector_offset;
 	if (binary_unsigned(header.data + AT_LINKS_OFFSET, 8, false) != 0 || links > MOST_LINKS ||
-	    slots->vector_offset != 4 + 4 * links || vector_size == 0 || vector_size % 4 != 0 ||
-	    vector_size / 4 > LIMIT_DIMENSION || slots->size != label_offset + LABEL_SIZE)
+	    index->vector_offset != 4 + 4 * links || vector_size == 0 || vector_size % 4 != 0 ||
+	    vector_size / 4 > LIMIT_DIMENSION || index->size != label_offset + LABEL_SIZE)
 		return error_set(err, EINVAL,
 				 "header.bin: damaged: its sizes and offsets do not agree");
-	slots->dimension = vector_size / 4;
+	index->dimension = vector_size / 4;
 	return 0;
 }
 
@@ -86,89 +86,91 @@ static int read_exactly(struct input *file, uint64_t offset, void *data, size_t 
 		       : 0;
 }
 
-static int list_labels(struct slots *slots, struct error *err)
+static int list_labels(struct saved_index *index, struct error *err)
 {
-	CLEANUP(free_pointer) unsigned char *slot = malloc(slots->size);
-	uint64_t room = slots->data.size / slots->size;
+	CLEANUP(free_pointer) unsigned char *slot = malloc(index->size);
+	uint64_t room = index->data.size / index->size;
 
-	slots->whole = slots->count < room ? slots->count : room;
-	slots->labels = calloc(slots->whole + 1, sizeof(*slots->labels));
-	if (!slot || !slots->labels)
+	index->whole = index->count < room ? index->count : room;
+	index->labels = calloc(index->whole + 1, sizeof(*index->labels));
+	if (!slot || !index->labels)
 		return error_nomem(err);
-	for (uint64_t i = 0; i < slots->whole; i++) {
-		if (read_exactly(&slots->data, i * slots->size, slot, slots->size, err) < 0)
+	for (uint64_t i = 0; i < index->whole; i++) {
+		if (read_exactly(&index->data, i * index->size, slot, index->size, err) < 0)
 			return error_prefix(err, "data_level0.bin: ");
 		if (!(slot[AT_FLAGS] & FLAG_DELETED))
-			slots->labels[slots->label_count++] = (struct slot_label){
-				binary_unsigned(slot + slots->size - LABEL_SIZE, LABEL_SIZE, false),
+			index->labels[index->label_count++] = (struct slot_label){
+				binary_unsigned(slot + index->size - LABEL_SIZE, LABEL_SIZE, false),
 				i};
 	}
-	qsort(slots->labels, slots->label_count, sizeof(*slots->labels), compare_labels);
+	qsort(index->labels, index->label_count, sizeof(*index->labels), compare_labels);
 	return 0;
 }
 
-int slots_open(struct slots *slots, int folder, bool cosine, struct error *err)
+int saved_index_open(struct saved_index *index, int folder, bool cosine, struct error *err)
 {
 	CLEANUP(input_finish) struct input header = {.fd = -1};
 
-	slots->cosine = cosine;
-	if (slots_open_file(folder, "header.bin", &header, err) < 0 ||
-	    parse_header(slots, buffer_span(&header.head), err) < 0 ||
-	    slots_open_file(folder, "data_level0.bin", &slots->data, err) < 0 ||
-	    (cosine && slots_open_file(folder, "length.bin", &slots->lengths, err) < 0))
+	index->cosine = cosine;
+	if (saved_index_open_file(folder, "header.bin", &header, err) < 0 ||
+	    parse_header(index, buffer_span(&header.head), err) < 0 ||
+	    saved_index_open_file(folder, "data_level0.bin", &index->data, err) < 0 ||
+	    (cosine && saved_index_open_file(folder, "length.bin", &index->lengths, err) < 0))
 		return error_result(err);
-	return list_labels(slots, err);
+	return list_labels(index, err);
 }
 
-void slots_finish(struct slots *slots)
+void saved_index_finish(struct saved_index *index)
 {
-	input_finish(&slots->data);
-	input_finish(&slots->lengths);
-	free(slots->labels);
-	*slots = SLOTS_CLOSED;
+	input_finish(&index->data);
+	input_finish(&index->lengths);
+	free(index->labels);
+	*index = SAVED_INDEX_CLOSED;
 }
 
 /* A cosine slot holds a unit vector, which is the one check on its bytes that the format allows. */
-static int restore_length(struct slots *slots, uint64_t slot, float *vector, struct error *err)
+static int restore_length(struct saved_index *index, uint64_t slot, float *vector,
+			  struct error *err)
 {
 	char bytes[sizeof(float)];
 	double squares = 0;
 	float length;
 
-	if (read_exactly(&slots->lengths, slot * sizeof(bytes), bytes, sizeof(bytes), err) < 0)
+	if (read_exactly(&index->lengths, slot * sizeof(bytes), bytes, sizeof(bytes), err) < 0)
 		return error_result(err);
-	for (size_t i = 0; i < slots->dimension; i++)
+	for (size_t i = 0; i < index->dimension; i++)
 		squares += (double)vector[i] * vector[i];
 	if (binary_floats(bytes, FLOAT32_LITTLE, sizeof(bytes), &length, 1) != 1 || length < 0 ||
 	    (length == 0 ? squares != 0 : length > 1e-15F && fabs(squares - 1) > 1e-2))
 		return error_set(
 			err, EINVAL,
 			"its vector in data_level0.bin, or its length in length.bin, is damaged");
-	for (size_t i = 0; i < slots->dimension; i++)
+	for (size_t i = 0; i < index->dimension; i++)
 		vector[i] *= length;
 	return 0;
 }
 
-int slots_read(struct slots *slots, uint64_t label, struct record *record, struct error *err)
+int saved_index_read(struct saved_index *index, uint64_t label, struct record *record,
+		     struct error *err)
 {
 	const struct slot_label *found =
-		bsearch(&(struct slot_label){.label = label}, slots->labels, slots->label_count,
+		bsearch(&(struct slot_label){.label = label}, index->labels, index->label_count,
 			sizeof(*found), compare_labels);
-	size_t dimension = slots->dimension;
+	size_t dimension = index->dimension;
 
 	if (!found)
 		return error_set(err, EINVAL, "its vector is not in data_level0.bin");
-	if ((found > slots->labels && found[-1].label == label) ||
-	    (found + 1 < slots->labels + slots->label_count && found[1].label == label))
+	if ((found > index->labels && found[-1].label == label) ||
+	    (found + 1 < index->labels + index->label_count && found[1].label == label))
 		return error_set(err, EINVAL,
 				 "data_level0.bin is damaged: two vectors have its label");
 	if (record_resize_vector(record, dimension, err) < 0 ||
-	    read_exactly(&slots->data, found->slot * slots->size + slots->vector_offset,
+	    read_exactly(&index->data, found->slot * index->size + index->vector_offset,
 			 record->vectors, dimension * sizeof(float), err) < 0)
 		return error_result(err);
 	if (binary_floats(record->vectors, FLOAT32_LITTLE, sizeof(float), record->vectors,
 			  dimension) < dimension)
 		return error_set(err, EINVAL,
 				 "its vector in data_level0.bin holds NaN or infinity");
-	return slots->cosine ? restore_length(slots, found->slot, record->vectors, err) : 0;
+	return index->cosine ? restore_length(index, found->slot, record->vectors, err) : 0;
 }

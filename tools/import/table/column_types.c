@@ -1,0 +1,331 @@
+#include "tools/import/table/column_types.h"
+
+#include "store/forms/json.h"
+#include "tools/import/table/numeral.h"
+#include "tools/import/table/vector_cell.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum cell_kind {
+	CELL_NUMBER,  /* with either decimal mark, and the same with both */
+	CELL_POINT,   /* only with a decimal point: 1.5 */
+	CELL_COMMA,   /* only with a decimal comma: 1,5 */
+	CELL_DOTTED,  /* with either, but not the same: 1.234 */
+	CELL_COMMAED, /* likewise: 1,234 */
+	CELL_CODE,    /* digits that a number would not keep: 007 */
+	CELL_BOOLEAN,
+	CELL_MISSING, /* n/a */
+	CELL_TEXT,
+	CELL_COUNT,
+};
+
+enum column_type {
+	TYPE_TEXT,
+	TYPE_NUMBER,
+	TYPE_BOOLEAN,
+};
+
+struct column_stats {
+	uint64_t count[CELL_COUNT], first_line[CELL_COUNT];
+	uint64_t vectors, amounts;				  /* texts that look like one */
+	bool real[DECIMAL_COMMA + 1], grouped[DECIMAL_COMMA + 1]; /* with that mark */
+	bool as_text;
+
+	enum column_type type;
+	enum decimal_mark decimal;
+};
+
+/* The columns of a spread-out vector share the tally of its first. */
+struct column_types {
+	const struct columns *columns;
+	const struct read_options *options;
+	struct column_stats stats[];
+};
+
+int column_types_create(const struct columns *columns, const struct read_options *options,
+			struct column_types **out, struct error *err)
+{
+	struct column_types *types =
+		calloc(1, sizeof(*types) + columns->count * sizeof(struct column_stats));
+
+	if (!types)
+		return error_nomem(err);
+	types->columns = columns;
+	types->options = options;
+	for (size_t i = 0; i < options->as_text_count; i++) {
+		size_t column = columns_lookup(columns, span_of(options->as_text[i]));
+
+		if (column == NO_COLUMN) {
+			free(types);
+			return error_set(err, EINVAL, "--as-text %s names no column",
+					 options->as_text[i]);
+		}
+		types->stats[column].as_text = columns->all[column].role == ROLE_METADATA;
+	}
+	*out = types;
+	return 0;
+}
+
+void column_types_destroy(struct column_types *types)
+{
+	free(types);
+}
+
+static bool is_word(struct span cell, const char *word)
+{
+	return cell.size == strlen(word) && !strncasecmp(cell.data, word, cell.size);
+}
+
+static bool is_missing(struct span cell)
+{
+	static const char *const words[] = {"nan",  "na",   "n/a",  "#n/a",
+					    "null", "none", "<na>", "\\N"};
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (is_word(cell, words[i]))
+			return true;
+	return false;
+}
+
+/* A number with a currency or a unit beside it. */
+static bool is_amount(struct span cell)
+{
+	static const char *const signs[] = {"$", "€", "£", "¥", "%"};
+	const char *space = memrchr(cell.data, ' ', cell.size);
+	struct numeral numeral;
+
+	if (space && cell.data + cell.size - space <= 4)
+		return numeral_read_any((struct span){cell.data, (size_t)(space - cell.data)},
+					&numeral);
+	for (size_t i = 0; i < COUNT_OF(signs); i++) {
+		const char *sign = memmem(cell.data, cell.size, signs[i], strlen(signs[i]));
+
+		if (sign && !span_skip(&cell, signs[i]))
+			cell.size = (size_t)(sign - cell.data);
+		if (sign)
+			return numeral_read_any(span_trim(cell), &numeral);
+	}
+	return false;
+}
+
+static bool survives_as_number(const struct numeral *numeral)
+{
+	if (numeral->code_like)
+		return false;
+	if (numeral->real)
+		return isfinite(strtod(numeral->text, NULL));
+	errno = 0;
+	return strtoll(numeral->text, NULL, 10) == 0 || errno != ERANGE;
+}
+
+static enum cell_kind classify(struct column_stats *stats, struct span cell, enum column_role role)
+{
+	struct numeral read[DECIMAL_COMMA + 1];
+	bool valid[DECIMAL_COMMA + 1];
+
+	for (enum decimal_mark mark = DECIMAL_POINT; mark <= DECIMAL_COMMA; mark++) {
+		valid[mark] = numeral_read(cell, mark, &read[mark]);
+		if (!valid[mark])
+			continue;
+		if (role == ROLE_METADATA && !survives_as_number(&read[mark]))
+			return CELL_CODE;
+		stats->real[mark] |= read[mark].real;
+		stats->grouped[mark] |= read[mark].grouped;
+	}
+	if (valid[DECIMAL_POINT] != valid[DECIMAL_COMMA])
+		return valid[DECIMAL_POINT] ? CELL_POINT : CELL_COMMA;
+	if (valid[DECIMAL_POINT] && !strcmp(read[DECIMAL_POINT].text, read[DECIMAL_COMMA].text))
+		return CELL_NUMBER;
+	if (valid[DECIMAL_POINT])
+		return read[DECIMAL_POINT].grouped ? CELL_COMMAED : CELL_DOTTED;
+	if (is_word(cell, "true") || is_word(cell, "false"))
+		return CELL_BOOLEAN;
+	stats->vectors += vector_cell_suspected(cell);
+	stats->amounts += is_amount(cell);
+	return is_missing(cell) ? CELL_MISSING : CELL_TEXT;
+}
+
+static bool has_stats(const struct columns *columns, size_t column)
+{
+	enum column_role role = columns->all[column].role;
+
+	return role == ROLE_METADATA || (role == ROLE_VECTOR && columns->vector_count > 1);
+}
+
+void column_types_observe(struct column_types *types, const struct row_reader *row)
+{
+	const struct columns *columns = types->columns;
+
+	for (size_t i = 0; i < columns->count; i++) {
+		struct span cell = row_reader_trimmed(row, i);
+		enum column_role role = columns->all[i].role;
+
+		if (cell.size == 0 || !has_stats(columns, i))
+			continue;
+		struct column_stats *stats =
+			&types->stats[role == ROLE_VECTOR ? columns->vector[0] : i];
+		enum cell_kind kind = classify(stats, cell, role);
+		if (stats->count[kind]++ == 0)
+			stats->first_line[kind] = row->line;
+	}
+}
+
+static uint64_t count_numbers(const struct column_stats *stats)
+{
+	uint64_t count = 0;
+
+	for (enum cell_kind kind = CELL_NUMBER; kind <= CELL_COMMAED; kind++)
+		count += stats->count[kind];
+	return count;
+}
+
+/* The kind of cell that keeps a column with numbers from being all numbers, or KIND_COUNT. */
+static enum cell_kind find_non_numeric_kind(const struct column_stats *stats,
+					    enum decimal_mark given)
+{
+	const uint64_t *count = stats->count;
+
+	if (count[CELL_TEXT] || count[CELL_BOOLEAN])
+		return count[CELL_TEXT] ? CELL_TEXT : CELL_BOOLEAN;
+	if (count[CELL_COMMA] && (given ? given == DECIMAL_POINT : count[CELL_POINT] > 0))
+		return CELL_COMMA;
+	return count[CELL_POINT] && given == DECIMAL_COMMA ? CELL_POINT : CELL_COUNT;
+}
+
+/* Settles the type, and the decimal mark as far as the column's own cells show it. */
+static void decide_type(struct column_types *types, size_t index, struct row_handler *handler)
+{
+	const struct column *column = &types->columns->all[index];
+	struct column_stats *stats = &types->stats[index];
+	const uint64_t *count = stats->count, numbers = count_numbers(stats);
+	enum cell_kind non_numeric = find_non_numeric_kind(stats, types->options->decimal);
+
+	if (column->role == ROLE_METADATA && (stats->as_text || count[CELL_CODE]))
+		return;
+	if (numbers && (column->role == ROLE_VECTOR || non_numeric == CELL_COUNT)) {
+		stats->type = TYPE_NUMBER;
+		stats->decimal = types->options->decimal;
+		if (!stats->decimal && count[CELL_POINT] + count[CELL_COMMA])
+			stats->decimal = count[CELL_COMMA] > count[CELL_POINT] ? DECIMAL_COMMA
+									       : DECIMAL_POINT;
+	} else if (numbers && numbers >= count[CELL_TEXT]) {
+		row_handler_note(handler,
+				 "column \"%s\" stays text, because on line %" PRIu64
+				 " it is not a number like the others",
+				 column->name.data, stats->first_line[non_numeric]);
+	} else if (stats->amounts > count[CELL_TEXT] / 2) {
+		row_handler_note(
+			handler,
+			"column \"%s\" stays text, because its numbers have a unit or a currency beside them",
+			column->name.data);
+	} else if (!numbers && count[CELL_BOOLEAN] && !count[CELL_TEXT]) {
+		stats->type = TYPE_BOOLEAN;
+	}
+	if (stats->type != TYPE_TEXT && column->role == ROLE_METADATA && count[CELL_MISSING])
+		row_handler_note(
+			handler,
+			"column \"%s\" is left out of a record where it says NaN, n/a or the like, first on line %" PRIu64,
+			column->name.data, stats->first_line[CELL_MISSING]);
+}
+
+/* `shown` has a bit for each mark that some column was seen to use. */
+static int decide_decimal(struct column_types *types, size_t index, unsigned marks_seen,
+			  char delimiter, struct row_handler *handler, struct error *err)
+{
+	const struct column *column = &types->columns->all[index];
+	struct column_stats *stats = &types->stats[index];
+	enum cell_kind doubtful = stats->count[CELL_COMMAED] ? CELL_COMMAED : CELL_DOTTED;
+
+	if (stats->type != TYPE_NUMBER || types->options->decimal)
+		return 0;
+	if (!stats->decimal && marks_seen == 1U << DECIMAL_COMMA)
+		stats->decimal = DECIMAL_COMMA;
+	/*
+	 * Semicolons are what spreadsheets write in the countries where 1.234 is over a thousand.
+	 */
+	if (!stats->decimal && (marks_seen == 1U << DECIMAL_POINT || !stats->count[doubtful] ||
+				(!marks_seen && doubtful == CELL_DOTTED && delimiter != ';')))
+		stats->decimal = DECIMAL_POINT;
+	if (!stats->decimal) {
+		handler->location =
+			(struct location){.line = stats->first_line[doubtful], .column = index + 1};
+		return error_set(
+			err, EINVAL,
+			"in \"%s\", a number like 1%c234 could have a decimal mark or a thousands mark; settle it with --decimal . or --decimal ,",
+			column->name.data, doubtful == CELL_DOTTED ? '.' : ',');
+	}
+	if (column->role == ROLE_METADATA &&
+	    (stats->grouped[stats->decimal] ||
+	     (stats->count[CELL_COMMA] && (delimiter == ',' || marks_seen & 1U << DECIMAL_POINT))))
+		row_handler_note(
+			handler,
+			"reading column \"%s\" as numbers like %s; --as-text keeps it as it is written",
+			column->name.data, stats->decimal == DECIMAL_COMMA ? "1.234,5" : "1,234.5");
+	return 0;
+}
+
+/* Embedding the text while its vector goes into the metadata would be a silent misreading. */
+static int check_not_vector(const struct column_types *types, size_t index,
+			    struct row_handler *handler, struct error *err)
+{
+	const struct column_stats *stats = &types->stats[index];
+
+	if (types->columns->vector_count || types->options->column[ROLE_VECTOR] || stats->as_text ||
+	    stats->vectors <= stats->count[CELL_TEXT] / 2)
+		return 0;
+	handler->location =
+		(struct location){.line = stats->first_line[CELL_TEXT], .column = index + 1};
+	return error_set(
+		err, EINVAL,
+		"column \"%s\" looks like a vector; name it with --vector-column, or keep it as metadata with --as-text",
+		types->columns->all[index].name.data);
+}
+
+int column_types_decide(struct column_types *types, char delimiter, struct row_handler *handler,
+			struct error *err)
+{
+	size_t count = types->columns->count;
+	unsigned marks_seen = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (check_not_vector(types, i, handler, err) < 0)
+			return error_result(err);
+		decide_type(types, i, handler);
+		if (types->stats[i].decimal)
+			marks_seen |= 1U << types->stats[i].decimal;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (decide_decimal(types, i, marks_seen, delimiter, handler, err) < 0)
+			return error_result(err);
+	return 0;
+}
+
+enum decimal_mark column_types_vector_decimal(const struct column_types *types)
+{
+	return types->stats[types->columns->vector[0]].decimal;
+}
+
+bool column_types_add_value(const struct column_types *types, size_t column, struct span cell,
+			    struct buffer *out)
+{
+	const struct column_stats *stats = &types->stats[column];
+	struct span bare = span_trim(cell);
+	struct numeral numeral;
+
+	if (stats->type == TYPE_NUMBER && numeral_read(bare, stats->decimal, &numeral)) {
+		if (stats->real[stats->decimal])
+			json_add_double(out, strtod(numeral.text, NULL));
+		else
+			buffer_printf(out, "%lld", strtoll(numeral.text, NULL, 10));
+	} else if (stats->type == TYPE_BOOLEAN && bare.size && !is_missing(bare)) {
+		buffer_add_text(out, is_word(bare, "true") ? "true" : "false");
+	} else if (stats->type == TYPE_TEXT && bare.size) {
+		json_add_string(out, cell);
+	} else {
+		return false;
+	}
+	return true;
+}

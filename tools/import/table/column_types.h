@@ -1,0 +1,22 @@
+/* Gives each column one type and one decimal mark, from all of its cells. */
+#pragma once
+
+#include "tools/import/table/columns.h"
+
+struct column_types;
+
+int column_types_create(const struct columns *columns, const struct read_options *options,
+			struct column_types **out, struct error *err);
+void column_types_destroy(struct column_types *types);
+
+/* Takes in every row, and then decides. EINVAL, naming the flag, where the cells allow two
+ * readings. */
+void column_types_observe(struct column_types *types, const struct row_reader *row);
+int column_types_decide(struct column_types *types, char delimiter, struct row_handler *handler,
+			struct error *err);
+
+/* The decimal mark of a vector that has a column for each value. */
+enum decimal_mark column_types_vector_decimal(const struct column_types *types);
+/* Appends a metadata cell as JSON. False, with nothing appended, if it stands for no value. */
+bool column_types_add_value(const struct column_types *types, size_t column, struct span cell,
+			    struct buffer *out);
