@@ -5,7 +5,7 @@
 
 #define MAX_THREADS 64
 
-struct job {
+struct parallel_job {
 	void (*work)(void *context);
 	void *context;
 };
@@ -22,20 +22,20 @@ size_t parallel_processor_count(void)
 
 static void *run_job(void *argument)
 {
-	struct job *job = argument;
+	struct parallel_job *job = argument;
 
 	job->work(job->context);
 	return NULL;
 }
 
-void parallel_run(size_t most, void (*work)(void *context), void *context)
+void parallel_run(size_t max_threads, void (*work)(void *context), void *context)
 {
-	struct job job = {work, context};
+	struct parallel_job job = {work, context};
 	pthread_t threads[MAX_THREADS];
-	size_t width = most > 1 ? parallel_processor_count() : 1;
+	size_t width = max_threads > 1 ? parallel_processor_count() : 1;
 	size_t started = 0;
 
-	while (started + 1 < most && started + 1 < width &&
+	while (started + 1 < max_threads && started + 1 < width &&
 	       pthread_create(&threads[started], NULL, run_job, &job) == 0)
 		started++;
 	work(context);

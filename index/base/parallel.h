@@ -10,4 +10,4 @@ size_t parallel_processor_count(void);
  * Calls work(context) on this thread and on up to `most` - 1 others, and waits for them all. The
  * calls share out the work among themselves, so it is done even if no thread could be started.
  */
-void parallel_run(size_t most, void (*work)(void *context), void *context);
+void parallel_run(size_t max_threads, void (*work)(void *context), void *context);

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
-#define MAPPED_FROM ((size_t)128 << 10)
+#define MIN_MAPPED_SIZE ((size_t)128 << 10)
 /* Below this, the unused end of a last huge page would be too large a share. */
-#define HUGE_FROM (24 * HUGE_PAGE)
+#define MIN_HUGE_SIZE (24 * HUGE_PAGE)
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25 /* since Linux 6.1 */
 #endif
@@ -25,11 +25,11 @@ static void *map_aligned(size_t size)
 
 	if (start == MAP_FAILED)
 		return NULL;
-	size_t lead = round_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
-	if (lead)
-		munmap(start, lead);
-	munmap(start + lead + size, HUGE_PAGE - lead);
-	return start + lead;
+	size_t padding = round_up((uintptr_t)start, HUGE_PAGE) - (uintptr_t)start;
+	if (padding)
+		munmap(start, padding);
+	munmap(start + padding + size, HUGE_PAGE - padding);
+	return start + padding;
 }
 
 static bool grow_mapped(struct region *region, size_t size)
@@ -38,7 +38,7 @@ static bool grow_mapped(struct region *region, size_t size)
 
 	if (!data)
 		return false;
-	if (region->size >= MAPPED_FROM) {
+	if (region->size >= MIN_MAPPED_SIZE) {
 		if (mremap(region->data, region->size, size, MREMAP_MAYMOVE | MREMAP_FIXED, data) ==
 		    MAP_FAILED) {
 			munmap(data, size);
@@ -49,7 +49,7 @@ static bool grow_mapped(struct region *region, size_t size)
 		free(region->data);
 	}
 	/* Only advice: the memory serves without it. */
-	if (size >= HUGE_FROM)
+	if (size >= MIN_HUGE_SIZE)
 		madvise(data, size, MADV_HUGEPAGE);
 	region->data = data;
 	region->size = size;
@@ -58,15 +58,16 @@ static bool grow_mapped(struct region *region, size_t size)
 
 bool region_reserve(struct region *region, size_t size)
 {
-	size_t roomy = region->size + region->size / 2;
+	size_t grown = region->size + region->size / 2;
 
 	if (size <= region->size)
 		return true;
-	if (size < roomy)
-		size = roomy;
-	if (size >= MAPPED_FROM) {
-		size = round_up(size, MAPPED_FROM);
-		return grow_mapped(region, size >= HUGE_FROM ? round_up(size, HUGE_PAGE) : size);
+	if (size < grown)
+		size = grown;
+	if (size >= MIN_MAPPED_SIZE) {
+		size = round_up(size, MIN_MAPPED_SIZE);
+		return grow_mapped(region,
+				   size >= MIN_HUGE_SIZE ? round_up(size, HUGE_PAGE) : size);
 	}
 	void *data = realloc(region->data, size);
 	if (!data)
@@ -80,15 +81,15 @@ size_t region_use(struct region *region, size_t used)
 {
 	size_t full = used / HUGE_PAGE * HUGE_PAGE;
 
-	if (region->size < MAPPED_FROM)
+	if (region->size < MIN_MAPPED_SIZE)
 		return region->size;
 	/* Joins small pages into a huge one once all are in use, when that wastes nothing. */
-	if (full > region->joined) {
-		madvise((char *)region->data + region->joined, full - region->joined,
+	if (full > region->collapsed) {
+		madvise((char *)region->data + region->collapsed, full - region->collapsed,
 			MADV_COLLAPSE);
-		region->joined = full;
+		region->collapsed = full;
 	}
-	return region->size >= HUGE_FROM ? round_up(used, HUGE_PAGE) : used;
+	return region->size >= MIN_HUGE_SIZE ? round_up(used, HUGE_PAGE) : used;
 }
 
 void region_expect(struct region *region, size_t used)
@@ -101,7 +102,7 @@ void region_expect(struct region *region, size_t used)
 
 void region_finish(struct region *region)
 {
-	if (region->size >= MAPPED_FROM)
+	if (region->size >= MIN_MAPPED_SIZE)
 		munmap(region->data, region->size);
 	else
 		free(region->data);

@@ -11,7 +11,7 @@
 struct region {
 	void *data;
 	size_t size;
-	size_t joined; /* so much has been offered for huge pages */
+	size_t collapsed; /* so much has been offered for huge pages */
 };
 
 /*

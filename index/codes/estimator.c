@@ -7,202 +7,225 @@
 
 #define CACHE_LINE 64
 /* Of a longer row, the processor fetches the rest by itself. */
-#define MOST_FETCHED 2048
+#define MAX_PREFETCH_BYTES 2048
 /* More fetches can be under way to that cache than to the first. */
-#define TO_SECOND_LEVEL 2
+#define PREFETCH_TO_L2 2
 #define BATCH 64
-/* Rows that probe_score handles while it fetches as many again. */
-#define STRIDE 8
+/* Rows that estimator_prefetch_and_estimate handles while it fetches as many again. */
+#define PREFETCH_DISTANCE 8
 
-static inline const void *half_at(const struct probe *probe, enum grain grain, uint32_t pick)
+static inline const void *half_at(const struct estimator *estimator, enum precision precision,
+				  uint32_t slot)
 {
-	return codec_half(probe->codec, &probe->rows, grain, pick);
+	return quantizer_code_half(estimator->quantizer, &estimator->codes, precision, slot);
 }
 
-void probe_init(struct probe *probe, const struct codec *codec, struct row rows, struct row row)
+void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
+		    struct vector_code codes, struct vector_code code)
 {
-	probe->codec = codec;
-	probe->rows = rows;
-	probe->row = row;
-	if (codec->wide)
+	estimator->quantizer = quantizer;
+	estimator->codes = codes;
+	estimator->code = code;
+	if (quantizer->is_float32)
 		return;
 
-	const struct scale *fine = (const struct scale *)row.halves[GRAIN_FINE];
-	probe->step = fine->step;
-	probe->centre = fine->base + CODE_CENTRE * probe->step;
-	probe->total = (double)fine->base * (int)codec->dimension + probe->step * fine->sum;
-	probe->square = fine->square;
-	probe->residual = fine->residual * probe->step;
-	kernels->unpack(half_plane(row.halves[GRAIN_COARSE]), half_plane(row.halves[GRAIN_FINE]),
-			codec->plane_size, probe->codes);
+	const struct code_header *fine = (const struct code_header *)code.halves[PRECISION_FINE];
+	estimator->step = fine->step;
+	estimator->centre = fine->base + COMPONENT_CENTRE * estimator->step;
+	estimator->total =
+		(double)fine->base * (int)quantizer->dimension + estimator->step * fine->sum;
+	estimator->square = fine->square;
+	estimator->residual = fine->residual * estimator->step;
+	kernels->unpack(code_half_plane(code.halves[PRECISION_COARSE]),
+			code_half_plane(code.halves[PRECISION_FINE]), quantizer->plane_size,
+			estimator->components);
 }
 
 /* Always inline: a compiler that saw it alone would find that it has no effect. */
-__attribute__((always_inline)) static inline void
-fetch_halves(const struct probe *probe, enum grain grain, const uint32_t *picks, size_t count)
+__attribute__((always_inline)) static inline void prefetch_halves(const struct estimator *estimator,
+								  enum precision precision,
+								  const uint32_t *slots,
+								  size_t count)
 {
-	size_t size = probe->codec->half_sizes[grain];
+	size_t size = estimator->quantizer->half_sizes[precision];
 
-	size = size < MOST_FETCHED ? size : MOST_FETCHED;
+	size = size < MAX_PREFETCH_BYTES ? size : MAX_PREFETCH_BYTES;
 	for (size_t i = 0; i < count; i++) {
-		const char *half = half_at(probe, grain, picks[i]);
+		const char *half = half_at(estimator, precision, slots[i]);
 
 		for (size_t at = 0; at < size; at += CACHE_LINE)
-			__builtin_prefetch(half + at, 0, TO_SECOND_LEVEL);
-		__builtin_prefetch(half + size - 1, 0, TO_SECOND_LEVEL);
+			__builtin_prefetch(half + at, 0, PREFETCH_TO_L2);
+		__builtin_prefetch(half + size - 1, 0, PREFETCH_TO_L2);
 	}
 }
 
-void probe_fetch(const struct probe *probe, enum grain grain, const uint32_t *picks, size_t count)
+void estimator_prefetch(const struct estimator *estimator, enum precision precision,
+			const uint32_t *slots, size_t count)
 {
-	fetch_halves(probe, GRAIN_COARSE, picks, count);
-	if (grain == GRAIN_FINE && !probe->codec->wide)
-		fetch_halves(probe, GRAIN_FINE, picks, count);
+	prefetch_halves(estimator, PRECISION_COARSE, slots, count);
+	if (precision == PRECISION_FINE && !estimator->quantizer->is_float32)
+		prefetch_halves(estimator, PRECISION_FINE, slots, count);
 }
 
-static inline double finish_estimate(const struct probe *probe, const struct scale *scale,
-				     double codes)
+static inline double finish_estimate(const struct estimator *estimator,
+				     const struct code_header *header, double components)
 {
-	double dot = scale->base * probe->total +
-		     scale->step * (probe->centre * scale->sum + probe->step * codes);
+	double dot =
+		header->base * estimator->total +
+		header->step * (estimator->centre * header->sum + estimator->step * components);
 
-	return probe->codec->space == SPACE_IP ? -dot : probe->square + scale->square - 2 * dot;
+	return estimator->quantizer->space == SPACE_IP
+		       ? -dot
+		       : estimator->square + header->square - 2 * dot;
 }
 
-static void estimate_narrow(const struct probe *probe, enum grain grain, const uint32_t *picks,
-			    size_t count, double *restrict estimates)
+static void estimate_quantized(const struct estimator *estimator, enum precision precision,
+			       const uint32_t *slots, size_t count, double *restrict estimates)
 {
-	const struct codec *codec = probe->codec;
-	struct planes planes = {half_plane(probe->rows.halves[GRAIN_COARSE]),
-				codec->half_sizes[GRAIN_COARSE], codec->plane_size, picks, count};
+	const struct quantizer *quantizer = estimator->quantizer;
+	struct planes planes = {code_half_plane(estimator->codes.halves[PRECISION_COARSE]),
+				quantizer->half_sizes[PRECISION_COARSE], quantizer->plane_size,
+				slots, count};
 	int32_t high[BATCH], low[BATCH];
 
-	kernels->dot_planes(probe->codes, &planes, high);
-	if (grain == GRAIN_FINE) {
-		planes.first = half_plane(probe->rows.halves[GRAIN_FINE]);
-		kernels->dot_planes(probe->codes, &planes, low);
+	kernels->dot_planes(estimator->components, &planes, high);
+	if (precision == PRECISION_FINE) {
+		planes.first = code_half_plane(estimator->codes.halves[PRECISION_FINE]);
+		kernels->dot_planes(estimator->components, &planes, low);
 	}
 	for (size_t i = 0; i < count; i++)
-		estimates[i] =
-			finish_estimate(probe, half_at(probe, grain, picks[i]),
-					grain == GRAIN_FINE ? 16 * high[i] + low[i] : high[i]);
+		estimates[i] = finish_estimate(estimator, half_at(estimator, precision, slots[i]),
+					       precision == PRECISION_FINE ? 16 * high[i] + low[i]
+									   : high[i]);
 }
 
-void probe_estimate(const struct probe *probe, enum grain grain, const uint32_t *picks,
-		    size_t count, double *estimates)
+void estimator_estimate(const struct estimator *estimator, enum precision precision,
+			const uint32_t *slots, size_t count, double *estimates)
 {
-	const struct codec *codec = probe->codec;
+	const struct quantizer *quantizer = estimator->quantizer;
 
-	if (codec->wide) {
+	if (quantizer->is_float32) {
 		for (size_t i = 0; i < count; i++)
 			estimates[i] = distance_unrounded(
-				codec->space, (const float *)probe->row.halves[GRAIN_COARSE],
-				half_at(probe, GRAIN_COARSE, picks[i]), codec->dimension);
+				quantizer->space,
+				(const float *)estimator->code.halves[PRECISION_COARSE],
+				half_at(estimator, PRECISION_COARSE, slots[i]),
+				quantizer->dimension);
 		return;
 	}
 	for (size_t at = 0; at < count; at += BATCH)
-		estimate_narrow(probe, grain, picks + at, count - at < BATCH ? count - at : BATCH,
-				estimates + at);
+		estimate_quantized(estimator, precision, slots + at,
+				   count - at < BATCH ? count - at : BATCH, estimates + at);
 }
 
-void probe_score(const struct probe *probe, enum grain grain, const uint32_t *picks, size_t count,
-		 double *estimates)
+void estimator_prefetch_and_estimate(const struct estimator *estimator, enum precision precision,
+				     const uint32_t *slots, size_t count, double *estimates)
 {
 	size_t fetched = 0;
 
-	for (size_t at = 0; at < count; at += STRIDE) {
-		size_t ahead = count - at < (size_t)2 * STRIDE ? count : at + (size_t)2 * STRIDE;
+	for (size_t at = 0; at < count; at += PREFETCH_DISTANCE) {
+		size_t ahead = count - at < (size_t)2 * PREFETCH_DISTANCE
+				       ? count
+				       : at + (size_t)2 * PREFETCH_DISTANCE;
 
-		probe_fetch(probe, grain, picks + fetched, ahead - fetched);
+		estimator_prefetch(estimator, precision, slots + fetched, ahead - fetched);
 		fetched = ahead;
-		probe_estimate(probe, grain, picks + at, count - at < STRIDE ? count - at : STRIDE,
-			       estimates + at);
+		estimator_estimate(estimator, precision, slots + at,
+				   count - at < PREFETCH_DISTANCE ? count - at : PREFETCH_DISTANCE,
+				   estimates + at);
 	}
 }
 
-static double to_distance(const struct probe *probe, double estimate)
+static double to_distance(const struct estimator *estimator, double estimate)
 {
-	if (probe->codec->space == SPACE_IP)
+	if (estimator->quantizer->space == SPACE_IP)
 		return 1 + estimate;
-	return probe->codec->space == SPACE_COSINE ? estimate / 2 : estimate;
+	return estimator->quantizer->space == SPACE_COSINE ? estimate / 2 : estimate;
 }
 
 /*
  * How far the residuals can move an estimate, by Cauchy-Schwarz: `linear` if they point the worst
  * way, and `square` more from themselves and from the arithmetic of doubles.
  */
-struct drift {
+struct error_bound {
 	double linear, square;
 };
 
-static inline struct drift drift_of(const struct probe *probe, enum grain grain, uint32_t pick,
-				    double estimate)
+static inline struct error_bound error_bound_of(const struct estimator *estimator,
+						enum precision precision, uint32_t slot,
+						double estimate)
 {
-	const struct codec *codec = probe->codec;
-	const struct scale *scale = half_at(probe, grain, pick);
-	double mine = probe->residual, theirs = (double)scale->residual * scale->step, bias = 0;
-	double arithmetic = 16 * DBL_EPSILON * (int)(codec->dimension + 64);
+	const struct quantizer *quantizer = estimator->quantizer;
+	const struct code_header *header = half_at(estimator, precision, slot);
+	double own = estimator->residual, other = (double)header->residual * header->step, bias = 0;
+	double arithmetic = 16 * DBL_EPSILON * (int)(quantizer->dimension + 64);
 
-	if (grain == GRAIN_COARSE) {
-		bias = theirs * theirs;
+	if (precision == PRECISION_COARSE) {
+		bias = other * other;
 		/* The fine residual is in the half of the row that was not fetched. */
-		theirs += MOST_ROUNDING / 16 * codec->root_dimension * scale->step;
+		other += MAX_ROUNDING_ERROR / 16 * quantizer->root_dimension * header->step;
 	}
-	double square = fabs(scale->square + bias);
-	if (codec->space == SPACE_IP) {
-		double my_length = sqrt(probe->square), their_length = sqrt(square);
+	double square = fabs(header->square + bias);
+	if (quantizer->space == SPACE_IP) {
+		double own_length = sqrt(estimator->square), other_length = sqrt(square);
 
-		return (struct drift){mine * their_length + theirs * my_length,
-				      mine * theirs + arithmetic * my_length * their_length};
+		return (struct error_bound){own * other_length + other * own_length,
+					    own * other + arithmetic * own_length * other_length};
 	}
-	double both = mine + theirs, slack = arithmetic * (probe->square + square);
-	return (struct drift){2 * both * sqrt(fabs(estimate + bias) + slack), both * both + slack};
+	double both = own + other, slack = arithmetic * (estimator->square + square);
+	return (struct error_bound){2 * both * sqrt(fabs(estimate + bias) + slack),
+				    both * both + slack};
 }
 
-struct bounds probe_bounds(const struct probe *probe, enum grain grain, uint32_t pick,
-			   double estimate)
+struct distance_bounds estimator_bounds(const struct estimator *estimator, enum precision precision,
+					uint32_t slot, double estimate)
 {
-	if (probe->codec->wide)
-		return (struct bounds){estimate, estimate};
+	if (estimator->quantizer->is_float32)
+		return (struct distance_bounds){estimate, estimate};
 
-	struct drift drift = drift_of(probe, grain, pick, estimate);
+	struct error_bound bound = error_bound_of(estimator, precision, slot, estimate);
 	/* Below, the residuals' own square only adds to a squared distance; above, so does the
 	 * bias. */
-	return (struct bounds){to_distance(probe, estimate - drift.linear - drift.square),
-			       to_distance(probe, estimate + drift.linear + 2 * drift.square)};
+	return (struct distance_bounds){
+		to_distance(estimator, estimate - bound.linear - bound.square),
+		to_distance(estimator, estimate + bound.linear + 2 * bound.square)};
 }
 
-double probe_likely_low(const struct probe *probe, uint32_t pick, double estimate)
+double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t slot,
+				    double estimate)
 {
-	if (probe->codec->wide)
+	if (estimator->quantizer->is_float32)
 		return estimate;
 
-	struct drift drift = drift_of(probe, GRAIN_FINE, pick, estimate);
-	return to_distance(probe,
-			   estimate - probe->codec->likely_share * drift.linear - drift.square);
+	struct error_bound bound = error_bound_of(estimator, PRECISION_FINE, slot, estimate);
+	return to_distance(estimator,
+			   estimate - estimator->quantizer->likely_error_fraction * bound.linear -
+				   bound.square);
 }
 
-double probe_noise(const struct probe *probe, enum grain grain, uint32_t pick, double estimate)
+double estimator_likely_error(const struct estimator *estimator, enum precision precision,
+			      uint32_t slot, double estimate)
 {
-	if (probe->codec->wide)
+	if (estimator->quantizer->is_float32)
 		return 0;
 
-	struct drift drift = drift_of(probe, grain, pick, estimate);
-	return probe->codec->likely_share * (drift.linear + drift.square);
+	struct error_bound bound = error_bound_of(estimator, precision, slot, estimate);
+	return estimator->quantizer->likely_error_fraction * (bound.linear + bound.square);
 }
 
-double probe_least_estimate(const struct probe *probe, uint32_t pick)
+double estimator_best_possible(const struct estimator *estimator, uint32_t slot)
 {
-	const struct codec *codec = probe->codec;
+	const struct quantizer *quantizer = estimator->quantizer;
 
-	if (codec->space != SPACE_IP)
+	if (quantizer->space != SPACE_IP)
 		return 0;
-	if (!codec->wide)
-		return -sqrt(probe->square *
-			     ((const struct scale *)half_at(probe, GRAIN_FINE, pick))->square);
+	if (!quantizer->is_float32)
+		return -sqrt(estimator->square *
+			     ((const struct code_header *)half_at(estimator, PRECISION_FINE, slot))
+				     ->square);
 
-	const float *mine = (const float *)probe->row.halves[GRAIN_COARSE],
-		    *theirs = half_at(probe, GRAIN_COARSE, pick);
-	return 1 - sqrt(kernels->dot(mine, mine, codec->dimension) *
-			kernels->dot(theirs, theirs, codec->dimension));
+	const float *own = (const float *)estimator->code.halves[PRECISION_COARSE],
+		    *other = half_at(estimator, PRECISION_COARSE, slot);
+	return 1 - sqrt(kernels->dot(own, own, quantizer->dimension) *
+			kernels->dot(other, other, quantizer->dimension));
 }

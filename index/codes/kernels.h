@@ -13,11 +13,11 @@
  * i of a plane of n bytes has a nibble of code i in its low half, and of code n + i in its high.
  */
 #define PLANE_BLOCK 16 /* n is a multiple of this */
-#define CODE_MAX 255
+#define COMPONENT_MAX 255
 /* What unpacking takes from each code, because processors multiply unsigned by signed bytes. */
-#define CODE_CENTRE 128
+#define COMPONENT_CENTRE 128
 /* Rounding errors are measured in this many parts of a code's step. */
-#define CODE_FINENESS 256
+#define ERROR_UNITS_PER_STEP 256
 /* The keys that insert_key handles at once. */
 #define KEY_BLOCK 8
 
@@ -34,7 +34,7 @@ struct nibble_sums {
 struct planes {
 	const uint8_t *first; /* that of row 0 */
 	size_t stride, size;
-	const uint32_t *picks;
+	const uint32_t *slots;
 	size_t count;
 };
 
@@ -42,17 +42,18 @@ struct kernels {
 	const char *name;
 	bool (*supported)(void);
 	/* The dot product of unpacked codes with the nibbles of each plane. */
-	void (*dot_planes)(const int8_t *codes, const struct planes *planes, int32_t *dots);
+	void (*dot_planes)(const int8_t *components, const struct planes *planes, int32_t *dots);
 	double (*dot)(const float *a, const float *b, size_t length);
 	double (*squared_distance)(const float *a, const float *b, size_t length);
 	/* One of the two is not finite if any value is not. */
 	struct extremes (*extremes)(const float *values, size_t length);
 	/* Rounds each value * factor - shift to a code, and returns the sum of squared errors. */
 	int32_t (*quantise)(const float *values, size_t length, double factor, double shift,
-			    uint8_t *codes);
+			    uint8_t *components);
 	/* Each plane has `size` bytes. */
-	struct nibble_sums (*pack)(const uint8_t *codes, size_t size, uint8_t *high, uint8_t *low);
-	void (*unpack)(const uint8_t *high, const uint8_t *low, size_t size, int8_t *codes);
+	struct nibble_sums (*pack)(const uint8_t *components, size_t size, uint8_t *high,
+				   uint8_t *low);
+	void (*unpack)(const uint8_t *high, const uint8_t *low, size_t size, int8_t *components);
 	/* Adds to `count` sorted keys. keys[-1] is -infinity; a block of +infinity follows them. */
 	void (*insert_key)(double *keys, size_t count, double key);
 };

@@ -44,25 +44,26 @@ struct pair {
 };
 
 TARGET static inline struct pair pair_products(const uint8_t *a, const uint8_t *b,
-					       const int8_t *codes, size_t size, size_t at)
+					       const int8_t *components, size_t size, size_t at)
 {
-	__m256i first = load(codes + at), second = load(codes + size + at);
+	__m256i first = load(components + at), second = load(components + size + at);
 
 	return (struct pair){products(load(a + at), first, second),
 			     products(load(b + at), first, second)};
 }
 
-TARGET static inline struct pair dot_pair(const int8_t *codes, const struct planes *planes,
+TARGET static inline struct pair dot_pair(const int8_t *components, const struct planes *planes,
 					  size_t i)
 {
-	const uint8_t *a = plane_at(planes, i), *b = plane_near(planes, i + 1);
-	const uint8_t *next_a = plane_near(planes, i + 2), *next_b = plane_near(planes, i + 3);
+	const uint8_t *a = plane_at(planes, i), *b = plane_at_or_last(planes, i + 1);
+	const uint8_t *next_a = plane_at_or_last(planes, i + 2),
+		      *next_b = plane_at_or_last(planes, i + 3);
 	struct pair sums = {_mm256_setzero_si256(), _mm256_setzero_si256()};
 	size_t size = planes->size, at = 0;
 
 	for (; at + 64 <= size; at += 64) {
-		struct pair early = pair_products(a, b, codes, size, at);
-		struct pair late = pair_products(a, b, codes, size, at + 32);
+		struct pair early = pair_products(a, b, components, size, at);
+		struct pair late = pair_products(a, b, components, size, at + 32);
 
 		__builtin_prefetch(next_a + at);
 		__builtin_prefetch(next_b + at);
@@ -70,7 +71,8 @@ TARGET static inline struct pair dot_pair(const int8_t *codes, const struct plan
 		sums.b = add_widened(sums.b, _mm256_add_epi16(early.b, late.b));
 	}
 	for (; at < size; at += PLANE_BLOCK) {
-		__m256i first = load_half(codes + at), second = load_half(codes + size + at);
+		__m256i first = load_half(components + at),
+			second = load_half(components + size + at);
 
 		sums.a = add_widened(sums.a, products(load_half(a + at), first, second));
 		sums.b = add_widened(sums.b, products(load_half(b + at), first, second));
@@ -78,10 +80,10 @@ TARGET static inline struct pair dot_pair(const int8_t *codes, const struct plan
 	return sums;
 }
 
-TARGET static void dot_planes(const int8_t *codes, const struct planes *planes, int32_t *dots)
+TARGET static void dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots)
 {
 	for (size_t i = 0; i < planes->count; i += 2) {
-		struct pair sums = dot_pair(codes, planes, i);
+		struct pair sums = dot_pair(components, planes, i);
 		__m256i both = _mm256_hadd_epi32(sums.a, sums.b);
 		__m128i sum = _mm_add_epi32(_mm256_castsi256_si128(both),
 					    _mm256_extracti128_si256(both, 1));

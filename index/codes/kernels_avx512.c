@@ -28,15 +28,15 @@ TARGET static inline struct sums add_products(struct sums sums, __m512i plane, _
 		_mm512_dpbusd_epi32(sums.upper, _mm512_andnot_si512(nibble, plane), second)};
 }
 
-TARGET static void dot_planes(const int8_t *codes, const struct planes *planes, int32_t *dots)
+TARGET static void dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots)
 {
 	size_t size = planes->size, whole = size / 64 * 64;
 	__mmask64 rest = (UINT64_C(1) << (size - whole)) - 1;
-	__m512i first_rest = _mm512_maskz_loadu_epi8(rest, codes + whole);
-	__m512i second_rest = _mm512_maskz_loadu_epi8(rest, codes + size + whole);
+	__m512i first_rest = _mm512_maskz_loadu_epi8(rest, components + whole);
+	__m512i second_rest = _mm512_maskz_loadu_epi8(rest, components + size + whole);
 
 	for (size_t i = 0; i < planes->count; i++) {
-		const uint8_t *plane = plane_at(planes, i), *next = plane_near(planes, i + 1);
+		const uint8_t *plane = plane_at(planes, i), *next = plane_at_or_last(planes, i + 1);
 		struct sums sums = {_mm512_setzero_si512(), _mm512_setzero_si512()};
 
 		if (rest)
@@ -45,8 +45,8 @@ TARGET static void dot_planes(const int8_t *codes, const struct planes *planes, 
 		for (size_t at = 0; at < whole; at += 64) {
 			__builtin_prefetch(next + at);
 			sums = add_products(sums, _mm512_loadu_si512(plane + at),
-					    _mm512_loadu_si512(codes + at),
-					    _mm512_loadu_si512(codes + size + at));
+					    _mm512_loadu_si512(components + at),
+					    _mm512_loadu_si512(components + size + at));
 		}
 		dots[i] = _mm512_reduce_add_epi32(
 			_mm512_add_epi32(sums.lower, _mm512_srai_epi32(sums.upper, 4)));

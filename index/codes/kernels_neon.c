@@ -31,7 +31,7 @@ static inline int32x4_t add_dotted(int32x4_t sums, int8x16_t a, int8x16_t b)
 }
 
 __attribute__((always_inline)) static inline void
-dot_planes(const int8_t *codes, const struct planes *planes, int32_t *dots,
+dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots,
 	   int32x4_t (*add)(int32x4_t, int8x16_t, int8x16_t))
 {
 	size_t size = planes->size;
@@ -44,22 +44,22 @@ dot_planes(const int8_t *codes, const struct planes *planes, int32_t *dots,
 			uint8x16_t bytes = vld1q_u8(plane + at);
 
 			lower = add(lower, vreinterpretq_s8_u8(vandq_u8(bytes, vdupq_n_u8(0xf))),
-				    vld1q_s8(codes + at));
+				    vld1q_s8(components + at));
 			upper = add(upper, vreinterpretq_s8_u8(vshrq_n_u8(bytes, 4)),
-				    vld1q_s8(codes + size + at));
+				    vld1q_s8(components + size + at));
 		}
 		dots[i] = vaddvq_s32(vaddq_s32(lower, upper));
 	}
 }
 
-static void dot_planes_widened(const int8_t *codes, const struct planes *planes, int32_t *dots)
+static void dot_planes_widened(const int8_t *components, const struct planes *planes, int32_t *dots)
 {
-	dot_planes(codes, planes, dots, add_widened);
+	dot_planes(components, planes, dots, add_widened);
 }
 
-static void dot_planes_dotted(const int8_t *codes, const struct planes *planes, int32_t *dots)
+static void dot_planes_dotted(const int8_t *components, const struct planes *planes, int32_t *dots)
 {
-	dot_planes(codes, planes, dots, add_dotted);
+	dot_planes(components, planes, dots, add_dotted);
 }
 
 const struct kernels kernels_neon = {

@@ -6,7 +6,7 @@ static bool supported(void)
 	return true;
 }
 
-static void dot_planes(const int8_t *codes, const struct planes *planes, int32_t *dots)
+static void dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots)
 {
 	size_t size = planes->size;
 
@@ -15,8 +15,8 @@ static void dot_planes(const int8_t *codes, const struct planes *planes, int32_t
 		int32_t sum = 0;
 
 		for (size_t at = 0; at < size; at++)
-			sum += (int16_t)(codes[at] * (plane[at] & 0xf) +
-					 codes[size + at] * (plane[at] >> 4));
+			sum += (int16_t)(components[at] * (plane[at] & 0xf) +
+					 components[size + at] * (plane[at] >> 4));
 		dots[i] = sum;
 	}
 }

@@ -90,34 +90,34 @@ TARGET static inline struct extremes extremes(const float *values, size_t length
 }
 
 TARGET static inline int32_t quantise(const float *restrict values, size_t length, double factor,
-				      double shift, uint8_t *restrict codes)
+				      double shift, uint8_t *restrict components)
 {
-	const int32_t half = CODE_FINENESS / 2;
-	const double fine_factor = factor * CODE_FINENESS;
-	const double fine_shift = half + 0.5 - shift * CODE_FINENESS;
+	const int32_t half = ERROR_UNITS_PER_STEP / 2;
+	const double fine_factor = factor * ERROR_UNITS_PER_STEP;
+	const double fine_shift = half + 0.5 - shift * ERROR_UNITS_PER_STEP;
 	int32_t squared_errors = 0;
 
 	for (size_t i = 0; i < length; i++) {
 		uint32_t fine = (uint32_t)(int32_t)(values[i] * fine_factor + fine_shift);
-		int16_t error = (int16_t)((int32_t)(fine % CODE_FINENESS) - half);
+		int16_t error = (int16_t)((int32_t)(fine % ERROR_UNITS_PER_STEP) - half);
 
-		codes[i] = (uint8_t)(fine / CODE_FINENESS);
+		components[i] = (uint8_t)(fine / ERROR_UNITS_PER_STEP);
 		squared_errors += error * error;
 	}
 	return squared_errors;
 }
 
-TARGET static inline struct nibble_sums pack(const uint8_t *restrict codes, size_t size,
+TARGET static inline struct nibble_sums pack(const uint8_t *restrict components, size_t size,
 					     uint8_t *restrict highs, uint8_t *restrict lows)
 {
 	struct nibble_sums sums = {0};
 
 	for (size_t i = 0; i < size; i++) {
-		highs[i] = codes[i] >> 4 | (codes[size + i] & 0xf0);
-		lows[i] = (uint8_t)((codes[i] & 0xf) | codes[size + i] << 4);
+		highs[i] = components[i] >> 4 | (components[size + i] & 0xf0);
+		lows[i] = (uint8_t)((components[i] & 0xf) | components[size + i] << 4);
 	}
 	for (size_t i = 0; i < 2 * size; i++) {
-		uint8_t high = codes[i] >> 4, low = codes[i] & 0xf;
+		uint8_t high = components[i] >> 4, low = components[i] & 0xf;
 
 		sums.high += high;
 		sums.low += low;
@@ -131,14 +131,15 @@ TARGET static inline struct nibble_sums pack(const uint8_t *restrict codes, size
 typedef uint8_t byte_block __attribute__((vector_size(PLANE_BLOCK), aligned(1), may_alias));
 
 TARGET static inline void unpack(const uint8_t *highs, const uint8_t *lows, size_t size,
-				 int8_t *codes)
+				 int8_t *components)
 {
 	for (size_t at = 0; at < size; at += PLANE_BLOCK) {
 		byte_block high = *(const byte_block *)(highs + at);
 		byte_block low = *(const byte_block *)(lows + at);
 
-		*(byte_block *)(codes + at) = (high << 4 | (low & 0xf)) ^ CODE_CENTRE;
-		*(byte_block *)(codes + size + at) = ((high & 0xf0) | low >> 4) ^ CODE_CENTRE;
+		*(byte_block *)(components + at) = (high << 4 | (low & 0xf)) ^ COMPONENT_CENTRE;
+		*(byte_block *)(components + size + at) =
+			((high & 0xf0) | low >> 4) ^ COMPONENT_CENTRE;
 	}
 }
 
@@ -156,12 +157,12 @@ TARGET static inline key_register choose(mask_register mask, key_register yes, k
 TARGET static inline void insert_key(double *keys, size_t count, double key)
 {
 	const size_t width = REGISTER_SIZE / sizeof(*keys);
-	const key_register fresh = key - (key_register){0};
+	const key_register inserted = key - (key_register){0};
 
 	for (size_t block = count / width + 1; block-- > 0;) {
 		keys_in_place *here = (keys_in_place *)(keys + block * width);
 		key_register before = *(keys_in_place *)(keys + block * width - 1);
-		key_register later = choose((mask_register)(before > fresh), before, fresh);
+		key_register later = choose((mask_register)(before > inserted), before, inserted);
 
 		*here = choose((mask_register)(*here < later), *here, later);
 	}
@@ -169,11 +170,11 @@ TARGET static inline void insert_key(double *keys, size_t count, double key)
 
 static inline const uint8_t *plane_at(const struct planes *planes, size_t i)
 {
-	return planes->first + planes->picks[i] * planes->stride;
+	return planes->first + planes->slots[i] * planes->stride;
 }
 
 /* For looking ahead: past the last plane, it gives the last. */
-static inline const uint8_t *plane_near(const struct planes *planes, size_t i)
+static inline const uint8_t *plane_at_or_last(const struct planes *planes, size_t i)
 {
 	return plane_at(planes, i < planes->count ? i : planes->count - 1);
 }

@@ -4,7 +4,7 @@
 #include "index/codes/quantizer.h"
 
 /* Stands for the vector whose values are base + step * code; under cosine, one of length 1. */
-struct scale {
+struct code_header {
 	/* Of its length. The coarse one is less its squared residual, which unbiases estimates. */
 	double square;
 	float base, step;
@@ -14,9 +14,9 @@ struct scale {
 };
 
 /* A fine code is within this many steps of its value. */
-#define MOST_ROUNDING 0.51
+#define MAX_ROUNDING_ERROR 0.51
 
-static inline uint8_t *half_plane(char *half)
+static inline uint8_t *code_half_plane(char *half)
 {
-	return (uint8_t *)half + sizeof(struct scale);
+	return (uint8_t *)half + sizeof(struct code_header);
 }

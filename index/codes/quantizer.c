@@ -7,27 +7,28 @@
 #include <string.h>
 
 /* In standard deviations. */
-#define LIKELY_ERROR 3.5
+#define LIKELY_ERROR_DEVIATIONS 3.5
 
-void codec_init(struct codec *codec, enum space space, size_t dimension, bool wide)
+void quantizer_init(struct quantizer *quantizer, enum space space, size_t dimension,
+		    bool is_float32)
 {
 	size_t plane_size = ((dimension + 1) / 2 + PLANE_BLOCK - 1) / PLANE_BLOCK * PLANE_BLOCK;
-	size_t half_size = sizeof(struct scale) + plane_size;
-	size_t wide_size = dimension * sizeof(float);
+	size_t half_size = sizeof(struct code_header) + plane_size;
+	size_t float32_size = dimension * sizeof(float);
 
-	wide = wide || wide_size <= 2 * half_size;
-	*codec = (struct codec){
+	is_float32 = is_float32 || float32_size <= 2 * half_size;
+	*quantizer = (struct quantizer){
 		.space = space,
-		.wide = wide,
+		.is_float32 = is_float32,
 		.dimension = dimension,
 		.plane_size = plane_size,
-		.half_sizes = {wide ? wide_size : half_size, wide ? 0 : half_size},
+		.half_sizes = {is_float32 ? float32_size : half_size, is_float32 ? 0 : half_size},
 		.root_dimension = sqrt((double)dimension),
-		.likely_share = fmin(1, LIKELY_ERROR / sqrt((double)dimension)),
+		.likely_error_fraction = fmin(1, LIKELY_ERROR_DEVIATIONS / sqrt((double)dimension)),
 	};
 }
 
-int codec_check(const float *values, size_t count, struct error *err)
+int quantizer_check_finite(const float *values, size_t count, struct error *err)
 {
 	struct extremes range = kernels->extremes(values, count);
 
@@ -37,91 +38,98 @@ int codec_check(const float *values, size_t count, struct error *err)
 }
 
 /* The sum of (base + step * code) squared, from the sums of the codes and of their squares. */
-static double sum_squares(const struct codec *codec, double base, double step, double sum,
+static double sum_squares(const struct quantizer *quantizer, double base, double step, double sum,
 			  double squares)
 {
-	double total =
-		base * (base * (double)codec->dimension + 2 * step * sum) + step * step * squares;
+	double total = base * (base * (double)quantizer->dimension + 2 * step * sum) +
+		       step * step * squares;
 
 	return total > 0 ? total : 0;
 }
 
-static struct scale span_values(struct extremes range, double factor)
+static struct code_header header_for_range(struct extremes range, double factor)
 {
 	double low = range.low * factor, high = range.high * factor;
-	struct scale scale = {.base = (float)low};
+	struct code_header header = {.base = (float)low};
 
-	if (scale.base > low)
-		scale.base = nextafterf(scale.base, -INFINITY);
+	if (header.base > low)
+		header.base = nextafterf(header.base, -INFINITY);
 	/* The floors keep the step a normal float, and well above the rounding of doubles. */
-	double reach = fmax(high - scale.base, fabsf(scale.base) * (double)FLT_EPSILON);
-	scale.step = fmaxf((float)(reach / CODE_MAX), FLT_MIN);
-	return scale;
+	double span = fmax(high - header.base, fabsf(header.base) * (double)FLT_EPSILON);
+	header.step = fmaxf((float)(span / COMPONENT_MAX), FLT_MIN);
+	return header;
 }
 
 /* The mean of the low nibbles stands in for each of them. */
-static struct scale coarsen(const struct codec *codec, const struct scale *fine,
-			    const struct nibble_sums *sums)
+static struct code_header make_coarse_header(const struct quantizer *quantizer,
+					     const struct code_header *fine,
+					     const struct nibble_sums *sums)
 {
-	double mean_low = sums->low / (double)codec->dimension;
-	struct scale coarse = {
+	double mean_low = sums->low / (double)quantizer->dimension;
+	struct code_header coarse = {
 		.base = (float)(fine->base + fine->step * mean_low),
 		.step = 16 * fine->step,
 		.sum = sums->high,
 	};
-	double lift = ((double)coarse.base - fine->base) / fine->step;
+	double base_shift = ((double)coarse.base - fine->base) / fine->step;
 
 	coarse.residual =
-		(float)(sqrt(sum_squares(codec, lift, -1, sums->low, sums->low_low)) / 16);
+		(float)(sqrt(sum_squares(quantizer, base_shift, -1, sums->low, sums->low_low)) /
+			16);
 	double residual = (double)coarse.residual * coarse.step;
-	coarse.square = sum_squares(codec, coarse.base, coarse.step, sums->high, sums->high_high) -
-			residual * residual;
+	coarse.square =
+		sum_squares(quantizer, coarse.base, coarse.step, sums->high, sums->high_high) -
+		residual * residual;
 	return coarse;
 }
 
-static void encode_narrow(const struct codec *codec, const float *vector, double factor,
-			  struct row row)
+static void encode_quantized(const struct quantizer *quantizer, const float *vector, double factor,
+			     struct vector_code code)
 {
-	size_t dimension = codec->dimension;
-	struct scale fine = span_values(kernels->extremes(vector, dimension), factor);
-	uint8_t codes[CODEC_MAX_DIMENSION];
+	size_t dimension = quantizer->dimension;
+	struct code_header fine = header_for_range(kernels->extremes(vector, dimension), factor);
+	uint8_t components[QUANTIZER_MAX_DIMENSION];
 	int32_t errors = kernels->quantise(vector, dimension, factor / fine.step,
-					   (double)fine.base / fine.step, codes);
+					   (double)fine.base / fine.step, components);
 
-	memset(codes + dimension, 0, 2 * codec->plane_size - dimension);
-	struct nibble_sums sums =
-		kernels->pack(codes, codec->plane_size, half_plane(row.halves[GRAIN_COARSE]),
-			      half_plane(row.halves[GRAIN_FINE]));
+	memset(components + dimension, 0, 2 * quantizer->plane_size - dimension);
+	struct nibble_sums sums = kernels->pack(components, quantizer->plane_size,
+						code_half_plane(code.halves[PRECISION_COARSE]),
+						code_half_plane(code.halves[PRECISION_FINE]));
 	double squares = 256.0 * sums.high_high + 32.0 * sums.high_low + sums.low_low;
 
 	/* Each error was itself rounded, to a part of a step. */
-	fine.residual =
-		(float)((sqrt(errors) + MOST_ROUNDING * codec->root_dimension) / CODE_FINENESS);
+	fine.residual = (float)((sqrt(errors) + MAX_ROUNDING_ERROR * quantizer->root_dimension) /
+				ERROR_UNITS_PER_STEP);
 	fine.sum = 16 * sums.high + sums.low;
-	fine.square = sum_squares(codec, fine.base, fine.step, fine.sum, squares);
-	*(struct scale *)row.halves[GRAIN_FINE] = fine;
-	*(struct scale *)row.halves[GRAIN_COARSE] = coarsen(codec, &fine, &sums);
+	fine.square = sum_squares(quantizer, fine.base, fine.step, fine.sum, squares);
+	*(struct code_header *)code.halves[PRECISION_FINE] = fine;
+	*(struct code_header *)code.halves[PRECISION_COARSE] =
+		make_coarse_header(quantizer, &fine, &sums);
 }
 
 /* As if of length 1 and at right angles to everything, which gives a cosine distance of 1. */
-static void encode_directionless(const struct codec *codec, struct row row)
+static void encode_zero_under_cosine(const struct quantizer *quantizer, struct vector_code code)
 {
-	for (enum grain grain = 0; grain < GRAINS; grain++) {
-		memset(row.halves[grain], 0, codec->half_sizes[grain]);
-		((struct scale *)row.halves[grain])->square = 1;
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++) {
+		memset(code.halves[precision], 0, quantizer->half_sizes[precision]);
+		((struct code_header *)code.halves[precision])->square = 1;
 	}
 }
 
-void codec_encode(const struct codec *codec, const float *vector, struct row row)
+void quantizer_encode(const struct quantizer *quantizer, const float *vector,
+		      struct vector_code code)
 {
-	if (codec->wide) {
-		memcpy(row.halves[GRAIN_COARSE], vector, codec->half_sizes[GRAIN_COARSE]);
+	if (quantizer->is_float32) {
+		memcpy(code.halves[PRECISION_COARSE], vector,
+		       quantizer->half_sizes[PRECISION_COARSE]);
 		return;
 	}
-	double square =
-		codec->space == SPACE_COSINE ? kernels->dot(vector, vector, codec->dimension) : 1;
+	double square = quantizer->space == SPACE_COSINE
+				? kernels->dot(vector, vector, quantizer->dimension)
+				: 1;
 	if (square == 0)
-		encode_directionless(codec, row);
+		encode_zero_under_cosine(quantizer, code);
 	else
-		encode_narrow(codec, vector, 1 / sqrt(square), row);
+		encode_quantized(quantizer, vector, 1 / sqrt(square), code);
 }

@@ -15,82 +15,90 @@
 
 #include <stdint.h>
 
-#define CODEC_MAX_DIMENSION 65536
+#define QUANTIZER_MAX_DIMENSION 65536
 
 /* Wide rows give the same estimate for both. */
-enum grain {
-	GRAIN_COARSE,
-	GRAIN_FINE,
-	GRAINS,
+enum precision {
+	PRECISION_COARSE,
+	PRECISION_FINE,
+	PRECISION_COUNT,
 };
 
 /* Also stands for an array of rows, as its row 0. */
-struct row {
-	char *halves[GRAINS];
+struct vector_code {
+	char *halves[PRECISION_COUNT];
 };
 
-struct codec {
+struct quantizer {
 	enum space space;
-	bool wide;
+	bool is_float32;
 	size_t dimension;
-	size_t plane_size, half_sizes[GRAINS];
+	size_t plane_size, half_sizes[PRECISION_COUNT];
 	double root_dimension;
-	double likely_share; /* of a rounding error, that may lie along any one direction */
+	double likely_error_fraction; /* of a rounding error, that may lie along any one direction
+				       */
 };
 
 /* A row made ready to be compared with those of an array. It borrows both. */
-struct probe {
-	const struct codec *codec;
-	struct row rows, row;
+struct estimator {
+	const struct quantizer *quantizer;
+	struct vector_code codes, code;
 	/* The vector is near centre + step * code; `total` is the sum of those values. */
 	double centre, step, total, square, residual;
-	_Alignas(64) int8_t codes[CODEC_MAX_DIMENSION];
+	_Alignas(64) int8_t components[QUANTIZER_MAX_DIMENSION];
 };
 
-struct bounds {
+struct distance_bounds {
 	double low, high;
 };
 
 /* Rows are wide anyway if narrow ones would be no smaller. */
-void codec_init(struct codec *codec, enum space space, size_t dimension, bool wide);
+void quantizer_init(struct quantizer *quantizer, enum space space, size_t dimension,
+		    bool is_float32);
 /* EINVAL unless all the values are finite. */
-int codec_check(const float *values, size_t count, struct error *err);
+int quantizer_check_finite(const float *values, size_t count, struct error *err);
 /* Sets every byte of the row, whose halves are aligned for a double. */
-void codec_encode(const struct codec *codec, const float *vector, struct row row);
+void quantizer_encode(const struct quantizer *quantizer, const float *vector,
+		      struct vector_code code);
 
-static inline size_t codec_row_size(const struct codec *codec)
+static inline size_t quantizer_code_size(const struct quantizer *quantizer)
 {
-	return codec->half_sizes[GRAIN_COARSE] + codec->half_sizes[GRAIN_FINE];
+	return quantizer->half_sizes[PRECISION_COARSE] + quantizer->half_sizes[PRECISION_FINE];
 }
 
-/* A row in codec_row_size bytes of memory. */
-static inline struct row codec_row_in(const struct codec *codec, char *memory)
+/* A row in quantizer_code_size bytes of memory. */
+static inline struct vector_code quantizer_code_in(const struct quantizer *quantizer, char *memory)
 {
-	return (struct row){{memory, memory + codec->half_sizes[GRAIN_COARSE]}};
+	return (struct vector_code){{memory, memory + quantizer->half_sizes[PRECISION_COARSE]}};
 }
 
-static inline char *codec_half(const struct codec *codec, const struct row *rows, enum grain grain,
-			       uint32_t pick)
+static inline char *quantizer_code_half(const struct quantizer *quantizer,
+					const struct vector_code *codes, enum precision precision,
+					uint32_t slot)
 {
-	return rows->halves[grain] + pick * codec->half_sizes[grain];
+	return codes->halves[precision] + slot * quantizer->half_sizes[precision];
 }
 
-void probe_init(struct probe *probe, const struct codec *codec, struct row rows, struct row row);
+void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
+		    struct vector_code codes, struct vector_code code);
 /* Starts to bring the rows that `picks` numbers from memory. */
-void probe_fetch(const struct probe *probe, enum grain grain, const uint32_t *picks, size_t count);
+void estimator_prefetch(const struct estimator *estimator, enum precision precision,
+			const uint32_t *slots, size_t count);
 /* For rows that are in cache or on their way. */
-void probe_estimate(const struct probe *probe, enum grain grain, const uint32_t *picks,
-		    size_t count, double *estimates);
+void estimator_estimate(const struct estimator *estimator, enum precision precision,
+			const uint32_t *slots, size_t count, double *estimates);
 /* The two together, each a little ahead of the other. */
-void probe_score(const struct probe *probe, enum grain grain, const uint32_t *picks, size_t count,
-		 double *estimates);
+void estimator_prefetch_and_estimate(const struct estimator *estimator, enum precision precision,
+				     const uint32_t *slots, size_t count, double *estimates);
 
 /* The unrounded distance between the two vectors is certain to be within these. */
-struct bounds probe_bounds(const struct probe *probe, enum grain grain, uint32_t pick,
-			   double estimate);
+struct distance_bounds estimator_bounds(const struct estimator *estimator, enum precision precision,
+					uint32_t slot, double estimate);
 /* A closer lower bound from a fine estimate, which holds unless the rounding errors conspire. */
-double probe_likely_low(const struct probe *probe, uint32_t pick, double estimate);
+double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t slot,
+				    double estimate);
 /* How far rounding may well have moved the estimate. */
-double probe_noise(const struct probe *probe, enum grain grain, uint32_t pick, double estimate);
+double estimator_likely_error(const struct estimator *estimator, enum precision precision,
+			      uint32_t slot, double estimate);
 /* The estimate that a row as long as this one would get if it lay as near as can be. */
-double probe_least_estimate(const struct probe *probe, uint32_t pick);
+double estimator_best_possible(const struct estimator *estimator, uint32_t slot);

@@ -8,7 +8,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-static int read_key_file(const char *path, struct key *key, struct error *err)
+static int read_key_file(const char *path, struct api_key *key, struct error *err)
 {
 	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	ssize_t size = fd < 0 ? -1 : read(fd, key->text, sizeof(key->text) - 1);
@@ -23,7 +23,7 @@ static int read_key_file(const char *path, struct key *key, struct error *err)
 }
 
 /* Drops a final newline, and refuses what could not stand in a header. */
-static int tidy(struct key *key, struct error *err)
+static int trim_and_check(struct api_key *key, struct error *err)
 {
 	size_t size = strlen(key->text);
 	bool usable = size < sizeof(key->text) - 1;
@@ -37,32 +37,32 @@ static int tidy(struct key *key, struct error *err)
 	return 0;
 }
 
-int key_read(const struct source *source, struct key *key, struct error *err)
+int api_key_read(const struct embedder_config *config, struct api_key *key, struct error *err)
 {
 	key->text[0] = '\0';
-	if (source->key_file) {
-		int rc = read_key_file(source->key_file, key, err);
+	if (config->key_file) {
+		int rc = read_key_file(config->key_file, key, err);
 
-		return rc < 0 ? rc : tidy(key, err);
+		return rc < 0 ? rc : trim_and_check(key, err);
 	}
-	if (!source->key_env)
+	if (!config->key_env)
 		return 0;
 
-	const char *value = getenv(source->key_env);
+	const char *value = getenv(config->key_env);
 	if (!value)
 		return error_set(
 			err, ENODATA,
 			"the variable that \"key_env\" names is not set; export it and mount again");
 	(void)snprintf(key->text, sizeof(key->text), "%s", value);
-	return tidy(key, err);
+	return trim_and_check(key, err);
 }
 
-void key_finish(struct key *key)
+void api_key_finish(struct api_key *key)
 {
 	explicit_bzero(key->text, sizeof(key->text));
 }
 
-int key_hide_variable(const char *name, struct error *err)
+int api_key_hide_variable(const char *name, struct error *err)
 {
 	char *value = getenv(name);
 	uintptr_t address = (uintptr_t)value;

@@ -3,16 +3,16 @@
 
 #include "index/embed/config.h"
 
-struct key {
+struct api_key {
 	char text[8192]; /* empty if the source has none */
 };
 
 /* Reads it anew each time, so that a key file can be replaced under a mount. Else ENODATA. */
-int key_read(const struct source *source, struct key *key, struct error *err);
-void key_finish(struct key *key);
+int api_key_read(const struct embedder_config *config, struct api_key *key, struct error *err);
+void api_key_finish(struct api_key *key);
 
 /*
  * Takes a variable's value out of what `ps e` shows; getenv still finds it. The first call for a
  * variable changes the environment, so make it before other threads start.
  */
-int key_hide_variable(const char *name, struct error *err);
+int api_key_hide_variable(const char *name, struct error *err);

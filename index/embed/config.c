@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #define DEFAULT_BATCH_SIZE 32
-#define MOST_BATCH_SIZE 256
+#define MAX_BATCH_SIZE 256
 #define DEFAULT_TIMEOUT_SECONDS 60
-#define MOST_TIMEOUT_SECONDS 3600
+#define MAX_TIMEOUT_SECONDS 3600
 
 static const char *const folder_members[] = {"path", "max_tokens", NULL};
 static const char *const endpoint_members[] = {
@@ -71,9 +71,9 @@ static int take_timeout(json_t *entry, long *milliseconds, struct error *err)
 	json_t *member = json_object_get(entry, "timeout_seconds");
 	double seconds = member ? json_number_value(member) : DEFAULT_TIMEOUT_SECONDS;
 
-	if (seconds <= 0 || seconds > MOST_TIMEOUT_SECONDS)
+	if (seconds <= 0 || seconds > MAX_TIMEOUT_SECONDS)
 		return error_set(err, EINVAL, "\"timeout_seconds\" must be above 0 and at most %d",
-				 MOST_TIMEOUT_SECONDS);
+				 MAX_TIMEOUT_SECONDS);
 	*milliseconds = (long)ceil(seconds * 1000);
 	return 0;
 }
@@ -95,44 +95,45 @@ static int complete_url(char **url, struct error *err)
 	return buffer_check(&whole, err);
 }
 
-static int parse_endpoint(json_t *entry, const char *folder, struct source *source,
+static int parse_endpoint(json_t *entry, const char *folder, struct embedder_config *config,
 			  struct error *err)
 {
-	source->batch_size = DEFAULT_BATCH_SIZE;
+	config->batch_size = DEFAULT_BATCH_SIZE;
 	if (check_members(entry, endpoint_members, err) < 0 ||
-	    take_string(entry, "url", NULL, &source->url, err) < 0 ||
-	    take_string(entry, "model", NULL, &source->model, err) < 0 ||
-	    take_string(entry, "key_env", NULL, &source->key_env, err) < 0 ||
-	    take_string(entry, "key_file", folder, &source->key_file, err) < 0 ||
-	    take_count(entry, "batch_size", 1, MOST_BATCH_SIZE, &source->batch_size, err) < 0 ||
-	    take_timeout(entry, &source->timeout_ms, err) < 0)
+	    take_string(entry, "url", NULL, &config->url, err) < 0 ||
+	    take_string(entry, "model", NULL, &config->model, err) < 0 ||
+	    take_string(entry, "key_env", NULL, &config->key_env, err) < 0 ||
+	    take_string(entry, "key_file", folder, &config->key_file, err) < 0 ||
+	    take_count(entry, "batch_size", 1, MAX_BATCH_SIZE, &config->batch_size, err) < 0 ||
+	    take_timeout(entry, &config->timeout_ms, err) < 0)
 		return error_result(err);
-	if (!source->url || !source->model)
+	if (!config->url || !config->model)
 		return error_set(err, EINVAL, "give either \"path\", or \"url\" and \"model\"");
-	if (source->key_env && source->key_file)
+	if (config->key_env && config->key_file)
 		return error_set(err, EINVAL, "give \"key_env\" or \"key_file\", not both");
-	return complete_url(&source->url, err);
+	return complete_url(&config->url, err);
 }
 
-int source_parse(json_t *entry, const char *folder, struct source *source, struct error *err)
+int embedder_config_parse(json_t *entry, const char *folder, struct embedder_config *config,
+			  struct error *err)
 {
 	if (!json_is_object(entry))
 		return error_set(err, EINVAL, "must be a JSON object");
-	int rc = take_count(entry, "max_tokens", WINDOW_LEAST, WINDOW_MOST, &source->max_tokens,
-			    err);
+	int rc = take_count(entry, "max_tokens", MIN_WINDOW_TOKENS, MAX_WINDOW_TOKENS,
+			    &config->max_tokens, err);
 	if (rc < 0)
 		return rc;
 	if (!json_object_get(entry, "path"))
-		return parse_endpoint(entry, folder, source, err);
+		return parse_endpoint(entry, folder, config, err);
 	rc = check_members(entry, folder_members, err);
-	return rc < 0 ? rc : take_string(entry, "path", folder, &source->path, err);
+	return rc < 0 ? rc : take_string(entry, "path", folder, &config->path, err);
 }
 
-void source_finish(struct source *source)
+void embedder_config_finish(struct embedder_config *config)
 {
-	free(source->path);
-	free(source->url);
-	free(source->model);
-	free(source->key_env);
-	free(source->key_file);
+	free(config->path);
+	free(config->url);
+	free(config->model);
+	free(config->key_env);
+	free(config->key_file);
 }

@@ -5,11 +5,11 @@
 
 #include <jansson.h>
 
-#define WINDOW_LEAST 16
-#define WINDOW_MOST 8192
+#define MIN_WINDOW_TOKENS 16
+#define MAX_WINDOW_TOKENS 8192
 
 /* It has either a path or a url. Strings are owned, absent ones are NULL, and paths absolute. */
-struct source {
+struct embedder_config {
 	char *path;
 	char *url, *model, *key_env, *key_file;
 	size_t max_tokens; /* 0 for the embedder's own */
@@ -21,5 +21,6 @@ struct source {
  * Relative paths start from `folder`. Messages quote no value, since it might be a key. Finish the
  * source, which starts as {0}, after a failure too.
  */
-int source_parse(json_t *entry, const char *folder, struct source *source, struct error *err);
-void source_finish(struct source *source);
+int embedder_config_parse(json_t *entry, const char *folder, struct embedder_config *config,
+			  struct error *err);
+void embedder_config_finish(struct embedder_config *config);

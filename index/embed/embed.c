@@ -6,7 +6,7 @@
 
 #include "index/base/json_tree.h"
 #include "index/embed/api_key.h"
-#include "index/embed/backend.h"
+#include "index/embed/embedder_ops.h"
 #include "index/embed/known_models.h"
 
 #include <fcntl.h>
@@ -19,12 +19,12 @@
 
 struct embedder {
 	struct embedder *next;
-	struct source source;
+	struct embedder_config config;
 	const struct known_model *pulled; /* if its folder is the one that `vecfs model` fills */
 	pthread_mutex_t lock;
-	const struct backend_ops *ops; /* NULL until it is open */
+	const struct embedder_ops *ops; /* NULL until it is open */
 	void *state;
-	struct ruler ruler;
+	struct token_counter counter;
 	char name[];
 };
 
@@ -65,9 +65,9 @@ static int add_entries(struct embedders *set, json_t *entries, const char *folde
 
 		if (!embedder)
 			return error_nomem(err);
-		struct source *source = &embedder->source;
-		if (source_parse(json_object_iter_value(at), folder, source, err) < 0 ||
-		    (source->key_env && key_hide_variable(source->key_env, err) < 0))
+		struct embedder_config *config = &embedder->config;
+		if (embedder_config_parse(json_object_iter_value(at), folder, config, err) < 0 ||
+		    (config->key_env && api_key_hide_variable(config->key_env, err) < 0))
 			return error_prefix(err, "embedder \"%s\": ", embedder->name);
 	}
 	return 0;
@@ -109,7 +109,7 @@ static int add_file(struct embedders *set, const char *file, struct error *err)
 }
 
 /* The file may say where a known model is, and it then keeps its usual window. */
-static int add_catalogue(struct embedders *set, struct error *err)
+static int add_known_models(struct embedders *set, struct error *err)
 {
 	for (const struct known_model *model = known_models; model->name; model++) {
 		struct embedder *embedder = lookup(set, model->name);
@@ -120,8 +120,8 @@ static int add_catalogue(struct embedders *set, struct error *err)
 				return error_nomem(err);
 			embedder->pulled = model;
 		}
-		if (!embedder->source.url && !embedder->source.max_tokens)
-			embedder->source.max_tokens = model->max_tokens;
+		if (!embedder->config.url && !embedder->config.max_tokens)
+			embedder->config.max_tokens = model->max_tokens;
 	}
 	return 0;
 }
@@ -132,7 +132,7 @@ int embedders_create(const char *file, struct embedders **out, struct error *err
 
 	if (!set)
 		return error_nomem(err);
-	if ((file && add_file(set, file, err) < 0) || add_catalogue(set, err) < 0) {
+	if ((file && add_file(set, file, err) < 0) || add_known_models(set, err) < 0) {
 		embedders_destroy(set);
 		return error_result(err);
 	}
@@ -148,7 +148,7 @@ void embedders_destroy(struct embedders *set)
 		set->first = embedder->next;
 		if (embedder->ops)
 			embedder->ops->close(embedder->state);
-		source_finish(&embedder->source);
+		embedder_config_finish(&embedder->config);
 		pthread_mutex_destroy(&embedder->lock);
 		free(embedder);
 	}
@@ -165,17 +165,18 @@ static int find_pulled_model(struct embedder *embedder, struct error *err)
 	if (!known_model_is_pulled(embedder->pulled, folder.data))
 		return error_set(err, ENODATA, "the model is not in %s; run `vecfs model pull %s`",
 				 folder.data, embedder->name);
-	free(embedder->source.path);
-	embedder->source.path = strdup(folder.data);
-	return embedder->source.path ? 0 : error_nomem(err);
+	free(embedder->config.path);
+	embedder->config.path = strdup(folder.data);
+	return embedder->config.path ? 0 : error_nomem(err);
 }
 
 static int embedder_open(struct embedder *embedder, struct error *err)
 {
-	const struct backend_ops *ops = embedder->source.url ? &endpoint_ops : &local_ops;
+	const struct embedder_ops *ops =
+		embedder->config.url ? &endpoint_embedder_ops : &local_embedder_ops;
 
 	if ((embedder->pulled && find_pulled_model(embedder, err) < 0) ||
-	    ops->open(&embedder->source, &embedder->state, &embedder->ruler, err) < 0) {
+	    ops->open(&embedder->config, &embedder->state, &embedder->counter, err) < 0) {
 		if (err->code != ENOMEM)
 			err->code = ENODATA;
 		return error_prefix(err, "embedder \"%s\": ", embedder->name);
@@ -205,10 +206,10 @@ int embedders_find(struct embedders *set, const char *name, struct embedder **ou
 int embedder_split(struct embedder *embedder, struct span text, struct range **out, size_t *count,
 		   struct error *err)
 {
-	return passages_split(&embedder->ruler, text, out, count, err);
+	return passages_split(&embedder->counter, text, out, count, err);
 }
 
-static int check_finite(const struct vectors *vectors, struct error *err)
+static int check_finite(const struct embeddings *vectors, struct error *err)
 {
 	for (size_t i = 0; i < vectors->count * vectors->dimension; i++)
 		if (!isfinite(vectors->values[i]))
@@ -219,7 +220,7 @@ static int check_finite(const struct vectors *vectors, struct error *err)
 int embedder_run(struct embedder *embedder, const struct span *texts, size_t count,
 		 const struct cancel *cancel, float **vectors, size_t *dimension, struct error *err)
 {
-	struct vectors made = {.count = count};
+	struct embeddings made = {.count = count};
 
 	if (embedder->ops->run(embedder->state, texts, cancel, &made, err) < 0 ||
 	    check_finite(&made, err) < 0) {

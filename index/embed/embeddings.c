@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-int vectors_prepare(struct vectors *vectors, size_t dimension, struct error *err)
+int embeddings_prepare(struct embeddings *vectors, size_t dimension, struct error *err)
 {
 	if (vectors->values && dimension != vectors->dimension)
 		return error_set(err, EIO, "it gave vectors of both %zu and %zu dimensions",

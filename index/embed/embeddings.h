@@ -4,10 +4,10 @@
 #include "index/base/bytes.h"
 
 /* Starts as {.count}; whoever starts it frees `values`. */
-struct vectors {
+struct embeddings {
 	size_t count, dimension;
 	float *values;
 };
 
 /* Allocates on the first call. EIO if a later one gives another dimension. */
-int vectors_prepare(struct vectors *vectors, size_t dimension, struct error *err);
+int embeddings_prepare(struct embeddings *vectors, size_t dimension, struct error *err);

@@ -1,6 +1,6 @@
 /* A server with OpenAI's /v1/embeddings. Each run has a connection to itself, so none waits. */
 #include "index/embed/api_key.h"
-#include "index/embed/backend.h"
+#include "index/embed/embedder_ops.h"
 #include "index/embed/http.h"
 #include "index/embed/module.h"
 #include "index/embed/reply.h"
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define DEFAULT_MAX_TOKENS 384 /* an estimate, so it leaves room in a model that takes 512 */
-#define MOST_TRIES 4
+#define MAX_TRIES 4
 #define FIRST_WAIT_MS 250L
 #define LONGEST_WAIT_SECONDS 60
 #define CANCEL_POLL_MS 50
@@ -19,13 +19,13 @@
 #define REPLY_BYTES_PER_TEXT (256 << 10)
 
 struct endpoint {
-	const struct source *source;
+	const struct embedder_config *config;
 	const struct http_module *http;
-	struct ruler ruler;
+	struct token_counter counter;
 	_Atomic(struct http_client *) idle; /* saves the next run a handshake */
 };
 
-struct call {
+struct endpoint_call {
 	struct endpoint *endpoint;
 	struct http_client *client;
 	struct http_request request;
@@ -35,7 +35,7 @@ struct call {
 
 static int receive(void *context, struct span piece, struct error *err)
 {
-	struct call *call = context;
+	struct endpoint_call *call = context;
 
 	if (piece.size > call->body_limit - call->body.size)
 		return error_set(err, EIO, "the reply is longer than %zu bytes", call->body_limit);
@@ -51,13 +51,13 @@ static char *format_request(const struct endpoint *endpoint, const struct span *
 	for (size_t i = 0; i < count; i++) {
 		/* Servers refuse both an empty text and one beyond their window. */
 		struct span text =
-			texts[i].size ? passages_clip(&endpoint->ruler, texts[i]) : span_of(" ");
+			texts[i].size ? passages_clip(&endpoint->counter, texts[i]) : span_of(" ");
 
 		if (json_array_append_new(input, json_stringn(text.data, text.size)) < 0)
 			return NULL;
 	}
 	json_auto_t *request =
-		json_pack("{sssO}", "model", endpoint->source->model, "input", input);
+		json_pack("{sssO}", "model", endpoint->config->model, "input", input);
 	return request ? json_dumps(request, JSON_COMPACT) : NULL;
 }
 
@@ -73,7 +73,7 @@ static const char *advice_for(long status)
 }
 
 /* EAGAIN if another try might do better. */
-static int try_once(struct call *call, struct http_reply *reply, struct error *err)
+static int try_once(struct endpoint_call *call, struct http_reply *reply, struct error *err)
 {
 	buffer_truncate(&call->body, 0);
 	if (call->endpoint->http->send(call->client, &call->request, reply, err) < 0)
@@ -82,8 +82,8 @@ static int try_once(struct call *call, struct http_reply *reply, struct error *e
 	long status = reply->status;
 	if (status / 100 == 2)
 		return 0;
-	bool passing = status == 408 || status == 429 || (status >= 500 && status != 501);
-	return error_set(err, passing ? EAGAIN : EIO, "its server answered HTTP %ld%s", status,
+	bool transient = status == 408 || status == 429 || (status >= 500 && status != 501);
+	return error_set(err, transient ? EAGAIN : EIO, "its server answered HTTP %ld%s", status,
 			 advice_for(status));
 }
 
@@ -97,7 +97,7 @@ static int pause_for(long milliseconds, const struct cancel *cancel, struct erro
 	return 0;
 }
 
-static int send_with_retries(struct call *call, struct error *err)
+static int send_with_retries(struct endpoint_call *call, struct error *err)
 {
 	for (int tries = 1;; tries++) {
 		struct http_reply reply = {0};
@@ -105,7 +105,7 @@ static int send_with_retries(struct call *call, struct error *err)
 
 		if (rc != -EAGAIN)
 			return rc;
-		if (tries == MOST_TRIES)
+		if (tries == MAX_TRIES)
 			return error_prefix(err, "after %d tries, ", tries);
 		if (reply.retry_after > LONGEST_WAIT_SECONDS)
 			return error_prefix(err, "try again in %ld seconds: ", reply.retry_after);
@@ -117,10 +117,10 @@ static int send_with_retries(struct call *call, struct error *err)
 	}
 }
 
-static int run_batches(struct call *call, const struct span *texts, struct vectors *vectors,
-		       struct error *err)
+static int run_batches(struct endpoint_call *call, const struct span *texts,
+		       struct embeddings *vectors, struct error *err)
 {
-	size_t most = call->endpoint->source->batch_size;
+	size_t most = call->endpoint->config->batch_size;
 
 	for (size_t first = 0; first < vectors->count; first += most) {
 		size_t count = vectors->count - first < most ? vectors->count - first : most;
@@ -133,30 +133,32 @@ static int run_batches(struct call *call, const struct span *texts, struct vecto
 		call->body_limit = REPLY_BYTES + count * REPLY_BYTES_PER_TEXT;
 		if (cancel_check(call->request.cancel, err) < 0 ||
 		    send_with_retries(call, err) < 0 ||
-		    reply_parse(buffer_span(&call->body), first, count, vectors, err) < 0)
+		    embeddings_parse_reply(buffer_span(&call->body), first, count, vectors, err) <
+			    0)
 			return error_result(err);
 	}
 	return 0;
 }
 
 static int endpoint_run(void *state, const struct span *texts, const struct cancel *cancel,
-			struct vectors *vectors, struct error *err)
+			struct embeddings *vectors, struct error *err)
 {
 	struct endpoint *endpoint = state;
-	CLEANUP(key_finish) struct key key;
-	int rc = key_read(endpoint->source, &key, err);
+	CLEANUP(api_key_finish) struct api_key key;
+	int rc = api_key_read(endpoint->config, &key, err);
 
 	if (rc < 0)
 		return rc;
-	struct call call = {.endpoint = endpoint, .client = atomic_exchange(&endpoint->idle, NULL)};
+	struct endpoint_call call = {.endpoint = endpoint,
+				     .client = atomic_exchange(&endpoint->idle, NULL)};
 	if (!call.client)
 		call.client = endpoint->http->create();
 	if (!call.client)
 		return error_nomem(err);
 	call.request = (struct http_request){
-		.url = endpoint->source->url,
+		.url = endpoint->config->url,
 		.key = key.text[0] ? key.text : NULL,
-		.timeout_ms = endpoint->source->timeout_ms,
+		.timeout_ms = endpoint->config->timeout_ms,
 		.cancel = cancel,
 		.receive = receive,
 		.context = &call,
@@ -167,22 +169,22 @@ static int endpoint_run(void *state, const struct span *texts, const struct canc
 	return rc;
 }
 
-static int endpoint_open(const struct source *source, void **state, struct ruler *ruler,
-			 struct error *err)
+static int endpoint_open(const struct embedder_config *config, void **state,
+			 struct token_counter *counter, struct error *err)
 {
-	CLEANUP(key_finish) struct key key;
+	CLEANUP(api_key_finish) struct api_key key;
 	const void *table = NULL;
 
-	if (key_read(source, &key, err) < 0 || module_load(HTTP_MODULE, &table, err) < 0)
+	if (api_key_read(config, &key, err) < 0 || module_load(HTTP_MODULE, &table, err) < 0)
 		return error_result(err);
 	struct endpoint *endpoint = calloc(1, sizeof(*endpoint));
 	if (!endpoint)
 		return error_nomem(err);
-	endpoint->source = source;
+	endpoint->config = config;
 	endpoint->http = table;
-	endpoint->ruler =
-		estimate_ruler(source->max_tokens ? source->max_tokens : DEFAULT_MAX_TOKENS);
-	*ruler = endpoint->ruler;
+	endpoint->counter = token_estimate_counter(config->max_tokens ? config->max_tokens
+								      : DEFAULT_MAX_TOKENS);
+	*counter = endpoint->counter;
 	*state = endpoint;
 	return 0;
 }
@@ -195,4 +197,4 @@ static void endpoint_close(void *state)
 	free(endpoint);
 }
 
-const struct backend_ops endpoint_ops = {endpoint_open, endpoint_close, endpoint_run};
+const struct embedder_ops endpoint_embedder_ops = {endpoint_open, endpoint_close, endpoint_run};

@@ -9,7 +9,7 @@
 
 #define CONNECT_SECONDS 20L
 #define STALL_SECONDS 60L
-#define MOST_REDIRECTS 10L
+#define MAX_REDIRECTS 10L
 
 struct exchange {
 	CURL *curl;
@@ -110,7 +110,7 @@ static void set_behaviour(struct exchange *exchange, struct curl_slist *headers)
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->json.data);
 	} else {
 		curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
-		curl_easy_setopt(curl, CURLOPT_MAXREDIRS, MOST_REDIRECTS);
+		curl_easy_setopt(curl, CURLOPT_MAXREDIRS, MAX_REDIRECTS);
 	}
 }
 

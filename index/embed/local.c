@@ -3,7 +3,7 @@
  * wastes little on padding, keeps the work in the processor's cache and shares it out evenly.
  */
 #include "index/base/parallel.h"
-#include "index/embed/backend.h"
+#include "index/embed/embedder_ops.h"
 #include "index/embed/model_folder.h"
 #include "index/embed/model_runner.h"
 
@@ -16,7 +16,7 @@
 
 struct local {
 	struct model_folder folder;
-	struct engine *engine;
+	struct model_runner *runner;
 };
 
 struct sequence {
@@ -26,7 +26,7 @@ struct sequence {
 };
 
 /* Sorted sequences, from which threads take batches. */
-struct job {
+struct embedding_job {
 	const struct local *local;
 	const struct cancel *cancel;
 	struct sequence *sequences;
@@ -35,19 +35,19 @@ struct job {
 
 	pthread_mutex_t lock; /* for all below */
 	size_t taken;
-	struct vectors *vectors;
+	struct embeddings *vectors;
 	int rc;
 	struct error *err;
 };
 
-struct batch {
-	struct job *job;
+struct sequence_batch {
+	struct embedding_job *job;
 	const struct sequence *sequences;
 	size_t rows, columns;
 };
 
 /* The mean of the states, at unit length. The sum has the same direction, so nothing is divided. */
-static void pool(const float *states, size_t tokens, size_t dimension, float *vector)
+static void mean_pool(const float *states, size_t tokens, size_t dimension, float *vector)
 {
 	double squares = 0;
 
@@ -63,23 +63,23 @@ static void pool(const float *states, size_t tokens, size_t dimension, float *ve
 
 static int pool_batch(void *context, const float *states, size_t dimension, struct error *err)
 {
-	const struct batch *batch = context;
-	struct job *job = batch->job;
+	const struct sequence_batch *batch = context;
+	struct embedding_job *job = batch->job;
 
 	pthread_mutex_lock(&job->lock);
-	int rc = vectors_prepare(job->vectors, dimension, err);
+	int rc = embeddings_prepare(job->vectors, dimension, err);
 	for (size_t row = 0; rc == 0 && row < batch->rows; row++) {
 		const struct sequence *sequence = &batch->sequences[row];
 
-		pool(states + row * batch->columns * dimension,
-		     job->local->folder.pool_first_token ? 1 : sequence->length, dimension,
-		     job->vectors->values + sequence->text * dimension);
+		mean_pool(states + row * batch->columns * dimension,
+			  job->local->folder.pool_first_token ? 1 : sequence->length, dimension,
+			  job->vectors->values + sequence->text * dimension);
 	}
 	pthread_mutex_unlock(&job->lock);
 	return rc;
 }
 
-static int run_batch(struct batch *batch, struct error *err)
+static int run_batch(struct sequence_batch *batch, struct error *err)
 {
 	const struct local *local = batch->job->local;
 	size_t cells = batch->rows * batch->columns;
@@ -97,7 +97,7 @@ static int run_batch(struct batch *batch, struct error *err)
 		input.mask[cell] = column < sequence->length;
 		input.ids[cell] = input.mask[cell] ? sequence->ids[column] : padding;
 	}
-	return engine_run(local->engine, batch->job->bulk, &input, pool_batch, batch, err);
+	return model_runner_run(local->runner, batch->job->bulk, &input, pool_batch, batch, err);
 }
 
 static int longest_first(const void *left, const void *right)
@@ -122,25 +122,25 @@ static size_t batch_rows(const struct sequence *sequences, size_t count)
 	return rows;
 }
 
-static bool take_batch(struct job *job, struct batch *batch)
+static bool take_batch(struct embedding_job *job, struct sequence_batch *batch)
 {
 	pthread_mutex_lock(&job->lock);
 	bool more = job->rc == 0 && job->taken < job->count;
 	if (more) {
 		const struct sequence *first = job->sequences + job->taken;
 
-		*batch = (struct batch){job, first, batch_rows(first, job->count - job->taken),
-					first->length};
+		*batch = (struct sequence_batch){
+			job, first, batch_rows(first, job->count - job->taken), first->length};
 		job->taken += batch->rows;
 	}
 	pthread_mutex_unlock(&job->lock);
 	return more;
 }
 
-static void work(void *context)
+static void run_batches(void *context)
 {
-	struct job *job = context;
-	struct batch batch;
+	struct embedding_job *job = context;
+	struct sequence_batch batch;
 	struct error err;
 
 	while (take_batch(job, &batch)) {
@@ -153,9 +153,9 @@ static void work(void *context)
 	}
 }
 
-static void run_job(struct job *job)
+static void run_job(struct embedding_job *job)
 {
-	size_t width = engine_width(job->local->engine);
+	size_t width = model_runner_max_parallel(job->local->runner);
 	size_t batches = 0;
 
 	qsort(job->sequences, job->count, sizeof(*job->sequences), longest_first);
@@ -167,20 +167,20 @@ static void run_job(struct job *job)
 	job->bulk = batches > 1 && batches * 2 >= width;
 	job->taken = 0;
 	if (job->bulk)
-		parallel_run(batches < width ? batches : width, work, job);
+		parallel_run(batches < width ? batches : width, run_batches, job);
 	else
-		work(job);
+		run_batches(job);
 }
 
 static int local_run(void *state, const struct span *texts, const struct cancel *cancel,
-		     struct vectors *vectors, struct error *err)
+		     struct embeddings *vectors, struct error *err)
 {
 	const struct local *local = state;
 	size_t window = local->folder.max_tokens;
 	size_t room = vectors->count < SORTED_TEXTS ? vectors->count : SORTED_TEXTS;
 	CLEANUP(free_pointer) int32_t *ids = calloc(room * window, sizeof(*ids));
 	struct sequence sequences[SORTED_TEXTS];
-	struct job job = {
+	struct embedding_job job = {
 		.local = local,
 		.cancel = cancel,
 		.sequences = sequences,
@@ -209,26 +209,26 @@ static void local_close(void *state)
 {
 	struct local *local = state;
 
-	engine_destroy(local->engine);
-	folder_finish(&local->folder);
+	model_runner_destroy(local->runner);
+	model_folder_finish(&local->folder);
 	free(local);
 }
 
-static int local_open(const struct source *source, void **state, struct ruler *ruler,
-		      struct error *err)
+static int local_open(const struct embedder_config *config, void **state,
+		      struct token_counter *counter, struct error *err)
 {
 	struct local *local = calloc(1, sizeof(*local));
 
 	if (!local)
 		return error_nomem(err);
-	if (folder_read(source->path, source->max_tokens, &local->folder, err) < 0 ||
-	    engine_create(local->folder.onnx_file.data, &local->engine, err) < 0) {
+	if (model_folder_read(config->path, config->max_tokens, &local->folder, err) < 0 ||
+	    model_runner_create(local->folder.onnx_file.data, &local->runner, err) < 0) {
 		local_close(local);
 		return error_result(err);
 	}
-	*ruler = wordpiece_ruler(local->folder.tokeniser, local->folder.max_tokens);
+	*counter = wordpiece_token_counter(local->folder.tokeniser, local->folder.max_tokens);
 	*state = local;
 	return 0;
 }
 
-const struct backend_ops local_ops = {local_open, local_close, local_run};
+const struct embedder_ops local_embedder_ops = {local_open, local_close, local_run};

@@ -48,7 +48,7 @@ static size_t token_count(json_t *settings, const char *name, size_t otherwise)
 {
 	double count = json_number_value(json_object_get(settings, name));
 
-	return count >= WINDOW_LEAST && count <= WINDOW_MOST ? (size_t)count : otherwise;
+	return count >= MIN_WINDOW_TOKENS && count <= MAX_WINDOW_TOKENS ? (size_t)count : otherwise;
 }
 
 static struct wordpiece_options tokeniser_options(json_t *settings)
@@ -98,7 +98,7 @@ static int read_description(int dir, size_t max_tokens, struct model_folder *fol
 	    read_settings(dir, "1_Pooling/config.json", &pooling, err) < 0)
 		return error_result(err);
 
-	size_t positions = token_count(network.root, "max_position_embeddings", WINDOW_MOST);
+	size_t positions = token_count(network.root, "max_position_embeddings", MAX_WINDOW_TOKENS);
 	if (max_tokens > positions)
 		return error_set(err, EINVAL, "\"max_tokens\" is above the model's %zu positions",
 				 positions);
@@ -111,7 +111,8 @@ static int read_description(int dir, size_t max_tokens, struct model_folder *fol
 	return read_tokeniser(dir, tokeniser.root, &folder->tokeniser, err);
 }
 
-int folder_read(const char *path, size_t max_tokens, struct model_folder *folder, struct error *err)
+int model_folder_read(const char *path, size_t max_tokens, struct model_folder *folder,
+		      struct error *err)
 {
 	CLEANUP(close_fd) int dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -124,7 +125,7 @@ int folder_read(const char *path, size_t max_tokens, struct model_folder *folder
 	return buffer_check(&folder->onnx_file, err);
 }
 
-void folder_finish(struct model_folder *folder)
+void model_folder_finish(struct model_folder *folder)
 {
 	buffer_finish(&folder->onnx_file);
 	wordpiece_destroy(folder->tokeniser);

@@ -11,6 +11,6 @@ struct model_folder {
 };
 
 /* A max_tokens of 0 takes the model's own. Finish the folder, which starts as {0}, in any case. */
-int folder_read(const char *path, size_t max_tokens, struct model_folder *folder,
-		struct error *err);
-void folder_finish(struct model_folder *folder);
+int model_folder_read(const char *path, size_t max_tokens, struct model_folder *folder,
+		      struct error *err);
+void model_folder_finish(struct model_folder *folder);

@@ -8,23 +8,23 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define MOST_WIDE_THREADS 8 /* a batch is too small to keep more busy */
+#define MAX_THREADS_PER_BATCH 8 /* a batch is too small to keep more busy */
 
-struct engine {
+struct model_runner {
 	const struct onnx_module *onnx;
 	const char *file;
-	size_t width;
-	struct encoder *wide;
-	_Atomic(struct encoder *) narrow;
+	size_t processors;
+	struct encoder *multi_threaded;
+	_Atomic(struct encoder *) single_threaded;
 	atomic_uint running;
 	pthread_mutex_t loading;
 
 	pthread_mutex_t lock;
-	pthread_cond_t moved;
-	uint64_t turns_given, turns_ended;
+	pthread_cond_t ticket_finished;
+	uint64_t tickets_issued, tickets_finished;
 };
 
-int engine_create(const char *file, struct engine **out, struct error *err)
+int model_runner_create(const char *file, struct model_runner **out, struct error *err)
 {
 	const void *table = NULL;
 
@@ -32,87 +32,90 @@ int engine_create(const char *file, struct engine **out, struct error *err)
 		return error_prefix(
 			err,
 			"it needs ONNX Runtime; install libonnxruntime-dev, or put micromamba or conda on the PATH, then set up and build vecfs again: ");
-	struct engine *engine = malloc(sizeof(*engine));
-	if (!engine)
+	struct model_runner *runner = malloc(sizeof(*runner));
+	if (!runner)
 		return error_nomem(err);
-	*engine = (struct engine){
+	*runner = (struct model_runner){
 		.onnx = table,
 		.file = file,
-		.width = parallel_processor_count(),
+		.processors = parallel_processor_count(),
 		.loading = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.moved = PTHREAD_COND_INITIALIZER,
+		.ticket_finished = PTHREAD_COND_INITIALIZER,
 	};
 
-	size_t threads = engine->width < MOST_WIDE_THREADS ? engine->width : MOST_WIDE_THREADS;
-	int rc = engine->onnx->open(file, threads, &engine->wide, err);
+	size_t threads = runner->processors < MAX_THREADS_PER_BATCH ? runner->processors
+								    : MAX_THREADS_PER_BATCH;
+	int rc = runner->onnx->open(file, threads, &runner->multi_threaded, err);
 	if (rc < 0)
-		free(engine);
+		free(runner);
 	else
-		*out = engine;
+		*out = runner;
 	return rc;
 }
 
-void engine_destroy(struct engine *engine)
+void model_runner_destroy(struct model_runner *runner)
 {
-	if (!engine)
+	if (!runner)
 		return;
-	engine->onnx->close(engine->narrow);
-	engine->onnx->close(engine->wide);
-	free(engine);
+	runner->onnx->close(runner->single_threaded);
+	runner->onnx->close(runner->multi_threaded);
+	free(runner);
 }
 
-size_t engine_width(const struct engine *engine)
+size_t model_runner_max_parallel(const struct model_runner *runner)
 {
-	return engine->width;
+	return runner->processors;
 }
 
-static int load_narrow(struct engine *engine, struct error *err)
+static int load_single_threaded(struct model_runner *runner, struct error *err)
 {
-	struct encoder *narrow = NULL;
+	struct encoder *single_threaded = NULL;
 	int rc = 0;
 
-	pthread_mutex_lock(&engine->loading);
-	if (!engine->narrow && engine->width > 1) {
-		rc = engine->onnx->open(engine->file, 1, &narrow, err);
-		engine->narrow = narrow;
+	pthread_mutex_lock(&runner->loading);
+	if (!runner->single_threaded && runner->processors > 1) {
+		rc = runner->onnx->open(runner->file, 1, &single_threaded, err);
+		runner->single_threaded = single_threaded;
 	}
-	pthread_mutex_unlock(&engine->loading);
+	pthread_mutex_unlock(&runner->loading);
 	return rc;
 }
 
-static void turn_take(struct engine *engine)
+static void wait_for_processor(struct model_runner *runner)
 {
-	pthread_mutex_lock(&engine->lock);
-	for (uint64_t turn = engine->turns_given++; turn >= engine->turns_ended + engine->width;)
-		pthread_cond_wait(&engine->moved, &engine->lock);
-	pthread_mutex_unlock(&engine->lock);
+	pthread_mutex_lock(&runner->lock);
+	for (uint64_t ticket = runner->tickets_issued++;
+	     ticket >= runner->tickets_finished + runner->processors;)
+		pthread_cond_wait(&runner->ticket_finished, &runner->lock);
+	pthread_mutex_unlock(&runner->lock);
 }
 
-static void turn_end(struct engine *engine)
+static void release_processor(struct model_runner *runner)
 {
-	pthread_mutex_lock(&engine->lock);
-	engine->turns_ended++;
-	pthread_cond_broadcast(&engine->moved);
-	pthread_mutex_unlock(&engine->lock);
+	pthread_mutex_lock(&runner->lock);
+	runner->tickets_finished++;
+	pthread_cond_broadcast(&runner->ticket_finished);
+	pthread_mutex_unlock(&runner->lock);
 }
 
-int engine_run(struct engine *engine, bool bulk, const struct encoder_input *input,
-	       encoder_consumer *consume, void *context, struct error *err)
+int model_runner_run(struct model_runner *runner, bool bulk, const struct encoder_input *input,
+		     encoder_consumer *consume, void *context, struct error *err)
 {
 	if (bulk) {
-		if (load_narrow(engine, err) < 0)
+		if (load_single_threaded(runner, err) < 0)
 			return error_result(err);
-		turn_take(engine);
+		wait_for_processor(runner);
 	}
 
-	bool crowded = atomic_fetch_add(&engine->running, 1) > 0;
-	struct encoder *narrow = bulk || crowded ? engine->narrow : NULL;
-	int rc = engine->onnx->run(narrow ? narrow : engine->wide, input, consume, context, err);
-	atomic_fetch_sub(&engine->running, 1);
+	bool others_running = atomic_fetch_add(&runner->running, 1) > 0;
+	struct encoder *single_threaded = bulk || others_running ? runner->single_threaded : NULL;
+	int rc = runner->onnx->run(single_threaded ? single_threaded : runner->multi_threaded,
+				   input, consume, context, err);
+	atomic_fetch_sub(&runner->running, 1);
 
 	if (bulk)
-		turn_end(engine);
+		release_processor(runner);
 	return rc;
 }
 

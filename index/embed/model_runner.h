@@ -10,14 +10,14 @@
 
 #include "index/embed/onnx.h"
 
-struct engine;
+struct model_runner;
 
 /* `file` outlives the engine. */
-int engine_create(const char *file, struct engine **out, struct error *err);
-void engine_destroy(struct engine *engine);
+int model_runner_create(const char *file, struct model_runner **out, struct error *err);
+void model_runner_destroy(struct model_runner *runner);
 
 /* How many batches it can run side by side. */
-size_t engine_width(const struct engine *engine);
+size_t model_runner_max_parallel(const struct model_runner *runner);
 /* Bulk batches take turns, first come first served. Any other starts at once. */
-int engine_run(struct engine *engine, bool bulk, const struct encoder_input *input,
-	       encoder_consumer *consume, void *context, struct error *err);
+int model_runner_run(struct model_runner *runner, bool bulk, const struct encoder_input *input,
+		     encoder_consumer *consume, void *context, struct error *err);

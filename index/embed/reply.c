@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 /* Where an item belongs. Some servers leave out an index of 0, or all of them. */
-static int place_of(json_t *item, size_t position, size_t count, size_t *place, struct error *err)
+static int index_of_item(json_t *item, size_t position, size_t count, size_t *place,
+			 struct error *err)
 {
 	json_t *index = json_object_get(item, "index");
 	double value = index ? json_number_value(index) : (double)position;
@@ -17,14 +18,14 @@ static int place_of(json_t *item, size_t position, size_t count, size_t *place, 
 	return 0;
 }
 
-static int take_vector(json_t *item, size_t row, struct vectors *vectors, struct error *err)
+static int take_vector(json_t *item, size_t row, struct embeddings *vectors, struct error *err)
 {
 	json_t *embedding = json_object_get(item, "embedding");
 	size_t dimension = json_array_size(embedding);
 
 	if (!dimension)
 		return error_set(err, EIO, "the reply has an item with no \"embedding\" array");
-	int rc = vectors_prepare(vectors, dimension, err);
+	int rc = embeddings_prepare(vectors, dimension, err);
 	if (rc < 0)
 		return rc;
 	for (size_t i = 0; i < dimension; i++) {
@@ -37,8 +38,8 @@ static int take_vector(json_t *item, size_t row, struct vectors *vectors, struct
 	return 0;
 }
 
-int reply_parse(struct span body, size_t first, size_t count, struct vectors *vectors,
-		struct error *err)
+int embeddings_parse_reply(struct span body, size_t first, size_t count, struct embeddings *vectors,
+			   struct error *err)
 {
 	CLEANUP(json_tree_finish) struct json_tree reply = {0};
 	int rc = json_tree_parse(body, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, SIZE_MAX, &reply,
@@ -59,7 +60,7 @@ int reply_parse(struct span body, size_t first, size_t count, struct vectors *ve
 		json_t *item = json_array_get(items, i);
 		size_t place = 0;
 
-		if (place_of(item, i, count, &place, err) < 0 ||
+		if (index_of_item(item, i, count, &place, err) < 0 ||
 		    take_vector(item, first + place, vectors, err) < 0)
 			return error_result(err);
 		if (seen[place])

@@ -4,5 +4,5 @@
 #include "index/embed/embeddings.h"
 
 /* Puts the reply's `count` vectors, in the order of the request, at `first` and after. Else EIO. */
-int reply_parse(struct span body, size_t first, size_t count, struct vectors *vectors,
-		struct error *err);
+int embeddings_parse_reply(struct span body, size_t first, size_t count, struct embeddings *vectors,
+			   struct error *err);

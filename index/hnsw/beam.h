@@ -19,15 +19,15 @@
 #define KEY_PAYLOAD ((uint64_t)MAX_SLOTS << KEY_NODE_SHIFT | KEY_REJECTED | KEY_EXPANDED)
 
 /* Up to this many keys, rewriting them all is quicker than finding the place. */
-#define SHORT_POOL 160
+#define SHORT_BEAM 160
 /* The margin is measured from the last of this many. The very nearest may be the query's copies. */
-#define LEADERS 10
+#define MARGIN_RANK 10
 
-struct pool {
-	struct walker *walker;
+struct beam {
+	struct workspace *workspace;
 	const struct graph *graph;
-	struct walk walk;
-	enum grain grain;
+	struct beam_params params;
+	enum precision precision;
 	double *keys;
 	size_t count;
 	size_t accepted;
@@ -35,12 +35,12 @@ struct pool {
 	double limit;	   /* what a key must be below to enter */
 	double origin;	   /* taken from each estimate, so that a key's bits go to what differs */
 	bool overflowed;
-	bool meets_dead;
-	double leaders[LEADERS]; /* the least accepted keys */
-	double reach;		 /* keys up to this are within the margin */
+	bool may_meet_tombstones;
+	double nearest_keys[MARGIN_RANK]; /* the least accepted keys */
+	double margin_limit;		  /* keys up to this are within the margin */
 };
 
-static inline uint64_t key_bits(double key)
+static inline uint64_t beam_key_bits(double key)
 {
 	uint64_t bits;
 
@@ -48,7 +48,7 @@ static inline uint64_t key_bits(double key)
 	return bits;
 }
 
-static inline double key_of(uint64_t bits)
+static inline double beam_key_from_bits(uint64_t bits)
 {
 	double key;
 
@@ -56,182 +56,185 @@ static inline double key_of(uint64_t bits)
 	return key;
 }
 
-static inline uint32_t key_node(double key)
+static inline uint32_t beam_key_node(double key)
 {
-	return (uint32_t)((key_bits(key) & KEY_PAYLOAD) >> KEY_NODE_SHIFT);
+	return (uint32_t)((beam_key_bits(key) & KEY_PAYLOAD) >> KEY_NODE_SHIFT);
 }
 
-static inline void clear_block(double *keys)
+static inline void beam_pad_keys(double *keys)
 {
 	for (size_t i = 0; i < KEY_BLOCK; i++)
 		keys[i] = INFINITY;
 }
 
-static inline struct pool pool_begin(struct walker *walker, const struct walk *walk,
-				     enum grain grain)
+static inline struct beam beam_begin(struct workspace *workspace, const struct beam_params *params,
+				     enum precision precision)
 {
-	struct pool pool = {walker,
-			    walker->graph,
-			    *walk,
-			    grain,
-			    walker->key_memory + KEY_BLOCK,
+	struct beam beam = {workspace,
+			    workspace->graph,
+			    *params,
+			    precision,
+			    workspace->key_memory + KEY_BLOCK,
 			    .limit = INFINITY,
-			    .meets_dead = walker->graph->dead_count > 0,
-			    .reach = -INFINITY};
+			    .may_meet_tombstones = workspace->graph->tombstone_count > 0,
+			    .margin_limit = -INFINITY};
 
-	walker_forget(walker);
-	for (size_t i = 0; i < LEADERS; i++)
-		pool.leaders[i] = walk->margin > 0 ? INFINITY : -INFINITY;
-	pool.keys[-1] = -INFINITY;
-	clear_block(pool.keys);
-	return pool;
+	workspace_clear_visited(workspace);
+	for (size_t i = 0; i < MARGIN_RANK; i++)
+		beam.nearest_keys[i] = params->margin > 0 ? INFINITY : -INFINITY;
+	beam.keys[-1] = -INFINITY;
+	beam_pad_keys(beam.keys);
+	return beam;
 }
 
-static inline bool filter_rejects(const struct pool *pool, uint32_t node)
+static inline bool beam_filter_rejects(const struct beam *beam, uint32_t node)
 {
-	const struct graph *graph = pool->graph;
+	const struct graph *graph = beam->graph;
 
-	for (uint32_t at = node_at(graph, node)->first_entry; at;
-	     at = entry_at(graph, at)->next_twin)
-		if (query_allows(pool->walk.filter, entry_at(graph, at)->owner))
+	for (uint32_t at = graph_node(graph, node)->first_ref; at;
+	     at = graph_ref(graph, at)->next_duplicate)
+		if (hnsw_query_allows(beam->params.filter, graph_ref(graph, at)->owner))
 			return false;
 	return true;
 }
 
 /* How many of the first `span` keys are below this one. */
-static inline size_t place_of(const double *keys, size_t span, double key)
+static inline size_t beam_position_of(const double *keys, size_t span, double key)
 {
-	size_t place = 0;
+	size_t position = 0;
 
 	for (; span > 1; span -= span / 2)
-		place += keys[place + span / 2 - 1] < key ? span / 2 : 0;
-	return place + (keys[place] < key);
+		position += keys[position + span / 2 - 1] < key ? span / 2 : 0;
+	return position + (keys[position] < key);
 }
 
-static inline void lead(struct pool *pool, double key)
+static inline void beam_update_margin(struct beam *beam, double key)
 {
-	double *leaders = pool->leaders;
+	double *nearest_keys = beam->nearest_keys;
 
-	for (size_t i = LEADERS - 1; i > 0; i--) {
-		double later = leaders[i - 1] > key ? leaders[i - 1] : key;
+	for (size_t i = MARGIN_RANK - 1; i > 0; i--) {
+		double later = nearest_keys[i - 1] > key ? nearest_keys[i - 1] : key;
 
-		leaders[i] = leaders[i] < later ? leaders[i] : later;
+		nearest_keys[i] = nearest_keys[i] < later ? nearest_keys[i] : later;
 	}
-	leaders[0] = leaders[0] < key ? leaders[0] : key;
+	nearest_keys[0] = nearest_keys[0] < key ? nearest_keys[0] : key;
 
-	double last = leaders[LEADERS - 1];
+	double last = nearest_keys[MARGIN_RANK - 1];
 	if (last == INFINITY)
 		return;
-	double least = probe_least_estimate(pool->walk.probe, key_node(last));
-	pool->reach = last + pool->walk.margin * (last + pool->origin - least);
+	double least = estimator_best_possible(beam->params.estimator, beam_key_node(last));
+	beam->margin_limit = last + beam->params.margin * (last + beam->origin - least);
 }
 
-static inline void admit(struct pool *pool, double key)
+static inline void beam_insert(struct beam *beam, double key)
 {
-	double *keys = pool->keys;
-	bool rejected = pool->walk.filter && filter_rejects(pool, key_node(key));
+	double *keys = beam->keys;
+	bool rejected = beam->params.filter && beam_filter_rejects(beam, beam_key_node(key));
 
-	key = key_of(key_bits(key) | (rejected ? KEY_REJECTED : 0));
-	if (pool->count <= SHORT_POOL) {
-		kernels->insert_key(keys, pool->count, key);
+	key = beam_key_from_bits(beam_key_bits(key) | (rejected ? KEY_REJECTED : 0));
+	if (beam->count <= SHORT_BEAM) {
+		kernels->insert_key(keys, beam->count, key);
 	} else {
-		size_t place = place_of(keys, pool->count, key);
+		size_t position = beam_position_of(keys, beam->count, key);
 
-		memmove(keys + place + 1, keys + place, (pool->count - place) * sizeof(*keys));
-		keys[place] = key;
+		memmove(keys + position + 1, keys + position,
+			(beam->count - position) * sizeof(*keys));
+		keys[position] = key;
 	}
-	keys[pool->count++ + KEY_BLOCK] = INFINITY;
-	pool->accepted += !rejected;
-	if (!rejected && key < pool->leaders[LEADERS - 1])
-		lead(pool, key);
+	keys[beam->count++ + KEY_BLOCK] = INFINITY;
+	beam->accepted += !rejected;
+	if (!rejected && key < beam->nearest_keys[MARGIN_RANK - 1])
+		beam_update_margin(beam, key);
 }
 
 /* Keeps `width` accepted keys, and more up to `widest` while they are within the margin. */
-static inline void trim(struct pool *pool)
+static inline void beam_trim(struct beam *beam)
 {
-	const struct walk *walk = &pool->walk;
-	const double *keys = pool->keys;
-	size_t count = pool->count, accepted = pool->accepted;
+	const struct beam_params *params = &beam->params;
+	const double *keys = beam->keys;
+	size_t count = beam->count, accepted = beam->accepted;
 
-	if (accepted < walk->width)
+	if (accepted < params->width)
 		return;
-	if (!walk->filter && keys[walk->width - 1] >= pool->reach)
-		count = accepted = walk->width;
+	if (!params->filter && keys[params->width - 1] >= beam->margin_limit)
+		count = accepted = params->width;
 	for (;; count--) {
-		bool rejected = key_bits(keys[count - 1]) & KEY_REJECTED;
-		size_t room = keys[count - 1] < pool->reach ? walk->widest : walk->width;
+		bool rejected = beam_key_bits(keys[count - 1]) & KEY_REJECTED;
+		size_t room =
+			keys[count - 1] < beam->margin_limit ? params->max_width : params->width;
 
 		if (accepted + rejected <= room)
 			break;
 		accepted -= !rejected;
 	}
-	pool->count = count;
-	pool->accepted = accepted;
-	pool->limit = keys[count - 1];
-	if (accepted < walk->widest && pool->limit < pool->reach)
-		pool->limit = pool->reach;
-	clear_block(pool->keys + count);
+	beam->count = count;
+	beam->accepted = accepted;
+	beam->limit = keys[count - 1];
+	if (accepted < params->max_width && beam->limit < beam->margin_limit)
+		beam->limit = beam->margin_limit;
+	beam_pad_keys(beam->keys + count);
 }
 
 /* Admits those of the nodes that are near enough. `keys` has their estimates, and is used up. */
-static inline void pool_offer(struct pool *pool, const uint32_t *nodes, size_t offered,
+static inline void beam_offer(struct beam *beam, const uint32_t *nodes, size_t offered,
 			      double *keys)
 {
 	double least = INFINITY;
 	size_t count = 0;
 
-	if (pool->count == 0 && offered && pool->graph->config.space == SPACE_IP)
-		pool->origin = keys[0];
+	if (beam->count == 0 && offered && beam->graph->config.space == SPACE_IP)
+		beam->origin = keys[0];
 	for (size_t i = 0; i < offered; i++) {
 		uint64_t node = nodes[i];
-		double key = key_of((key_bits(keys[i] - pool->origin) & ~KEY_PAYLOAD) |
-				    node << KEY_NODE_SHIFT);
+		double key =
+			beam_key_from_bits((beam_key_bits(keys[i] - beam->origin) & ~KEY_PAYLOAD) |
+					   node << KEY_NODE_SHIFT);
 
 		keys[count] = key;
-		count += key < pool->limit;
+		count += key < beam->limit;
 		least = key < least ? key : least;
 	}
 	if (count == 0)
 		return;
-	if (pool->count + count > pool->walker->capacity) {
-		pool->overflowed = true;
+	if (beam->count + count > beam->workspace->capacity) {
+		beam->overflowed = true;
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
-		admit(pool, keys[i]);
-	trim(pool);
-	size_t place = place_of(pool->keys, pool->count, least);
-	pool->unexpanded = place < pool->unexpanded ? place : pool->unexpanded;
+		beam_insert(beam, keys[i]);
+	beam_trim(beam);
+	size_t position = beam_position_of(beam->keys, beam->count, least);
+	beam->unexpanded = position < beam->unexpanded ? position : beam->unexpanded;
 }
 
 /* Marks the nearest node that was not yet expanded, and returns it, or 0. */
-static inline uint32_t pool_take(struct pool *pool)
+static inline uint32_t beam_take_unexpanded(struct beam *beam)
 {
-	for (; pool->unexpanded < pool->count; pool->unexpanded++) {
-		double *key = &pool->keys[pool->unexpanded];
+	for (; beam->unexpanded < beam->count; beam->unexpanded++) {
+		double *key = &beam->keys[beam->unexpanded];
 
-		if (!(key_bits(*key) & KEY_EXPANDED)) {
-			*key = key_of(key_bits(*key) | KEY_EXPANDED);
-			return key_node(*key);
+		if (!(beam_key_bits(*key) & KEY_EXPANDED)) {
+			*key = beam_key_from_bits(beam_key_bits(*key) | KEY_EXPANDED);
+			return beam_key_node(*key);
 		}
 	}
 	return 0;
 }
 
 /* The keys that are worth a fine estimate: `width` accepted ones, and any that may be as near. */
-static inline size_t pool_count_wanted(const struct pool *pool)
+static inline size_t beam_count_worth_refining(const struct beam *beam)
 {
 	size_t count = 0, accepted = 0;
 
-	if (pool->accepted <= pool->walk.width)
-		return pool->count;
-	while (accepted < pool->walk.width)
-		accepted += !(key_bits(pool->keys[count++]) & KEY_REJECTED);
+	if (beam->accepted <= beam->params.width)
+		return beam->count;
+	while (accepted < beam->params.width)
+		accepted += !(beam_key_bits(beam->keys[count++]) & KEY_REJECTED);
 
-	double last = pool->keys[count - 1];
-	double bound = last + probe_noise(pool->walk.probe, pool->grain, key_node(last),
-					  last + pool->origin);
-	while (count < pool->count && pool->keys[count - 1] <= bound)
+	double last = beam->keys[count - 1];
+	double bound = last + estimator_likely_error(beam->params.estimator, beam->precision,
+						     beam_key_node(last), last + beam->origin);
+	while (count < beam->count && beam->keys[count - 1] <= bound)
 		count++;
 	return count;
 }

@@ -8,32 +8,33 @@
 #include "index/hnsw/beam.h"
 
 /* Shorter rows are so few cache lines that half of one saves nothing. */
-#define LEAST_COARSE_DIMENSION 96
+#define MIN_COARSE_DIMENSION 96
 /* Coarse walks are given up when more than one in this many would be done again. */
-#define COARSE_BLUR_SHARE 3
+#define COARSE_AMBIGUOUS_ONE_IN 3
 /* A place is where a descent enters this level. */
-#define PLACE_LEVEL 1
+#define HINT_LEVEL 1
 
-struct batch {
+struct node_batch {
 	size_t count;
 	uint32_t nodes[MAX_LINKS];
 };
 
-static void score(struct pool *pool, const struct batch *batch)
+static void estimate_and_offer(struct beam *beam, const struct node_batch *batch)
 {
 	double keys[MAX_LINKS];
 
-	probe_estimate(pool->walk.probe, pool->grain, batch->nodes, batch->count, keys);
-	pool_offer(pool, batch->nodes, batch->count, keys);
+	estimator_estimate(beam->params.estimator, beam->precision, batch->nodes, batch->count,
+			   keys);
+	beam_offer(beam, batch->nodes, batch->count, keys);
 }
 
 /* Takes the node's linked neighbours that were not yet seen, and sends for their rows. */
-static void gather(struct pool *pool, uint32_t node, struct batch *batch)
+static void collect_unvisited_neighbors(struct beam *beam, uint32_t node, struct node_batch *batch)
 {
-	const struct graph *graph = pool->graph;
-	const link_t *links = node_links(graph, node, pool->walk.level);
-	size_t width = level_width(graph, pool->walk.level), count = 0;
-	uint64_t *marks = pool->walker->marks;
+	const struct graph *graph = beam->graph;
+	const link_t *links = graph_node_links(graph, node, beam->params.level);
+	size_t width = graph_max_links(graph, beam->params.level), count = 0;
+	uint64_t *visited = beam->workspace->visited;
 
 	for (size_t i = 0; i < width; i++) {
 		uint32_t next = link_read(&links[i]);
@@ -42,180 +43,199 @@ static void gather(struct pool *pool, uint32_t node, struct batch *batch)
 			break;
 		/* Without a branch, which would be mispredicted half the time. */
 		batch->nodes[count] = next;
-		count += marks_see(marks, next);
+		count += visited_test_and_set(visited, next);
 	}
-	walker_note(pool->walker, batch->nodes, count);
-	batch->count = pool->meets_dead ? nodes_keep_linked(graph, batch->nodes, count) : count;
-	probe_fetch(pool->walk.probe, pool->grain, batch->nodes, batch->count);
+	workspace_log_visits(beam->workspace, batch->nodes, count);
+	batch->count = beam->may_meet_tombstones
+			       ? graph_keep_linked_nodes(graph, batch->nodes, count)
+			       : count;
+	estimator_prefetch(beam->params.estimator, beam->precision, batch->nodes, batch->count);
 }
 
-static void seed(struct pool *pool, uint32_t node)
+static void add_start_node(struct beam *beam, uint32_t node)
 {
-	const struct graph *graph = pool->graph;
-	struct batch batch;
+	const struct graph *graph = beam->graph;
+	struct node_batch batch;
 
 	batch.count = 1;
 	batch.nodes[0] = node;
-	if (node_is_linked(graph, node) && node_at(graph, node)->level >= pool->walk.level &&
-	    walker_see(pool->walker, node))
-		score(pool, &batch);
+	if (graph_node_is_linked(graph, node) &&
+	    graph_node(graph, node)->level >= beam->params.level &&
+	    workspace_visit(beam->workspace, node))
+		estimate_and_offer(beam, &batch);
 }
 
 /* In each step one node is chosen, the one before is read, and the one before that is scored. */
-static bool explore(struct pool *pool)
+static bool expand_until_done(struct beam *beam)
 {
-	struct batch batches[2], *arriving = &batches[0], *sent = &batches[1];
+	struct node_batch batches[2], *arriving = &batches[0], *sent = &batches[1];
 	uint32_t chosen = 0;
 
 	arriving->count = 0;
-	for (size_t steps = 0; steps < pool->walk.most_steps && !pool->overflowed; steps++) {
+	for (size_t steps = 0; steps < beam->params.max_steps && !beam->overflowed; steps++) {
 		/* While the walk still closes in, what it chose ahead would soon be left behind. */
-		bool wait = (chosen || arriving->count) && (steps < 3 || pool->unexpanded == 0);
-		uint32_t next = wait ? 0 : pool_take(pool);
+		bool wait = (chosen || arriving->count) && (steps < 3 || beam->unexpanded == 0);
+		uint32_t next = wait ? 0 : beam_take_unexpanded(beam);
 
 		if (!next && !chosen && arriving->count == 0)
 			return true;
-		const link_t *links = node_links(pool->graph, next, next ? pool->walk.level : 0);
+		const link_t *links =
+			graph_node_links(beam->graph, next, next ? beam->params.level : 0);
 		__builtin_prefetch((const void *)links);
-		__builtin_prefetch(
-			(const void *)(links + level_width(pool->graph, pool->walk.level) - 1));
+		__builtin_prefetch((const void *)(links +
+						  graph_max_links(beam->graph, beam->params.level) -
+						  1));
 		sent->count = 0;
 		if (chosen)
-			gather(pool, chosen, sent);
+			collect_unvisited_neighbors(beam, chosen, sent);
 		chosen = next;
-		score(pool, arriving);
+		estimate_and_offer(beam, arriving);
 
-		struct batch *spare = arriving;
+		struct node_batch *spare = arriving;
 		arriving = sent;
 		sent = spare;
 	}
 	return false;
 }
 
-enum grain walk_grain(const struct graph *graph)
+enum precision beam_search_precision(const struct graph *graph)
 {
-	size_t blurred = (size_t)graph->blur_counts[BLUR_COARSE] + graph->blur_counts[BLUR_FINE];
-	bool pays = !graph->codec.wide && graph->config.dimension >= LEAST_COARSE_DIMENSION;
+	size_t ambiguous = (size_t)graph->ambiguity_counts[AMBIGUITY_COARSE] +
+			   graph->ambiguity_counts[AMBIGUITY_FINE];
+	bool pays = !graph->quantizer.is_float32 && graph->config.dimension >= MIN_COARSE_DIMENSION;
 
-	return pays && blurred * COARSE_BLUR_SHARE <= graph->linked_count ? GRAIN_COARSE
-									  : GRAIN_FINE;
+	return pays && ambiguous * COARSE_AMBIGUOUS_ONE_IN <= graph->linked_count ? PRECISION_COARSE
+										  : PRECISION_FINE;
 }
 
 /*
  * Takes greedy steps from `node` on each level from `from` down to the one above `to`. The path has
  * the node that it ends at, and before it 16 bits of those that it reached on the two levels above.
  */
-static uint64_t descend(struct walker *walker, const struct probe *probe, uint32_t node,
-			unsigned from, unsigned to)
+static uint64_t descend(struct workspace *workspace, const struct estimator *estimator,
+			uint32_t node, unsigned from, unsigned to)
 {
-	struct pool pool = pool_begin(walker, &(struct walk){.probe = probe, .width = 1},
-				      walk_grain(walker->graph));
+	struct beam beam =
+		beam_begin(workspace, &(struct beam_params){.estimator = estimator, .width = 1},
+			   beam_search_precision(workspace->graph));
 	uint64_t above = 0;
-	struct batch batch;
+	struct node_batch batch;
 
 	/* The top may be dead, and so not in the pool, but its links still lead on. */
-	seed(&pool, node);
-	for (pool.walk.level = from; pool.walk.level > to;) {
-		gather(&pool, node, &batch);
-		score(&pool, &batch);
-		if (pool.count && key_node(pool.keys[0]) != node)
-			node = key_node(pool.keys[0]);
-		else if (--pool.walk.level > to)
+	add_start_node(&beam, node);
+	for (beam.params.level = from; beam.params.level > to;) {
+		collect_unvisited_neighbors(&beam, node, &batch);
+		estimate_and_offer(&beam, &batch);
+		if (beam.count && beam_key_node(beam.keys[0]) != node)
+			node = beam_key_node(beam.keys[0]);
+		else if (--beam.params.level > to)
 			above = above << 16 | (uint16_t)node;
 	}
 	return above << 32 | node;
 }
 
-static uint64_t descend_from_top(struct walker *walker, const struct probe *probe, unsigned to)
+static uint64_t descend_from_entry_point(struct workspace *workspace,
+					 const struct estimator *estimator, unsigned to)
 {
-	uint32_t top = link_read(&walker->graph->top);
+	uint32_t entry_point = link_read(&workspace->graph->entry_point);
 
-	return descend(walker, probe, top, node_at(walker->graph, top)->level, to);
+	return descend(workspace, estimator, entry_point,
+		       graph_node(workspace->graph, entry_point)->level, to);
 }
 
-uint32_t walk_descend(struct walker *walker, const struct probe *probe, unsigned level)
+uint32_t beam_search_descend(struct workspace *workspace, const struct estimator *estimator,
+			     unsigned level)
 {
-	return (uint32_t)descend_from_top(walker, probe, level);
+	return (uint32_t)descend_from_entry_point(workspace, estimator, level);
 }
 
-uint64_t walk_locate(struct walker *walker, const struct probe *probe)
+uint64_t beam_search_locate(struct workspace *workspace, const struct estimator *estimator)
 {
-	return descend_from_top(walker, probe, PLACE_LEVEL);
+	return descend_from_entry_point(workspace, estimator, HINT_LEVEL);
 }
 
-uint32_t walk_land(struct walker *walker, const struct probe *probe, uint64_t place)
+uint32_t beam_search_descend_from_hint(struct workspace *workspace,
+				       const struct estimator *estimator, uint64_t hint)
 {
-	const struct graph *graph = walker->graph;
-	uint32_t node = (uint32_t)place;
+	const struct graph *graph = workspace->graph;
+	uint32_t node = (uint32_t)hint;
 
-	if (node >= graph->node_end || !node_is_linked(graph, node) ||
-	    node_at(graph, node)->level < PLACE_LEVEL)
-		return walk_descend(walker, probe, 0);
-	return (uint32_t)descend(walker, probe, node, PLACE_LEVEL, 0);
+	if (node >= graph->node_end || !graph_node_is_linked(graph, node) ||
+	    graph_node(graph, node)->level < HINT_LEVEL)
+		return beam_search_descend(workspace, estimator, 0);
+	return (uint32_t)descend(workspace, estimator, node, HINT_LEVEL, 0);
 }
 
-static void collect(const struct pool *pool)
+static void fill_found(const struct beam *beam)
 {
-	struct walker *walker = pool->walker;
+	struct workspace *workspace = beam->workspace;
 	double estimates[MAX_LINKS];
-	struct batch batch;
+	struct node_batch batch;
 
-	walker->found_count = 0;
-	for (size_t at = 0, end = pool_count_wanted(pool); at < end;) {
+	workspace->found_count = 0;
+	for (size_t at = 0, end = beam_count_worth_refining(beam); at < end;) {
 		for (batch.count = 0; at < end && batch.count < MAX_LINKS; at++)
-			if (!(key_bits(pool->keys[at]) & KEY_REJECTED))
-				batch.nodes[batch.count++] = key_node(pool->keys[at]);
-		probe_score(pool->walk.probe, GRAIN_FINE, batch.nodes, batch.count, estimates);
+			if (!(beam_key_bits(beam->keys[at]) & KEY_REJECTED))
+				batch.nodes[batch.count++] = beam_key_node(beam->keys[at]);
+		estimator_prefetch_and_estimate(beam->params.estimator, PRECISION_FINE, batch.nodes,
+						batch.count, estimates);
 		for (size_t i = 0; i < batch.count; i++)
-			candidates_insert(walker->found, walker->found_count++,
+			candidates_insert(workspace->found, workspace->found_count++,
 					  (struct candidate){estimates[i], batch.nodes[i]});
 	}
 }
 
-static bool walk_on(struct walker *walker, const struct walk *walk, enum grain grain)
+static bool search_at_precision(struct workspace *workspace, const struct beam_params *params,
+				enum precision precision)
 {
-	struct pool pool = pool_begin(walker, walk, grain);
+	struct beam beam = beam_begin(workspace, params, precision);
 
-	for (size_t i = 0; i < COUNT_OF(walk->seeds); i++)
-		seed(&pool, walk->seeds[i]);
-	if (walk->level == 0)
-		seed(&pool, link_read(&walker->graph->root));
-	if (!explore(&pool))
+	for (size_t i = 0; i < COUNT_OF(params->start_nodes); i++)
+		add_start_node(&beam, params->start_nodes[i]);
+	if (params->level == 0)
+		add_start_node(&beam, link_read(&workspace->graph->root));
+	if (!expand_until_done(&beam))
 		return false;
-	collect(&pool);
+	fill_found(&beam);
 	return true;
 }
 
-bool walk_level(struct walker *walker, const struct walk *walk)
+bool beam_search_level(struct workspace *workspace, const struct beam_params *params)
 {
-	enum grain grain = walk->width < BLUR_SAMPLE ? GRAIN_FINE : walk_grain(walker->graph);
+	enum precision precision = params->width < MIN_AMBIGUITY_SAMPLE
+					   ? PRECISION_FINE
+					   : beam_search_precision(workspace->graph);
 
-	if (!walk_on(walker, walk, grain))
+	if (!search_at_precision(workspace, params, precision))
 		return false;
-	if (grain == GRAIN_FINE || walk_blur(walker, walk->probe) == BLUR_NONE)
+	if (precision == PRECISION_FINE ||
+	    beam_search_ambiguity(workspace, params->estimator) == AMBIGUITY_NONE)
 		return true;
 
-	struct walk again = *walk;
-	again.seeds[1] = walker->found[0].node;
-	return walk_on(walker, &again, GRAIN_FINE);
+	struct beam_params again = *params;
+	again.start_nodes[1] = workspace->found[0].node;
+	return search_at_precision(workspace, &again, PRECISION_FINE);
 }
 
 /* The candidate that stands for the near end. The very nearest may be the query's own copy. */
-static const struct candidate *near_end(const struct walker *walker)
+static const struct candidate *near_end(const struct workspace *workspace)
 {
-	return &walker->found[walker->found_count / 8];
+	return &workspace->found[workspace->found_count / 8];
 }
 
-enum blur walk_blur(const struct walker *walker, const struct probe *probe)
+enum ambiguity beam_search_ambiguity(const struct workspace *workspace,
+				     const struct estimator *estimator)
 {
-	if (walker->found_count < BLUR_SAMPLE)
-		return BLUR_NONE;
+	if (workspace->found_count < MIN_AMBIGUITY_SAMPLE)
+		return AMBIGUITY_NONE;
 
-	const struct candidate *far = &walker->found[walker->found_count - 1];
-	double spread = far->estimate - near_end(walker)->estimate;
+	const struct candidate *far = &workspace->found[workspace->found_count - 1];
+	double spread = far->estimate - near_end(workspace)->estimate;
 
-	if (spread <= probe_noise(probe, GRAIN_FINE, far->node, far->estimate))
-		return BLUR_FINE;
-	return spread <= probe_noise(probe, GRAIN_COARSE, far->node, far->estimate) ? BLUR_COARSE
-										    : BLUR_NONE;
+	if (spread <= estimator_likely_error(estimator, PRECISION_FINE, far->node, far->estimate))
+		return AMBIGUITY_FINE;
+	return spread <= estimator_likely_error(estimator, PRECISION_COARSE, far->node,
+						far->estimate)
+		       ? AMBIGUITY_COARSE
+		       : AMBIGUITY_NONE;
 }

@@ -10,108 +10,113 @@
 
 #define BATCH 128
 
-struct scan {
-	struct search *search;
+struct scan_state {
+	struct query_state *search;
 	double *highs; /* a max-heap: the k least of the owners' upper bounds */
 	double limit;  /* its top, rounded */
 	uint32_t owner;
 	double owner_high; /* the least upper bound of its parts so far */
-	enum grain grain;
+	enum precision precision;
 	size_t count;
-	uint32_t entries[BATCH], nodes[BATCH];
+	uint32_t refs[BATCH], nodes[BATCH];
 };
 
-static void lower_limit(struct scan *scan, double high)
+static void replace_greatest_bound(struct scan_state *scan, double high)
 {
-	size_t count = scan->search->k, place = 0;
+	size_t count = scan->search->k, position = 0;
 	double *heap = scan->highs;
 
-	for (size_t child; (child = 2 * place + 1) < count; place = child) {
+	for (size_t child; (child = 2 * position + 1) < count; position = child) {
 		if (child + 1 < count && heap[child + 1] > heap[child])
 			child++;
 		if (heap[child] <= high)
 			break;
-		heap[place] = heap[child];
+		heap[position] = heap[child];
 	}
-	heap[place] = high;
+	heap[position] = high;
 	scan->limit = distance_round(heap[0]);
 	/* Anything that rounds to the limit could still tie. */
 	scan->limit += fabs(scan->limit) * 0x1p-23 + 0x1p-149;
 }
 
 /* Drops from the batch what half of each row already rules out. */
-static void sift_batch(struct scan *scan)
+static void drop_by_coarse_bounds(struct scan_state *scan)
 {
-	const struct probe *probe = scan->search->probe;
+	const struct estimator *estimator = scan->search->estimator;
 	double estimates[BATCH];
 	size_t kept = 0;
 
-	probe_score(probe, GRAIN_COARSE, scan->nodes, scan->count, estimates);
+	estimator_prefetch_and_estimate(estimator, PRECISION_COARSE, scan->nodes, scan->count,
+					estimates);
 	for (size_t i = 0; i < scan->count; i++) {
-		double low = probe_bounds(probe, GRAIN_COARSE, scan->nodes[i], estimates[i]).low;
+		double low =
+			estimator_bounds(estimator, PRECISION_COARSE, scan->nodes[i], estimates[i])
+				.low;
 
-		scan->entries[kept] = scan->entries[i];
+		scan->refs[kept] = scan->refs[i];
 		scan->nodes[kept] = scan->nodes[i];
 		kept += low <= scan->limit;
 	}
 	scan->count = kept;
 }
 
-static void finish_owner(struct scan *scan)
+static void finish_owner(struct scan_state *scan)
 {
 	if (scan->owner_high < scan->highs[0])
-		lower_limit(scan, scan->owner_high);
+		replace_greatest_bound(scan, scan->owner_high);
 	scan->owner_high = INFINITY;
 }
 
-static void score_batch(struct scan *scan)
+static void score_batch(struct scan_state *scan)
 {
-	struct search *search = scan->search;
+	struct query_state *search = scan->search;
 	double estimates[BATCH];
 
-	if (scan->grain == GRAIN_COARSE && scan->limit < INFINITY)
-		sift_batch(scan);
-	probe_score(search->probe, GRAIN_FINE, scan->nodes, scan->count, estimates);
+	if (scan->precision == PRECISION_COARSE && scan->limit < INFINITY)
+		drop_by_coarse_bounds(scan);
+	estimator_prefetch_and_estimate(search->estimator, PRECISION_FINE, scan->nodes, scan->count,
+					estimates);
 	for (size_t i = 0; i < scan->count; i++) {
-		const struct entry *entry = entry_at(search->graph, scan->entries[i]);
-		struct bounds bounds =
-			probe_bounds(search->probe, GRAIN_FINE, scan->nodes[i], estimates[i]);
+		const struct vector_ref *ref = graph_ref(search->graph, scan->refs[i]);
+		struct distance_bounds bounds = estimator_bounds(search->estimator, PRECISION_FINE,
+								 scan->nodes[i], estimates[i]);
 
 		if (bounds.low > scan->limit)
 			continue;
-		if (entry->owner != scan->owner)
+		if (ref->owner != scan->owner)
 			finish_owner(scan);
-		scan->owner = entry->owner;
+		scan->owner = ref->owner;
 		scan->owner_high = fmin(scan->owner_high, bounds.high);
-		finalists_add(&search->finalists, entry, bounds.low);
+		rerank_add(&search->rerank, ref, bounds.low);
 	}
 	scan->count = 0;
 }
 
-static inline void scan_owner(struct scan *scan, size_t owner)
+static inline void scan_owner(struct scan_state *scan, size_t owner)
 {
 	const struct graph *graph = scan->search->graph;
 
 	if (owner == scan->search->query->excluded)
 		return;
-	for (uint32_t at = owner_entry(graph, owner); at; at = entry_at(graph, at)->next_part) {
-		scan->entries[scan->count] = at;
-		scan->nodes[scan->count] = entry_at(graph, at)->node;
+	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
+	     at = graph_ref(graph, at)->next_part) {
+		scan->refs[scan->count] = at;
+		scan->nodes[scan->count] = graph_ref(graph, at)->node;
 		if (++scan->count == BATCH)
 			score_batch(scan);
 	}
 }
 
-void scan_matches(struct search *search)
+void exact_scan(struct query_state *search)
 {
 	const struct hnsw_query *query = search->query;
 	CLEANUP(free_pointer) double *highs = reallocarray(NULL, search->k, sizeof(*highs));
-	struct scan scan = {search, highs, .limit = INFINITY, .owner_high = INFINITY,
-			    .grain = walk_grain(search->graph)};
+	struct scan_state scan = {search, highs, .limit = INFINITY, .owner_high = INFINITY,
+				  .precision = beam_search_precision(search->graph)};
 	size_t words = (search->graph->owner_end + 63) / 64;
 
 	if (!highs) {
-		search->finalists.failed = true;
+		search->rerank.failed = true;
 		return;
 	}
 	highs[0] = INFINITY;

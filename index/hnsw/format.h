@@ -15,11 +15,11 @@ enum header_word {
 	HEADER_DIMENSION,
 	HEADER_MAX_NEIGHBORS,
 	HEADER_EF_CONSTRUCTION,
-	HEADER_WIDE,
+	HEADER_IS_FLOAT32,
 	HEADER_NODES,
 	HEADER_OWNERS,
 	HEADER_ROOT,
-	HEADER_TOP,
+	HEADER_ENTRY_POINT,
 	HEADER_WORDS,
 };
 
@@ -27,7 +27,7 @@ enum header_word {
 enum {
 	SAVED_LEVEL = 0xf,
 	SAVED_WAITING = 1 << 4,
-	SAVED_BLUR_SHIFT = 5,
+	SAVED_AMBIGUITY_SHIFT = 5,
 };
 
 /* The last word, over all that go before it. */

@@ -10,8 +10,9 @@
 
 static int check_config(const struct hnsw_config *config, struct error *err)
 {
-	if (config->dimension < 1 || config->dimension > CODEC_MAX_DIMENSION)
-		return error_set(err, EINVAL, "the dimension must be 1 to %d", CODEC_MAX_DIMENSION);
+	if (config->dimension < 1 || config->dimension > QUANTIZER_MAX_DIMENSION)
+		return error_set(err, EINVAL, "the dimension must be 1 to %d",
+				 QUANTIZER_MAX_DIMENSION);
 	if (config->max_neighbors < 2 || config->max_neighbors > MAX_NEIGHBORS)
 		return error_set(err, EINVAL, "max_neighbors must be 2 to %d", MAX_NEIGHBORS);
 	if (config->ef_construction < 1 || config->ef_construction > MAX_EF_CONSTRUCTION)
@@ -31,7 +32,7 @@ static void init_spinning_mutex(pthread_mutex_t *mutex)
 	pthread_mutexattr_destroy(&attributes);
 }
 
-int graph_create(const struct hnsw_config *config, bool wide, pthread_rwlock_t *shape,
+int graph_create(const struct hnsw_config *config, bool is_float32, pthread_rwlock_t *resize_lock,
 		 struct graph **out, struct error *err)
 {
 	int rc = check_config(config, err);
@@ -42,21 +43,21 @@ int graph_create(const struct hnsw_config *config, bool wide, pthread_rwlock_t *
 		return error_nomem(err);
 
 	graph->config = *config;
-	graph->shape = shape;
-	graph->entry_end = 1;
-	codec_init(&graph->codec, config->space, config->dimension, wide);
-	init_spinning_mutex(&graph->edit);
-	init_spinning_mutex(&graph->queue);
-	char *staged = malloc(codec_row_size(&graph->codec));
-	if (staged)
-		graph->staged = codec_row_in(&graph->codec, staged);
+	graph->resize_lock = resize_lock;
+	graph->ref_end = 1;
+	quantizer_init(&graph->quantizer, config->space, config->dimension, is_float32);
+	init_spinning_mutex(&graph->link_lock);
+	init_spinning_mutex(&graph->state_lock);
+	char *scratch_code = malloc(quantizer_code_size(&graph->quantizer));
+	if (scratch_code)
+		graph->scratch_code = quantizer_code_in(&graph->quantizer, scratch_code);
 	/* Slot 0 stays free, so that "none" can be asked for its state like any node. */
 	graph_append_node(graph, 0);
-	if (!staged || graph->node_end == 0) {
+	if (!scratch_code || graph->node_end == 0) {
 		graph_destroy(graph);
 		return error_nomem(err);
 	}
-	graph_measure(graph);
+	graph_update_memory_use(graph);
 	*out = graph;
 	return 0;
 }
@@ -67,87 +68,89 @@ void graph_destroy(struct graph *graph)
 		return;
 	struct region *regions[] = {
 		&graph->nodes,
-		&graph->halves[GRAIN_COARSE],
-		&graph->halves[GRAIN_FINE],
+		&graph->halves[PRECISION_COARSE],
+		&graph->halves[PRECISION_FINE],
 		&graph->links,
 		&graph->upper_links,
-		&graph->entries,
+		&graph->refs,
 		&graph->owners,
 		&graph->buckets,
-		&graph->waiting.places,
+		&graph->waiting.positions,
 		&graph->states,
 	};
 	for (size_t i = 0; i < COUNT_OF(regions); i++)
 		region_finish(regions[i]);
-	walkers_destroy(graph);
-	pthread_mutex_destroy(&graph->edit);
-	pthread_mutex_destroy(&graph->queue);
-	free(graph->staged.halves[GRAIN_COARSE]);
+	workspaces_destroy(graph);
+	pthread_mutex_destroy(&graph->link_lock);
+	pthread_mutex_destroy(&graph->state_lock);
+	free(graph->scratch_code.halves[PRECISION_COARSE]);
 	free(graph->unrestored);
 	free(graph);
 }
 
 static size_t list_size(const struct graph *graph, unsigned level)
 {
-	return level_width(graph, level) * sizeof(link_t);
+	return graph_max_links(graph, level) * sizeof(link_t);
 }
 
-void graph_measure(struct graph *graph)
+void graph_update_memory_use(struct graph *graph)
 {
 	size_t nodes = graph->node_end;
-	size_t memory = sizeof(*graph) + codec_row_size(&graph->codec) + graph->waiting.places.size;
+	size_t memory = sizeof(*graph) + quantizer_code_size(&graph->quantizer) +
+			graph->waiting.positions.size;
 
 	memory += region_use(&graph->states, nodes);
-	memory += region_use(&graph->nodes, nodes * sizeof(struct node));
-	for (enum grain grain = 0; grain < GRAINS; grain++)
-		memory += region_use(&graph->halves[grain], nodes * graph->codec.half_sizes[grain]);
+	memory += region_use(&graph->nodes, nodes * sizeof(struct graph_node));
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++)
+		memory += region_use(&graph->halves[precision],
+				     nodes * graph->quantizer.half_sizes[precision]);
 	memory += region_use(&graph->links, nodes * list_size(graph, 0));
 	memory += region_use(&graph->upper_links, graph->upper_end * list_size(graph, 1));
-	memory += region_use(&graph->entries, graph->entry_end * sizeof(struct entry));
+	memory += region_use(&graph->refs, graph->ref_end * sizeof(struct vector_ref));
 	memory += region_use(&graph->owners, graph->owner_end * sizeof(uint32_t));
 	memory += region_use(&graph->buckets, graph->bucket_count * sizeof(uint32_t));
 	atomic_store_explicit(&graph->array_memory, memory, memory_order_relaxed);
 }
 
-void chain_add(struct graph *graph, struct chain *chain, uint32_t node)
+void node_chain_append(struct graph *graph, struct node_chain *chain, uint32_t node)
 {
-	node_at(graph, node)->next = 0;
-	chain_move(graph, chain, &(struct chain){node, node, 1});
+	graph_node(graph, node)->next = 0;
+	node_chain_move(graph, chain, &(struct node_chain){node, node, 1});
 }
 
-uint32_t chain_take(struct graph *graph, struct chain *chain)
+uint32_t node_chain_take(struct graph *graph, struct node_chain *chain)
 {
 	uint32_t node = chain->first;
 
 	if (node) {
-		chain->first = node_at(graph, node)->next;
+		chain->first = graph_node(graph, node)->next;
 		chain->count--;
 	}
 	return node;
 }
 
-void chain_move(struct graph *graph, struct chain *to, struct chain *from)
+void node_chain_move(struct graph *graph, struct node_chain *to, struct node_chain *from)
 {
 	if (from->count == 0)
 		return;
 	if (to->count)
-		node_at(graph, to->last)->next = from->first;
+		graph_node(graph, to->last)->next = from->first;
 	else
 		to->first = from->first;
 	to->last = from->last;
 	to->count += from->count;
-	*from = (struct chain){0};
+	*from = (struct node_chain){0};
 }
 
 /* Each level has one in max_neighbors of the slots of the level below. */
 static unsigned slot_level(const struct graph *graph, uint32_t slot)
 {
 	uint64_t chance = XXH3_64bits(&slot, sizeof(slot));
-	uint64_t share = UINT64_MAX / graph->config.max_neighbors;
+	uint64_t fraction = UINT64_MAX / graph->config.max_neighbors;
 	unsigned level = 0;
 
-	for (; level < MAX_LEVEL && chance < share; level++)
-		share /= graph->config.max_neighbors;
+	for (; level < MAX_LEVEL && chance < fraction; level++)
+		fraction /= graph->config.max_neighbors;
 	return level;
 }
 
@@ -155,28 +158,29 @@ static unsigned slot_level(const struct graph *graph, uint32_t slot)
 static bool reserve_slots(struct graph *graph, size_t slots, size_t upper_lists)
 {
 	return upper_lists <= UINT32_MAX && region_reserve(&graph->states, slots) &&
-	       region_reserve(&graph->nodes, slots * sizeof(struct node)) &&
+	       region_reserve(&graph->nodes, slots * sizeof(struct graph_node)) &&
 	       region_reserve(&graph->links, slots * list_size(graph, 0)) &&
 	       region_reserve(&graph->upper_links, upper_lists * list_size(graph, 1));
 }
 
 static void clear_node(struct graph *graph, uint32_t slot)
 {
-	struct node *node = node_at(graph, slot);
+	struct graph_node *node = graph_node(graph, slot);
 
-	node->first_entry = node->anchor = 0;
-	node->blur = BLUR_NONE;
-	node->filed = false;
+	node->first_ref = node->parent = 0;
+	node->ambiguity = AMBIGUITY_NONE;
+	node->is_hashed = false;
 	for (unsigned level = 0; level <= node->level; level++)
-		memset((void *)node_links(graph, slot, level), 0, list_size(graph, level));
+		memset((void *)graph_node_links(graph, slot, level), 0, list_size(graph, level));
 }
 
 static uint32_t open_slot(struct graph *graph, unsigned level)
 {
 	uint32_t slot = graph->node_end++;
 
-	*node_at(graph, slot) = (struct node){.upper = graph->upper_end, .level = (uint8_t)level};
-	node_set_state(graph, slot, NODE_FREE);
+	*graph_node(graph, slot) =
+		(struct graph_node){.upper = graph->upper_end, .level = (uint8_t)level};
+	graph_node_set_state(graph, slot, NODE_FREE);
 	graph->upper_end += level;
 	return slot;
 }
@@ -191,24 +195,24 @@ uint32_t graph_append_node(struct graph *graph, unsigned level)
 }
 
 /* Drops the places that are done with, and the memory of a queue that was once long. */
-static bool reserve_queue(struct queue *queue, size_t count)
+static bool reserve_queue(struct insert_queue *queue, size_t count)
 {
 	size_t used = (queue->end - queue->start) * sizeof(link_t);
-	struct region places = {0};
+	struct region positions = {0};
 
-	if (!region_reserve(&places, 2 * used + (count + 64) * sizeof(link_t)))
+	if (!region_reserve(&positions, 2 * used + (count + 64) * sizeof(link_t)))
 		return false;
 	if (used)
-		memcpy(places.data, (void *)queue_place(queue, queue->start), used);
-	region_finish(&queue->places);
-	queue->places = places;
+		memcpy(positions.data, (void *)insert_queue_at(queue, queue->start), used);
+	region_finish(&queue->positions);
+	queue->positions = positions;
 	queue->base = queue->start;
 	return true;
 }
 
-static bool queue_has_room(const struct queue *queue, size_t count)
+static bool queue_has_room(const struct insert_queue *queue, size_t count)
 {
-	return (queue->end - queue->base + count) * sizeof(link_t) <= queue->places.size;
+	return (queue->end - queue->base + count) * sizeof(link_t) <= queue->positions.size;
 }
 
 static bool grow(struct graph *graph, size_t slots, size_t upper_lists, size_t queued)
@@ -221,9 +225,9 @@ static bool grow(struct graph *graph, size_t slots, size_t upper_lists, size_t q
 	if (!reserve_slots(graph, slots, upper_lists))
 		return false;
 	/* A byte more, so that even an empty half has an address. */
-	for (enum grain grain = 0; grain < GRAINS; grain++)
-		if (!region_reserve(&graph->halves[grain],
-				    slots * graph->codec.half_sizes[grain] + 1))
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++)
+		if (!region_reserve(&graph->halves[precision],
+				    slots * graph->quantizer.half_sizes[precision] + 1))
 			return false;
 	if (slots > graph->node_capacity)
 		graph->node_capacity = (uint32_t)slots;
@@ -232,9 +236,9 @@ static bool grow(struct graph *graph, size_t slots, size_t upper_lists, size_t q
 
 int graph_reserve(struct graph *graph, size_t count, struct error *err)
 {
-	pthread_mutex_lock(&graph->queue);
+	pthread_mutex_lock(&graph->state_lock);
 	size_t unused = graph->free.count, spare = unused + graph->swept.count;
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 
 	size_t slots = graph->node_end + (count > spare ? count - spare : 0);
 	size_t upper_lists = graph->upper_end;
@@ -248,10 +252,10 @@ int graph_reserve(struct graph *graph, size_t count, struct error *err)
 	    upper_lists * list_size(graph, 1) <= graph->upper_links.size)
 		return 0;
 
-	pthread_rwlock_wrlock(graph->shape);
-	chain_move(graph, &graph->free, &graph->swept);
+	pthread_rwlock_wrlock(graph->resize_lock);
+	node_chain_move(graph, &graph->free, &graph->swept);
 	bool grown = grow(graph, slots, upper_lists, count);
-	pthread_rwlock_unlock(graph->shape);
+	pthread_rwlock_unlock(graph->resize_lock);
 	return grown ? 0 : error_nomem(err);
 }
 
@@ -259,44 +263,44 @@ int graph_reserve_loaded(struct graph *graph, size_t waiting, struct error *err)
 {
 	if (!grow(graph, graph->node_end, graph->upper_end, waiting))
 		return error_nomem(err);
-	for (enum grain grain = 0; grain < GRAINS; grain++)
-		region_expect(&graph->halves[grain],
-			      graph->node_end * graph->codec.half_sizes[grain]);
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++)
+		region_expect(&graph->halves[precision],
+			      graph->node_end * graph->quantizer.half_sizes[precision]);
 	return 0;
 }
 
 uint32_t graph_new_node(struct graph *graph)
 {
-	pthread_mutex_lock(&graph->queue);
-	uint32_t slot = chain_take(graph, &graph->free);
+	pthread_mutex_lock(&graph->state_lock);
+	uint32_t slot = node_chain_take(graph, &graph->free);
 	if (!slot)
 		slot = open_slot(graph, slot_level(graph, graph->node_end));
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 	clear_node(graph, slot);
 	return slot;
 }
 
 void graph_enqueue(struct graph *graph, uint32_t node)
 {
-	pthread_mutex_lock(&graph->queue);
-	node_set_state(graph, node, NODE_WAITING);
-	link_write(queue_place(&graph->waiting, graph->waiting.end++), node);
+	pthread_mutex_lock(&graph->state_lock);
+	graph_node_set_state(graph, node, NODE_WAITING);
+	link_write(insert_queue_at(&graph->waiting, graph->waiting.end++), node);
 	graph->waiting_count++;
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 }
 
-void graph_kill(struct graph *graph, uint32_t node)
+void graph_delete_node(struct graph *graph, uint32_t node)
 {
-	pthread_mutex_lock(&graph->queue);
-	if (node_state(graph, node) == NODE_WAITING) {
-		node_set_state(graph, node, NODE_CANCELLED);
+	pthread_mutex_lock(&graph->state_lock);
+	if (graph_node_state(graph, node) == NODE_WAITING) {
+		graph_node_set_state(graph, node, NODE_CANCELLED);
 	} else {
-		node_set_state(graph, node, NODE_REMOVED);
-		chain_add(graph, &graph->removed, node);
-		graph->removed_count++;
-		graph->dead_count++;
+		graph_node_set_state(graph, node, NODE_UNREPAIRED);
+		node_chain_append(graph, &graph->unrepaired, node);
+		graph->unrepaired_count++;
+		graph->tombstone_count++;
 		graph->linked_count--;
-		graph->blur_counts[node_at(graph, node)->blur]--;
+		graph->ambiguity_counts[graph_node(graph, node)->ambiguity]--;
 	}
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 }

@@ -39,49 +39,49 @@
 
 typedef _Atomic uint32_t link_t;
 
-enum node_state {
+enum graph_node_state {
 	NODE_FREE,
 	NODE_WAITING,	/* in the queue */
 	NODE_CANCELLED, /* died in the queue */
 	NODE_LINKED,
-	NODE_REMOVED,  /* dead, and may still anchor others */
-	NODE_BYPASSED, /* dead; some links to it may remain */
-	NODE_SWEEPING, /* dead; the sweep under way takes the last links to it */
+	NODE_UNREPAIRED, /* dead, and may still anchor others */
+	NODE_REPAIRED,	 /* dead; some links to it may remain */
+	NODE_SWEEPING,	 /* dead; the sweep under way takes the last links to it */
 };
 
 /* Which estimates could not tell a node's neighbours apart when it was linked. */
-enum blur {
-	BLUR_NONE,
-	BLUR_COARSE,
-	BLUR_FINE, /* and so the coarse ones too */
-	BLUR_GRADES,
+enum ambiguity {
+	AMBIGUITY_NONE,
+	AMBIGUITY_COARSE,
+	AMBIGUITY_FINE, /* and so the coarse ones too */
+	AMBIGUITY_KINDS,
 };
 
-struct node {
-	uint32_t first_entry;
+struct graph_node {
+	uint32_t first_ref;
 	uint32_t next; /* in its bucket while it has entries, and afterwards in a chain */
-	uint32_t anchor;
-	uint32_t birth; /* counts the nodes linked before it */
-	uint32_t upper; /* where its lists above level 0 start */
-	uint8_t level;	/* stays with the slot, and so does `upper` */
-	uint8_t blur;
-	bool filed; /* its row is set, and it is in a bucket */
+	uint32_t parent;
+	uint32_t link_order; /* counts the nodes linked before it */
+	uint32_t upper;	     /* where its lists above level 0 start */
+	uint8_t level;	     /* stays with the slot, and so does `upper` */
+	uint8_t ambiguity;
+	bool is_hashed; /* its row is set, and it is in a bucket */
 };
 
-struct entry {
+struct vector_ref {
 	uint32_t owner, part, node;
 	uint32_t next_part; /* or the next free entry */
-	uint32_t next_twin, previous_twin;
+	uint32_t next_duplicate, previous_duplicate;
 };
 
 /* Nodes strung on `next`. */
-struct chain {
+struct node_chain {
 	uint32_t first, last, count;
 };
 
 /* The nodes that wait, oldest first. A place is set to 0 once its node is dealt with. */
-struct queue {
-	struct region places;
+struct insert_queue {
+	struct region positions;
 	_Atomic size_t start;
 	size_t taken, end;
 	size_t base; /* the number of the first place in memory */
@@ -89,38 +89,38 @@ struct queue {
 
 struct graph {
 	struct hnsw_config config;
-	struct codec codec;
-	pthread_rwlock_t *shape;
-	pthread_mutex_t edit, queue;
+	struct quantizer quantizer;
+	pthread_rwlock_t *resize_lock;
+	pthread_mutex_t link_lock, state_lock;
 
 	struct region states; /* a byte a node, apart from the rest so that they stay in cache */
-	struct region nodes, halves[GRAINS], links, upper_links;
+	struct region nodes, halves[PRECISION_COUNT], links, upper_links;
 	uint32_t node_end, node_capacity, upper_end;
 
-	struct region entries, owners, buckets;
-	uint32_t entry_end, free_entry, entry_count;
-	size_t owner_end, owner_count, bucket_count, filed_count;
-	struct row staged;    /* owns its memory */
+	struct region refs, owners, buckets;
+	uint32_t ref_end, free_ref, vector_count;
+	size_t owner_end, owner_count, bucket_count, hashed_count;
+	struct vector_code scratch_code; /* owns its memory */
 	uint64_t *unrestored; /* while loading: a bit for each saved owner not yet restored */
 	size_t unrestored_end;
 
-	link_t root, top; /* where walks start: on level 0, and on the highest level */
-	_Atomic uint32_t births;
-	uint32_t recent[RECENT_NODES]; /* by birth */
+	link_t root, entry_point; /* where walks start: on level 0, and on the highest level */
+	_Atomic uint32_t next_link_order;
+	uint32_t recently_linked[RECENT_NODES]; /* by birth */
 	uint32_t sweep_at, sweep_end;
 
-	struct queue waiting;
-	struct chain removed, bypassed, sweeping, swept, free;
-	_Atomic uint32_t waiting_count, linked_count, removed_count;
-	_Atomic uint32_t dead_count; /* nodes that are removed, bypassed or being swept */
-	_Atomic uint32_t blur_counts[BLUR_GRADES]; /* of linked nodes */
+	struct insert_queue waiting;
+	struct node_chain unrepaired, repaired, sweeping, swept, free;
+	_Atomic uint32_t waiting_count, linked_count, unrepaired_count;
+	_Atomic uint32_t tombstone_count; /* nodes that are removed, bypassed or being swept */
+	_Atomic uint32_t ambiguity_counts[AMBIGUITY_KINDS]; /* of linked nodes */
 
-	struct walker *idle_walkers; /* under `queue` */
-	_Atomic size_t array_memory, walker_memory;
+	struct workspace *idle_workspaces; /* under `queue` */
+	_Atomic size_t array_memory, workspace_memory;
 };
 
 struct hnsw {
-	pthread_rwlock_t shape;
+	pthread_rwlock_t resize_lock;
 	struct graph *graph;
 
 	/* Both graph pointers change only with `shape` held for writing. */
@@ -131,74 +131,80 @@ struct hnsw {
 	_Atomic(struct graph *) retired;
 };
 
-static inline struct node *node_at(const struct graph *graph, uint32_t node)
+static inline struct graph_node *graph_node(const struct graph *graph, uint32_t node)
 {
-	return (struct node *)graph->nodes.data + node;
+	return (struct graph_node *)graph->nodes.data + node;
 }
 
-static inline enum node_state node_state(const struct graph *graph, uint32_t node)
+static inline enum graph_node_state graph_node_state(const struct graph *graph, uint32_t node)
 {
 	return atomic_load_explicit((_Atomic uint8_t *)graph->states.data + node,
 				    memory_order_acquire);
 }
 
-static inline void node_set_state(struct graph *graph, uint32_t node, enum node_state state)
+static inline void graph_node_set_state(struct graph *graph, uint32_t node,
+					enum graph_node_state state)
 {
 	atomic_store_explicit((_Atomic uint8_t *)graph->states.data + node, (uint8_t)state,
 			      memory_order_release);
 }
 
-static inline bool node_is_linked(const struct graph *graph, uint32_t node)
+static inline bool graph_node_is_linked(const struct graph *graph, uint32_t node)
 {
-	return node_state(graph, node) == NODE_LINKED;
+	return graph_node_state(graph, node) == NODE_LINKED;
 }
 
 /* Moves the linked ones to the front, and returns how many they are. */
-static inline size_t nodes_keep_linked(const struct graph *graph, uint32_t *nodes, size_t count)
+static inline size_t graph_keep_linked_nodes(const struct graph *graph, uint32_t *nodes,
+					     size_t count)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		nodes[kept] = nodes[i];
-		kept += node_is_linked(graph, nodes[i]);
+		kept += graph_node_is_linked(graph, nodes[i]);
 	}
 	return kept;
 }
 
-static inline bool node_is_older(const struct graph *graph, uint32_t node, uint32_t than)
+static inline bool graph_node_is_older(const struct graph *graph, uint32_t node, uint32_t than)
 {
-	return node_at(graph, node)->birth < node_at(graph, than)->birth;
+	return graph_node(graph, node)->link_order < graph_node(graph, than)->link_order;
 }
 
-static inline struct row graph_rows(const struct graph *graph)
+static inline struct vector_code graph_codes(const struct graph *graph)
 {
-	return (struct row){{graph->halves[GRAIN_COARSE].data, graph->halves[GRAIN_FINE].data}};
+	return (struct vector_code){
+		{graph->halves[PRECISION_COARSE].data, graph->halves[PRECISION_FINE].data}};
 }
 
-static inline struct row node_row(const struct graph *graph, uint32_t node)
+static inline struct vector_code graph_node_code(const struct graph *graph, uint32_t node)
 {
-	struct row rows = graph_rows(graph);
+	struct vector_code codes = graph_codes(graph);
 
-	return (struct row){{codec_half(&graph->codec, &rows, GRAIN_COARSE, node),
-			     codec_half(&graph->codec, &rows, GRAIN_FINE, node)}};
+	return (struct vector_code){
+		{quantizer_code_half(&graph->quantizer, &codes, PRECISION_COARSE, node),
+		 quantizer_code_half(&graph->quantizer, &codes, PRECISION_FINE, node)}};
 }
 
-static inline void node_probe(const struct graph *graph, uint32_t node, struct probe *probe)
+static inline void graph_node_estimator(const struct graph *graph, uint32_t node,
+					struct estimator *estimator)
 {
-	probe_init(probe, &graph->codec, graph_rows(graph), node_row(graph, node));
+	estimator_init(estimator, &graph->quantizer, graph_codes(graph),
+		       graph_node_code(graph, node));
 }
 
-static inline size_t level_width(const struct graph *graph, unsigned level)
+static inline size_t graph_max_links(const struct graph *graph, unsigned level)
 {
 	return level ? graph->config.max_neighbors : 2 * graph->config.max_neighbors;
 }
 
-static inline link_t *node_links(const struct graph *graph, uint32_t node, unsigned level)
+static inline link_t *graph_node_links(const struct graph *graph, uint32_t node, unsigned level)
 {
 	if (level == 0)
-		return (link_t *)graph->links.data + node * level_width(graph, 0);
-	size_t list = (size_t)node_at(graph, node)->upper + level - 1;
-	return (link_t *)graph->upper_links.data + list * level_width(graph, level);
+		return (link_t *)graph->links.data + node * graph_max_links(graph, 0);
+	size_t list = (size_t)graph_node(graph, node)->upper + level - 1;
+	return (link_t *)graph->upper_links.data + list * graph_max_links(graph, level);
 }
 
 static inline uint32_t link_read(const link_t *link)
@@ -211,20 +217,20 @@ static inline void link_write(link_t *link, uint32_t node)
 	atomic_store_explicit(link, node, memory_order_release);
 }
 
-static inline struct entry *entry_at(const struct graph *graph, uint32_t entry)
+static inline struct vector_ref *graph_ref(const struct graph *graph, uint32_t ref)
 {
-	return (struct entry *)graph->entries.data + entry;
+	return (struct vector_ref *)graph->refs.data + ref;
 }
 
 /* The entry of its part 0, if the owner is known. */
-static inline uint32_t owner_entry(const struct graph *graph, size_t owner)
+static inline uint32_t graph_first_ref_of_owner(const struct graph *graph, size_t owner)
 {
 	return owner < graph->owner_end ? ((uint32_t *)graph->owners.data)[owner] : 0;
 }
 
-static inline link_t *queue_place(const struct queue *queue, size_t place)
+static inline link_t *insert_queue_at(const struct insert_queue *queue, size_t position)
 {
-	return (link_t *)queue->places.data + (place - queue->base);
+	return (link_t *)queue->positions.data + (position - queue->base);
 }
 
 static inline bool bit_test(const uint64_t *bits, size_t at)
@@ -238,12 +244,13 @@ static inline void bit_flip(uint64_t *bits, size_t at)
 }
 
 /* hnsw_create, with a choice of rows. */
-int index_create(const struct hnsw_config *config, bool wide, struct hnsw **out, struct error *err);
-int graph_create(const struct hnsw_config *config, bool wide, pthread_rwlock_t *shape,
+int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, struct hnsw **out,
+			   struct error *err);
+int graph_create(const struct hnsw_config *config, bool is_float32, pthread_rwlock_t *resize_lock,
 		 struct graph **out, struct error *err);
 void graph_destroy(struct graph *graph);
 /* Exclusive. Tells the regions how full they are, and brings array_memory up to date. */
-void graph_measure(struct graph *graph);
+void graph_update_memory_use(struct graph *graph);
 
 /* Exclusive. After this, `count` calls of graph_new_node and graph_enqueue cannot fail. */
 int graph_reserve(struct graph *graph, size_t count, struct error *err);
@@ -256,13 +263,13 @@ int graph_reserve_loaded(struct graph *graph, size_t waiting, struct error *err)
 /* Exclusive. Puts a new node in the queue. */
 void graph_enqueue(struct graph *graph, uint32_t node);
 /* Exclusive. For a node that has lost its last entry. */
-void graph_kill(struct graph *graph, uint32_t node);
+void graph_delete_node(struct graph *graph, uint32_t node);
 
-void chain_add(struct graph *graph, struct chain *chain, uint32_t node);
+void node_chain_append(struct graph *graph, struct node_chain *chain, uint32_t node);
 /* 0 if it is empty. */
-uint32_t chain_take(struct graph *graph, struct chain *chain);
+uint32_t node_chain_take(struct graph *graph, struct node_chain *chain);
 /* Moves all of `from` to the end of `to`. */
-void chain_move(struct graph *graph, struct chain *to, struct chain *from);
+void node_chain_move(struct graph *graph, struct node_chain *to, struct node_chain *from);
 
 /* Checks the links and the anchors, which needs no rows. No worker may run. */
 int graph_validate_links(const struct graph *graph, struct error *err);

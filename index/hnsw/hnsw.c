@@ -8,7 +8,8 @@
 
 #define WORK_NANOSECONDS 1000000
 
-int index_create(const struct hnsw_config *config, bool wide, struct hnsw **out, struct error *err)
+int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, struct hnsw **out,
+			   struct error *err)
 {
 	struct hnsw *index = calloc(1, sizeof(*index));
 	pthread_rwlockattr_t attributes;
@@ -18,10 +19,10 @@ int index_create(const struct hnsw_config *config, bool wide, struct hnsw **out,
 	/* Or else workers, whose jobs overlap, would keep a writer out for good. */
 	pthread_rwlockattr_init(&attributes);
 	pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-	pthread_rwlock_init(&index->shape, &attributes);
+	pthread_rwlock_init(&index->resize_lock, &attributes);
 	pthread_rwlockattr_destroy(&attributes);
 
-	int rc = graph_create(config, wide, &index->shape, &index->graph, err);
+	int rc = graph_create(config, is_float32, &index->resize_lock, &index->graph, err);
 	if (rc < 0) {
 		hnsw_destroy(index);
 		return rc;
@@ -32,7 +33,7 @@ int index_create(const struct hnsw_config *config, bool wide, struct hnsw **out,
 
 int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err)
 {
-	return index_create(config, false, out, err);
+	return hnsw_create_with_codes(config, false, out, err);
 }
 
 void hnsw_destroy(struct hnsw *index)
@@ -42,7 +43,7 @@ void hnsw_destroy(struct hnsw *index)
 	graph_destroy(index->graph);
 	graph_destroy(index->replacement);
 	graph_destroy(index->retired);
-	pthread_rwlock_destroy(&index->shape);
+	pthread_rwlock_destroy(&index->resize_lock);
 	free(index);
 }
 
@@ -66,13 +67,13 @@ void hnsw_remove(struct hnsw *index, uint32_t owner)
 /* Keeps the graphs from being replaced, and the counts from changing, while they are read. */
 static size_t read_counts(const struct hnsw *index, size_t (*read)(const struct hnsw *index))
 {
-	pthread_rwlock_t *shape = (pthread_rwlock_t *)&index->shape;
+	pthread_rwlock_t *resize_lock = (pthread_rwlock_t *)&index->resize_lock;
 
-	pthread_rwlock_rdlock(shape);
-	pthread_mutex_lock(&index->graph->queue);
+	pthread_rwlock_rdlock(resize_lock);
+	pthread_mutex_lock(&index->graph->state_lock);
 	size_t result = read(index);
-	pthread_mutex_unlock(&index->graph->queue);
-	pthread_rwlock_unlock(shape);
+	pthread_mutex_unlock(&index->graph->state_lock);
+	pthread_rwlock_unlock(resize_lock);
 	return result;
 }
 
@@ -81,7 +82,8 @@ static size_t count_backlog(const struct hnsw *index)
 	const struct graph *graph = index->graph;
 	size_t to_link_again = index->replacement ? graph->linked_count : 0;
 
-	return to_link_again + graph->waiting_count + graph->removed_count + sweep_backlog(graph);
+	return to_link_again + graph->waiting_count + graph->unrepaired_count +
+	       sweep_backlog(graph);
 }
 
 size_t hnsw_backlog(const struct hnsw *index)
@@ -91,7 +93,7 @@ size_t hnsw_backlog(const struct hnsw *index)
 
 static size_t graph_memory(const struct graph *graph)
 {
-	return graph ? graph->array_memory + graph->walker_memory : 0;
+	return graph ? graph->array_memory + graph->workspace_memory : 0;
 }
 
 static size_t count_memory(const struct hnsw *index)
@@ -117,12 +119,13 @@ bool hnsw_needs_rebuild(const struct hnsw *index)
 /* Repairs go first: new nodes should be linked into a whole graph. */
 static int do_job(struct graph *graph, struct error *err)
 {
-	CLEANUP(walker_release)
-	struct walker *walker = walker_acquire(graph, walk_capacity(graph, insert_width(graph)));
+	CLEANUP(workspace_release)
+	struct workspace *workspace =
+		workspace_acquire(graph, beam_capacity(graph, insert_beam_width(graph)));
 
-	if (!walker)
+	if (!workspace)
 		return error_nomem(err);
-	return repair_next(walker) || sweep_next(walker) || insert_next(walker);
+	return repair_next(workspace) || sweep_next(workspace) || insert_next(workspace);
 }
 
 int hnsw_work(struct hnsw *index, struct error *err)
@@ -135,9 +138,9 @@ int hnsw_work(struct hnsw *index, struct error *err)
 	if (hnsw_backlog(index) == 0)
 		return 0;
 	do {
-		pthread_rwlock_rdlock(&index->shape);
+		pthread_rwlock_rdlock(&index->resize_lock);
 		int rc = do_job(index->graph, err);
-		pthread_rwlock_unlock(&index->shape);
+		pthread_rwlock_unlock(&index->resize_lock);
 		if (rc <= 0)
 			return rc < 0 ? rc : worked;
 		worked = 1;

@@ -105,7 +105,7 @@ int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
  * Shared. Gives a finite vector a rough place: searches in the order of their places find more of
  * what they read in the processor's cache.
  */
-int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *place, struct error *err);
+int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *hint, struct error *err);
 
 /* Shared. Appends the graph, which holds no vector, to `out`. */
 int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err);

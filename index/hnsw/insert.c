@@ -7,165 +7,170 @@
 
 #include <math.h>
 
-#define LEAST_WIDTH 16
+#define MIN_BEAM_WIDTH 16
 
-struct plan {
+struct insert_plan {
 	uint32_t node;
-	uint32_t births; /* when the planning began */
-	enum blur blur;
-	struct probe probe;
-	struct list lists[MAX_LEVEL + 1];
+	uint32_t first_unseen_order; /* when the planning began */
+	enum ambiguity ambiguity;
+	struct estimator estimator;
+	struct neighbor_list lists[MAX_LEVEL + 1];
 };
 
-size_t insert_width(const struct graph *graph)
+size_t insert_beam_width(const struct graph *graph)
 {
 	size_t width = graph->config.ef_construction;
 
 	width = width > graph->config.max_neighbors ? width : graph->config.max_neighbors;
-	return width > LEAST_WIDTH ? width : LEAST_WIDTH;
+	return width > MIN_BEAM_WIDTH ? width : MIN_BEAM_WIDTH;
 }
 
 /*
  * On level 0 the very nearest are linked even if they cover each other. Without that, a node on the
  * rim of the data has one or two links to it, and is often missed.
  */
-static void choose_links(const struct walker *walker, unsigned level, struct list *list)
+static void select_neighbors(const struct workspace *workspace, unsigned level,
+			     struct neighbor_list *list)
 {
-	size_t usual = walker->graph->config.max_neighbors;
+	size_t usual = workspace->graph->config.max_neighbors;
 	size_t nearest = level ? 0 : usual * 3 / 8;
 
 	list->count = 0;
-	list_choose(walker->graph, list, level ? usual : usual * 3 / 2, walker->found,
-		    walker->found_count);
-	for (size_t i = 0; i < nearest && i < walker->found_count; i++)
-		if (!list_has(list, walker->found[i].node))
-			list->nodes[list->count++] = walker->found[i].node;
+	neighbors_select(workspace->graph, list, level ? usual : usual * 3 / 2, workspace->found,
+			 workspace->found_count);
+	for (size_t i = 0; i < nearest && i < workspace->found_count; i++)
+		if (!neighbors_contain(list, workspace->found[i].node))
+			list->nodes[list->count++] = workspace->found[i].node;
 }
 
 /* Leaves the neighbours on level 0 in the walker's `found`. */
-static void plan_links(struct walker *walker, struct plan *plan)
+static void plan_links(struct workspace *workspace, struct insert_plan *plan)
 {
-	const struct graph *graph = walker->graph;
-	unsigned height = node_at(graph, plan->node)->level;
-	struct walk walk = {
-		.probe = &plan->probe, .width = insert_width(graph), .most_steps = SIZE_MAX};
+	const struct graph *graph = workspace->graph;
+	unsigned height = graph_node(graph, plan->node)->level;
+	struct beam_params params = {.estimator = &plan->estimator,
+				     .width = insert_beam_width(graph),
+				     .max_steps = SIZE_MAX};
 
-	plan->births = graph->births;
-	node_probe(graph, plan->node, &plan->probe);
-	walk.seeds[0] = walk_descend(walker, &plan->probe, height);
-	for (walk.level = height + 1; walk.level-- > 0;) {
-		walk_level(walker, &walk);
-		choose_links(walker, walk.level, &plan->lists[walk.level]);
-		if (walker->found_count)
-			walk.seeds[0] = walker->found[0].node;
+	plan->first_unseen_order = graph->next_link_order;
+	graph_node_estimator(graph, plan->node, &plan->estimator);
+	params.start_nodes[0] = beam_search_descend(workspace, &plan->estimator, height);
+	for (params.level = height + 1; params.level-- > 0;) {
+		beam_search_level(workspace, &params);
+		select_neighbors(workspace, params.level, &plan->lists[params.level]);
+		if (workspace->found_count)
+			params.start_nodes[0] = workspace->found[0].node;
 	}
-	plan->blur = walk_blur(walker, &plan->probe);
+	plan->ambiguity = beam_search_ambiguity(workspace, &plan->estimator);
 }
 
 /* Nodes that other workers linked meanwhile are often the nearest, when the input is sorted. */
-static void consider_newcomers(const struct walker *walker, struct plan *plan)
+static void add_concurrent_inserts(const struct workspace *workspace, struct insert_plan *plan)
 {
-	const struct graph *graph = walker->graph;
+	const struct graph *graph = workspace->graph;
 	size_t most = graph->config.max_neighbors;
-	double reach = walker->found_count > most ? walker->found[most].estimate : INFINITY;
-	uint32_t missed = graph->births - plan->births;
-	struct list *list = &plan->lists[0];
+	double reach = workspace->found_count > most ? workspace->found[most].estimate : INFINITY;
+	uint32_t missed = graph->next_link_order - plan->first_unseen_order;
+	struct neighbor_list *list = &plan->lists[0];
 
 	for (uint32_t i = 1; i <= missed && i <= RECENT_NODES && list->count < 2 * most; i++) {
-		struct candidate newcomer = {
-			.node = graph->recent[(graph->births - i) % RECENT_NODES]};
+		struct candidate concurrent = {
+			.node = graph->recently_linked[(graph->next_link_order - i) %
+						       RECENT_NODES]};
 
-		probe_estimate(&plan->probe, GRAIN_FINE, &newcomer.node, 1, &newcomer.estimate);
-		if (newcomer.estimate < reach && !list_has(list, newcomer.node) &&
-		    !list_covers(graph, list, &newcomer))
-			list->nodes[list->count++] = newcomer.node;
+		estimator_estimate(&plan->estimator, PRECISION_FINE, &concurrent.node, 1,
+				   &concurrent.estimate);
+		if (concurrent.estimate < reach && !neighbors_contain(list, concurrent.node) &&
+		    !neighbors_occlude(graph, list, &concurrent))
+			list->nodes[list->count++] = concurrent.node;
 	}
 }
 
 /* False if the node was removed first. */
-static bool mark_linked(struct graph *graph, const struct plan *plan)
+static bool mark_linked(struct graph *graph, const struct insert_plan *plan)
 {
-	struct node *node = node_at(graph, plan->node);
+	struct graph_node *node = graph_node(graph, plan->node);
 
-	pthread_mutex_lock(&graph->queue);
-	bool wanted = node_state(graph, plan->node) == NODE_WAITING;
+	pthread_mutex_lock(&graph->state_lock);
+	bool wanted = graph_node_state(graph, plan->node) == NODE_WAITING;
 	if (wanted) {
-		node->birth = graph->births++;
-		node->blur = (uint8_t)plan->blur;
-		node_set_state(graph, plan->node, NODE_LINKED);
-		graph->recent[node->birth % RECENT_NODES] = plan->node;
+		node->link_order = graph->next_link_order++;
+		node->ambiguity = (uint8_t)plan->ambiguity;
+		graph_node_set_state(graph, plan->node, NODE_LINKED);
+		graph->recently_linked[node->link_order % RECENT_NODES] = plan->node;
 		graph->linked_count++;
-		graph->blur_counts[node->blur]++;
+		graph->ambiguity_counts[node->ambiguity]++;
 	}
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 	return wanted;
 }
 
-static void apply_plan(struct walker *walker, struct plan *plan)
+static void apply_plan(struct workspace *workspace, struct insert_plan *plan)
 {
-	struct graph *graph = walker->graph;
-	unsigned height = node_at(graph, plan->node)->level;
+	struct graph *graph = workspace->graph;
+	unsigned height = graph_node(graph, plan->node)->level;
 
 	/* All its own lists first, so that a walk that arrives finds a way on. */
 	for (unsigned level = 0; level <= height; level++) {
-		list_drop_dead(graph, &plan->lists[level]);
-		list_write(graph, plan->node, level, &plan->lists[level]);
+		neighbors_drop_tombstones(graph, &plan->lists[level]);
+		neighbors_write(graph, plan->node, level, &plan->lists[level]);
 	}
-	links_anchor(graph, plan->node, walker->found, walker->found_count);
+	neighbors_assign_parent(graph, plan->node, workspace->found, workspace->found_count);
 	for (unsigned level = 0; level <= height; level++)
 		for (size_t i = 0; i < plan->lists[level].count; i++)
-			links_connect(graph, plan->lists[level].nodes[i], plan->node, level);
+			neighbors_connect(graph, plan->lists[level].nodes[i], plan->node, level);
 
-	uint32_t top = link_read(&graph->top);
-	if (!top || height > node_at(graph, top)->level)
-		link_write(&graph->top, plan->node);
+	uint32_t entry_point = link_read(&graph->entry_point);
+	if (!entry_point || height > graph_node(graph, entry_point)->level)
+		link_write(&graph->entry_point, plan->node);
 }
 
-static void link_node(struct walker *walker, uint32_t node)
+static void link_node(struct workspace *workspace, uint32_t node)
 {
-	struct graph *graph = walker->graph;
-	struct plan plan;
+	struct graph *graph = workspace->graph;
+	struct insert_plan plan;
 
 	plan.node = node;
-	plan_links(walker, &plan);
-	pthread_mutex_lock(&graph->edit);
-	consider_newcomers(walker, &plan);
+	plan_links(workspace, &plan);
+	pthread_mutex_lock(&graph->link_lock);
+	add_concurrent_inserts(workspace, &plan);
 	if (mark_linked(graph, &plan))
-		apply_plan(walker, &plan);
-	pthread_mutex_unlock(&graph->edit);
+		apply_plan(workspace, &plan);
+	pthread_mutex_unlock(&graph->link_lock);
 }
 
 /* Until this, searches scan the node; from then on they can walk to it. */
-static void leave_queue(struct graph *graph, size_t place, uint32_t node)
+static void leave_queue(struct graph *graph, size_t position, uint32_t node)
 {
-	struct queue *queue = &graph->waiting;
+	struct insert_queue *queue = &graph->waiting;
 
-	pthread_mutex_lock(&graph->queue);
-	if (node_state(graph, node) == NODE_CANCELLED) {
-		node_set_state(graph, node, NODE_FREE);
-		chain_add(graph, &graph->free, node);
+	pthread_mutex_lock(&graph->state_lock);
+	if (graph_node_state(graph, node) == NODE_CANCELLED) {
+		graph_node_set_state(graph, node, NODE_FREE);
+		node_chain_append(graph, &graph->free, node);
 	}
-	link_write(queue_place(queue, place), 0);
-	while (queue->start < queue->taken && !link_read(queue_place(queue, queue->start)))
+	link_write(insert_queue_at(queue, position), 0);
+	while (queue->start < queue->taken && !link_read(insert_queue_at(queue, queue->start)))
 		queue->start++;
 	graph->waiting_count--;
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 }
 
-bool insert_next(struct walker *walker)
+bool insert_next(struct workspace *workspace)
 {
-	struct graph *graph = walker->graph;
-	struct queue *queue = &graph->waiting;
+	struct graph *graph = workspace->graph;
+	struct insert_queue *queue = &graph->waiting;
 
-	pthread_mutex_lock(&graph->queue);
-	size_t place = queue->taken;
-	uint32_t node = place < queue->end ? link_read(queue_place(queue, queue->taken++)) : 0;
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_lock(&graph->state_lock);
+	size_t position = queue->taken;
+	uint32_t node =
+		position < queue->end ? link_read(insert_queue_at(queue, queue->taken++)) : 0;
+	pthread_mutex_unlock(&graph->state_lock);
 
 	if (!node)
 		return false;
-	if (node_state(graph, node) == NODE_WAITING)
-		link_node(walker, node);
-	leave_queue(graph, place, node);
+	if (graph_node_state(graph, node) == NODE_WAITING)
+		link_node(workspace, node);
+	leave_queue(graph, position, node);
 	return true;
 }

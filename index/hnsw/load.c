@@ -57,7 +57,8 @@ static int read_header(struct loader *loader, const struct hnsw_config *config, 
 		return error_set(err, EINVAL, "the saved graph was built with other settings");
 	if (header[HEADER_NODES] >= MAX_SLOTS ||
 	    header[HEADER_NODES] > loader->rest.size / (2 * sizeof(uint32_t)) ||
-	    header[HEADER_ROOT] > header[HEADER_NODES] || header[HEADER_TOP] > header[HEADER_NODES])
+	    header[HEADER_ROOT] > header[HEADER_NODES] ||
+	    header[HEADER_ENTRY_POINT] > header[HEADER_NODES])
 		return damaged(err, "its header is impossible");
 	return 0;
 }
@@ -69,10 +70,10 @@ static bool is_node(const struct loader *loader, uint32_t number)
 
 static int read_list(struct loader *loader, uint32_t node, unsigned level, struct error *err)
 {
-	link_t *links = node_links(loader->graph, node, level);
+	link_t *links = graph_node_links(loader->graph, node, level);
 	uint32_t count = take_word(loader);
 
-	if (count > level_width(loader->graph, level))
+	if (count > graph_max_links(loader->graph, level))
 		return damaged(err, "a list is too long");
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t next = take_word(loader);
@@ -89,25 +90,25 @@ static int read_node(struct loader *loader, struct error *err)
 	struct graph *graph = loader->graph;
 	uint32_t flags = take_word(loader);
 
-	if (loader->overrun || flags >> SAVED_BLUR_SHIFT >= BLUR_GRADES)
+	if (loader->overrun || flags >> SAVED_AMBIGUITY_SHIFT >= AMBIGUITY_KINDS)
 		return damaged(err, "a node is missing or of an unknown kind");
 	uint32_t slot = graph_append_node(graph, flags & SAVED_LEVEL);
 	if (!slot)
 		return error_nomem(err);
-	struct node *node = node_at(graph, slot);
-	node_set_state(graph, slot, flags & SAVED_WAITING ? NODE_WAITING : NODE_LINKED);
+	struct graph_node *node = graph_node(graph, slot);
+	graph_node_set_state(graph, slot, flags & SAVED_WAITING ? NODE_WAITING : NODE_LINKED);
 	if (flags & SAVED_WAITING)
 		return 0;
 
-	node->blur = (uint8_t)(flags >> SAVED_BLUR_SHIFT);
-	node->birth = take_word(loader);
-	node->anchor = take_word(loader);
-	if (node->anchor > loader->header[HEADER_NODES] || node->birth > MAX_SLOTS)
+	node->ambiguity = (uint8_t)(flags >> SAVED_AMBIGUITY_SHIFT);
+	node->link_order = take_word(loader);
+	node->parent = take_word(loader);
+	if (node->parent > loader->header[HEADER_NODES] || node->link_order > MAX_SLOTS)
 		return damaged(err, "a node's anchor or age is impossible");
-	if (node->birth >= graph->births)
-		graph->births = node->birth + 1;
+	if (node->link_order >= graph->next_link_order)
+		graph->next_link_order = node->link_order + 1;
 	graph->linked_count++;
-	graph->blur_counts[node->blur]++;
+	graph->ambiguity_counts[node->ambiguity]++;
 
 	int rc = 0;
 	for (unsigned level = 0; rc == 0 && level <= node->level; level++)
@@ -118,10 +119,10 @@ static int read_node(struct loader *loader, struct error *err)
 static int read_owner(struct loader *loader, struct error *err)
 {
 	struct graph *graph = loader->graph;
-	uint32_t owner = take_word(loader), parts = take_word(loader), entry = 0;
+	uint32_t owner = take_word(loader), parts = take_word(loader), ref = 0;
 
-	if (owner >= graph->unrestored_end || owner_entry(graph, owner) || parts == 0 ||
-	    parts > loader->rest.size / sizeof(uint32_t))
+	if (owner >= graph->unrestored_end || graph_first_ref_of_owner(graph, owner) ||
+	    parts == 0 || parts > loader->rest.size / sizeof(uint32_t))
 		return damaged(err, "an owner is impossible");
 	int rc = owners_reserve(graph, owner, parts, err);
 	if (rc < 0)
@@ -132,32 +133,32 @@ static int read_owner(struct loader *loader, struct error *err)
 
 		if (!is_node(loader, node))
 			return damaged(err, "a part has no node");
-		entry = owners_append(graph, owner, entry, node);
+		ref = owners_append(graph, owner, ref, node);
 	}
 	return 0;
 }
 
 /* Checks the whole, and puts back the work that was left to do. */
-static int resume(struct graph *graph, struct error *err)
+static int validate_and_requeue(struct graph *graph, struct error *err)
 {
 	uint32_t waiting = graph->node_end - 1 - graph->linked_count;
 
 	for (uint32_t node = 1; node < graph->node_end; node++) {
-		if (node_at(graph, node)->first_entry)
+		if (graph_node(graph, node)->first_ref)
 			continue;
-		if (!node_is_linked(graph, node))
+		if (!graph_node_is_linked(graph, node))
 			return damaged(err, "a waiting node has no owner");
-		graph_kill(graph, node);
+		graph_delete_node(graph, node);
 	}
 	if (graph_validate_links(graph, err) < 0) {
 		err->code = err->code == ENOMEM ? ENOMEM : EINVAL;
 		return error_prefix(err, "the saved graph is damaged: ");
 	}
-	int rc = rows_reserve(graph, graph->node_end, err);
+	int rc = code_table_reserve(graph, graph->node_end, err);
 	if (rc == 0)
 		rc = graph_reserve_loaded(graph, waiting, err);
 	for (uint32_t node = 1; rc == 0 && node < graph->node_end; node++)
-		if (node_state(graph, node) == NODE_WAITING)
+		if (graph_node_state(graph, node) == NODE_WAITING)
 			graph_enqueue(graph, node);
 	return rc;
 }
@@ -172,7 +173,7 @@ static int read_graph(struct loader *loader, size_t owner_limit, struct error *e
 		return error_nomem(err);
 	graph->unrestored_end = owner_limit;
 	graph->root = loader->header[HEADER_ROOT];
-	graph->top = loader->header[HEADER_TOP];
+	graph->entry_point = loader->header[HEADER_ENTRY_POINT];
 
 	for (uint32_t i = 0; rc == 0 && i < loader->header[HEADER_NODES]; i++)
 		rc = read_node(loader, err);
@@ -182,7 +183,7 @@ static int read_graph(struct loader *loader, size_t owner_limit, struct error *e
 		return rc;
 	if (loader->overrun || loader->rest.size)
 		return damaged(err, "its length is wrong");
-	return resume(graph, err);
+	return validate_and_requeue(graph, err);
 }
 
 int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_limit,
@@ -194,7 +195,7 @@ int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_
 
 	if (rc < 0)
 		return rc;
-	rc = index_create(config, loader.header[HEADER_WIDE], &index, err);
+	rc = hnsw_create_with_codes(config, loader.header[HEADER_IS_FLOAT32], &index, err);
 	if (rc < 0)
 		return rc;
 	loader.graph = index->graph;

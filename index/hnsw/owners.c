@@ -2,46 +2,47 @@
 
 #include <xxhash.h>
 
-static uint32_t *bucket_of(const struct graph *graph, struct row row)
+static uint32_t *bucket_of(const struct graph *graph, struct vector_code code)
 {
 	uint64_t hash = 0;
 
-	for (enum grain grain = 0; grain < GRAINS; grain++)
-		hash = hash * 3 + XXH3_64bits(row.halves[grain], graph->codec.half_sizes[grain]);
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++)
+		hash = hash * 3 +
+		       XXH3_64bits(code.halves[precision], graph->quantizer.half_sizes[precision]);
 	return (uint32_t *)graph->buckets.data + (hash & (graph->bucket_count - 1));
 }
 
-static void enter_bucket(struct graph *graph, uint32_t node)
+static void add_to_bucket(struct graph *graph, uint32_t node)
 {
-	uint32_t *bucket = bucket_of(graph, node_row(graph, node));
+	uint32_t *bucket = bucket_of(graph, graph_node_code(graph, node));
 
-	node_at(graph, node)->next = *bucket;
+	graph_node(graph, node)->next = *bucket;
 	*bucket = node;
 }
 
-bool node_has_row(const struct graph *graph, uint32_t node, struct row row)
+bool graph_node_has_code(const struct graph *graph, uint32_t node, struct vector_code code)
 {
-	for (enum grain grain = 0; grain < GRAINS; grain++)
-		if (memcmp(node_row(graph, node).halves[grain], row.halves[grain],
-			   graph->codec.half_sizes[grain]) != 0)
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++)
+		if (memcmp(graph_node_code(graph, node).halves[precision], code.halves[precision],
+			   graph->quantizer.half_sizes[precision]) != 0)
 			return false;
 	return true;
 }
 
-uint32_t rows_find(const struct graph *graph, struct row row)
+uint32_t code_table_find(const struct graph *graph, struct vector_code code)
 {
-	uint32_t node = graph->bucket_count ? *bucket_of(graph, row) : 0;
+	uint32_t node = graph->bucket_count ? *bucket_of(graph, code) : 0;
 
-	while (node && !node_has_row(graph, node, row))
-		node = node_at(graph, node)->next;
+	while (node && !graph_node_has_code(graph, node, code))
+		node = graph_node(graph, node)->next;
 	return node;
 }
 
-int rows_reserve(struct graph *graph, size_t count, struct error *err)
+int code_table_reserve(struct graph *graph, size_t count, struct error *err)
 {
 	size_t buckets = graph->bucket_count ? graph->bucket_count : 8;
 
-	while (buckets < graph->filed_count + count)
+	while (buckets < graph->hashed_count + count)
 		buckets *= 2;
 	if (buckets == graph->bucket_count)
 		return 0;
@@ -50,44 +51,44 @@ int rows_reserve(struct graph *graph, size_t count, struct error *err)
 	graph->bucket_count = buckets;
 	memset(graph->buckets.data, 0, buckets * sizeof(uint32_t));
 	for (uint32_t node = 1; node < graph->node_end; node++)
-		if (node_at(graph, node)->filed)
-			enter_bucket(graph, node);
+		if (graph_node(graph, node)->is_hashed)
+			add_to_bucket(graph, node);
 	return 0;
 }
 
-void rows_file_in_place(struct graph *graph, uint32_t node)
+void code_table_add(struct graph *graph, uint32_t node)
 {
-	enter_bucket(graph, node);
-	node_at(graph, node)->filed = true;
-	graph->filed_count++;
+	add_to_bucket(graph, node);
+	graph_node(graph, node)->is_hashed = true;
+	graph->hashed_count++;
 }
 
-void rows_file(struct graph *graph, uint32_t node, struct row row)
+void code_table_copy_and_add(struct graph *graph, uint32_t node, struct vector_code code)
 {
-	for (enum grain grain = 0; grain < GRAINS; grain++)
-		memcpy(node_row(graph, node).halves[grain], row.halves[grain],
-		       graph->codec.half_sizes[grain]);
-	rows_file_in_place(graph, node);
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++)
+		memcpy(graph_node_code(graph, node).halves[precision], code.halves[precision],
+		       graph->quantizer.half_sizes[precision]);
+	code_table_add(graph, node);
 }
 
-static void unfile_row(struct graph *graph, uint32_t node)
+static void code_table_remove(struct graph *graph, uint32_t node)
 {
-	uint32_t *from = bucket_of(graph, node_row(graph, node));
+	uint32_t *from = bucket_of(graph, graph_node_code(graph, node));
 
 	while (*from != node)
-		from = &node_at(graph, *from)->next;
-	*from = node_at(graph, node)->next;
-	node_at(graph, node)->filed = false;
-	graph->filed_count--;
+		from = &graph_node(graph, *from)->next;
+	*from = graph_node(graph, node)->next;
+	graph_node(graph, node)->is_hashed = false;
+	graph->hashed_count--;
 }
 
 int owners_reserve(struct graph *graph, uint32_t owner, size_t parts, struct error *err)
 {
-	size_t entries = (size_t)graph->entry_count + 1 + parts, owners = (size_t)owner + 1;
+	size_t refs = (size_t)graph->vector_count + 1 + parts, owners = (size_t)owner + 1;
 
-	if (owner == HNSW_NO_OWNER || parts > MAX_SLOTS || entries > MAX_SLOTS)
+	if (owner == HNSW_NO_OWNER || parts > MAX_SLOTS || refs > MAX_SLOTS)
 		return error_set(err, EFBIG, "an index holds at most %u vectors", MAX_SLOTS - 1);
-	if (!region_reserve(&graph->entries, entries * sizeof(struct entry)) ||
+	if (!region_reserve(&graph->refs, refs * sizeof(struct vector_ref)) ||
 	    !region_reserve(&graph->owners, owners * sizeof(uint32_t)))
 		return error_nomem(err);
 	for (; graph->owner_end < owners; graph->owner_end++)
@@ -97,84 +98,86 @@ int owners_reserve(struct graph *graph, uint32_t owner, size_t parts, struct err
 
 uint32_t owners_append(struct graph *graph, uint32_t owner, uint32_t previous, uint32_t node)
 {
-	uint32_t entry = graph->free_entry, twin = node_at(graph, node)->first_entry;
+	uint32_t ref = graph->free_ref, duplicate = graph_node(graph, node)->first_ref;
 
-	if (entry)
-		graph->free_entry = entry_at(graph, entry)->next_part;
+	if (ref)
+		graph->free_ref = graph_ref(graph, ref)->next_part;
 	else
-		entry = graph->entry_end++;
-	graph->entry_count++;
-	*entry_at(graph, entry) = (struct entry){.owner = owner, .node = node, .next_twin = twin};
-	if (twin)
-		entry_at(graph, twin)->previous_twin = entry;
-	node_at(graph, node)->first_entry = entry;
+		ref = graph->ref_end++;
+	graph->vector_count++;
+	*graph_ref(graph, ref) =
+		(struct vector_ref){.owner = owner, .node = node, .next_duplicate = duplicate};
+	if (duplicate)
+		graph_ref(graph, duplicate)->previous_duplicate = ref;
+	graph_node(graph, node)->first_ref = ref;
 
 	if (previous) {
-		entry_at(graph, entry)->part = entry_at(graph, previous)->part + 1;
-		entry_at(graph, previous)->next_part = entry;
+		graph_ref(graph, ref)->part = graph_ref(graph, previous)->part + 1;
+		graph_ref(graph, previous)->next_part = ref;
 	} else {
-		((uint32_t *)graph->owners.data)[owner] = entry;
+		((uint32_t *)graph->owners.data)[owner] = ref;
 		graph->owner_count++;
 	}
-	return entry;
+	return ref;
 }
 
 size_t owners_count_parts(const struct graph *graph, uint32_t owner)
 {
 	size_t parts = 0;
 
-	for (uint32_t at = owner_entry(graph, owner); at; at = entry_at(graph, at)->next_part)
+	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
+	     at = graph_ref(graph, at)->next_part)
 		parts++;
 	return parts;
 }
 
-static void drop_entry(struct graph *graph, uint32_t number)
+static void drop_ref(struct graph *graph, uint32_t number)
 {
-	struct entry *entry = entry_at(graph, number);
-	struct node *node = node_at(graph, entry->node);
+	struct vector_ref *ref = graph_ref(graph, number);
+	struct graph_node *node = graph_node(graph, ref->node);
 
-	if (entry->next_twin)
-		entry_at(graph, entry->next_twin)->previous_twin = entry->previous_twin;
-	if (entry->previous_twin)
-		entry_at(graph, entry->previous_twin)->next_twin = entry->next_twin;
+	if (ref->next_duplicate)
+		graph_ref(graph, ref->next_duplicate)->previous_duplicate = ref->previous_duplicate;
+	if (ref->previous_duplicate)
+		graph_ref(graph, ref->previous_duplicate)->next_duplicate = ref->next_duplicate;
 	else
-		node->first_entry = entry->next_twin;
-	if (!node->first_entry) {
-		if (node->filed)
-			unfile_row(graph, entry->node);
-		graph_kill(graph, entry->node);
+		node->first_ref = ref->next_duplicate;
+	if (!node->first_ref) {
+		if (node->is_hashed)
+			code_table_remove(graph, ref->node);
+		graph_delete_node(graph, ref->node);
 	}
-	*entry = (struct entry){.next_part = graph->free_entry};
-	graph->free_entry = number;
-	graph->entry_count--;
+	*ref = (struct vector_ref){.next_part = graph->free_ref};
+	graph->free_ref = number;
+	graph->vector_count--;
 }
 
 void owners_remove(struct graph *graph, uint32_t owner)
 {
-	uint32_t entry = owner_entry(graph, owner);
+	uint32_t ref = graph_first_ref_of_owner(graph, owner);
 
-	if (!entry)
+	if (!ref)
 		return;
 	if (owner < graph->unrestored_end && bit_test(graph->unrestored, owner))
 		bit_flip(graph->unrestored, owner);
 	((uint32_t *)graph->owners.data)[owner] = 0;
 	graph->owner_count--;
-	while (entry) {
-		uint32_t next = entry_at(graph, entry)->next_part;
+	while (ref) {
+		uint32_t next = graph_ref(graph, ref)->next_part;
 
-		drop_entry(graph, entry);
-		entry = next;
+		drop_ref(graph, ref);
+		ref = next;
 	}
 }
 
-static uint32_t node_for(struct graph *graph, const float *vector)
+static uint32_t find_or_add_node(struct graph *graph, const float *vector)
 {
-	codec_encode(&graph->codec, vector, graph->staged);
+	quantizer_encode(&graph->quantizer, vector, graph->scratch_code);
 
-	uint32_t node = rows_find(graph, graph->staged);
+	uint32_t node = code_table_find(graph, graph->scratch_code);
 	if (!node) {
 		node = graph_new_node(graph);
-		rows_file(graph, node, graph->staged);
+		code_table_copy_and_add(graph, node, graph->scratch_code);
 		graph_enqueue(graph, node);
 	}
 	return node;
@@ -187,19 +190,19 @@ int owners_add(struct graph *graph, uint32_t owner, const float *vectors, size_t
 	int rc = owners_reserve(graph, owner, parts, err);
 
 	if (rc == 0)
-		rc = codec_check(vectors, parts * dimension, err);
+		rc = quantizer_check_finite(vectors, parts * dimension, err);
 	if (rc == 0)
-		rc = rows_reserve(graph, parts, err);
+		rc = code_table_reserve(graph, parts, err);
 	if (rc == 0)
 		rc = graph_reserve(graph, parts, err);
 	if (rc < 0)
 		return rc;
 
 	owners_remove(graph, owner);
-	uint32_t entry = 0;
+	uint32_t ref = 0;
 	for (size_t part = 0; part < parts; part++)
-		entry = owners_append(graph, owner, entry,
-				      node_for(graph, vectors + part * dimension));
-	graph_measure(graph);
+		ref = owners_append(graph, owner, ref,
+				    find_or_add_node(graph, vectors + part * dimension));
+	graph_update_memory_use(graph);
 	return 0;
 }

@@ -14,12 +14,12 @@ int owners_reserve(struct graph *graph, uint32_t owner, size_t parts, struct err
 uint32_t owners_append(struct graph *graph, uint32_t owner, uint32_t previous, uint32_t node);
 size_t owners_count_parts(const struct graph *graph, uint32_t owner);
 
-bool node_has_row(const struct graph *graph, uint32_t node, struct row row);
+bool graph_node_has_code(const struct graph *graph, uint32_t node, struct vector_code code);
 /* The node with this very row, or 0. */
-uint32_t rows_find(const struct graph *graph, struct row row);
+uint32_t code_table_find(const struct graph *graph, struct vector_code code);
 /* Room for `count` more calls of the next two. */
-int rows_reserve(struct graph *graph, size_t count, struct error *err);
+int code_table_reserve(struct graph *graph, size_t count, struct error *err);
 /* Lets the node be found by the row that it has. */
-void rows_file_in_place(struct graph *graph, uint32_t node);
+void code_table_add(struct graph *graph, uint32_t node);
 /* The same, after giving it this row. */
-void rows_file(struct graph *graph, uint32_t node, struct row row);
+void code_table_copy_and_add(struct graph *graph, uint32_t node, struct vector_code code);

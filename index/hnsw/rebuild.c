@@ -32,26 +32,26 @@ static bool codes_are_too_coarse(const struct graph *graph)
 {
 	size_t tolerated = MIN_AMBIGUOUS_NODES + graph->linked_count / AMBIGUOUS_ONE_IN;
 
-	return !graph->codec.wide && graph->blur_counts[BLUR_FINE] > tolerated;
+	return !graph->quantizer.is_float32 && graph->ambiguity_counts[AMBIGUITY_FINE] > tolerated;
 }
 
 bool rebuild_is_due(const struct graph *graph)
 {
 	size_t used = (size_t)graph->linked_count + graph->waiting_count;
 	bool sparse = graph->node_end > MIN_SPARSE_SLOTS && used * SPARSE_ONE_IN < graph->node_end;
-	bool link_order_running_out = graph->births > MAX_SLOTS;
+	bool link_order_running_out = graph->next_link_order > MAX_SLOTS;
 
 	return codes_are_too_coarse(graph) || sparse || link_order_running_out;
 }
 
 static void set_graphs(struct hnsw *index, struct graph *graph, struct graph *replacement)
 {
-	pthread_rwlock_wrlock(&index->shape);
+	pthread_rwlock_wrlock(&index->resize_lock);
 	/* Searches may be reading the pointer, unless the call is exclusive. */
 	if (index->graph != graph)
 		index->graph = graph;
 	index->replacement = replacement;
-	pthread_rwlock_unlock(&index->shape);
+	pthread_rwlock_unlock(&index->resize_lock);
 	index->copied_end = 0;
 }
 
@@ -72,12 +72,12 @@ static int create_replacement(struct hnsw *index, struct error *err)
 {
 	struct graph *old = index->graph, *replacement = NULL;
 	bool float32 = codes_are_too_coarse(old) ||
-		       (old->codec.wide && old->entry_count > MIN_SPARSE_SLOTS);
-	int rc = graph_create(&old->config, float32, &index->shape, &replacement, err);
+		       (old->quantizer.is_float32 && old->vector_count > MIN_SPARSE_SLOTS);
+	int rc = graph_create(&old->config, float32, &index->resize_lock, &replacement, err);
 
 	/* At its full size from the start, since growing it would hash every row in one step. */
 	if (rc == 0)
-		rc = rows_reserve(replacement, old->filed_count, err);
+		rc = code_table_reserve(replacement, old->hashed_count, err);
 	if (rc < 0)
 		graph_destroy(replacement);
 	else

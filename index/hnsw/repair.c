@@ -10,11 +10,11 @@
 #include "index/hnsw/neighbors.h"
 
 /* A sweep is due when one slot in this many is bypassed. */
-#define SWEEP_SHARE 32
+#define SWEEP_ONE_IN 32
 /* The slots that one job sweeps, if none needs mending. */
-#define SWEEP_STRETCH 256
+#define SWEEP_SLOTS_PER_JOB 256
 /* The most dead nodes whose lists are read in a search for live ones. */
-#define MOST_DETOURS 64
+#define MAX_TOMBSTONES_FOLLOWED 64
 /* The nearest nodes that are tried in place of each dead link. */
 #define TRIES_PER_LINK 8
 
@@ -22,23 +22,25 @@
  * Finds the live nodes that the dead ones link to. If those are few, it goes on through the dead
  * that they link to. Nodes that the walker has seen are left out.
  */
-static void look_past(struct walker *walker, struct list *dead, unsigned level, struct list *live)
+static void find_beyond_tombstones(struct workspace *workspace, struct neighbor_list *tombstones,
+				   unsigned level, struct neighbor_list *live)
 {
-	const struct graph *graph = walker->graph;
-	size_t direct = dead->count, enough = graph->config.max_neighbors;
-	size_t most = 2 * level_width(graph, 0) < MAX_LINKS ? 2 * level_width(graph, 0) : MAX_LINKS;
-	struct list next;
+	const struct graph *graph = workspace->graph;
+	size_t direct = tombstones->count, enough = graph->config.max_neighbors;
+	size_t most = 2 * graph_max_links(graph, 0) < MAX_LINKS ? 2 * graph_max_links(graph, 0)
+								: MAX_LINKS;
+	struct neighbor_list next;
 
-	for (size_t i = 0; i < dead->count && (i < direct || live->count < enough); i++) {
-		list_read(graph, dead->nodes[i], level, &next);
+	for (size_t i = 0; i < tombstones->count && (i < direct || live->count < enough); i++) {
+		neighbors_read(graph, tombstones->nodes[i], level, &next);
 		for (size_t j = 0; j < next.count; j++) {
 			uint32_t node = next.nodes[j];
 
-			if (!walker_see(walker, node))
+			if (!workspace_visit(workspace, node))
 				continue;
-			if (!node_is_linked(graph, node)) {
-				if (dead->count < MOST_DETOURS)
-					dead->nodes[dead->count++] = node;
+			if (!graph_node_is_linked(graph, node)) {
+				if (tombstones->count < MAX_TOMBSTONES_FOLLOWED)
+					tombstones->nodes[tombstones->count++] = node;
 			} else if (live->count < most) {
 				live->nodes[live->count++] = node;
 			}
@@ -47,181 +49,186 @@ static void look_past(struct walker *walker, struct list *dead, unsigned level, 
 }
 
 /* Moves the dead of a node's list to `dead`, and leaves the walker having seen them all. */
-static void split_list(struct walker *walker, uint32_t node, unsigned level, struct list *live,
-		       struct list *dead)
+static void split_list(struct workspace *workspace, uint32_t node, unsigned level,
+		       struct neighbor_list *live, struct neighbor_list *tombstones)
 {
 	size_t kept = 0;
 
-	list_read(walker->graph, node, level, live);
-	walker_forget(walker);
-	walker_see(walker, node);
-	dead->count = 0;
+	neighbors_read(workspace->graph, node, level, live);
+	workspace_clear_visited(workspace);
+	workspace_visit(workspace, node);
+	tombstones->count = 0;
 	for (size_t i = 0; i < live->count; i++) {
 		uint32_t next = live->nodes[i];
 
-		walker_see(walker, next);
-		if (node_is_linked(walker->graph, next))
+		workspace_visit(workspace, next);
+		if (graph_node_is_linked(workspace->graph, next))
 			live->nodes[kept++] = next;
 		else
-			dead->nodes[dead->count++] = next;
+			tombstones->nodes[tombstones->count++] = next;
 	}
 	live->count = kept;
 }
 
 /* Replaces a node's links to the dead with links to what lies beyond them. */
-static void mend(struct walker *walker, uint32_t node, unsigned level)
+static void replace_tombstone_links(struct workspace *workspace, uint32_t node, unsigned level)
 {
-	struct graph *graph = walker->graph;
+	struct graph *graph = workspace->graph;
 	struct candidate ranked[MAX_LINKS];
-	struct list list, dead, beyond;
+	struct neighbor_list list, tombstones, beyond;
 
-	split_list(walker, node, level, &list, &dead);
-	size_t kept = list.count, most = kept + dead.count, tries = TRIES_PER_LINK * dead.count;
+	split_list(workspace, node, level, &list, &tombstones);
+	size_t kept = list.count, most = kept + tombstones.count,
+	       tries = TRIES_PER_LINK * tombstones.count;
 
 	beyond.count = 0;
-	look_past(walker, &dead, level, &beyond);
-	list_rank(graph, node, &beyond, ranked);
-	list_choose(graph, &list, most, ranked, beyond.count < tries ? beyond.count : tries);
-	list_write(graph, node, level, &list);
+	find_beyond_tombstones(workspace, &tombstones, level, &beyond);
+	neighbors_rank(graph, node, &beyond, ranked);
+	neighbors_select(graph, &list, most, ranked, beyond.count < tries ? beyond.count : tries);
+	neighbors_write(graph, node, level, &list);
 	for (size_t i = kept; i < list.count; i++)
-		links_connect(graph, list.nodes[i], node, level);
+		neighbors_connect(graph, list.nodes[i], node, level);
 }
 
 /* The live nodes that a node links to, directly or through the dead. */
-static void find_neighbours(struct walker *walker, uint32_t node, unsigned level, struct list *live)
+static void find_live_neighbors(struct workspace *workspace, uint32_t node, unsigned level,
+				struct neighbor_list *live)
 {
-	struct list dead;
+	struct neighbor_list tombstones;
 
-	split_list(walker, node, level, live, &dead);
-	look_past(walker, &dead, level, live);
+	split_list(workspace, node, level, live, &tombstones);
+	find_beyond_tombstones(workspace, &tombstones, level, live);
 }
 
-static void anchor_afresh(struct walker *walker, uint32_t node, const struct list *siblings)
+static void find_new_parent(struct workspace *workspace, uint32_t node,
+			    const struct neighbor_list *siblings)
 {
-	struct graph *graph = walker->graph;
+	struct graph *graph = workspace->graph;
 	struct candidate ranked[MAX_LINKS];
-	struct list near;
+	struct neighbor_list near;
 
-	find_neighbours(walker, node, 0, &near);
+	find_live_neighbors(workspace, node, 0, &near);
 	bool any_older = false;
 	for (size_t i = 0; i < near.count; i++)
-		any_older |= node_is_older(graph, near.nodes[i], node);
+		any_older |= graph_node_is_older(graph, near.nodes[i], node);
 	for (size_t i = 0; !any_older && i < siblings->count && near.count < MAX_LINKS; i++)
-		if (walker_see(walker, siblings->nodes[i]))
+		if (workspace_visit(workspace, siblings->nodes[i]))
 			near.nodes[near.count++] = siblings->nodes[i];
-	list_rank(graph, node, &near, ranked);
-	links_anchor(graph, node, ranked, near.count);
+	neighbors_rank(graph, node, &near, ranked);
+	neighbors_assign_parent(graph, node, ranked, near.count);
 	/* The anchor has to be older and so may be far, where no search for this node would go. */
-	if (near.count && node_is_linked(graph, ranked[0].node))
-		links_connect(graph, ranked[0].node, node, 0);
+	if (near.count && graph_node_is_linked(graph, ranked[0].node))
+		neighbors_connect(graph, ranked[0].node, node, 0);
 }
 
-static void replace_top(struct walker *walker, uint32_t dead)
+static void replace_entry_point(struct workspace *workspace, uint32_t tombstone)
 {
-	struct graph *graph = walker->graph;
+	struct graph *graph = workspace->graph;
 	uint32_t root = link_read(&graph->root);
-	struct list live;
+	struct neighbor_list live;
 
-	for (unsigned level = node_at(graph, dead)->level + 1U; level-- > 0;) {
-		find_neighbours(walker, dead, level, &live);
+	for (unsigned level = graph_node(graph, tombstone)->level + 1U; level-- > 0;) {
+		find_live_neighbors(workspace, tombstone, level, &live);
 		if (live.count) {
-			link_write(&graph->top, live.nodes[0]);
+			link_write(&graph->entry_point, live.nodes[0]);
 			return;
 		}
 	}
-	link_write(&graph->top, root);
+	link_write(&graph->entry_point, root);
 }
 
-static void bypass(struct walker *walker, uint32_t dead)
+static void repair_around(struct workspace *workspace, uint32_t tombstone)
 {
-	struct graph *graph = walker->graph;
-	struct list neighbours, theirs;
+	struct graph *graph = workspace->graph;
+	struct neighbor_list neighbors, theirs;
 
-	if (link_read(&graph->root) == dead)
+	if (link_read(&graph->root) == tombstone)
 		link_write(&graph->root, 0);
-	for (unsigned level = node_at(graph, dead)->level + 1U; level-- > 0;) {
-		list_read(graph, dead, level, &neighbours);
-		list_drop_dead(graph, &neighbours);
-		for (size_t i = 0; i < neighbours.count; i++) {
-			list_read(graph, neighbours.nodes[i], level, &theirs);
-			if (list_has(&theirs, dead))
-				mend(walker, neighbours.nodes[i], level);
+	for (unsigned level = graph_node(graph, tombstone)->level + 1U; level-- > 0;) {
+		neighbors_read(graph, tombstone, level, &neighbors);
+		neighbors_drop_tombstones(graph, &neighbors);
+		for (size_t i = 0; i < neighbors.count; i++) {
+			neighbors_read(graph, neighbors.nodes[i], level, &theirs);
+			if (neighbors_contain(&theirs, tombstone))
+				replace_tombstone_links(workspace, neighbors.nodes[i], level);
 		}
 	}
-	for (size_t i = 0; i < neighbours.count; i++)
-		if (node_at(graph, neighbours.nodes[i])->anchor == dead)
-			anchor_afresh(walker, neighbours.nodes[i], &neighbours);
-	if (link_read(&graph->top) == dead || !link_read(&graph->top))
-		replace_top(walker, dead);
+	for (size_t i = 0; i < neighbors.count; i++)
+		if (graph_node(graph, neighbors.nodes[i])->parent == tombstone)
+			find_new_parent(workspace, neighbors.nodes[i], &neighbors);
+	if (link_read(&graph->entry_point) == tombstone || !link_read(&graph->entry_point))
+		replace_entry_point(workspace, tombstone);
 }
 
-bool repair_next(struct walker *walker)
+bool repair_next(struct workspace *workspace)
 {
-	struct graph *graph = walker->graph;
+	struct graph *graph = workspace->graph;
 
-	if (graph->removed_count == 0)
+	if (graph->unrepaired_count == 0)
 		return false;
-	pthread_mutex_lock(&graph->edit);
-	pthread_mutex_lock(&graph->queue);
-	uint32_t node = chain_take(graph, &graph->removed);
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_lock(&graph->link_lock);
+	pthread_mutex_lock(&graph->state_lock);
+	uint32_t node = node_chain_take(graph, &graph->unrepaired);
+	pthread_mutex_unlock(&graph->state_lock);
 
 	if (node) {
-		bypass(walker, node);
-		pthread_mutex_lock(&graph->queue);
-		node_set_state(graph, node, NODE_BYPASSED);
-		chain_add(graph, &graph->bypassed, node);
-		graph->removed_count--;
-		pthread_mutex_unlock(&graph->queue);
+		repair_around(workspace, node);
+		pthread_mutex_lock(&graph->state_lock);
+		graph_node_set_state(graph, node, NODE_REPAIRED);
+		node_chain_append(graph, &graph->repaired, node);
+		graph->unrepaired_count--;
+		pthread_mutex_unlock(&graph->state_lock);
 	}
-	pthread_mutex_unlock(&graph->edit);
+	pthread_mutex_unlock(&graph->link_lock);
 	return node != 0;
 }
 
 size_t sweep_backlog(const struct graph *graph)
 {
-	bool due = (size_t)graph->bypassed.count * SWEEP_SHARE >= graph->node_end;
+	bool due = (size_t)graph->repaired.count * SWEEP_ONE_IN >= graph->node_end;
 
-	return graph->sweeping.count + (due ? graph->bypassed.count : 0);
+	return graph->sweeping.count + (due ? graph->repaired.count : 0);
 }
 
-static void set_states(struct graph *graph, const struct chain *chain, enum node_state state)
+static void set_states(struct graph *graph, const struct node_chain *chain,
+		       enum graph_node_state state)
 {
-	for (uint32_t node = chain->first; node; node = node_at(graph, node)->next)
-		node_set_state(graph, node, state);
+	for (uint32_t node = chain->first; node; node = graph_node(graph, node)->next)
+		graph_node_set_state(graph, node, state);
 }
 
 /* Returns whether it mended any list. The dead that stay need only lose those that go. */
-static bool sweep_node(struct walker *walker, uint32_t node)
+static bool sweep_node(struct workspace *workspace, uint32_t node)
 {
-	struct graph *graph = walker->graph;
-	enum node_state state = node_state(graph, node);
-	bool mended = false;
-	struct list list;
+	struct graph *graph = workspace->graph;
+	enum graph_node_state state = graph_node_state(graph, node);
+	bool changed = false;
+	struct neighbor_list list;
 
-	if (state != NODE_LINKED && state != NODE_REMOVED && state != NODE_BYPASSED)
+	if (state != NODE_LINKED && state != NODE_UNREPAIRED && state != NODE_REPAIRED)
 		return false;
-	for (unsigned level = 0; level <= node_at(graph, node)->level; level++) {
+	for (unsigned level = 0; level <= graph_node(graph, node)->level; level++) {
 		size_t kept = 0;
 
-		list_read(graph, node, level, &list);
+		neighbors_read(graph, node, level, &list);
 		for (size_t i = 0; i < list.count; i++)
-			if (node_state(graph, list.nodes[i]) != NODE_SWEEPING)
+			if (graph_node_state(graph, list.nodes[i]) != NODE_SWEEPING)
 				list.nodes[kept++] = list.nodes[i];
 		if (kept == list.count)
 			continue;
 		list.count = kept;
 		if (state == NODE_LINKED)
-			mend(walker, node, level);
+			replace_tombstone_links(workspace, node, level);
 		else
-			list_write(graph, node, level, &list);
-		mended = true;
+			neighbors_write(graph, node, level, &list);
+		changed = true;
 	}
 	/* A dead top's heir was merely the highest node within reach. */
 	if (state == NODE_LINKED &&
-	    node_at(graph, node)->level > node_at(graph, link_read(&graph->top))->level)
-		link_write(&graph->top, node);
-	return mended;
+	    graph_node(graph, node)->level >
+		    graph_node(graph, link_read(&graph->entry_point))->level)
+		link_write(&graph->entry_point, node);
+	return changed;
 }
 
 /* Returns whether a sweep is under way. */
@@ -229,12 +236,12 @@ static bool begin_sweep(struct graph *graph)
 {
 	if (graph->sweeping.count)
 		return true;
-	pthread_mutex_lock(&graph->queue);
+	pthread_mutex_lock(&graph->state_lock);
 	if (sweep_backlog(graph))
-		chain_move(graph, &graph->sweeping, &graph->bypassed);
+		node_chain_move(graph, &graph->sweeping, &graph->repaired);
 	graph->sweep_at = 1;
 	graph->sweep_end = graph->node_end;
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 	set_states(graph, &graph->sweeping, NODE_SWEEPING);
 	return graph->sweeping.count != 0;
 }
@@ -242,31 +249,31 @@ static bool begin_sweep(struct graph *graph)
 static void end_sweep(struct graph *graph)
 {
 	set_states(graph, &graph->sweeping, NODE_FREE);
-	pthread_mutex_lock(&graph->queue);
-	graph->dead_count -= graph->sweeping.count;
-	chain_move(graph, &graph->swept, &graph->sweeping);
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_lock(&graph->state_lock);
+	graph->tombstone_count -= graph->sweeping.count;
+	node_chain_move(graph, &graph->swept, &graph->sweeping);
+	pthread_mutex_unlock(&graph->state_lock);
 }
 
-bool sweep_next(struct walker *walker)
+bool sweep_next(struct workspace *workspace)
 {
-	struct graph *graph = walker->graph;
+	struct graph *graph = workspace->graph;
 
-	pthread_mutex_lock(&graph->queue);
+	pthread_mutex_lock(&graph->state_lock);
 	bool wanted = sweep_backlog(graph) != 0;
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_unlock(&graph->state_lock);
 	if (!wanted)
 		return false;
 
-	pthread_mutex_lock(&graph->edit);
+	pthread_mutex_lock(&graph->link_lock);
 	bool sweeping = begin_sweep(graph);
-	for (size_t effort = 0; sweeping && effort < SWEEP_STRETCH;) {
-		effort += sweep_node(walker, graph->sweep_at++) ? SWEEP_STRETCH / 8 : 1;
+	for (size_t effort = 0; sweeping && effort < SWEEP_SLOTS_PER_JOB;) {
+		effort += sweep_node(workspace, graph->sweep_at++) ? SWEEP_SLOTS_PER_JOB / 8 : 1;
 		if (graph->sweep_at == graph->sweep_end) {
 			end_sweep(graph);
 			break;
 		}
 	}
-	pthread_mutex_unlock(&graph->edit);
+	pthread_mutex_unlock(&graph->link_lock);
 	return sweeping;
 }

@@ -6,39 +6,40 @@
 
 /* The owners that are already hits, in open addressing. */
 struct owner_set {
-	uint32_t *places;
+	uint32_t *positions;
 	unsigned bits;
 };
 
-void finalists_add(struct finalists *finalists, const struct entry *entry, double low)
+void rerank_add(struct rerank_list *rerank, const struct vector_ref *ref, double low)
 {
-	if (finalists->count == finalists->capacity) {
-		size_t capacity = finalists->capacity ? 2 * finalists->capacity : FIRST_CAPACITY;
-		struct finalist *items = reallocarray(finalists->items, capacity, sizeof(*items));
+	if (rerank->count == rerank->capacity) {
+		size_t capacity = rerank->capacity ? 2 * rerank->capacity : FIRST_CAPACITY;
+		struct rerank_candidate *items =
+			reallocarray(rerank->items, capacity, sizeof(*items));
 
 		if (!items) {
-			finalists->failed = true;
+			rerank->failed = true;
 			return;
 		}
-		finalists->items = items;
-		finalists->capacity = capacity;
+		rerank->items = items;
+		rerank->capacity = capacity;
 	}
-	finalists->items[finalists->count++] = (struct finalist){
+	rerank->items[rerank->count++] = (struct rerank_candidate){
 		.distance = distance_round(low),
-		.owner = entry->owner,
-		.part = entry->part,
+		.owner = ref->owner,
+		.part = ref->part,
 	};
 }
 
-void finalists_finish(struct finalists *finalists)
+void rerank_finish(struct rerank_list *rerank)
 {
-	free(finalists->items);
-	*finalists = (struct finalists){0};
+	free(rerank->items);
+	*rerank = (struct rerank_list){0};
 }
 
 /* A bound goes before an equal distance, since it may turn out to tie with it and win. */
-static inline bool precedes(const struct vector_source *source, const struct finalist *a,
-			    const struct finalist *b)
+static inline bool precedes(const struct vector_source *source, const struct rerank_candidate *a,
+			    const struct rerank_candidate *b)
 {
 	if (a->distance != b->distance)
 		return a->distance < b->distance;
@@ -49,95 +50,97 @@ static inline bool precedes(const struct vector_source *source, const struct fin
 	return source->compare(source->context, a->owner, b->owner) < 0;
 }
 
-static void sift_down(struct search *search, size_t place)
+static void sift_down(struct query_state *search, size_t position)
 {
-	struct finalist *heap = search->finalists.items, moving = heap[place];
-	size_t count = search->finalists.count;
+	struct rerank_candidate *heap = search->rerank.items, moving = heap[position];
+	size_t count = search->rerank.count;
 
-	for (size_t child; (child = 2 * place + 1) < count; place = child) {
+	for (size_t child; (child = 2 * position + 1) < count; position = child) {
 		if (child + 1 < count && precedes(search->source, &heap[child + 1], &heap[child]))
 			child++;
 		if (!precedes(search->source, &heap[child], &moving))
 			break;
-		heap[place] = heap[child];
+		heap[position] = heap[child];
 	}
-	heap[place] = moving;
+	heap[position] = moving;
 }
 
 /* Where the owner is, or would go. A place holds owner + 1, or 0. */
-static uint32_t *owner_place(const struct owner_set *set, uint32_t owner)
+static uint32_t *owner_slot(const struct owner_set *set, uint32_t owner)
 {
 	size_t at = owner * UINT64_C(0x9e3779b97f4a7c15) >> (64 - set->bits);
 
-	while (set->places[at] && set->places[at] != owner + 1)
+	while (set->positions[at] && set->positions[at] != owner + 1)
 		at = (at + 1) & (((size_t)1 << set->bits) - 1);
-	return &set->places[at];
+	return &set->positions[at];
 }
 
-static int make_exact(const struct search *search, struct finalist *finalist, struct error *err)
+static int make_exact(const struct query_state *search, struct rerank_candidate *candidate,
+		      struct error *err)
 {
 	const struct hnsw_config *config = &search->graph->config;
 	const struct vector_source *source = search->source;
-	const float *vector = source->fetch(source->context, finalist->owner, finalist->part, err);
+	const float *vector =
+		source->fetch(source->context, candidate->owner, candidate->part, err);
 
 	if (!vector)
 		return error_result(err);
-	finalist->distance =
+	candidate->distance =
 		distance_exact(config->space, search->query->vector, vector, config->dimension);
-	finalist->exact = true;
+	candidate->exact = true;
 	return 0;
 }
 
-static void announce_best(const struct search *search)
+static void prefetch_best(const struct query_state *search)
 {
-	const struct finalists *finalists = &search->finalists;
+	const struct rerank_list *rerank = &search->rerank;
 	size_t most = search->k < HNSW_MAX_PREFETCH ? search->k + 1 : HNSW_MAX_PREFETCH, count = 0;
 	struct hnsw_hit best[HNSW_MAX_PREFETCH + 1];
 
-	for (size_t i = 0; i < finalists->count; i++) {
-		const struct finalist *next = &finalists->items[i];
-		size_t place = count;
+	for (size_t i = 0; i < rerank->count; i++) {
+		const struct rerank_candidate *next = &rerank->items[i];
+		size_t position = count;
 
-		for (; place > 0 && best[place - 1].distance > next->distance; place--)
-			best[place] = best[place - 1];
-		best[place] = (struct hnsw_hit){next->owner, next->part, next->distance};
+		for (; position > 0 && best[position - 1].distance > next->distance; position--)
+			best[position] = best[position - 1];
+		best[position] = (struct hnsw_hit){next->owner, next->part, next->distance};
 		count += count < most;
 	}
 	if (count)
 		search->source->prefetch(search->source->context, best, count);
 }
 
-int finalists_rank(struct search *search, struct hnsw_hit *hits, struct error *err)
+int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct error *err)
 {
-	struct finalists *finalists = &search->finalists;
+	struct rerank_list *rerank = &search->rerank;
 	unsigned bits = 66 - (unsigned)__builtin_clzll(search->k);
-	CLEANUP(free_pointer) uint32_t *places = calloc((size_t)1 << bits, sizeof(*places));
-	struct owner_set found = {places, bits};
+	CLEANUP(free_pointer) uint32_t *positions = calloc((size_t)1 << bits, sizeof(*positions));
+	struct owner_set found = {positions, bits};
 	size_t count = 0;
 
-	if (!places || finalists->failed)
+	if (!positions || rerank->failed)
 		return error_nomem(err);
 	if (search->source->prefetch)
-		announce_best(search);
-	for (size_t place = finalists->count / 2; place-- > 0;)
-		sift_down(search, place);
-	while (count < search->k && finalists->count) {
-		struct finalist *best = &finalists->items[0];
-		uint32_t *place = owner_place(&found, best->owner);
+		prefetch_best(search);
+	for (size_t position = rerank->count / 2; position-- > 0;)
+		sift_down(search, position);
+	while (count < search->k && rerank->count) {
+		struct rerank_candidate *best = &rerank->items[0];
+		uint32_t *position = owner_slot(&found, best->owner);
 
-		if (!*place && !best->exact) {
+		if (!*position && !best->exact) {
 			int rc = make_exact(search, best, err);
 			if (rc < 0)
 				return rc;
 		} else {
-			if (!*place)
+			if (!*position)
 				hits[count++] =
 					(struct hnsw_hit){best->owner, best->part, best->distance};
-			*place = best->owner + 1;
-			*best = finalists->items[--finalists->count];
+			*position = best->owner + 1;
+			*best = rerank->items[--rerank->count];
 		}
 		sift_down(search, 0);
 	}
-	finalists->count = 0;
+	rerank->count = 0;
 	return (int)count;
 }

@@ -3,36 +3,36 @@
 
 #include "index/hnsw/graph.h"
 
-struct finalist {
+struct rerank_candidate {
 	double distance; /* a lower bound, until it is exact */
 	uint32_t owner, part;
 	bool exact;
 };
 
-/* Starts as {0}. A failed allocation sticks, and finalists_rank reports it. */
-struct finalists {
-	struct finalist *items;
+/* Starts as {0}. A failed allocation sticks, and rerank_pick_hits reports it. */
+struct rerank_list {
+	struct rerank_candidate *items;
 	size_t count, capacity;
 	bool failed;
 };
 
 /* One query on its way. */
-struct search {
+struct query_state {
 	struct graph *graph;
 	const struct hnsw_query *query;
 	const struct vector_source *source;
-	const struct probe *probe;
+	const struct estimator *estimator;
 	size_t k; /* at least 1, and no more than the index's owners */
-	struct finalists finalists;
+	struct rerank_list rerank;
 };
 
-void finalists_add(struct finalists *finalists, const struct entry *entry, double low);
-void finalists_finish(struct finalists *finalists);
+void rerank_add(struct rerank_list *rerank, const struct vector_ref *ref, double low);
+void rerank_finish(struct rerank_list *rerank);
 /*
  * Fills up to k hits, and returns how many. It fetches a vector only if its bound says that it
  * could be next, and uses up the finalists.
  */
-int finalists_rank(struct search *search, struct hnsw_hit *hits, struct error *err);
+int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct error *err);
 
 /* Adds every part that is not certain to miss the answer, at a cost in step with the matches. */
-void scan_matches(struct search *search);
+void exact_scan(struct query_state *search);

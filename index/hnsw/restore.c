@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #define VALUES_PER_THREAD ((size_t)128 << 10)
-#define OWNERS_PER_SHARE 32
+#define OWNERS_PER_CHUNK 32
 
 struct restoration {
 	struct graph *graph;
@@ -24,16 +24,17 @@ static bool is_unrestored(const struct graph *graph, uint32_t owner, size_t part
 }
 
 /* False if a part differs from a twin that was restored before it. */
-static bool restore_rows(struct graph *graph, uint32_t owner, const float *vectors)
+static bool restore_codes(struct graph *graph, uint32_t owner, const float *vectors)
 {
-	for (uint32_t at = owner_entry(graph, owner); at; at = entry_at(graph, at)->next_part) {
-		uint32_t node = entry_at(graph, at)->node;
+	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
+	     at = graph_ref(graph, at)->next_part) {
+		uint32_t node = graph_ref(graph, at)->node;
 
-		codec_encode(&graph->codec, vectors, graph->staged);
+		quantizer_encode(&graph->quantizer, vectors, graph->scratch_code);
 		vectors += graph->config.dimension;
-		if (!node_at(graph, node)->filed)
-			rows_file(graph, node, graph->staged);
-		else if (!node_has_row(graph, node, graph->staged))
+		if (!graph_node(graph, node)->is_hashed)
+			code_table_copy_and_add(graph, node, graph->scratch_code);
+		else if (!graph_node_has_code(graph, node, graph->scratch_code))
 			return false;
 	}
 	return true;
@@ -45,10 +46,10 @@ int hnsw_restore(struct hnsw *index, uint32_t owner, const float *vectors, size_
 	struct graph *graph = index->graph;
 
 	if (is_unrestored(graph, owner, parts)) {
-		int rc = codec_check(vectors, parts * graph->config.dimension, err);
+		int rc = quantizer_check_finite(vectors, parts * graph->config.dimension, err);
 		if (rc < 0)
 			return rc;
-		if (restore_rows(graph, owner, vectors)) {
+		if (restore_codes(graph, owner, vectors)) {
 			bit_flip(graph->unrestored, owner);
 			return 0;
 		}
@@ -66,24 +67,24 @@ static uint32_t encode_in_place(const struct restoration *job, uint32_t owner, f
 
 	if (!is_unrestored(graph, owner, 1))
 		return 0;
-	uint32_t node = entry_at(graph, owner_entry(graph, owner))->node;
-	if (node_at(graph, node)->filed ||
-	    entry_at(graph, node_at(graph, node)->first_entry)->next_twin ||
+	uint32_t node = graph_ref(graph, graph_first_ref_of_owner(graph, owner))->node;
+	if (graph_node(graph, node)->is_hashed ||
+	    graph_ref(graph, graph_node(graph, node)->first_ref)->next_duplicate ||
 	    !job->read(job->context, owner, vector) ||
-	    codec_check(vector, graph->config.dimension, &ignored) < 0)
+	    quantizer_check_finite(vector, graph->config.dimension, &ignored) < 0)
 		return 0;
-	codec_encode(&graph->codec, vector, node_row(graph, node));
+	quantizer_encode(&graph->quantizer, vector, graph_node_code(graph, node));
 	return node;
 }
 
-static void encode_shares(void *context)
+static void encode_chunks(void *context)
 {
 	struct restoration *job = context;
 	CLEANUP(free_pointer) float *vector = calloc(job->graph->config.dimension, sizeof(float));
 
 	for (size_t at;
-	     vector && (at = atomic_fetch_add(&job->next, OWNERS_PER_SHARE)) < job->count;)
-		for (size_t i = at; i < at + OWNERS_PER_SHARE && i < job->count; i++)
+	     vector && (at = atomic_fetch_add(&job->next, OWNERS_PER_CHUNK)) < job->count;)
+		for (size_t i = at; i < at + OWNERS_PER_CHUNK && i < job->count; i++)
 			job->nodes[i] = encode_in_place(job, job->owners[i], vector);
 }
 
@@ -96,11 +97,11 @@ void hnsw_restore_many(struct hnsw *index, uint32_t *owners, size_t count, vecto
 
 	if (!nodes)
 		return;
-	parallel_run(count * graph->config.dimension / VALUES_PER_THREAD, encode_shares, &job);
+	parallel_run(count * graph->config.dimension / VALUES_PER_THREAD, encode_chunks, &job);
 	for (size_t i = 0; i < count; i++) {
 		if (!nodes[i])
 			continue;
-		rows_file_in_place(graph, nodes[i]);
+		code_table_add(graph, nodes[i]);
 		bit_flip(graph->unrestored, owners[i]);
 		owners[i] = HNSW_NO_OWNER;
 	}
@@ -116,5 +117,5 @@ void hnsw_load_end(struct hnsw *index)
 	free(graph->unrestored);
 	graph->unrestored = NULL;
 	graph->unrestored_end = 0;
-	graph_measure(graph);
+	graph_update_memory_use(graph);
 }

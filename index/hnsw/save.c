@@ -30,9 +30,9 @@ static uint32_t number_nodes(const struct graph *graph, uint32_t *numbers)
 	uint32_t count = 0;
 
 	for (uint32_t node = 1; node < graph->node_end; node++) {
-		enum node_state state = node_state(graph, node);
+		enum graph_node_state state = graph_node_state(graph, node);
 
-		if (state == NODE_WAITING || state == NODE_LINKED || state == NODE_REMOVED)
+		if (state == NODE_WAITING || state == NODE_LINKED || state == NODE_UNREPAIRED)
 			numbers[node] = ++count;
 	}
 	return count;
@@ -48,11 +48,11 @@ static void put_header(const struct saver *saver, uint32_t nodes)
 		[HEADER_DIMENSION] = (uint32_t)graph->config.dimension,
 		[HEADER_MAX_NEIGHBORS] = (uint32_t)graph->config.max_neighbors,
 		[HEADER_EF_CONSTRUCTION] = (uint32_t)graph->config.ef_construction,
-		[HEADER_WIDE] = graph->codec.wide,
+		[HEADER_IS_FLOAT32] = graph->quantizer.is_float32,
 		[HEADER_NODES] = nodes,
 		[HEADER_OWNERS] = (uint32_t)graph->owner_count,
 		[HEADER_ROOT] = saver->numbers[link_read(&graph->root)],
-		[HEADER_TOP] = saver->numbers[link_read(&graph->top)],
+		[HEADER_ENTRY_POINT] = saver->numbers[link_read(&graph->entry_point)],
 	};
 
 	put_words(saver->out, header, HEADER_WORDS);
@@ -60,10 +60,10 @@ static void put_header(const struct saver *saver, uint32_t nodes)
 
 static void put_list(const struct saver *saver, uint32_t node, unsigned level)
 {
-	struct list list;
+	struct neighbor_list list;
 	size_t kept = 0;
 
-	list_read(saver->graph, node, level, &list);
+	neighbors_read(saver->graph, node, level, &list);
 	for (size_t i = 0; i < list.count; i++)
 		if (saver->numbers[list.nodes[i]])
 			list.nodes[kept++] = saver->numbers[list.nodes[i]];
@@ -73,16 +73,17 @@ static void put_list(const struct saver *saver, uint32_t node, unsigned level)
 
 static void put_node(const struct saver *saver, uint32_t slot)
 {
-	const struct node *node = node_at(saver->graph, slot);
+	const struct graph_node *node = graph_node(saver->graph, slot);
 
-	if (node_state(saver->graph, slot) == NODE_WAITING) {
+	if (graph_node_state(saver->graph, slot) == NODE_WAITING) {
 		put_word(saver->out, node->level | SAVED_WAITING);
 		return;
 	}
 	uint32_t words[] = {
-		node->level | (uint32_t)node->blur << SAVED_BLUR_SHIFT,
-		node->birth,
-		node_state(saver->graph, slot) == NODE_LINKED ? saver->numbers[node->anchor] : 0,
+		node->level | (uint32_t)node->ambiguity << SAVED_AMBIGUITY_SHIFT,
+		node->link_order,
+		graph_node_state(saver->graph, slot) == NODE_LINKED ? saver->numbers[node->parent]
+								    : 0,
 	};
 	put_words(saver->out, words, COUNT_OF(words));
 	for (unsigned level = 0; level <= node->level; level++)
@@ -95,8 +96,9 @@ static void put_owner(const struct saver *saver, uint32_t owner)
 
 	put_word(saver->out, owner);
 	put_word(saver->out, owners_count_parts(graph, owner));
-	for (uint32_t at = owner_entry(graph, owner); at; at = entry_at(graph, at)->next_part)
-		put_word(saver->out, saver->numbers[entry_at(graph, at)->node]);
+	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
+	     at = graph_ref(graph, at)->next_part)
+		put_word(saver->out, saver->numbers[graph_ref(graph, at)->node]);
 }
 
 int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err)
@@ -108,15 +110,15 @@ int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err)
 
 	if (!numbers)
 		return error_nomem(err);
-	pthread_mutex_lock(&graph->edit);
+	pthread_mutex_lock(&graph->link_lock);
 	put_header(&saver, number_nodes(graph, numbers));
 	for (uint32_t node = 1; node < graph->node_end; node++)
 		if (numbers[node])
 			put_node(&saver, node);
-	pthread_mutex_unlock(&graph->edit);
+	pthread_mutex_unlock(&graph->link_lock);
 
 	for (uint32_t owner = 0; owner < graph->owner_end; owner++)
-		if (owner_entry(graph, owner))
+		if (graph_first_ref_of_owner(graph, owner))
 			put_owner(&saver, owner);
 	if (!out->failed)
 		put_word(out, graph_checksum(out->data + start, out->size - start));

@@ -9,58 +9,60 @@
 /* Whether it has links, and may be linked to. */
 static bool in_graph(const struct graph *graph, uint32_t node)
 {
-	return node_state(graph, node) >= NODE_LINKED;
+	return graph_node_state(graph, node) >= NODE_LINKED;
 }
 
 /* Whether it may be an anchor, the root or the top. */
 static bool in_tree(const struct graph *graph, uint32_t node)
 {
-	return node_is_linked(graph, node) || node_state(graph, node) == NODE_REMOVED;
+	return graph_node_is_linked(graph, node) ||
+	       graph_node_state(graph, node) == NODE_UNREPAIRED;
 }
 
-struct tally {
-	uint32_t list;	/* the last that linked to the node */
-	uint16_t wards; /* that name it as their anchor */
-	bool held;	/* by its anchor */
+struct incoming_links {
+	uint32_t list;	       /* the last that linked to the node */
+	uint16_t children;     /* that name it as their anchor */
+	bool linked_by_parent; /* by its anchor */
 };
 
 static int check_list(const struct graph *graph, uint32_t node, unsigned level,
-		      struct tally *tallies, struct error *err)
+		      struct incoming_links *incoming, struct error *err)
 {
-	uint32_t serial = level ? graph->node_end + node_at(graph, node)->upper + level : node;
-	struct list list;
+	uint32_t serial = level ? graph->node_end + graph_node(graph, node)->upper + level : node;
+	struct neighbor_list list;
 
-	list_read(graph, node, level, &list);
+	neighbors_read(graph, node, level, &list);
 	for (size_t i = 0; i < list.count; i++) {
 		uint32_t next = list.nodes[i];
 
 		if (next >= graph->node_end || next == node || !in_graph(graph, next) ||
-		    node_at(graph, next)->level < level || tallies[next].list == serial)
+		    graph_node(graph, next)->level < level || incoming[next].list == serial)
 			return broken(err, "node %u has a bad link to %u on level %u", node, next,
 				      level);
-		tallies[next].list = serial;
-		tallies[next].held |= level == 0 && node_at(graph, next)->anchor == node;
+		incoming[next].list = serial;
+		incoming[next].linked_by_parent |=
+			level == 0 && graph_node(graph, next)->parent == node;
 	}
 	return 0;
 }
 
 /* Anchors grow older and so end at the root: this proves that the node can be reached. */
-static int check_anchor(const struct graph *graph, uint32_t node, struct tally *tallies,
+static int check_parent(const struct graph *graph, uint32_t node, struct incoming_links *incoming,
 			struct error *err)
 {
-	uint32_t anchor = node_at(graph, node)->anchor;
+	uint32_t parent = graph_node(graph, node)->parent;
 
 	if (node == graph->root)
-		return anchor ? broken(err, "the root has an anchor") : 0;
-	if (!in_tree(graph, anchor) || !tallies[node].held ||
-	    node_at(graph, anchor)->birth >= node_at(graph, node)->birth)
+		return parent ? broken(err, "the root has an anchor") : 0;
+	if (!in_tree(graph, parent) || !incoming[node].linked_by_parent ||
+	    graph_node(graph, parent)->link_order >= graph_node(graph, node)->link_order)
 		return broken(err, "node %u may be unreachable: it has no anchor", node);
-	if (++tallies[anchor].wards > graph->config.max_neighbors)
-		return broken(err, "node %u anchors too many", anchor);
+	if (++incoming[parent].children > graph->config.max_neighbors)
+		return broken(err, "node %u anchors too many", parent);
 	return 0;
 }
 
-static int compare_births(const void *a, const void *b)
+static int compare_link_orders(const void *a, const void *b)
 {
 	uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
 
@@ -68,89 +70,93 @@ static int compare_births(const void *a, const void *b)
 }
 
 /* Of two nodes of one age, neither could become the other's anchor. */
-static int check_births(const struct graph *graph, struct error *err)
+static int check_link_orders(const struct graph *graph, struct error *err)
 {
-	CLEANUP(free_pointer) uint32_t *births = calloc(graph->node_end, sizeof(*births));
+	CLEANUP(free_pointer) uint32_t *orders = calloc(graph->node_end, sizeof(*orders));
 	size_t count = 0;
 
-	if (!births)
+	if (!orders)
 		return error_nomem(err);
 	for (uint32_t node = 1; node < graph->node_end; node++)
-		if (node_is_linked(graph, node))
-			births[count++] = node_at(graph, node)->birth;
-	qsort(births, count, sizeof(*births), compare_births);
+		if (graph_node_is_linked(graph, node))
+			orders[count++] = graph_node(graph, node)->link_order;
+	qsort(orders, count, sizeof(*orders), compare_link_orders);
 	for (size_t i = 1; i < count; i++)
-		if (births[i] == births[i - 1])
+		if (orders[i] == orders[i - 1])
 			return broken(err, "two nodes have the same age");
 	return 0;
 }
 
 int graph_validate_links(const struct graph *graph, struct error *err)
 {
-	CLEANUP(free_pointer) struct tally *tallies = calloc(graph->node_end, sizeof(*tallies));
+	CLEANUP(free_pointer)
+	struct incoming_links *incoming = calloc(graph->node_end, sizeof(*incoming));
 	int rc = 0;
 
-	if (!tallies)
+	if (!incoming)
 		return error_nomem(err);
 	if ((graph->root && !in_tree(graph, graph->root)) ||
-	    (graph->top && !in_tree(graph, graph->top)))
+	    (graph->entry_point && !in_tree(graph, graph->entry_point)))
 		return broken(err, "the root or the top is not in the graph");
 	for (uint32_t node = 1; node < graph->node_end; node++) {
 		if (!in_graph(graph, node))
 			continue;
-		for (unsigned level = 0; rc == 0 && level <= node_at(graph, node)->level; level++)
-			rc = check_list(graph, node, level, tallies, err);
+		for (unsigned level = 0; rc == 0 && level <= graph_node(graph, node)->level;
+		     level++)
+			rc = check_list(graph, node, level, incoming, err);
 	}
 	for (uint32_t node = 1; rc == 0 && node < graph->node_end; node++)
-		if (node_is_linked(graph, node))
-			rc = check_anchor(graph, node, tallies, err);
-	return rc < 0 ? rc : check_births(graph, err);
+		if (graph_node_is_linked(graph, node))
+			rc = check_parent(graph, node, incoming, err);
+	return rc < 0 ? rc : check_link_orders(graph, err);
 }
 
-static int check_node(const struct graph *graph, uint32_t slot, size_t *entries, struct error *err)
+static int check_node(const struct graph *graph, uint32_t slot, size_t *refs, struct error *err)
 {
-	const struct node *node = node_at(graph, slot);
-	bool live = node_state(graph, slot) == NODE_WAITING || node_is_linked(graph, slot);
+	const struct graph_node *node = graph_node(graph, slot);
+	bool live =
+		graph_node_state(graph, slot) == NODE_WAITING || graph_node_is_linked(graph, slot);
 	uint32_t previous = 0;
 
-	if (live != (node->first_entry != 0) || live != node->filed)
+	if (live != (node->first_ref != 0) || live != node->is_hashed)
 		return broken(err, "node %u's state does not suit its entries", slot);
-	if (live && !rows_find(graph, node_row(graph, slot)))
+	if (live && !code_table_find(graph, graph_node_code(graph, slot)))
 		return broken(err, "node %u cannot be found by its row", slot);
-	for (uint32_t at = node->first_entry; at; at = entry_at(graph, at)->next_twin) {
-		if (entry_at(graph, at)->node != slot ||
-		    entry_at(graph, at)->previous_twin != previous)
+	for (uint32_t at = node->first_ref; at; at = graph_ref(graph, at)->next_duplicate) {
+		if (graph_ref(graph, at)->node != slot ||
+		    graph_ref(graph, at)->previous_duplicate != previous)
 			return broken(err, "node %u's entries are tangled", slot);
 		previous = at;
-		++*entries;
+		++*refs;
 	}
 	return 0;
 }
 
 static int check_nodes(const struct graph *graph, struct error *err)
 {
-	size_t states[NODE_SWEEPING + 1] = {0}, entries = 0, blurred = 0, queued = 0;
+	size_t states[NODE_SWEEPING + 1] = {0}, refs = 0, ambiguous = 0, queued = 0;
 
 	for (uint32_t node = 1; node < graph->node_end; node++) {
-		int rc = check_node(graph, node, &entries, err);
+		int rc = check_node(graph, node, &refs, err);
 		if (rc < 0)
 			return rc;
-		states[node_state(graph, node)]++;
-		blurred += node_is_linked(graph, node) && node_at(graph, node)->blur == BLUR_FINE;
+		states[graph_node_state(graph, node)]++;
+		ambiguous += graph_node_is_linked(graph, node) &&
+			     graph_node(graph, node)->ambiguity == AMBIGUITY_FINE;
 	}
-	for (size_t place = graph->waiting.start; place < graph->waiting.end; place++)
-		queued += link_read(queue_place(&graph->waiting, place)) != 0;
+	for (size_t position = graph->waiting.start; position < graph->waiting.end; position++)
+		queued += link_read(insert_queue_at(&graph->waiting, position)) != 0;
 
-	if (entries != graph->entry_count || blurred != graph->blur_counts[BLUR_FINE] ||
+	if (refs != graph->vector_count || ambiguous != graph->ambiguity_counts[AMBIGUITY_FINE] ||
 	    queued != graph->waiting_count ||
 	    states[NODE_WAITING] + states[NODE_CANCELLED] != queued ||
 	    states[NODE_LINKED] != graph->linked_count ||
-	    states[NODE_REMOVED] != graph->removed_count ||
-	    states[NODE_REMOVED] != graph->removed.count ||
-	    states[NODE_BYPASSED] != graph->bypassed.count ||
+	    states[NODE_UNREPAIRED] != graph->unrepaired_count ||
+	    states[NODE_UNREPAIRED] != graph->unrepaired.count ||
+	    states[NODE_REPAIRED] != graph->repaired.count ||
 	    states[NODE_SWEEPING] != graph->sweeping.count ||
-	    states[NODE_REMOVED] + states[NODE_BYPASSED] + states[NODE_SWEEPING] !=
-		    graph->dead_count ||
+	    states[NODE_UNREPAIRED] + states[NODE_REPAIRED] + states[NODE_SWEEPING] !=
+		    graph->tombstone_count ||
 	    states[NODE_FREE] != (size_t)graph->free.count + graph->swept.count)
 		return broken(err, "the counts of nodes are wrong");
 	return 0;
@@ -158,32 +164,32 @@ static int check_nodes(const struct graph *graph, struct error *err)
 
 static int check_owners(const struct graph *graph, struct error *err)
 {
-	size_t owners = 0, entries = 0;
+	size_t owners = 0, refs = 0;
 
 	for (uint32_t owner = 0; owner < graph->owner_end; owner++) {
 		uint32_t part = 0;
 
-		for (uint32_t at = owner_entry(graph, owner); at;
-		     at = entry_at(graph, at)->next_part)
-			if (entry_at(graph, at)->owner != owner ||
-			    entry_at(graph, at)->part != part++)
+		for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
+		     at = graph_ref(graph, at)->next_part)
+			if (graph_ref(graph, at)->owner != owner ||
+			    graph_ref(graph, at)->part != part++)
 				return broken(err, "owner %u's parts are tangled", owner);
 		owners += part != 0;
-		entries += part;
+		refs += part;
 	}
-	if (owners != graph->owner_count || entries != graph->entry_count)
+	if (owners != graph->owner_count || refs != graph->vector_count)
 		return broken(err, "the counts of owners are wrong");
 	return 0;
 }
 
 int hnsw_validate(struct hnsw *index, struct error *err)
 {
-	pthread_rwlock_wrlock(&index->shape);
+	pthread_rwlock_wrlock(&index->resize_lock);
 	int rc = check_owners(index->graph, err);
 	if (rc == 0)
 		rc = check_nodes(index->graph, err);
 	if (rc == 0)
 		rc = graph_validate_links(index->graph, err);
-	pthread_rwlock_unlock(&index->shape);
+	pthread_rwlock_unlock(&index->resize_lock);
 	return rc;
 }

@@ -4,98 +4,99 @@
 
 #include <stdlib.h>
 
-static bool fit_walker(struct walker *walker, size_t capacity)
+static bool resize_workspace(struct workspace *workspace, size_t capacity)
 {
-	struct graph *graph = walker->graph;
+	struct graph *graph = workspace->graph;
 	size_t nodes = (size_t)graph->node_capacity + 1;
 	size_t words = nodes / 64 + 1;
-	size_t word_size = sizeof(*walker->marks) + 1; /* with its share of the trail */
+	size_t word_size = sizeof(*workspace->visited) + 1; /* with its share of the trail */
 
-	if (walker->mark_words < words) {
-		uint64_t *marks = calloc(words, word_size);
-		if (!marks)
+	if (workspace->visited_words < words) {
+		uint64_t *visited = calloc(words, word_size);
+		if (!visited)
 			return false;
-		free(walker->marks);
-		walker->marks = marks;
-		walker->mark_words = words;
-		walker->trail = (uint32_t *)(marks + words);
-		walker->trail_count = 0;
+		free(workspace->visited);
+		workspace->visited = visited;
+		workspace->visited_words = words;
+		workspace->visit_log = (uint32_t *)(visited + words);
+		workspace->visit_count = 0;
 	}
 	/* No node enters the pool twice. */
 	size_t needed = capacity < nodes ? capacity : nodes;
-	if (walker->allocated < needed) {
+	if (workspace->allocated < needed) {
 		size_t keys = (needed / KEY_BLOCK + 3) * KEY_BLOCK;
 
-		free(walker->key_memory);
-		free(walker->found);
-		walker->key_memory =
+		free(workspace->key_memory);
+		free(workspace->found);
+		workspace->key_memory =
 			aligned_alloc(KEY_BLOCK * sizeof(double), keys * sizeof(double));
-		walker->found = reallocarray(NULL, needed, sizeof(*walker->found));
-		walker->allocated = 0;
-		if (!walker->key_memory || !walker->found)
+		workspace->found = reallocarray(NULL, needed, sizeof(*workspace->found));
+		workspace->allocated = 0;
+		if (!workspace->key_memory || !workspace->found)
 			return false;
-		walker->allocated = needed;
+		workspace->allocated = needed;
 	}
-	walker->capacity = capacity;
+	workspace->capacity = capacity;
 
-	size_t memory = sizeof(*walker) + walker->mark_words * word_size +
-			walker->allocated * (sizeof(double) + sizeof(*walker->found));
-	if (memory != walker->memory)
-		graph->walker_memory += memory - walker->memory;
-	walker->memory = memory;
+	size_t memory = sizeof(*workspace) + workspace->visited_words * word_size +
+			workspace->allocated * (sizeof(double) + sizeof(*workspace->found));
+	if (memory != workspace->memory)
+		graph->workspace_memory += memory - workspace->memory;
+	workspace->memory = memory;
 	return true;
 }
 
-struct walker *walker_acquire(struct graph *graph, size_t capacity)
+struct workspace *workspace_acquire(struct graph *graph, size_t capacity)
 {
-	pthread_mutex_lock(&graph->queue);
-	struct walker *walker = graph->idle_walkers;
-	if (walker)
-		graph->idle_walkers = walker->next;
-	pthread_mutex_unlock(&graph->queue);
+	pthread_mutex_lock(&graph->state_lock);
+	struct workspace *workspace = graph->idle_workspaces;
+	if (workspace)
+		graph->idle_workspaces = workspace->next;
+	pthread_mutex_unlock(&graph->state_lock);
 
-	if (!walker)
-		walker = calloc(1, sizeof(*walker));
-	if (!walker)
+	if (!workspace)
+		workspace = calloc(1, sizeof(*workspace));
+	if (!workspace)
 		return NULL;
-	walker->graph = graph;
-	if (!fit_walker(walker, capacity))
-		walker_release(&walker);
-	return walker;
+	workspace->graph = graph;
+	if (!resize_workspace(workspace, capacity))
+		workspace_release(&workspace);
+	return workspace;
 }
 
-void walker_release(struct walker **walker)
+void workspace_release(struct workspace **workspace)
 {
-	if (!*walker)
+	if (!*workspace)
 		return;
-	struct graph *graph = (*walker)->graph;
+	struct graph *graph = (*workspace)->graph;
 
-	pthread_mutex_lock(&graph->queue);
-	(*walker)->next = graph->idle_walkers;
-	graph->idle_walkers = *walker;
-	pthread_mutex_unlock(&graph->queue);
-	*walker = NULL;
+	pthread_mutex_lock(&graph->state_lock);
+	(*workspace)->next = graph->idle_workspaces;
+	graph->idle_workspaces = *workspace;
+	pthread_mutex_unlock(&graph->state_lock);
+	*workspace = NULL;
 }
 
-void walkers_destroy(struct graph *graph)
+void workspaces_destroy(struct graph *graph)
 {
-	while (graph->idle_walkers) {
-		struct walker *walker = graph->idle_walkers;
+	while (graph->idle_workspaces) {
+		struct workspace *workspace = graph->idle_workspaces;
 
-		graph->idle_walkers = walker->next;
-		free(walker->marks);
-		free(walker->key_memory);
-		free(walker->found);
-		free(walker);
+		graph->idle_workspaces = workspace->next;
+		free(workspace->visited);
+		free(workspace->key_memory);
+		free(workspace->found);
+		free(workspace);
 	}
 }
 
-void walker_forget(struct walker *walker)
+void workspace_clear_visited(struct workspace *workspace)
 {
-	if (walker->trail_count > trail_room(walker))
-		memset(walker->marks, 0, walker->mark_words * sizeof(*walker->marks));
+	if (workspace->visit_count > workspace_visit_log_capacity(workspace))
+		memset(workspace->visited, 0,
+		       workspace->visited_words * sizeof(*workspace->visited));
 	else
-		for (size_t i = 0; i < walker->trail_count; i++)
-			walker->marks[walker->trail[i] / 64] = 0;
-	walker->trail_count = 0;
+		for (size_t i = 0; i < workspace->visit_count; i++)
+			workspace->visited[workspace->visit_log[i] / 64] = 0;
+	workspace->visit_count = 0;
 }

@@ -8,15 +8,15 @@ struct candidate {
 	uint32_t node;
 };
 
-struct walker {
-	struct walker *next;
+struct workspace {
+	struct workspace *next;
 	struct graph *graph;
 	size_t memory;
 
-	uint64_t *marks; /* a bit for each node that was seen */
-	size_t mark_words;
-	uint32_t *trail; /* those nodes, while there is room */
-	size_t trail_count;
+	uint64_t *visited; /* a bit for each node that was seen */
+	size_t visited_words;
+	uint32_t *visit_log; /* those nodes, while there is room */
+	size_t visit_count;
 
 	double *key_memory; /* the pool, with a block of keys to spare at each end */
 	size_t capacity, allocated;
@@ -27,50 +27,52 @@ struct walker {
 };
 
 /* A walker whose pool holds `capacity` candidates, or NULL if memory ran out. */
-struct walker *walker_acquire(struct graph *graph, size_t capacity);
+struct workspace *workspace_acquire(struct graph *graph, size_t capacity);
 /* For CLEANUP. */
-void walker_release(struct walker **walker);
+void workspace_release(struct workspace **workspace);
 /* Frees those that were released. */
-void walkers_destroy(struct graph *graph);
+void workspaces_destroy(struct graph *graph);
 
 /* Forgets which nodes were seen. */
-void walker_forget(struct walker *walker);
+void workspace_clear_visited(struct workspace *workspace);
 
-/* Marks the node, and tells whether this is the first sight of it. walker_note must follow. */
-static inline bool marks_see(uint64_t *marks, uint32_t node)
+/* Marks the node, and tells whether this is the first sight of it. workspace_log_visits must
+ * follow. */
+static inline bool visited_test_and_set(uint64_t *visited, uint32_t node)
 {
-	uint64_t word = marks[node / 64], bit = UINT64_C(1) << node % 64;
+	uint64_t word = visited[node / 64], bit = UINT64_C(1) << node % 64;
 
-	marks[node / 64] = word | bit;
+	visited[node / 64] = word | bit;
 	return !(word & bit);
 }
 
 /* Past this many nodes, clearing all the marks is quicker than clearing theirs. */
-static inline size_t trail_room(const struct walker *walker)
+static inline size_t workspace_visit_log_capacity(const struct workspace *workspace)
 {
-	return walker->mark_words / 8;
+	return workspace->visited_words / 8;
 }
 
-static inline void walker_note(struct walker *walker, const uint32_t *seen, size_t count)
+static inline void workspace_log_visits(struct workspace *workspace, const uint32_t *seen,
+					size_t count)
 {
-	if (walker->trail_count + count <= trail_room(walker))
-		memcpy(walker->trail + walker->trail_count, seen, count * sizeof(*seen));
-	walker->trail_count += count;
+	if (workspace->visit_count + count <= workspace_visit_log_capacity(workspace))
+		memcpy(workspace->visit_log + workspace->visit_count, seen, count * sizeof(*seen));
+	workspace->visit_count += count;
 }
 
 /* Both, for one node. */
-static inline bool walker_see(struct walker *walker, uint32_t node)
+static inline bool workspace_visit(struct workspace *workspace, uint32_t node)
 {
-	bool first = marks_see(walker->marks, node);
+	bool first = visited_test_and_set(workspace->visited, node);
 
-	walker_note(walker, &node, first);
+	workspace_log_visits(workspace, &node, first);
 	return first;
 }
 
 /* Adds one to `count` candidates that are in order. */
-static inline void candidates_insert(struct candidate *ranked, size_t count, struct candidate fresh)
+static inline void candidates_insert(struct candidate *ranked, size_t count, struct candidate added)
 {
-	for (; count > 0 && ranked[count - 1].estimate > fresh.estimate; count--)
+	for (; count > 0 && ranked[count - 1].estimate > added.estimate; count--)
 		ranked[count] = ranked[count - 1];
-	ranked[count] = fresh;
+	ranked[count] = added;
 }

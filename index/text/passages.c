@@ -14,10 +14,10 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#define OVERLAP_SHARE 8 /* a passage repeats at most an eighth of a window */
-#define HASH_REACH 24	/* bytes on each side of a gap that decide its rank */
+#define OVERLAP_ONE_IN 8      /* a passage repeats at most an eighth of a window */
+#define HASH_CONTEXT_BYTES 24 /* bytes on each side of a gap that decide its rank */
 /* Space and unknown words have few tokens or none, yet a passage must not grow without bound. */
-#define MOST_BYTES_PER_TOKEN 64
+#define MAX_BYTES_PER_TOKEN 64
 
 enum gap {
 	GAP_IN_GRAPHEME,
@@ -28,7 +28,7 @@ enum gap {
 	GAP_PARAGRAPH,
 };
 
-struct word {
+struct measured_word {
 	size_t end;
 	size_t cost; /* 1 or more */
 	enum gap gap;
@@ -36,10 +36,10 @@ struct word {
 
 /* The words from `start` on that have been measured: at most one more than fit. */
 struct splitter {
-	const struct ruler *ruler;
+	const struct token_counter *counter;
 	struct span text;
 	size_t start;
-	struct word *words;
+	struct measured_word *words;
 	size_t count, cost;
 	size_t repeated; /* how many of them the previous passage has too */
 };
@@ -79,37 +79,40 @@ static enum gap gap_at(struct span text, size_t offset)
 	return last != 0x200D && utf8proc_grapheme_break(last, next) ? GAP_TIGHT : GAP_IN_GRAPHEME;
 }
 
-static struct word measure(const struct ruler *ruler, struct span text, size_t offset)
+static struct measured_word measure(const struct token_counter *counter, struct span text,
+				    size_t offset)
 {
 	struct span rest = {text.data + offset, text.size - offset};
 	size_t tokens = 0;
-	size_t size = ruler->measure(ruler->context, rest, &tokens);
-	size_t least = 1 + size / MOST_BYTES_PER_TOKEN;
+	size_t size = counter->measure(counter->context, rest, &tokens);
+	size_t least = 1 + size / MAX_BYTES_PER_TOKEN;
 
-	return (struct word){.end = offset + size, .cost = tokens > least ? tokens : least};
+	return (struct measured_word){.end = offset + size,
+				      .cost = tokens > least ? tokens : least};
 }
 
 /* Measures words until they overflow the window. False if the text ends first. */
-static bool fill(struct splitter *splitter)
+static bool fill_window(struct splitter *splitter)
 {
 	size_t offset =
 		splitter->count ? splitter->words[splitter->count - 1].end : splitter->start;
 
-	while (splitter->cost <= splitter->ruler->window && offset < splitter->text.size) {
-		struct word word = measure(splitter->ruler, splitter->text, offset);
+	while (splitter->cost <= splitter->counter->window && offset < splitter->text.size) {
+		struct measured_word word = measure(splitter->counter, splitter->text, offset);
 
 		word.gap = gap_at(splitter->text, word.end);
 		splitter->words[splitter->count++] = word;
 		splitter->cost += word.cost;
 		offset = word.end;
 	}
-	return splitter->cost > splitter->ruler->window;
+	return splitter->cost > splitter->counter->window;
 }
 
-static uint64_t rank_of(struct span text, const struct word *word)
+static uint64_t rank_of(struct span text, const struct measured_word *word)
 {
-	size_t from = word->end > HASH_REACH ? word->end - HASH_REACH : 0;
-	size_t to = text.size - word->end > HASH_REACH ? word->end + HASH_REACH : text.size;
+	size_t from = word->end > HASH_CONTEXT_BYTES ? word->end - HASH_CONTEXT_BYTES : 0;
+	size_t to = text.size - word->end > HASH_CONTEXT_BYTES ? word->end + HASH_CONTEXT_BYTES
+							       : text.size;
 
 	return (uint64_t)word->gap << 32 | (uint32_t)XXH3_64bits(text.data + from, to - from);
 }
@@ -122,13 +125,13 @@ static size_t choose_end(const struct splitter *splitter)
 	uint64_t best = 0;
 
 	for (size_t i = 0; i + 1 < splitter->count; i++) {
-		const struct word *word = &splitter->words[i];
+		const struct measured_word *word = &splitter->words[i];
 
 		cost += word->cost;
 		if (i < splitter->repeated || word->gap < best >> 32)
 			continue;
 		uint64_t rank =
-			cost * 3 < splitter->ruler->window ? 0 : rank_of(splitter->text, word);
+			cost * 3 < splitter->counter->window ? 0 : rank_of(splitter->text, word);
 		if (rank >= best) {
 			best = rank;
 			taken = i + 1;
@@ -142,8 +145,8 @@ static size_t choose_end(const struct splitter *splitter)
  */
 static size_t choose_next_start(const struct splitter *splitter, size_t taken)
 {
-	const struct word *words = splitter->words;
-	size_t window = splitter->ruler->window;
+	const struct measured_word *words = splitter->words;
+	size_t window = splitter->counter->window;
 	size_t following = taken < splitter->count ? words[taken].cost : 0;
 	size_t dropped = taken;
 	size_t cost = 0;
@@ -151,7 +154,7 @@ static size_t choose_next_start(const struct splitter *splitter, size_t taken)
 
 	for (size_t first = taken - 1; first > 0; first--) {
 		cost += words[first].cost;
-		if (cost > window / OVERLAP_SHARE || cost + following > window)
+		if (cost > window / OVERLAP_ONE_IN || cost + following > window)
 			break;
 		if (words[first - 1].gap >= best) {
 			best = words[first - 1].gap;
@@ -165,7 +168,7 @@ static struct range next_passage(struct splitter *splitter)
 {
 	struct range passage = {(uint32_t)splitter->start, (uint32_t)splitter->text.size};
 
-	if (!fill(splitter))
+	if (!fill_window(splitter))
 		return passage;
 	size_t taken = choose_end(splitter);
 	size_t dropped = choose_next_start(splitter, taken);
@@ -176,16 +179,18 @@ static struct range next_passage(struct splitter *splitter)
 	for (size_t i = 0; i < dropped; i++)
 		splitter->cost -= splitter->words[i].cost;
 	splitter->count -= dropped;
-	memmove(splitter->words, splitter->words + dropped, splitter->count * sizeof(struct word));
+	memmove(splitter->words, splitter->words + dropped,
+		splitter->count * sizeof(struct measured_word));
 	return passage;
 }
 
-int passages_split(const struct ruler *ruler, struct span text, struct range **out, size_t *count,
-		   struct error *err)
+int passages_split(const struct token_counter *counter, struct span text, struct range **out,
+		   size_t *count, struct error *err)
 {
-	CLEANUP(free_pointer) struct word *words = calloc(ruler->window + 1, sizeof(*words));
+	CLEANUP(free_pointer)
+	struct measured_word *words = calloc(counter->window + 1, sizeof(*words));
 	CLEANUP(buffer_finish) struct buffer found = {0};
-	struct splitter splitter = {.ruler = ruler, .text = text, .words = words};
+	struct splitter splitter = {.counter = counter, .text = text, .words = words};
 
 	if (text.size > UINT32_MAX)
 		return error_set(err, EFBIG, "the text is too long to split");
@@ -203,15 +208,15 @@ int passages_split(const struct ruler *ruler, struct span text, struct range **o
 	return 0;
 }
 
-struct span passages_clip(const struct ruler *ruler, struct span text)
+struct span passages_clip(const struct token_counter *counter, struct span text)
 {
 	size_t size = 0;
 
 	for (size_t cost = 0; size < text.size;) {
-		struct word word = measure(ruler, text, size);
+		struct measured_word word = measure(counter, text, size);
 
 		cost += word.cost;
-		if (size && cost > ruler->window)
+		if (size && cost > counter->window)
 			break;
 		size = word.end;
 	}

@@ -6,7 +6,7 @@
 /* A word, with the space after it, ends at the first character beyond this many bytes. */
 #define WORD_BYTES 512
 
-struct ruler {
+struct token_counter {
 	size_t window; /* tokens that a passage may have */
 	/*
 	 * Measures the first word of a text that is not empty. Returns its size, with the space
@@ -17,7 +17,7 @@ struct ruler {
 };
 
 /* As embedder_split. */
-int passages_split(const struct ruler *ruler, struct span text, struct range **out, size_t *count,
-		   struct error *err);
+int passages_split(const struct token_counter *counter, struct span text, struct range **out,
+		   size_t *count, struct error *err);
 /* As much of the start of text as fits the window. */
-struct span passages_clip(const struct ruler *ruler, struct span text);
+struct span passages_clip(const struct token_counter *counter, struct span text);

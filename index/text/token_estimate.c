@@ -39,7 +39,7 @@ static size_t measure(const void *context, struct span text, size_t *tokens)
 	return size;
 }
 
-struct ruler estimate_ruler(size_t window)
+struct token_counter token_estimate_counter(size_t window)
 {
-	return (struct ruler){.window = window, .measure = measure};
+	return (struct token_counter){.window = window, .measure = measure};
 }

@@ -3,4 +3,4 @@
 
 #include "index/text/passages.h"
 
-struct ruler estimate_ruler(size_t window);
+struct token_counter token_estimate_counter(size_t window);

@@ -11,18 +11,18 @@ struct token {
 	UT_hash_handle hh;
 };
 
-struct table {
+struct token_table {
 	struct token *head;
 	size_t longest;
 };
 
 struct vocabulary {
 	struct buffer lines;
-	struct token *tokens;	/* by id */
-	struct table tables[2]; /* by whether they continue a word */
+	struct token *tokens;	      /* by id */
+	struct token_table tables[2]; /* by whether they continue a word */
 };
 
-static struct token *table_find(const struct table *table, struct span text)
+static struct token *table_find(const struct token_table *table, struct span text)
 {
 	struct token *token = NULL;
 
@@ -31,7 +31,7 @@ static struct token *table_find(const struct table *table, struct span text)
 }
 
 /* A repeated token takes its last id: uthash finds the newest entry first only until it grows. */
-static bool table_put(struct table *table, struct token *token, struct span text)
+static bool table_put(struct token_table *table, struct token *token, struct span text)
 {
 	struct token *earlier = table_find(table, text);
 
@@ -110,7 +110,7 @@ int32_t vocabulary_find(const struct vocabulary *vocabulary, struct span token)
 int32_t vocabulary_match(const struct vocabulary *vocabulary, struct span text, bool inside_word,
 			 size_t *size)
 {
-	const struct table *table = &vocabulary->tables[inside_word];
+	const struct token_table *table = &vocabulary->tables[inside_word];
 
 	for (*size = text.size < table->longest ? text.size : table->longest; *size; --*size) {
 		if (*size < text.size && utf8_is_continuation(text.data[*size]))

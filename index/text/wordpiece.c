@@ -19,7 +19,7 @@ const struct wordpiece_options wordpiece_defaults = {
 	.special = {"[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]"},
 };
 
-enum role {
+enum character_role {
 	ROLE_DROPPED,
 	ROLE_SPACE,
 	ROLE_ALONE, /* a word by itself: punctuation or an ideograph */
@@ -27,8 +27,8 @@ enum role {
 };
 
 /* What one character of the text becomes. */
-struct normal {
-	enum role role;
+struct normalised_character {
+	enum character_role role;
 	uint8_t characters, size;
 	uint8_t bytes[4 * (LONGEST_DECOMPOSITION + 1)];
 };
@@ -37,10 +37,10 @@ struct wordpiece {
 	struct wordpiece_options options;
 	struct vocabulary *vocabulary;
 	int32_t special[SPECIAL_TOKENS];
-	struct normal ascii[0x80];
+	struct normalised_character ascii[0x80];
 };
 
-struct word {
+struct normalised_word {
 	int32_t special; /* its id, if it is a special token */
 	size_t characters, size;
 	char bytes[4 * LONGEST_WORD]; /* normalised; not kept beyond LONGEST_WORD */
@@ -77,21 +77,22 @@ static bool is_invisible(int32_t character)
 	       category == UTF8PROC_CATEGORY_CO || character == REPLACEMENT_CHARACTER;
 }
 
-static void normal_add(struct normal *normal, int32_t character)
+static void normal_add(struct normalised_character *normal, int32_t character)
 {
 	normal->size += utf8proc_encode_char(character, normal->bytes + normal->size);
 	normal->characters++;
 	normal->role = is_punctuation(character) ? ROLE_ALONE : ROLE_LETTER;
 }
 
-static struct normal normalise(const struct wordpiece_options *options, int32_t character)
+static struct normalised_character normalise(const struct wordpiece_options *options,
+					     int32_t character)
 {
-	struct normal normal = {.role = ROLE_DROPPED};
+	struct normalised_character normal = {.role = ROLE_DROPPED};
 	int32_t parts[LONGEST_DECOMPOSITION] = {character};
 	utf8proc_ssize_t count = 1;
 
 	if (character_is_space(character))
-		return (struct normal){.role = ROLE_SPACE};
+		return (struct normalised_character){.role = ROLE_SPACE};
 	if (is_invisible(character))
 		return normal;
 	if (options->strip_accents)
@@ -128,7 +129,7 @@ static size_t match_special(const struct wordpiece *tokeniser, struct span text,
 	return 0;
 }
 
-static void word_add(struct word *word, const struct normal *normal)
+static void word_add(struct normalised_word *word, const struct normalised_character *normal)
 {
 	word->characters += normal->characters;
 	if (word->characters > LONGEST_WORD)
@@ -142,7 +143,7 @@ static void word_add(struct word *word, const struct normal *normal)
  * Returns how much it read, which passes `limit` by one character at most.
  */
 static size_t read_word(const struct wordpiece *tokeniser, struct span text, size_t limit,
-			struct word *word)
+			struct normalised_word *word)
 {
 	word->special = NO_TOKEN;
 	word->characters = word->size = 0;
@@ -153,7 +154,7 @@ static size_t read_word(const struct wordpiece *tokeniser, struct span text, siz
 	while (offset < text.size && offset < limit &&
 	       !match_special(tokeniser, text, offset, &next)) {
 		size_t size = character_at(text, offset, &next);
-		struct normal normal =
+		struct normalised_character normal =
 			next < 0x80 ? tokeniser->ascii[next] : normalise(&tokeniser->options, next);
 
 		if (normal.characters && (ended || (normal.role == ROLE_ALONE && word->characters)))
@@ -165,7 +166,7 @@ static size_t read_word(const struct wordpiece *tokeniser, struct span text, siz
 	return offset;
 }
 
-static size_t encode_word(const struct wordpiece *tokeniser, const struct word *word,
+static size_t encode_word(const struct wordpiece *tokeniser, const struct normalised_word *word,
 			  int32_t ids[LONGEST_WORD])
 {
 	size_t count = 0;
@@ -195,7 +196,7 @@ size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int
 	ids[count++] = tokeniser->special[TOKEN_START];
 	while (text.size && count < most - 1) {
 		int32_t pieces[LONGEST_WORD];
-		struct word word;
+		struct normalised_word word;
 		size_t size = read_word(tokeniser, text, SIZE_MAX, &word);
 		size_t made = encode_word(tokeniser, &word, pieces);
 
@@ -210,16 +211,16 @@ size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int
 static size_t measure(const void *tokeniser, struct span text, size_t *tokens)
 {
 	int32_t pieces[LONGEST_WORD];
-	struct word word;
+	struct normalised_word word;
 	size_t size = read_word(tokeniser, text, WORD_BYTES, &word);
 
 	*tokens = encode_word(tokeniser, &word, pieces);
 	return size;
 }
 
-struct ruler wordpiece_ruler(const struct wordpiece *tokeniser, size_t most)
+struct token_counter wordpiece_token_counter(const struct wordpiece *tokeniser, size_t most)
 {
-	return (struct ruler){.window = most - 2, .measure = measure, .context = tokeniser};
+	return (struct token_counter){.window = most - 2, .measure = measure, .context = tokeniser};
 }
 
 int32_t wordpiece_padding(const struct wordpiece *tokeniser)

@@ -33,4 +33,4 @@ size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int
 			size_t most);
 int32_t wordpiece_padding(const struct wordpiece *tokeniser);
 /* For passages that encode to at most `most` ids. */
-struct ruler wordpiece_ruler(const struct wordpiece *tokeniser, size_t most);
+struct token_counter wordpiece_token_counter(const struct wordpiece *tokeniser, size_t most);

@@ -6,9 +6,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	json_auto_t *entry = json_loadb((const char *)data, size, 0, NULL);
-	CLEANUP(source_finish) struct source source = {0};
+	CLEANUP(embedder_config_finish) struct embedder_config config = {0};
 	struct error err;
 
-	source_parse(entry, "/models", &source, &err);
+	embedder_config_parse(entry, "/models", &config, &err);
 	return 0;
 }

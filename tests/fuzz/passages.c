@@ -8,19 +8,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void split(struct ruler ruler, struct span text)
+static void split(struct token_counter counter, struct span text)
 {
 	CLEANUP(free_pointer) struct range *ranges = NULL;
 	struct error err;
 	size_t count = 0;
 	size_t end = 0;
 
-	if (passages_split(&ruler, text, &ranges, &count, &err) < 0)
+	if (passages_split(&counter, text, &ranges, &count, &err) < 0)
 		return;
 	for (size_t i = 0; i < count; end = ranges[i++].end)
 		assert(ranges[i].start <= end && ranges[i].end > end);
 	assert(end == text.size);
-	assert(passages_clip(&ruler, text).size <= text.size);
+	assert(passages_clip(&counter, text).size <= text.size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -37,8 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (wordpiece_create(buffer_span(&vocabulary), &wordpiece_defaults, &tokeniser, &err) < 0)
 		return 0;
 	assert(wordpiece_encode(tokeniser, text, ids, WINDOW) <= WINDOW);
-	split(wordpiece_ruler(tokeniser, WINDOW), text);
-	split(estimate_ruler(WINDOW), text);
+	split(wordpiece_token_counter(tokeniser, WINDOW), text);
+	split(token_estimate_counter(WINDOW), text);
 	wordpiece_destroy(tokeniser);
 	return 0;
 }

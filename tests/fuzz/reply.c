@@ -7,10 +7,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct vectors vectors = {.count = 3};
+	struct embeddings vectors = {.count = 3};
 	struct error err;
 
-	reply_parse((struct span){(const char *)data, size}, 1, 2, &vectors, &err);
+	embeddings_parse_reply((struct span){(const char *)data, size}, 1, 2, &vectors, &err);
 	free(vectors.values);
 	return 0;
 }

@@ -9,7 +9,7 @@
 
 /* Every letter is a token, so words have many. */
 static struct wordpiece *tokeniser;
-static struct ruler ruler;
+static struct token_counter counter;
 
 struct split {
 	struct range *ranges;
@@ -25,7 +25,7 @@ static int set_up(void **state)
 	for (int letter = 'a'; letter <= 'z'; letter++)
 		buffer_printf(&lines, "%c\n##%c\n", letter, letter);
 	int rc = wordpiece_create(buffer_span(&lines), &wordpiece_defaults, &tokeniser, &err);
-	ruler = wordpiece_ruler(tokeniser, WINDOW);
+	counter = wordpiece_token_counter(tokeniser, WINDOW);
 	return rc;
 }
 
@@ -46,7 +46,7 @@ static struct span passage(struct span text, struct range range)
 }
 
 /* Checks what holds for any text: whole characters, in order, with nothing left out. */
-static struct split split_with(const struct ruler *with, struct span text)
+static struct split split_with(const struct token_counter *with, struct span text)
 {
 	struct split split = {0};
 	struct range last = {0};
@@ -69,7 +69,7 @@ static struct split split_with(const struct ruler *with, struct span text)
 
 static struct split split_to_fit(struct span text)
 {
-	struct split split = split_with(&ruler, text);
+	struct split split = split_with(&counter, text);
 	int32_t ids[2 * WINDOW];
 
 	for (size_t i = 0; i < split.count; i++)
@@ -176,7 +176,7 @@ static void an_early_edit_changes_few_passages(void **state)
 static void text_without_gaps_is_split_too(void **state)
 {
 	static const char *const units[] = {"a", " ", "\n", "é", "中", "😀", "\u0301", ".", "[SEP]"};
-	struct ruler estimate = estimate_ruler(16);
+	struct token_counter estimate = token_estimate_counter(16);
 
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
 		CLEANUP(buffer_finish) struct buffer text = {0};
@@ -194,7 +194,7 @@ static void text_without_gaps_is_split_too(void **state)
 static void a_letter_keeps_its_accent(void **state)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
-	struct ruler estimate = estimate_ruler(32);
+	struct token_counter estimate = token_estimate_counter(32);
 
 	for (int i = 0; i < 2000; i++)
 		buffer_printf(&text, "%c\u0301", 'a' + i % 23);
@@ -207,7 +207,7 @@ static size_t bytes_measured;
 
 static size_t measure_and_count(const void *context, struct span text, size_t *tokens)
 {
-	size_t size = ruler.measure(ruler.context, text, tokens);
+	size_t size = counter.measure(counter.context, text, tokens);
 
 	bytes_measured += size;
 	return size;
@@ -216,7 +216,7 @@ static size_t measure_and_count(const void *context, struct span text, size_t *t
 static void each_byte_is_measured_once(void **state)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
-	struct ruler counting = {.window = WINDOW, .measure = measure_and_count};
+	struct token_counter counting = {.window = WINDOW, .measure = measure_and_count};
 
 	add_prose(&text, 1000, 9, ". ");
 	add_prose(&text, 100000, 1, "");
@@ -227,7 +227,7 @@ static void each_byte_is_measured_once(void **state)
 static void clipping_keeps_passages_whole_and_cuts_the_rest(void **state)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
-	struct ruler estimate = estimate_ruler(64);
+	struct token_counter estimate = token_estimate_counter(64);
 
 	add_prose(&text, 100, 7, ". Ünï 12\n");
 	CLEANUP(split_finish) struct split split = split_with(&estimate, buffer_span(&text));

@@ -123,11 +123,11 @@ static void a_base_address_is_completed(void **state)
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		json_auto_t *entry = json_pack("{ssss}", "url", cases[i][0], "model", "m");
-		CLEANUP(source_finish) struct source source = {0};
+		CLEANUP(embedder_config_finish) struct embedder_config config = {0};
 		struct error err;
 
-		assert_int_equal(source_parse(entry, "/", &source, &err), 0);
-		assert_string_equal(source.url, cases[i][1]);
+		assert_int_equal(embedder_config_parse(entry, "/", &config, &err), 0);
+		assert_string_equal(config.url, cases[i][1]);
 	}
 }
 

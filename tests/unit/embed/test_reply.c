@@ -4,15 +4,15 @@
 #include <stdlib.h>
 
 /* Parses a reply to the last two of three texts. Single quotes stand for double ones. */
-static int parse(const char *items, struct vectors *vectors, struct error *err)
+static int parse(const char *items, struct embeddings *vectors, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer body = {0};
 
 	buffer_printf(&body, "{'data':%s}", items);
 	for (char *quote; (quote = strchr(body.data, '\''));)
 		*quote = '"';
-	*vectors = (struct vectors){.count = 3};
-	return reply_parse(buffer_span(&body), 1, 2, vectors, err);
+	*vectors = (struct embeddings){.count = 3};
+	return embeddings_parse_reply(buffer_span(&body), 1, 2, vectors, err);
 }
 
 static void vectors_go_where_their_index_says(void **state)
@@ -25,7 +25,7 @@ static void vectors_go_where_their_index_says(void **state)
 	static const float wanted[] = {0, 0, 1, 2.5F, 3, 4};
 
 	for (size_t i = 0; i < COUNT_OF(replies); i++) {
-		struct vectors vectors;
+		struct embeddings vectors;
 		struct error err;
 
 		assert_int_equal(parse(replies[i], &vectors, &err), 0);
@@ -53,7 +53,7 @@ static void a_bad_reply_is_refused_with_its_fault(void **state)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct vectors vectors;
+		struct embeddings vectors;
 		struct error err;
 
 		assert_int_equal(parse(cases[i][0], &vectors, &err), -EIO);

@@ -7,12 +7,12 @@
 
 int main(int argc, char **argv)
 {
-	CLEANUP(folder_finish) struct model_folder folder = {0};
+	CLEANUP(model_folder_finish) struct model_folder folder = {0};
 	CLEANUP(free_pointer) char *line = NULL;
-	static int32_t ids[WINDOW_MOST];
+	static int32_t ids[MAX_WINDOW_TOKENS];
 	struct error err = {.message = "usage: tokenise FOLDER"};
 
-	if (argc != 2 || folder_read(argv[1], 0, &folder, &err) < 0) {
+	if (argc != 2 || model_folder_read(argv[1], 0, &folder, &err) < 0) {
 		fprintf(stderr, "%s\n", err.message);
 		return EXIT_FAILURE;
 	}

@@ -125,7 +125,7 @@ void fixture_work(struct fixture *fixture)
 	} while (hnsw_backlog(fixture->index));
 }
 
-void fixture_settle(struct fixture *fixture)
+void fixture_work_and_validate(struct fixture *fixture)
 {
 	fixture_work(fixture);
 	must(hnsw_validate(fixture->index, &err));

@@ -48,7 +48,7 @@ int fixture_rebuild(struct fixture *fixture, struct error *err);
 /* Does the backlog, rebuilding if asked to. */
 void fixture_work(struct fixture *fixture);
 /* The same, and then validates. */
-void fixture_settle(struct fixture *fixture);
+void fixture_work_and_validate(struct fixture *fixture);
 /* Replaces the index with one loaded from `saved` and the copy. */
 void fixture_load(struct fixture *fixture, struct span saved);
 void fixture_reload(struct fixture *fixture);

@@ -81,7 +81,7 @@ static void a_failed_allocation_loses_nothing(void **state)
 	for (uint32_t owner = 30; owner < COUNT; owner++)
 		fixture_remove(fixture, owner);
 	persist(index, fixture_rebuild(fixture, &failure));
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	assert_exact(fixture, &query);
 	assert_in_range(failures, 100, UINT32_MAX);
 }

@@ -28,13 +28,13 @@ static void survivors_find_themselves(void **state)
 	FIXTURE fixture = fixture_create(SPACE_L2, DIMENSION, 8000);
 
 	fixture_fill(fixture, 0, 8000);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	for (uint32_t owner = 0; owner < 8000; owner += 2)
 		fixture_remove(fixture, owner);
 	for (uint32_t owner = 1; owner < 8000; owner += 2)
 		if (random_below(10) < 3)
 			fixture_fill(fixture, owner, owner + 1);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	assert_all_find_themselves(fixture);
 	fixture_reload(fixture);
 	assert_all_find_themselves(fixture);
@@ -52,7 +52,7 @@ static void memory_levels_off(void **state)
 		fixture_work(fixture);
 		for (uint32_t owner = 3000; owner < 3500; owner++)
 			fixture_remove(fixture, owner);
-		fixture_settle(fixture);
+		fixture_work_and_validate(fixture);
 		assert_at_least(fixture_random_recall(fixture, 2), 0.7);
 		if (round == 5)
 			early = hnsw_memory(fixture->index);
@@ -65,7 +65,7 @@ static void replacing_the_oldest_keeps_recall(void **state)
 	FIXTURE fixture = fixture_create(SPACE_COSINE, DIMENSION, 4000);
 
 	fixture_fill(fixture, 0, 4000);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	size_t memory = hnsw_memory(fixture->index);
 	double fresh = fixture_random_recall(fixture, 200);
 
@@ -75,7 +75,7 @@ static void replacing_the_oldest_keeps_recall(void **state)
 		fixture_fill(fixture, i % 4000, i % 4000 + 1);
 		fixture_work(fixture);
 	}
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	assert_at_least(fixture_random_recall(fixture, 200), fresh - 0.005);
 	assert_in_range(hnsw_memory(fixture->index), 1, memory + memory * 15 / 100);
 	assert_all_find_themselves(fixture);
@@ -95,7 +95,7 @@ static void an_emptied_index_shrinks(void **state)
 	FIXTURE fresh = fixture_create(SPACE_L2, DIMENSION, 6000);
 
 	fixture_fill(big, 0, 6000);
-	fixture_settle(big);
+	fixture_work_and_validate(big);
 	size_t memory = hnsw_memory(big->index);
 	for (uint32_t owner = 0; owner < 6000; owner++) {
 		if (owner % 10)
@@ -104,8 +104,8 @@ static void an_emptied_index_shrinks(void **state)
 			fixture_add(fresh, owner, big->vectors[owner], 1);
 		fixture_work(big);
 	}
-	fixture_settle(big);
-	fixture_settle(fresh);
+	fixture_work_and_validate(big);
+	fixture_work_and_validate(fresh);
 	assert_in_range(saved_size(big), 1, saved_size(fresh) * 115 / 100);
 	assert_in_range(hnsw_memory(big->index), 1, memory / 3);
 }
@@ -163,23 +163,24 @@ static void random_changes_keep_the_invariants(void **state)
 	}
 }
 
-struct crew {
+struct shared_state {
 	struct fixture *fixture;
-	pthread_rwlock_t turns; /* keeps exclusive calls apart from shared ones, as a caller must */
+	pthread_rwlock_t
+		caller_lock; /* keeps exclusive calls apart from shared ones, as a caller must */
 	atomic_bool stop;
 	atomic_uint failures, searches;
 };
 
 static void *work_on(void *context)
 {
-	struct crew *crew = context;
-	struct hnsw *index = crew->fixture->index;
+	struct shared_state *shared = context;
+	struct hnsw *index = shared->fixture->index;
 	struct error err;
 
-	while (!crew->stop) {
+	while (!shared->stop) {
 		int rc = hnsw_work(index, &err);
 
-		crew->failures += rc < 0 || hnsw_memory(index) == 0;
+		shared->failures += rc < 0 || hnsw_memory(index) == 0;
 		if (rc == 0)
 			usleep(200);
 	}
@@ -203,17 +204,17 @@ static bool finds_stored(struct fixture *fixture, uint32_t owner)
 
 static void *search_on(void *context)
 {
-	struct crew *crew = context;
+	struct shared_state *shared = context;
 
 	random_seed(7);
-	while (!crew->stop) {
-		uint32_t owner = random_below(crew->fixture->owner_limit);
+	while (!shared->stop) {
+		uint32_t owner = random_below(shared->fixture->owner_limit);
 
-		pthread_rwlock_rdlock(&crew->turns);
-		if (crew->fixture->parts[owner])
-			crew->failures += !finds_stored(crew->fixture, owner);
-		pthread_rwlock_unlock(&crew->turns);
-		if (++crew->searches % 8 == 0)
+		pthread_rwlock_rdlock(&shared->caller_lock);
+		if (shared->fixture->parts[owner])
+			shared->failures += !finds_stored(shared->fixture, owner);
+		pthread_rwlock_unlock(&shared->caller_lock);
+		if (++shared->searches % 8 == 0)
 			usleep(200);
 	}
 	return NULL;
@@ -223,29 +224,30 @@ static void searches_and_changes_run_beside_workers(void **state)
 {
 	FIXTURE fixture =
 		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 6, 30}, 2500);
-	struct crew crew = {fixture, .turns = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+	struct shared_state shared = {
+		fixture, .caller_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
 	pthread_t threads[5];
 
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
 		assert_int_equal(
-			pthread_create(&threads[i], NULL, i < 3 ? work_on : search_on, &crew), 0);
+			pthread_create(&threads[i], NULL, i < 3 ? work_on : search_on, &shared), 0);
 	for (unsigned round = 1; round <= 100; round++) {
-		pthread_rwlock_wrlock(&crew.turns);
+		pthread_rwlock_wrlock(&shared.caller_lock);
 		for (int i = 0; i < 100; i++)
 			change_at_random(fixture);
 		if (round == 50)
 			must(fixture_rebuild(fixture, &err));
 		if (round % 20 == 0)
 			must(hnsw_validate(fixture->index, &err));
-		pthread_rwlock_unlock(&crew.turns);
-		while (crew.searches < round * 20 || hnsw_backlog(fixture->index) > 200)
+		pthread_rwlock_unlock(&shared.caller_lock);
+		while (shared.searches < round * 20 || hnsw_backlog(fixture->index) > 200)
 			usleep(200);
 	}
-	crew.stop = true;
+	shared.stop = true;
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
 		pthread_join(threads[i], NULL);
-	assert_int_equal(crew.failures, 0);
-	fixture_settle(fixture);
+	assert_int_equal(shared.failures, 0);
+	fixture_work_and_validate(fixture);
 	assert_at_least(fixture_random_recall(fixture, 50), 0.9);
 }
 
@@ -300,7 +302,7 @@ static void a_rebuild_takes_short_steps_and_follows_changes(void **state)
 	}
 	hnsw_rebuild_finish(fixture->index);
 	assert_false(hnsw_needs_rebuild(fixture->index));
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	assert_all_have_their_own_vector(fixture);
 }
 

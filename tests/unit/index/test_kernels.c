@@ -14,7 +14,7 @@ static const size_t lengths[] = {1,  2,	 3,   15,  16,	17,  31,  32,  33,   48,
 static const enum space spaces[] = {SPACE_L2, SPACE_IP, SPACE_COSINE};
 /* One longer, so that they can be used off their alignment. */
 static float a[MOST + 1], b[MOST + 1];
-static uint8_t codes[2][MOST], planes[2][MOST + 1];
+static uint8_t components[2][MOST], planes[2][MOST + 1];
 static int8_t unpacked[MOST];
 
 static void check_floats(const struct kernels *set, size_t length)
@@ -30,29 +30,29 @@ static void check_floats(const struct kernels *set, size_t length)
 	struct extremes range = set->extremes(a, length), plain_range = plain->extremes(a, length);
 	assert_true(range.low == plain_range.low && range.high == plain_range.high);
 
-	assert_int_equal(set->quantise(a, length, 15, -127.3, codes[0]),
-			 plain->quantise(a, length, 15, -127.3, codes[1]));
-	assert_memory_equal(codes[0], codes[1], length);
+	assert_int_equal(set->quantise(a, length, 15, -127.3, components[0]),
+			 plain->quantise(a, length, 15, -127.3, components[1]));
+	assert_memory_equal(components[0], components[1], length);
 }
 
 /* Takes codes[0] through packing and unpacking, and multiplies it by codes[1]. */
 static void check_codes(const struct kernels *set, size_t size)
 {
 	uint8_t *high = planes[0] + 1, *low = high + size;
-	struct nibble_sums sums = set->pack(codes[0], size, high, low);
+	struct nibble_sums sums = set->pack(components[0], size, high, low);
 	struct nibble_sums plain =
-		kernels_portable.pack(codes[0], size, planes[1], planes[1] + size);
+		kernels_portable.pack(components[0], size, planes[1], planes[1] + size);
 	int32_t dots[2], expected[2] = {0};
 
 	assert_memory_equal(&sums, &plain, sizeof(sums));
 	assert_memory_equal(high, planes[1], 2 * size);
 	set->unpack(high, low, size, unpacked);
 	for (size_t i = 0; i < 2 * size; i++) {
-		assert_int_equal(unpacked[i] + CODE_CENTRE, codes[0][i]);
-		expected[0] += unpacked[i] * (codes[1][i] % 16);
-		expected[1] += unpacked[i] * (codes[1][i] / 16);
+		assert_int_equal(unpacked[i] + COMPONENT_CENTRE, components[0][i]);
+		expected[0] += unpacked[i] * (components[1][i] % 16);
+		expected[1] += unpacked[i] * (components[1][i] / 16);
 	}
-	set->pack(codes[1], size, high, low);
+	set->pack(components[1], size, high, low);
 	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){1, 0}, 2}, dots);
 	assert_memory_equal(dots, expected, sizeof(dots));
 	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){0}, 1}, dots);
@@ -85,12 +85,12 @@ static void every_set_gives_the_portable_bits(void **state)
 			check_floats(*set, lengths[i]);
 		for (size_t size = PLANE_BLOCK; size <= 400; size += PLANE_BLOCK) {
 			for (size_t i = 0; i < 4 * size; i++)
-				codes[i % 2][i / 2] = (uint8_t)random_below(CODE_MAX + 1);
+				components[i % 2][i / 2] = (uint8_t)random_below(COMPONENT_MAX + 1);
 			check_codes(*set, size);
 		}
 		for (int corner = 0; corner < 4; corner++) {
-			memset(codes[0], corner & 1 ? CODE_MAX : 0, MOST);
-			memset(codes[1], corner & 2 ? CODE_MAX : 0, MOST);
+			memset(components[0], corner & 1 ? COMPONENT_MAX : 0, MOST);
+			memset(components[1], corner & 2 ? COMPONENT_MAX : 0, MOST);
 			check_codes(*set, MOST / 2);
 		}
 		check_keys(*set);
@@ -165,30 +165,32 @@ static void strange_vector(float *vector, size_t length, unsigned kind)
 
 static void check_pair(enum space space, size_t length)
 {
-	static double rows[2][MOST / 2 + 8];
+	static double codes[2][MOST / 2 + 8];
 	double distance = distance_unrounded(space, a, b, length);
-	struct codec codec;
-	struct probe probe;
+	struct quantizer quantizer;
+	struct estimator estimator;
 
 	assert_true(isfinite(distance_exact(space, a, b, length)));
 	assert_true(space == SPACE_IP || distance >= 0);
 
-	codec_init(&codec, space, length, false);
-	struct row mine = codec_row_in(&codec, (char *)rows[0]),
-		   theirs = codec_row_in(&codec, (char *)rows[1]);
-	codec_encode(&codec, a, mine);
-	codec_encode(&codec, b, theirs);
-	probe_init(&probe, &codec, theirs, mine);
+	quantizer_init(&quantizer, space, length, false);
+	struct vector_code own = quantizer_code_in(&quantizer, (char *)codes[0]),
+			   other = quantizer_code_in(&quantizer, (char *)codes[1]);
+	quantizer_encode(&quantizer, a, own);
+	quantizer_encode(&quantizer, b, other);
+	estimator_init(&estimator, &quantizer, other, own);
 
-	for (enum grain grain = 0; grain < GRAINS; grain++) {
+	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++) {
 		double estimate;
 
-		probe_score(&probe, grain, &(uint32_t){0}, 1, &estimate);
-		struct bounds bounds = probe_bounds(&probe, grain, 0, estimate);
+		estimator_prefetch_and_estimate(&estimator, precision, &(uint32_t){0}, 1,
+						&estimate);
+		struct distance_bounds bounds =
+			estimator_bounds(&estimator, precision, 0, estimate);
 		assert_true(isfinite(bounds.low) && isfinite(bounds.high));
 		if (distance < bounds.low || distance > bounds.high)
 			fail_msg("space %d, length %zu, grain %d: %.17g is outside %.17g to %.17g",
-				 space, length, grain, distance, bounds.low, bounds.high);
+				 space, length, precision, distance, bounds.low, bounds.high);
 	}
 }
 
@@ -219,7 +221,7 @@ static void a_small_graph_has_good_recall(void **state)
 			fixture_create_with((struct hnsw_config){spaces[s], 100, 8, 40}, 2500);
 
 		fixture_fill(fixture, 0, 2500);
-		fixture_settle(fixture);
+		fixture_work_and_validate(fixture);
 		assert_at_least(fixture_random_recall(fixture, 30), 0.8);
 	}
 }

@@ -30,7 +30,7 @@ static void a_loaded_index_answers_the_same(void **state)
 		SAVED after = {0};
 
 		fixture_fill(fixture, 0, 3000);
-		fixture_settle(fixture);
+		fixture_work_and_validate(fixture);
 		for (uint32_t owner = 0; owner < 3000; owner += 7) {
 			fixture_remove(fixture, owner);
 			if (owner % 2)
@@ -62,8 +62,8 @@ static void the_bytes_say_nothing_of_the_values(void **state)
 			vector[i] = 2 * plain->vectors[owner][i];
 		fixture_add(doubled, owner, vector, 1);
 	}
-	fixture_settle(plain);
-	fixture_settle(doubled);
+	fixture_work_and_validate(plain);
+	fixture_work_and_validate(doubled);
 	must(hnsw_save(plain->index, &first, &err));
 	must(hnsw_save(doubled->index, &second, &err));
 	assert_true(span_equal(buffer_span(&first), buffer_span(&second)));
@@ -76,7 +76,7 @@ static void a_stale_graph_catches_up(void **state)
 	float parts[2 * 24];
 
 	fixture_fill(fixture, 0, 4000);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	fixture_fill(fixture, 3900, 4100);
 	must(hnsw_save(fixture->index, &saved, &err));
 	fixture_fill(fixture, 4100, 5000);
@@ -86,7 +86,7 @@ static void a_stale_graph_catches_up(void **state)
 	}
 	fixture_load(fixture, buffer_span(&saved));
 	assert_at_least(fixture_random_recall(fixture, 20), 1);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	assert_at_least(fixture_random_recall(fixture, 100), 0.98);
 }
 
@@ -122,7 +122,7 @@ static void damage_is_refused(void **state)
 	SAVED copy = {0};
 
 	fixture_fill(fixture, 0, 35);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	fixture_fill(fixture, 30, 40);
 	must(hnsw_save(fixture->index, &saved, &err));
 	assert_int_equal(try_load(&fixture->config, buffer_span(&saved), 40), 0);

@@ -32,7 +32,7 @@ static struct fixture *natural_index(enum space space, uint32_t count)
 	struct fixture *fixture = fixture_create(space, DIMENSION, COUNT);
 
 	fill_naturally(fixture, 0, count);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	return fixture;
 }
 
@@ -109,15 +109,15 @@ static void the_extreme_settings_work(void **state)
 		FIXTURE fixture = fixture_create_with(configs[i], counts[i]);
 
 		fixture_fill(fixture, 0, counts[i]);
-		fixture_settle(fixture);
+		fixture_work_and_validate(fixture);
 		for (uint32_t owner = 0; owner < counts[i]; owner += 10)
 			fixture_remove(fixture, owner);
-		fixture_settle(fixture);
+		fixture_work_and_validate(fixture);
 		assert_at_least(fixture_random_recall(fixture, 3), 1);
 	}
 }
 
-static void a_walk_fetches_few_vectors(void **state)
+static void a_graph_search_fetches_few_vectors(void **state)
 {
 	struct fixture *fixture = *state;
 	float vector[DIMENSION] = {0};
@@ -226,7 +226,7 @@ static void what_waits_is_found(void **state)
 		assert_exact(fixture, &query);
 		must(hnsw_work(fixture->index, &err));
 	}
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	for (size_t i = 0; i < DIMENSION; i++)
 		vector[i] *= 10;
 	fixture_add(fixture, 3000, vector, 1);
@@ -243,7 +243,7 @@ static void copies_are_found_whole(void **state)
 		for (uint32_t owner = 5; owner < 500; owner++)
 			fixture_add(fixture, owner, fixture->vectors[owner % 5], 1);
 		fill_naturally(fixture, 500, 520 + others);
-		fixture_settle(fixture);
+		fixture_work_and_validate(fixture);
 		fixture_remove(fixture, 0);
 		for (uint32_t owner = 495; owner < 520; owner++) {
 			struct hnsw_query query =
@@ -265,7 +265,7 @@ static void an_outlier_is_found(void **state)
 	fill_naturally(fixture, 1, 2000);
 	fixture_add(fixture, 0, far, 1);
 	fill_naturally(fixture, 2000, 5000);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	assert_exact(fixture, &query);
 	far[9] = 1e5F;
 	assert_exact(fixture, &query);
@@ -278,7 +278,7 @@ static void a_zero_vector_ties_with_everything(void **state)
 	struct hnsw_query query = query_for(zero, 10);
 
 	fixture_add(fixture, 4000, zero, 1);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	assert_exact(fixture, &query);
 }
 
@@ -302,7 +302,7 @@ static void owners_with_many_parts_count_once(void **state)
 		}
 		fixture_add(fixture, owner, parts[0], PARTS);
 	}
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	for (int i = 0; i < 40; i++) {
 		natural_vector(centre);
 		query.exact = false;
@@ -323,7 +323,7 @@ static void memory_is_a_byte_a_value_and_a_little(void **state)
 }
 
 /* One cluster is more than a narrow pool holds, and its members are all about as far. */
-static void a_tight_cluster_does_not_trap_a_narrow_walk(void **state)
+static void a_tight_cluster_does_not_trap_a_narrow_beam(void **state)
 {
 	enum {
 		CLUSTERS = 400,
@@ -344,7 +344,7 @@ static void a_tight_cluster_does_not_trap_a_narrow_walk(void **state)
 			vector[i] = centres[owner % CLUSTERS][i] + random_normal() / 20;
 		fixture_add(fixture, owner, vector, 1);
 	}
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	query.ef = 30;
 	for (int i = 0; i < QUERIES; i++) {
 		random_vector(vector, VALUES);
@@ -353,7 +353,7 @@ static void a_tight_cluster_does_not_trap_a_narrow_walk(void **state)
 	assert_at_least(recall, 0.85);
 }
 
-static void near_vectors_mostly_share_a_place(void **state)
+static void near_vectors_mostly_share_an_entry_hint(void **state)
 {
 	const struct fixture *fixture = *state;
 	FIXTURE empty = fixture_create(SPACE_L2, DIMENSION, 1);
@@ -375,7 +375,7 @@ static void near_vectors_mostly_share_a_place(void **state)
 	assert_int_equal(place, 0);
 }
 
-static void any_place_is_a_sound_start(void **state)
+static void any_entry_hint_is_a_sound_start(void **state)
 {
 	struct fixture *fixture = *state;
 	float vector[DIMENSION] = {0};
@@ -397,7 +397,7 @@ int main(void)
 		cmocka_unit_test(bad_input_is_refused),
 		cmocka_unit_test(the_extreme_settings_work),
 		cmocka_unit_test(memory_is_a_byte_a_value_and_a_little),
-		cmocka_unit_test(a_walk_fetches_few_vectors),
+		cmocka_unit_test(a_graph_search_fetches_few_vectors),
 		cmocka_unit_test(k_may_be_anything),
 		cmocka_unit_test(the_farthest_can_be_filtered_for),
 		cmocka_unit_test(filters_keep_recall),
@@ -405,9 +405,9 @@ int main(void)
 		cmocka_unit_test(what_waits_is_found),
 		cmocka_unit_test(copies_are_found_whole),
 		cmocka_unit_test(an_outlier_is_found),
-		cmocka_unit_test(a_tight_cluster_does_not_trap_a_narrow_walk),
-		cmocka_unit_test(near_vectors_mostly_share_a_place),
-		cmocka_unit_test(any_place_is_a_sound_start),
+		cmocka_unit_test(a_tight_cluster_does_not_trap_a_narrow_beam),
+		cmocka_unit_test(near_vectors_mostly_share_an_entry_hint),
+		cmocka_unit_test(any_entry_hint_is_a_sound_start),
 		cmocka_unit_test(a_zero_vector_ties_with_everything),
 		cmocka_unit_test(owners_with_many_parts_count_once),
 	};

@@ -74,10 +74,10 @@ static void recall_holds(void **state)
 		shape->bend(vector, (float)owner / COUNT);
 		fixture_add(fixture, owner, vector, 1);
 	}
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	for (uint32_t owner = 0; owner < COUNT; owner += 5)
 		fixture_remove(fixture, owner);
-	fixture_settle(fixture);
+	fixture_work_and_validate(fixture);
 	fixture_reload(fixture);
 
 	for (int i = 0; i < QUERIES; i++) {
