@@ -1,3 +1,7 @@
+/*
+ * Spans, buffers, and reading and writing whole files. A buffer's capacity always exceeds its size,
+ * to hold the final NUL.
+ */
 #include "index/base/bytes.h"
 
 #include <stdarg.h>

@@ -20,9 +20,9 @@ struct range {
 };
 
 /*
- * Starts as {0}. Once anything was added, even nothing, data is not NULL and ends in a NUL that
- * size does not count. A failed allocation sticks: later additions do nothing, so a run of them
- * needs one buffer_check at its end.
+ * Starts as {0}. After any addition, even of zero bytes, `data` is not NULL and ends in a NUL that
+ * `size` does not count. After a failed allocation, further additions do nothing, so a series of
+ * them needs only one buffer_check at its end.
  */
 struct buffer {
 	char *data;

@@ -1,4 +1,4 @@
-/* The clocks. */
+/* Reading the clocks, and converting between timespecs and nanoseconds. */
 #pragma once
 
 #include <stdint.h>
@@ -35,7 +35,7 @@ static inline struct timespec time_now(void)
 	return clock_read(CLOCK_REALTIME);
 }
 
-/* Seconds on a clock that is never set. */
+/* Seconds on the monotonic clock. */
 static inline double time_elapsed(void)
 {
 	return (double)clock_nanoseconds(CLOCK_MONOTONIC) / NANOSECONDS_PER_SECOND;

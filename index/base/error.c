@@ -1,3 +1,4 @@
+/* Writing an error's message, which is cut short if it does not fit. Nothing here allocates. */
 #include "index/base/error.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* Threads are started for each call and joined at its end; there is no pool. */
 #include "index/base/parallel.h"
 
 #include <pthread.h>

@@ -7,7 +7,8 @@
 size_t parallel_processor_count(void);
 
 /*
- * Calls work(context) on this thread and on up to `most` - 1 others, and waits for them all. The
- * calls share out the work among themselves, so it is done even if no thread could be started.
+ * Calls work(context) on this thread and on up to max_threads - 1 others, and waits for them all.
+ * The calls must divide the work among themselves, so that it is done even if no thread can be
+ * started.
  */
 void parallel_run(size_t max_threads, void (*work)(void *context), void *context);

@@ -1,3 +1,4 @@
+/* A region is mapped exactly when its size is at least MIN_MAPPED_SIZE. */
 #include "index/base/region.h"
 
 #include <stdint.h>
@@ -7,7 +8,10 @@
 
 #define HUGE_PAGE ((size_t)2 << 20)
 #define MIN_MAPPED_SIZE ((size_t)128 << 10)
-/* Below this, the unused end of a last huge page would be too large a share. */
+/*
+ * From this size on, huge pages are asked for at once. Below it, the unused end of the last one
+ * would waste too much.
+ */
 #define MIN_HUGE_SIZE (24 * HUGE_PAGE)
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25 /* since Linux 6.1 */
@@ -18,6 +22,7 @@ static size_t round_up(size_t size, size_t unit)
 	return (size + unit - 1) / unit * unit;
 }
 
+/* Maps `size` bytes at the start of a huge page, or returns NULL. */
 static void *map_aligned(size_t size)
 {
 	char *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
@@ -48,7 +53,7 @@ static bool grow_mapped(struct region *region, size_t size)
 		memcpy(data, region->data, region->size);
 		free(region->data);
 	}
-	/* Only advice: the memory serves without it. */
+	/* A failure does not matter: small pages serve too. */
 	if (size >= MIN_HUGE_SIZE)
 		madvise(data, size, MADV_HUGEPAGE);
 	region->data = data;
@@ -83,7 +88,9 @@ size_t region_use(struct region *region, size_t used)
 
 	if (region->size < MIN_MAPPED_SIZE)
 		return region->size;
-	/* Joins small pages into a huge one once all are in use, when that wastes nothing. */
+	/*
+	 * Collapse small pages into a huge one once all of them are in use, which wastes nothing.
+	 */
 	if (full > region->collapsed) {
 		madvise((char *)region->data + region->collapsed, full - region->collapsed,
 			MADV_COLLAPSE);
@@ -94,7 +101,10 @@ size_t region_use(struct region *region, size_t used)
 
 void region_expect(struct region *region, size_t used)
 {
-	/* One small page is enough to be joined into a huge one, which saves the others' faults. */
+	/*
+	 * A range with one small page in it can be collapsed, which saves the page faults of all
+	 * the others.
+	 */
 	for (size_t at = 0; at + HUGE_PAGE <= used; at += HUGE_PAGE)
 		((char *)region->data)[at] = 0;
 	region_use(region, used);

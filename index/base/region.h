@@ -11,15 +11,17 @@
 struct region {
 	void *data;
 	size_t size;
-	size_t collapsed; /* so much has been offered for huge pages */
+	size_t collapsed; /* the bytes that the kernel was asked to collapse into huge pages */
 };
 
 /*
  * Makes it at least `size` bytes; it may move, and new bytes are unset. A failure changes nothing.
  */
 bool region_reserve(struct region *region, size_t size);
-/* Says that the first `used` bytes are written and no others. Returns the memory it takes. */
+/*
+ * Tells the region that only its first `used` bytes are written. Returns the memory that it takes.
+ */
 size_t region_use(struct region *region, size_t used);
-/* Says that the first `used` bytes, which hold nothing yet, are all about to be written. */
+/* Tells the region that its first `used` bytes, which hold nothing yet, are about to be written. */
 void region_expect(struct region *region, size_t used);
 void region_finish(struct region *region);

@@ -49,7 +49,10 @@ const char *simd_name(void)
 
 static double cosine_distance(const float *a, const float *b, size_t dimension)
 {
-	/* One root of the product: that of a square is exact, so a vector is at 0 from itself. */
+	/*
+	 * Take one root of the product, not two roots. The root of a square is exact, so a vector
+	 * is at distance 0 from itself.
+	 */
 	double norms = sqrt(kernels->dot(a, a, dimension) * kernels->dot(b, b, dimension));
 
 	if (norms == 0)

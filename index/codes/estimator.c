@@ -1,4 +1,8 @@
-/* Estimating the distances from one row to others, and how wrong the estimates can be. */
+/*
+ * Distances are estimated from the integer dot product of two codes' components, and their headers.
+ */
+#include "index/codes/estimator.h"
+
 #include "index/codes/kernels.h"
 #include "index/codes/layout.h"
 
@@ -6,12 +10,12 @@
 #include <math.h>
 
 #define CACHE_LINE 64
-/* Of a longer row, the processor fetches the rest by itself. */
+/* The processor prefetches the rest of a longer code by itself. */
 #define MAX_PREFETCH_BYTES 2048
-/* More fetches can be under way to that cache than to the first. */
+/* More prefetches can be under way to the second-level cache than to the first. */
 #define PREFETCH_TO_L2 2
 #define BATCH 64
-/* Rows that estimator_prefetch_and_estimate handles while it fetches as many again. */
+/* How many codes are estimated while as many again are prefetched. */
 #define PREFETCH_DISTANCE 8
 
 static inline const void *half_at(const struct estimator *estimator, enum precision precision,
@@ -41,7 +45,7 @@ void estimator_init(struct estimator *estimator, const struct quantizer *quantiz
 			estimator->components);
 }
 
-/* Always inline: a compiler that saw it alone would find that it has no effect. */
+/* Always inline: compiled alone, it seems to have no effect, and the calls are dropped. */
 __attribute__((always_inline)) static inline void prefetch_halves(const struct estimator *estimator,
 								  enum precision precision,
 								  const uint32_t *slots,
@@ -67,6 +71,7 @@ void estimator_prefetch(const struct estimator *estimator, enum precision precis
 		prefetch_halves(estimator, PRECISION_FINE, slots, count);
 }
 
+/* Turns the dot product of the components into an estimate. */
 static inline double finish_estimate(const struct estimator *estimator,
 				     const struct code_header *header, double components)
 {
@@ -136,6 +141,7 @@ void estimator_prefetch_and_estimate(const struct estimator *estimator, enum pre
 	}
 }
 
+/* Converts from an estimate's units to those of the space's distance. */
 static double to_distance(const struct estimator *estimator, double estimate)
 {
 	if (estimator->quantizer->space == SPACE_IP)
@@ -144,8 +150,8 @@ static double to_distance(const struct estimator *estimator, double estimate)
 }
 
 /*
- * How far the residuals can move an estimate, by Cauchy-Schwarz: `linear` if they point the worst
- * way, and `square` more from themselves and from the arithmetic of doubles.
+ * How far the two residuals can move an estimate, by Cauchy-Schwarz. `linear` is their effect if
+ * they point the worst way. `square` is their product, and the rounding error of doubles.
  */
 struct error_bound {
 	double linear, square;
@@ -162,7 +168,7 @@ static inline struct error_bound error_bound_of(const struct estimator *estimato
 
 	if (precision == PRECISION_COARSE) {
 		bias = other * other;
-		/* The fine residual is in the half of the row that was not fetched. */
+		/* The fine residual is in the half that was not fetched, so assume its maximum. */
 		other += MAX_ROUNDING_ERROR / 16 * quantizer->root_dimension * header->step;
 	}
 	double square = fabs(header->square + bias);
@@ -184,8 +190,10 @@ struct distance_bounds estimator_bounds(const struct estimator *estimator, enum 
 		return (struct distance_bounds){estimate, estimate};
 
 	struct error_bound bound = error_bound_of(estimator, precision, slot, estimate);
-	/* Below, the residuals' own square only adds to a squared distance; above, so does the
-	 * bias. */
+	/*
+	 * The upper bound has `square` twice, because it must also undo the bias that was taken
+	 * from a coarse estimate.
+	 */
 	return (struct distance_bounds){
 		to_distance(estimator, estimate - bound.linear - bound.square),
 		to_distance(estimator, estimate + bound.linear + 2 * bound.square)};

@@ -12,7 +12,10 @@ static bool supported(void)
 	return __builtin_cpu_supports("avx2");
 }
 
-/* Sums of four products of a nibble and a code. Two of those fit 16 bits together. */
+/*
+ * Each 16-bit lane is a sum of four products of a nibble and a component. Two such sums can be
+ * added without overflow.
+ */
 TARGET static inline __m256i products(__m256i plane, __m256i first, __m256i second)
 {
 	const __m256i nibble = _mm256_set1_epi8(0xf);
@@ -38,7 +41,7 @@ TARGET static inline __m256i load_half(const void *bytes)
 	return _mm256_zextsi128_si256(_mm_loadu_si128(bytes));
 }
 
-/* The sums of two planes, which share each load of the codes. */
+/* The sums for two planes, which share each load of the components. */
 struct pair {
 	__m256i a, b;
 };

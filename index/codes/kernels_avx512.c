@@ -7,7 +7,10 @@
 
 #include <immintrin.h>
 
-/* The upper nibbles are multiplied where they lie, so their sums are 16 times too large. */
+/*
+ * The upper nibbles are multiplied without being shifted down, so their sums are 16 times too
+ * large.
+ */
 struct sums {
 	__m512i lower, upper;
 };

@@ -27,6 +27,7 @@ TARGET static inline double term(double a, double b, bool difference)
 	return difference ? (a - b) * (a - b) : a * b;
 }
 
+/* The sum of the products, or of the squared differences. */
 TARGET __attribute__((always_inline)) static inline double sum_terms(const float *a, const float *b,
 								     size_t length, bool difference)
 {
@@ -148,12 +149,16 @@ typedef double key_register __attribute__((vector_size(REGISTER_SIZE)));
 typedef double keys_in_place __attribute__((vector_size(REGISTER_SIZE), aligned(8), may_alias));
 typedef int64_t mask_register __attribute__((vector_size(REGISTER_SIZE)));
 
+/* Takes each lane from `yes` where the mask is set, and otherwise from `no`. */
 TARGET static inline key_register choose(mask_register mask, key_register yes, key_register no)
 {
 	return (key_register)((mask & (mask_register)yes) | (~mask & (mask_register)no));
 }
 
-/* Each place gets the middle one of its key, the one before and the new one: no branch to miss. */
+/*
+ * Each position gets the median of its key, the key before it and the new one. That needs no
+ * branch.
+ */
 TARGET static inline void insert_key(double *keys, size_t count, double key)
 {
 	const size_t width = REGISTER_SIZE / sizeof(*keys);
@@ -173,7 +178,7 @@ static inline const uint8_t *plane_at(const struct planes *planes, size_t i)
 	return planes->first + planes->slots[i] * planes->stride;
 }
 
-/* For looking ahead: past the last plane, it gives the last. */
+/* For prefetching: past the last plane, it gives the last. */
 static inline const uint8_t *plane_at_or_last(const struct planes *planes, size_t i)
 {
 	return plane_at(planes, i < planes->count ? i : planes->count - 1);

@@ -1,17 +1,22 @@
-/* Turning vectors into rows. */
+/*
+ * Encoding a vector. Each header's residual must be an upper bound, since the exact scan relies on
+ * it.
+ */
 #include "index/codes/kernels.h"
 #include "index/codes/layout.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-/* In standard deviations. */
+/* An error of up to this many standard deviations counts as likely. */
 #define LIKELY_ERROR_DEVIATIONS 3.5
 
 void quantizer_init(struct quantizer *quantizer, enum space space, size_t dimension,
 		    bool is_float32)
 {
+	assert(dimension <= QUANTIZER_MAX_DIMENSION);
 	size_t plane_size = ((dimension + 1) / 2 + PLANE_BLOCK - 1) / PLANE_BLOCK * PLANE_BLOCK;
 	size_t half_size = sizeof(struct code_header) + plane_size;
 	size_t float32_size = dimension * sizeof(float);
@@ -37,7 +42,10 @@ int quantizer_check_finite(const float *values, size_t count, struct error *err)
 	return 0;
 }
 
-/* The sum of (base + step * code) squared, from the sums of the codes and of their squares. */
+/*
+ * The sum of (base + step * component) squared, from the sums of the components and of their
+ * squares.
+ */
 static double sum_squares(const struct quantizer *quantizer, double base, double step, double sum,
 			  double squares)
 {
@@ -47,6 +55,7 @@ static double sum_squares(const struct quantizer *quantizer, double base, double
 	return total > 0 ? total : 0;
 }
 
+/* Chooses the base and the step that cover the values, once they are multiplied by `factor`. */
 static struct code_header header_for_range(struct extremes range, double factor)
 {
 	double low = range.low * factor, high = range.high * factor;
@@ -54,13 +63,16 @@ static struct code_header header_for_range(struct extremes range, double factor)
 
 	if (header.base > low)
 		header.base = nextafterf(header.base, -INFINITY);
-	/* The floors keep the step a normal float, and well above the rounding of doubles. */
+	/*
+	 * The two minimums keep the step a normal float, and well above the rounding error of
+	 * doubles.
+	 */
 	double span = fmax(high - header.base, fabsf(header.base) * (double)FLT_EPSILON);
 	header.step = fmaxf((float)(span / COMPONENT_MAX), FLT_MIN);
 	return header;
 }
 
-/* The mean of the low nibbles stands in for each of them. */
+/* The coarse half has only the high nibbles, so it takes each low nibble to be their mean. */
 static struct code_header make_coarse_header(const struct quantizer *quantizer,
 					     const struct code_header *fine,
 					     const struct nibble_sums *sums)
@@ -98,7 +110,7 @@ static void encode_quantized(const struct quantizer *quantizer, const float *vec
 						code_half_plane(code.halves[PRECISION_FINE]));
 	double squares = 256.0 * sums.high_high + 32.0 * sums.high_low + sums.low_low;
 
-	/* Each error was itself rounded, to a part of a step. */
+	/* Each error was itself rounded to a whole unit, which the second term allows for. */
 	fine.residual = (float)((sqrt(errors) + MAX_ROUNDING_ERROR * quantizer->root_dimension) /
 				ERROR_UNITS_PER_STEP);
 	fine.sum = 16 * sums.high + sums.low;
@@ -108,7 +120,10 @@ static void encode_quantized(const struct quantizer *quantizer, const float *vec
 		make_coarse_header(quantizer, &fine, &sums);
 }
 
-/* As if of length 1 and at right angles to everything, which gives a cosine distance of 1. */
+/*
+ * A zero vector is encoded as if it had length 1 and were at right angles to every other, which
+ * gives a cosine distance of 1.
+ */
 static void encode_zero_under_cosine(const struct quantizer *quantizer, struct vector_code code)
 {
 	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++) {

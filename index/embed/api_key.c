@@ -1,4 +1,7 @@
-/* Messages name neither the variable nor the file: the key itself may have been put there. */
+/*
+ * Reading an API key. Messages name neither the variable nor the file, because a user may have put
+ * the key itself in place of the name.
+ */
 #include "index/embed/api_key.h"
 
 #include <ctype.h>
@@ -22,7 +25,7 @@ static int read_key_file(const char *path, struct api_key *key, struct error *er
 	return 0;
 }
 
-/* Drops a final newline, and refuses what could not stand in a header. */
+/* Drops white space from the end, and refuses a key that could not be sent in an HTTP header. */
 static int trim_and_check(struct api_key *key, struct error *err)
 {
 	size_t size = strlen(key->text);
@@ -67,7 +70,10 @@ int api_key_hide_variable(const char *name, struct error *err)
 	char *value = getenv(name);
 	uintptr_t address = (uintptr_t)value;
 
-	/* The kernel shows only the strings that it put on the first stack, between these two. */
+	/*
+	 * The kernel shows only the strings that it put on the initial stack, which lie between
+	 * these two addresses.
+	 */
 	if (!value || address < getauxval(AT_RANDOM) || address > getauxval(AT_EXECFN))
 		return 0;
 	if (setenv(name, value, 1) < 0)

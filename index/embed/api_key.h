@@ -1,14 +1,18 @@
-/* The secret that an endpoint asks for. */
+/* The API key that an endpoint asks for. */
 #pragma once
 
 #include "index/embed/config.h"
 
 struct api_key {
-	char text[8192]; /* empty if the source has none */
+	char text[8192]; /* empty if the config names none */
 };
 
-/* Reads it anew each time, so that a key file can be replaced under a mount. Else ENODATA. */
+/*
+ * Reads the key anew each time, so that a key file can be replaced under a mount. ENODATA if it is
+ * missing or unusable.
+ */
 int api_key_read(const struct embedder_config *config, struct api_key *key, struct error *err);
+/* Wipes the key from memory. */
 void api_key_finish(struct api_key *key);
 
 /*

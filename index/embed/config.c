@@ -1,3 +1,4 @@
+/* Parsing and checking one entry of the `embedders=` file. */
 #include "index/embed/config.h"
 
 #include <math.h>
@@ -14,6 +15,7 @@ static const char *const endpoint_members[] = {
 	"url", "model", "key_env", "key_file", "max_tokens", "batch_size", "timeout_seconds", NULL,
 };
 
+/* Refuses any member that is not in `allowed`, which ends in NULL. */
 static int check_members(json_t *entry, const char *const *allowed, struct error *err)
 {
 	for (void *at = json_object_iter(entry); at; at = json_object_iter_next(entry, at)) {
@@ -32,7 +34,7 @@ static int check_members(json_t *entry, const char *const *allowed, struct error
 	return 0;
 }
 
-/* With a folder, the string is a path. */
+/* Copies a string member, if it is present. With a folder, the string is a path relative to it. */
 static int take_string(json_t *entry, const char *name, const char *folder, char **out,
 		       struct error *err)
 {
@@ -51,6 +53,7 @@ static int take_string(json_t *entry, const char *name, const char *folder, char
 	return buffer_check(&copy, err);
 }
 
+/* Reads an integer member, if it is present. */
 static int take_count(json_t *entry, const char *name, int least, int most, size_t *out,
 		      struct error *err)
 {
@@ -78,7 +81,10 @@ static int take_timeout(json_t *entry, long *milliseconds, struct error *err)
 	return 0;
 }
 
-/* Providers document a base address that ends in /v1, so that is accepted too. */
+/*
+ * Checks the scheme, and adds /embeddings to a base address that ends in /v1, which is what
+ * providers document.
+ */
 static int complete_url(char **url, struct error *err)
 {
 	struct buffer whole = {0};

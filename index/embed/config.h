@@ -18,8 +18,8 @@ struct embedder_config {
 };
 
 /*
- * Relative paths start from `folder`. Messages quote no value, since it might be a key. Finish the
- * source, which starts as {0}, after a failure too.
+ * Relative paths start from `folder`. Messages quote no value, since it might be a key. The config
+ * starts as {0}, and the caller finishes it after a failure too.
  */
 int embedder_config_parse(json_t *entry, const char *folder, struct embedder_config *config,
 			  struct error *err);

@@ -5,6 +5,7 @@
 #include "index/embed/embed.h"
 
 #include "index/base/json_tree.h"
+#include "index/base/lock.h"
 #include "index/embed/api_key.h"
 #include "index/embed/embedder_ops.h"
 #include "index/embed/known_models.h"
@@ -12,7 +13,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #define FILE_LIMIT (16 << 20)
@@ -20,7 +20,7 @@
 struct embedder {
 	struct embedder *next;
 	struct embedder_config config;
-	const struct known_model *pulled; /* if its folder is the one that `vecfs model` fills */
+	const struct known_model *pulled; /* set if `vecfs model pull` provides its folder */
 	pthread_mutex_t lock;
 	const struct embedder_ops *ops; /* NULL until it is open */
 	void *state;
@@ -108,7 +108,10 @@ static int add_file(struct embedders *set, const char *file, struct error *err)
 	return 0;
 }
 
-/* The file may say where a known model is, and it then keeps its usual window. */
+/*
+ * Adds the known models that the file does not define. One that it gives a path keeps its usual
+ * max_tokens.
+ */
 static int add_known_models(struct embedders *set, struct error *err)
 {
 	for (const struct known_model *model = known_models; model->name; model++) {
@@ -155,6 +158,7 @@ void embedders_destroy(struct embedders *set)
 	free(set);
 }
 
+/* Sets the embedder's path to the model's folder in the user's cache, if the model is there. */
 static int find_pulled_model(struct embedder *embedder, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer folder = {0};
@@ -170,8 +174,10 @@ static int find_pulled_model(struct embedder *embedder, struct error *err)
 	return embedder->config.path ? 0 : error_nomem(err);
 }
 
+/* Loads the model or prepares the endpoint. After a failure, the next use tries again. */
 static int embedder_open(struct embedder *embedder, struct error *err)
 {
+	assert(lock_is_held(&embedder->lock) && !embedder->ops);
 	const struct embedder_ops *ops =
 		embedder->config.url ? &endpoint_embedder_ops : &local_embedder_ops;
 
@@ -195,9 +201,9 @@ int embedders_find(struct embedders *set, const char *name, struct embedder **ou
 			err, ENODATA,
 			"this mount has no embedder \"%.100s\"; define it in a file and mount with -o embedders=FILE",
 			name);
-	pthread_mutex_lock(&embedder->lock);
+	lock_acquire(&embedder->lock);
 	int rc = embedder->ops ? 0 : embedder_open(embedder, err);
-	pthread_mutex_unlock(&embedder->lock);
+	lock_release(&embedder->lock);
 	if (rc == 0)
 		*out = embedder;
 	return rc;

@@ -13,8 +13,8 @@ int embedders_create(const char *file, struct embedders **out, struct error *err
 void embedders_destroy(struct embedders *set);
 
 /*
- * *out belongs to the set. Loads a model on first use. ENODATA, with the cure, if the name is
- * unknown or its model or runtime is missing; a later call looks again.
+ * *out belongs to the set. Loads a model on first use. ENODATA, with advice, if the name is unknown
+ * or its model or runtime is missing; a later call looks again.
  */
 int embedders_find(struct embedders *set, const char *name, struct embedder **out,
 		   struct error *err);

@@ -1,4 +1,4 @@
-/* A kind of embedder is a table. */
+/* The operations that each kind of embedder provides. */
 #pragma once
 
 #include "index/embed/config.h"
@@ -6,7 +6,7 @@
 #include "index/text/passages.h"
 
 struct embedder_ops {
-	/* The source outlives *state. The ruler measures text as this embedder does. */
+	/* The config outlives *state. It sets `counter` to count tokens as this embedder does. */
 	int (*open)(const struct embedder_config *config, void **state,
 		    struct token_counter *counter, struct error *err);
 	void (*close)(void *state);

@@ -1,3 +1,4 @@
+/* The vectors are allocated only when an embedder's first result shows their dimension. */
 #include "index/embed/embeddings.h"
 
 #include <stdlib.h>

@@ -3,11 +3,11 @@
 
 #include "index/base/bytes.h"
 
-/* Starts as {.count}; whoever starts it frees `values`. */
+/* Starts with only `count` set. Whoever creates it frees `values`. */
 struct embeddings {
 	size_t count, dimension;
 	float *values;
 };
 
-/* Allocates on the first call. EIO if a later one gives another dimension. */
+/* Allocates `values` on the first call. EIO if a later call gives another dimension. */
 int embeddings_prepare(struct embeddings *vectors, size_t dimension, struct error *err);

@@ -1,4 +1,7 @@
-/* A server with OpenAI's /v1/embeddings. Each run has a connection to itself, so none waits. */
+/*
+ * An embedder that calls a server with OpenAI's /v1/embeddings. Each run has a connection to
+ * itself, so no run waits for another.
+ */
 #include "index/embed/api_key.h"
 #include "index/embed/embedder_ops.h"
 #include "index/embed/http.h"
@@ -22,7 +25,7 @@ struct endpoint {
 	const struct embedder_config *config;
 	const struct http_module *http;
 	struct token_counter counter;
-	_Atomic(struct http_client *) idle; /* saves the next run a handshake */
+	_Atomic(struct http_client *) idle; /* the last run's connection, kept for the next */
 };
 
 struct endpoint_call {
@@ -72,7 +75,7 @@ static const char *advice_for(long status)
 	return status < 500 ? "; check \"url\" and \"model\"" : "";
 }
 
-/* EAGAIN if another try might do better. */
+/* Sends the request once. EAGAIN if the failure may be transient. */
 static int try_once(struct endpoint_call *call, struct http_reply *reply, struct error *err)
 {
 	buffer_truncate(&call->body, 0);
@@ -87,6 +90,7 @@ static int try_once(struct endpoint_call *call, struct http_reply *reply, struct
 			 advice_for(status));
 }
 
+/* Sleeps, but ends with EINTR soon after a cancellation. */
 static int pause_for(long milliseconds, const struct cancel *cancel, struct error *err)
 {
 	for (; milliseconds > 0; milliseconds -= CANCEL_POLL_MS) {

@@ -63,7 +63,10 @@ static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_of
 	return exchange->rc < 0;
 }
 
-/* The curl command and most other clients honour these; the library by itself does not. */
+/*
+ * The file of certificates that the environment names, or NULL. The curl command and most other
+ * clients honour these variables; the library by itself does not.
+ */
 static const char *trusted_certificates(void)
 {
 	const char *file = getenv("CURL_CA_BUNDLE");
@@ -73,7 +76,7 @@ static const char *trusted_certificates(void)
 	return file && *file ? file : NULL;
 }
 
-/* The options that copy a string, and so can fail. */
+/* Sets the options that copy a string, and so can fail. */
 static bool set_strings(CURL *curl, const struct http_request *request)
 {
 	const char *certificates = trusted_certificates();
@@ -114,6 +117,7 @@ static void set_behaviour(struct exchange *exchange, struct curl_slist *headers)
 	}
 }
 
+/* EAGAIN for a failure that may be transient, and otherwise EIO. */
 static int errno_of(CURLcode code)
 {
 	switch (code) {

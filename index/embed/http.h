@@ -27,7 +27,10 @@ struct http_module {
 	/* NULL if out of memory. */
 	struct http_client *(*create)(void);
 	void (*destroy)(struct http_client *client);
-	/* Any status is a success. EAGAIN if another try might do better, EINTR, or else EIO. */
+	/*
+	 * Succeeds with any HTTP status. Fails with EAGAIN if that may be transient, EINTR if
+	 * cancelled, and otherwise EIO.
+	 */
 	int (*send)(struct http_client *client, const struct http_request *request,
 		    struct http_reply *reply, struct error *err);
 };

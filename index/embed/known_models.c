@@ -1,3 +1,4 @@
+/* The table of known models, each at a fixed revision with the hashes of its files. */
 #include "index/embed/known_models.h"
 
 #include "index/embed/embed.h"

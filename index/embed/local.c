@@ -1,14 +1,15 @@
 /*
- * A model that runs in this process. Texts are sorted by length and run in small batches, which
- * wastes little on padding, keeps the work in the processor's cache and shares it out evenly.
+ * An embedder that runs a model in this process. Texts are sorted by length and run in small
+ * batches, which wastes little on padding, keeps the work in the processor's cache and divides it
+ * evenly among threads.
  */
+#include "index/base/lock.h"
 #include "index/base/parallel.h"
 #include "index/embed/embedder_ops.h"
 #include "index/embed/model_folder.h"
 #include "index/embed/model_runner.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #define BATCH_TOKENS 256
@@ -20,7 +21,7 @@ struct local {
 };
 
 struct sequence {
-	size_t text; /* its place among the caller's */
+	size_t text; /* the index of its text among the caller's */
 	size_t length;
 	int32_t *ids;
 };
@@ -46,7 +47,10 @@ struct sequence_batch {
 	size_t rows, columns;
 };
 
-/* The mean of the states, at unit length. The sum has the same direction, so nothing is divided. */
+/*
+ * Sets `vector`, which starts as zeros, to the mean of the token states at unit length. The sum has
+ * the same direction as the mean, so it is scaled directly.
+ */
 static void mean_pool(const float *states, size_t tokens, size_t dimension, float *vector)
 {
 	double squares = 0;
@@ -61,12 +65,13 @@ static void mean_pool(const float *states, size_t tokens, size_t dimension, floa
 		vector[i] = (float)(vector[i] * scale);
 }
 
+/* Takes the model's output for a batch, and makes each sequence's vector from it. */
 static int pool_batch(void *context, const float *states, size_t dimension, struct error *err)
 {
 	const struct sequence_batch *batch = context;
 	struct embedding_job *job = batch->job;
 
-	pthread_mutex_lock(&job->lock);
+	lock_acquire(&job->lock);
 	int rc = embeddings_prepare(job->vectors, dimension, err);
 	for (size_t row = 0; rc == 0 && row < batch->rows; row++) {
 		const struct sequence *sequence = &batch->sequences[row];
@@ -75,7 +80,7 @@ static int pool_batch(void *context, const float *states, size_t dimension, stru
 			  job->local->folder.pool_first_token ? 1 : sequence->length, dimension,
 			  job->vectors->values + sequence->text * dimension);
 	}
-	pthread_mutex_unlock(&job->lock);
+	lock_release(&job->lock);
 	return rc;
 }
 
@@ -110,7 +115,7 @@ static int longest_first(const void *left, const void *right)
 	return (a->text > b->text) - (a->text < b->text);
 }
 
-/* How many sequences run together: none is padded by more than a sixteenth. */
+/* How many sequences run as one batch, so that none is padded by more than a sixteenth. */
 static size_t batch_rows(const struct sequence *sequences, size_t count)
 {
 	size_t columns = sequences[0].length;
@@ -124,7 +129,7 @@ static size_t batch_rows(const struct sequence *sequences, size_t count)
 
 static bool take_batch(struct embedding_job *job, struct sequence_batch *batch)
 {
-	pthread_mutex_lock(&job->lock);
+	lock_acquire(&job->lock);
 	bool more = job->rc == 0 && job->taken < job->count;
 	if (more) {
 		const struct sequence *first = job->sequences + job->taken;
@@ -133,10 +138,11 @@ static bool take_batch(struct embedding_job *job, struct sequence_batch *batch)
 			job, first, batch_rows(first, job->count - job->taken), first->length};
 		job->taken += batch->rows;
 	}
-	pthread_mutex_unlock(&job->lock);
+	lock_release(&job->lock);
 	return more;
 }
 
+/* Each thread runs this, until the job has no more batches or has failed. */
 static void run_batches(void *context)
 {
 	struct embedding_job *job = context;
@@ -146,10 +152,10 @@ static void run_batches(void *context)
 	while (take_batch(job, &batch)) {
 		if (cancel_check(job->cancel, &err) == 0 && run_batch(&batch, &err) == 0)
 			continue;
-		pthread_mutex_lock(&job->lock);
+		lock_acquire(&job->lock);
 		*job->err = err;
 		job->rc = error_result(&err);
-		pthread_mutex_unlock(&job->lock);
+		lock_release(&job->lock);
 	}
 }
 
@@ -162,7 +168,8 @@ static void run_job(struct embedding_job *job)
 	for (size_t done = 0; done < job->count; batches++)
 		done += batch_rows(job->sequences + done, job->count - done);
 	/*
-	 * A wide run gains less from each processor, so half as many batches are enough to beat it.
+	 * One batch gains little from many processors. So batches run side by side, a thread each,
+	 * as soon as there are half as many as processors.
 	 */
 	job->bulk = batches > 1 && batches * 2 >= width;
 	job->taken = 0;

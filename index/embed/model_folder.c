@@ -1,3 +1,4 @@
+/* Reading a model's vocabulary and its settings files, each of which is optional. */
 #include "index/embed/model_folder.h"
 
 #include "index/base/json_tree.h"
@@ -44,6 +45,7 @@ static bool flag(json_t *settings, const char *name, bool otherwise)
 	return json_is_boolean(member) ? json_is_true(member) : otherwise;
 }
 
+/* A member that gives a number of tokens, or `otherwise` if it is absent or out of range. */
 static size_t token_count(json_t *settings, const char *name, size_t otherwise)
 {
 	double count = json_number_value(json_object_get(settings, name));
@@ -84,6 +86,7 @@ static int read_tokeniser(int dir, json_t *settings, struct wordpiece **out, str
 	return rc < 0 ? rc : wordpiece_create(buffer_span(&vocabulary), &options, out, err);
 }
 
+/* Reads the window, the pooling and the tokeniser. */
 static int read_description(int dir, size_t max_tokens, struct model_folder *folder,
 			    struct error *err)
 {

@@ -1,10 +1,13 @@
-/* `loading` and `lock` are never held together, and neither is held while a batch runs. */
+/*
+ * Bulk batches are admitted by tickets, which `lock` guards. `loading` guards the second loading of
+ * the model. The two are never held together, and neither is held while a batch runs.
+ */
 #include "index/embed/model_runner.h"
 
+#include "index/base/lock.h"
 #include "index/base/parallel.h"
 #include "index/embed/module.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -73,30 +76,34 @@ static int load_single_threaded(struct model_runner *runner, struct error *err)
 	struct encoder *single_threaded = NULL;
 	int rc = 0;
 
-	pthread_mutex_lock(&runner->loading);
+	lock_acquire(&runner->loading);
 	if (!runner->single_threaded && runner->processors > 1) {
 		rc = runner->onnx->open(runner->file, 1, &single_threaded, err);
 		runner->single_threaded = single_threaded;
 	}
-	pthread_mutex_unlock(&runner->loading);
+	lock_release(&runner->loading);
 	return rc;
 }
 
+/*
+ * Takes a ticket, and waits until fewer earlier tickets are unfinished than there are processors.
+ */
 static void wait_for_processor(struct model_runner *runner)
 {
-	pthread_mutex_lock(&runner->lock);
+	lock_acquire(&runner->lock);
 	for (uint64_t ticket = runner->tickets_issued++;
 	     ticket >= runner->tickets_finished + runner->processors;)
 		pthread_cond_wait(&runner->ticket_finished, &runner->lock);
-	pthread_mutex_unlock(&runner->lock);
+	lock_release(&runner->lock);
 }
 
 static void release_processor(struct model_runner *runner)
 {
-	pthread_mutex_lock(&runner->lock);
+	lock_acquire(&runner->lock);
+	assert(runner->tickets_finished < runner->tickets_issued);
 	runner->tickets_finished++;
 	pthread_cond_broadcast(&runner->ticket_finished);
-	pthread_mutex_unlock(&runner->lock);
+	lock_release(&runner->lock);
 }
 
 int model_runner_run(struct model_runner *runner, bool bulk, const struct encoder_input *input,
@@ -122,7 +129,7 @@ int model_runner_run(struct model_runner *runner, bool bulk, const struct encode
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
-/* ONNX Runtime loses 32 bytes, once, when it looks at the processor. */
+/* ONNX Runtime leaks 32 bytes, once, when it detects the processor. */
 const char *__lsan_default_suppressions(void)
 {
 	return "leak:cpuinfo_x86_linux_init";

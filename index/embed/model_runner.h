@@ -1,10 +1,10 @@
 /*
- * Shares the processors among those who run one model. Thread-safe.
+ * Divides the processors among the callers of one model. Thread-safe.
  *
  * A lone batch is quickest when it is spread over all the processors, by threads that spin between
  * its steps. Many batches are quicker with a processor each, and far quicker on a busy machine.
- * ONNX Runtime fixes the number of threads when it loads a model, so the engine loads it twice:
- * wide at once, and narrow when bulk work first comes.
+ * ONNX Runtime fixes the number of threads when it loads a model, so the model is loaded twice:
+ * multi-threaded at once, and single-threaded when bulk work first comes.
  */
 #pragma once
 
@@ -12,12 +12,15 @@
 
 struct model_runner;
 
-/* `file` outlives the engine. */
+/* `file` must outlive the runner. */
 int model_runner_create(const char *file, struct model_runner **out, struct error *err);
 void model_runner_destroy(struct model_runner *runner);
 
 /* How many batches it can run side by side. */
 size_t model_runner_max_parallel(const struct model_runner *runner);
-/* Bulk batches take turns, first come first served. Any other starts at once. */
+/*
+ * Runs one batch. Bulk batches queue for a processor, first come first served. Any other starts at
+ * once.
+ */
 int model_runner_run(struct model_runner *runner, bool bulk, const struct encoder_input *input,
 		     encoder_consumer *consume, void *context, struct error *err);

@@ -1,3 +1,4 @@
+/* Finding a module and loading it with dlopen. */
 #include "index/embed/module.h"
 
 #include "index/base/bytes.h"

@@ -22,6 +22,7 @@ struct encoder {
 	char *output_name;
 };
 
+/* If the status is an error, fills err, frees the status and returns true. */
 static bool failed(const struct encoder *encoder, OrtStatus *status, struct error *err)
 {
 	if (!status)
@@ -53,7 +54,9 @@ static bool open_session(struct encoder *encoder, const char *file, size_t threa
 	bool ok = CALL(CreateSessionOptions, &options) &&
 		  CALL(SetIntraOpNumThreads, options, (int)threads) &&
 		  CALL(SetSessionGraphOptimizationLevel, options, ORT_ENABLE_ALL) &&
-		  /* A plan is kept for each shape of input, and the shapes are many. */
+		  /*
+		   * It would keep a memory plan for each shape of input, and there are many shapes.
+		   */
 		  CALL(DisableMemPattern, options) &&
 		  /* Workers spin between the steps of a run, but sleep as soon as it ends. */
 		  CALL(AddSessionConfigEntry, options, "session.force_spinning_stop", "1") &&

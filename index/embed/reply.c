@@ -1,10 +1,14 @@
+/* The reply is untrusted: its count, indexes, dimensions and values are all checked. */
 #include "index/embed/reply.h"
 
 #include "index/base/json_tree.h"
 
 #include <stdlib.h>
 
-/* Where an item belongs. Some servers leave out an index of 0, or all of them. */
+/*
+ * Which text of the request an item answers. Some servers leave out an "index" of 0, or all of
+ * them; the item's position then counts.
+ */
 static int index_of_item(json_t *item, size_t position, size_t count, size_t *place,
 			 struct error *err)
 {

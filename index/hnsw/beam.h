@@ -1,10 +1,15 @@
 /*
- * A walk's candidates, in one sorted array of keys. A key is an estimate whose last bits give way
- * to the node and two flags. Equal estimates thus go by node, an order that saving keeps.
+ * The beam: the candidates of a beam search, in one sorted array of keys. It is inline because it
+ * is the innermost loop; only beam_search.c includes it.
  *
- * A query's pool is elastic. Where the nearest stand out, it stays narrow. Where many are nearly as
- * near, as among random vectors or in a tight cluster, links say little about where better ones
- * are, so it keeps all those within a margin.
+ * A key is a double: the estimate, with its lowest bits replaced by the node's number and two
+ * flags. Equal estimates are thus ordered by node, an order that saving keeps.
+ *
+ * A query's beam has a variable width. Where the nearest candidates stand out, it stays at `width`.
+ * Where many are nearly as near, as among random vectors or in a tight cluster, the links say
+ * little about where better ones are, so it keeps all those within a margin.
+ *
+ * Invariant: keys[-1] is -infinity, and KEY_BLOCK keys of +infinity follow the last.
  */
 #pragma once
 
@@ -13,14 +18,17 @@
 
 #include <math.h>
 
-#define KEY_EXPANDED 1U
-#define KEY_REJECTED 2U
+#define KEY_EXPANDED 1U /* its neighbors have been, or are being, visited */
+#define KEY_REJECTED 2U /* by the filter */
 #define KEY_NODE_SHIFT 2
 #define KEY_PAYLOAD ((uint64_t)MAX_SLOTS << KEY_NODE_SHIFT | KEY_REJECTED | KEY_EXPANDED)
 
-/* Up to this many keys, rewriting them all is quicker than finding the place. */
+/* Up to this many keys, rewriting them all with SIMD is quicker than a binary search. */
 #define SHORT_BEAM 160
-/* The margin is measured from the last of this many. The very nearest may be the query's copies. */
+/*
+ * The margin is measured from the candidate of this rank, since the very nearest may be copies of
+ * the query.
+ */
 #define MARGIN_RANK 10
 
 struct beam {
@@ -30,10 +38,13 @@ struct beam {
 	enum precision precision;
 	double *keys;
 	size_t count;
-	size_t accepted;
-	size_t unexpanded; /* none comes before this place */
+	size_t accepted;   /* the keys that the filter does not reject */
+	size_t unexpanded; /* every key before this position is expanded */
 	double limit;	   /* what a key must be below to enter */
-	double origin;	   /* taken from each estimate, so that a key's bits go to what differs */
+	/*
+	 * Subtracted from each estimate, so that a large common part uses up none of a key's bits.
+	 */
+	double origin;
 	bool overflowed;
 	bool may_meet_tombstones;
 	double nearest_keys[MARGIN_RANK]; /* the least accepted keys */
@@ -61,12 +72,14 @@ static inline uint32_t beam_key_node(double key)
 	return (uint32_t)((beam_key_bits(key) & KEY_PAYLOAD) >> KEY_NODE_SHIFT);
 }
 
+/* Writes the block of +infinity that follows the last key. */
 static inline void beam_pad_keys(double *keys)
 {
 	for (size_t i = 0; i < KEY_BLOCK; i++)
 		keys[i] = INFINITY;
 }
 
+/* An empty beam, with no node visited. */
 static inline struct beam beam_begin(struct workspace *workspace, const struct beam_params *params,
 				     enum precision precision)
 {
@@ -87,6 +100,7 @@ static inline struct beam beam_begin(struct workspace *workspace, const struct b
 	return beam;
 }
 
+/* Whether the filter rejects every owner of the node. */
 static inline bool beam_filter_rejects(const struct beam *beam, uint32_t node)
 {
 	const struct graph *graph = beam->graph;
@@ -108,6 +122,7 @@ static inline size_t beam_position_of(const double *keys, size_t span, double ke
 	return position + (keys[position] < key);
 }
 
+/* Adds a key to nearest_keys, and moves margin_limit to match. */
 static inline void beam_update_margin(struct beam *beam, double key)
 {
 	double *nearest_keys = beam->nearest_keys;
@@ -126,6 +141,7 @@ static inline void beam_update_margin(struct beam *beam, double key)
 	beam->margin_limit = last + beam->params.margin * (last + beam->origin - least);
 }
 
+/* Inserts a key in order. The caller has checked that there is room. */
 static inline void beam_insert(struct beam *beam, double key)
 {
 	double *keys = beam->keys;
@@ -147,7 +163,10 @@ static inline void beam_insert(struct beam *beam, double key)
 		beam_update_margin(beam, key);
 }
 
-/* Keeps `width` accepted keys, and more up to `widest` while they are within the margin. */
+/*
+ * Drops the farthest keys. It keeps `width` accepted ones, and up to `max_width` while they are
+ * within the margin.
+ */
 static inline void beam_trim(struct beam *beam)
 {
 	const struct beam_params *params = &beam->params;
@@ -175,7 +194,9 @@ static inline void beam_trim(struct beam *beam)
 	beam_pad_keys(beam->keys + count);
 }
 
-/* Admits those of the nodes that are near enough. `keys` has their estimates, and is used up. */
+/*
+ * Inserts those of the nodes that are near enough. `keys` has their estimates, and is overwritten.
+ */
 static inline void beam_offer(struct beam *beam, const uint32_t *nodes, size_t offered,
 			      double *keys)
 {
@@ -207,7 +228,7 @@ static inline void beam_offer(struct beam *beam, const uint32_t *nodes, size_t o
 	beam->unexpanded = position < beam->unexpanded ? position : beam->unexpanded;
 }
 
-/* Marks the nearest node that was not yet expanded, and returns it, or 0. */
+/* Marks the nearest node that is not yet expanded, and returns it. Returns 0 if there is none. */
 static inline uint32_t beam_take_unexpanded(struct beam *beam)
 {
 	for (; beam->unexpanded < beam->count; beam->unexpanded++) {
@@ -221,7 +242,10 @@ static inline uint32_t beam_take_unexpanded(struct beam *beam)
 	return 0;
 }
 
-/* The keys that are worth a fine estimate: `width` accepted ones, and any that may be as near. */
+/*
+ * How many keys are worth a fine estimate: `width` accepted ones, and those that are within the
+ * likely error of the last of them.
+ */
 static inline size_t beam_count_worth_refining(const struct beam *beam)
 {
 	size_t count = 0, accepted = 0;

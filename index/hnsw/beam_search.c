@@ -1,17 +1,17 @@
 /*
- * A walk is bound by memory, so it reads as little as it can and never waits idle. It goes on
- * coarse estimates, and is done again on fine ones only if those prove blurred. And it works a
- * step ahead: one node's neighbours are on their way while those of the last are scored.
+ * A beam search is bound by memory, so it reads as little as it can and avoids waiting for it. It
+ * uses coarse estimates, and is repeated with fine ones only if those prove ambiguous. It is also
+ * pipelined: the codes of one node's neighbors are prefetched while those of the last are scored.
  */
 #include "index/hnsw/beam_search.h"
 
 #include "index/hnsw/beam.h"
 
-/* Shorter rows are so few cache lines that half of one saves nothing. */
+/* A shorter code takes so few cache lines that reading half of it saves nothing. */
 #define MIN_COARSE_DIMENSION 96
-/* Coarse walks are given up when more than one in this many would be done again. */
+/* Coarse estimates are not used if more than one search in this many would be repeated. */
 #define COARSE_AMBIGUOUS_ONE_IN 3
-/* A place is where a descent enters this level. */
+/* An entry hint names the node at which a descent enters this level. */
 #define HINT_LEVEL 1
 
 struct node_batch {
@@ -28,7 +28,7 @@ static void estimate_and_offer(struct beam *beam, const struct node_batch *batch
 	beam_offer(beam, batch->nodes, batch->count, keys);
 }
 
-/* Takes the node's linked neighbours that were not yet seen, and sends for their rows. */
+/* Fills the batch with the node's linked, unvisited neighbors, and prefetches their codes. */
 static void collect_unvisited_neighbors(struct beam *beam, uint32_t node, struct node_batch *batch)
 {
 	const struct graph *graph = beam->graph;
@@ -52,6 +52,7 @@ static void collect_unvisited_neighbors(struct beam *beam, uint32_t node, struct
 	estimator_prefetch(beam->params.estimator, beam->precision, batch->nodes, batch->count);
 }
 
+/* Offers the node to the beam, if it is linked on this level and not yet visited. */
 static void add_start_node(struct beam *beam, uint32_t node)
 {
 	const struct graph *graph = beam->graph;
@@ -65,7 +66,12 @@ static void add_start_node(struct beam *beam, uint32_t node)
 		estimate_and_offer(beam, &batch);
 }
 
-/* In each step one node is chosen, the one before is read, and the one before that is scored. */
+/*
+ * Expands the nearest candidates until all are expanded. Returns false if it had to stop first.
+ * Each step advances a pipeline of three nodes: it takes one and prefetches its links, reads the
+ * links of the one before and prefetches those codes, and scores the neighbors of the one before
+ * that.
+ */
 static bool expand_until_done(struct beam *beam)
 {
 	struct node_batch batches[2], *arriving = &batches[0], *sent = &batches[1];
@@ -73,7 +79,10 @@ static bool expand_until_done(struct beam *beam)
 
 	arriving->count = 0;
 	for (size_t steps = 0; steps < beam->params.max_steps && !beam->overflowed; steps++) {
-		/* While the walk still closes in, what it chose ahead would soon be left behind. */
+		/*
+		 * While the search is still approaching the query, a node taken early would soon be
+		 * outdone, so let the pipeline drain.
+		 */
 		bool wait = (chosen || arriving->count) && (steps < 3 || beam->unexpanded == 0);
 		uint32_t next = wait ? 0 : beam_take_unexpanded(beam);
 
@@ -109,8 +118,9 @@ enum precision beam_search_precision(const struct graph *graph)
 }
 
 /*
- * Takes greedy steps from `node` on each level from `from` down to the one above `to`. The path has
- * the node that it ends at, and before it 16 bits of those that it reached on the two levels above.
+ * Takes greedy steps from `node` on each level from `from` down to the one above `to`. The low half
+ * of the result is the node that it ends at. The high half has 16 bits of each node reached on the
+ * two levels above that, so that sorting the results groups similar queries.
  */
 static uint64_t descend(struct workspace *workspace, const struct estimator *estimator,
 			uint32_t node, unsigned from, unsigned to)
@@ -121,7 +131,10 @@ static uint64_t descend(struct workspace *workspace, const struct estimator *est
 	uint64_t above = 0;
 	struct node_batch batch;
 
-	/* The top may be dead, and so not in the pool, but its links still lead on. */
+	/*
+	 * The entry point may be a tombstone. It then stays out of the beam, but its links are
+	 * followed.
+	 */
 	add_start_node(&beam, node);
 	for (beam.params.level = from; beam.params.level > to;) {
 		collect_unvisited_neighbors(&beam, node, &batch);
@@ -166,6 +179,9 @@ uint32_t beam_search_descend_from_hint(struct workspace *workspace,
 	return (uint32_t)descend(workspace, estimator, node, HINT_LEVEL, 0);
 }
 
+/*
+ * Gives the best accepted candidates fine estimates, and sorts them into the workspace's `found`.
+ */
 static void fill_found(const struct beam *beam)
 {
 	struct workspace *workspace = beam->workspace;
@@ -217,7 +233,10 @@ bool beam_search_level(struct workspace *workspace, const struct beam_params *pa
 	return search_at_precision(workspace, &again, PRECISION_FINE);
 }
 
-/* The candidate that stands for the near end. The very nearest may be the query's own copy. */
+/*
+ * The candidate that stands for the near end of `found`. It is not the very nearest, which may be a
+ * copy of the query.
+ */
 static const struct candidate *near_end(const struct workspace *workspace)
 {
 	return &workspace->found[workspace->found_count / 8];

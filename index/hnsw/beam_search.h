@@ -1,45 +1,58 @@
-/* The best-first walk over the graph. */
+/*
+ * Searching the graph: the greedy descent through the upper levels, and the beam search on one
+ * level (SEARCH-LAYER in the HNSW paper). Neither takes a lock.
+ */
 #pragma once
 
 #include "index/hnsw/workspace.h"
 
-/* Fewer candidates say too little about the spread of their distances. */
+/* With fewer candidates than this, their spread says too little to judge the estimates by. */
 #define MIN_AMBIGUITY_SAMPLE 16
 
 struct beam_params {
 	const struct estimator *estimator;
 	unsigned level;
-	uint32_t start_nodes[2]; /* where to start, besides the root on level 0; either may be 0 */
-	/* Nodes that it rejects are walked through, but not found. It may be NULL. */
+	/* Either may be 0. On level 0 the search also starts from the root. */
+	uint32_t start_nodes[2];
+	/*
+	 * May be NULL. The search passes through the nodes that it rejects, but does not find them.
+	 */
 	const struct hnsw_query *filter;
-	size_t width; /* how many to find */
-	/* Up to `widest` are kept, if only this share farther than the nearest few. It may be 0. */
+	size_t width; /* how many nodes to find */
+	/*
+	 * Up to max_width are kept if they are within this fraction beyond the nearest few. May be
+	 * 0.
+	 */
 	double margin;
 	size_t max_width;
 	size_t max_steps;
 };
 
-/* A pool of this capacity cannot overflow at that width, unless there is a filter. */
+/* A beam of this capacity cannot overflow at that width, unless there is a filter. */
 static inline size_t beam_capacity(const struct graph *graph, size_t width)
 {
 	return width + graph_max_links(graph, 0);
 }
 
-/* The cheapest grain that suits most of the graph. */
+/* The cheapest precision that is unambiguous in most of the graph. */
 enum precision beam_search_precision(const struct graph *graph);
-/* The node that greedy steps from the top reach on the levels above `level`, or 0. */
+/*
+ * Descends greedily from the entry point through the levels above `level`. Returns the node that it
+ * reaches, or 0 in an empty graph.
+ */
 uint32_t beam_search_descend(struct workspace *workspace, const struct estimator *estimator,
 			     unsigned level);
-/* As hnsw_locate, from the way that a descent takes through the highest levels. */
+/* Returns the entry hint that hnsw_locate promises. */
 uint64_t beam_search_locate(struct workspace *workspace, const struct estimator *estimator);
 /*
- * Descends to level 0: from the place if that still names a fit node, and otherwise from the top.
+ * Descends to level 0: from the hint if that still names a suitable node, and otherwise from the
+ * entry point.
  */
 uint32_t beam_search_descend_from_hint(struct workspace *workspace,
 				       const struct estimator *estimator, uint64_t hint);
-/* Fills the walker's `found`. False if the steps or the pool ran out. */
+/* Fills the workspace's `found`. Returns false if it ran out of steps, or of room in the beam. */
 bool beam_search_level(struct workspace *workspace, const struct beam_params *params);
-/* Which grains cannot tell the near end of what was found from the far end. */
+/* Which estimates have a likely error as large as the spread of the distances in `found`. */
 enum ambiguity beam_search_ambiguity(const struct workspace *workspace,
 				     const struct estimator *estimator);
 

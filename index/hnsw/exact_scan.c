@@ -1,6 +1,6 @@
 /*
- * The exact scan. It reads only rows. Once k owners are certain to lie within some distance, a
- * part that is certain to lie beyond it is out; what remains is ranked exactly.
+ * The exact scan, which reads the codes and not the links. Once k owners are certain to lie within
+ * some distance, a part that is certain to lie beyond it is dropped. The rest are re-ranked.
  */
 #include "index/hnsw/beam_search.h"
 #include "index/hnsw/rerank.h"
@@ -13,25 +13,27 @@
 struct scan_state {
 	struct query_state *search;
 	double *highs; /* a max-heap: the k least of the owners' upper bounds */
-	double limit;  /* its top, rounded */
+	double limit;  /* the greatest of them, rounded */
 	uint32_t owner;
-	double owner_high; /* the least upper bound of its parts so far */
+	double owner_high; /* the least upper bound among that owner's parts so far */
 	enum precision precision;
 	size_t count;
 	uint32_t refs[BATCH], nodes[BATCH];
 };
 
+/* Puts a smaller bound in place of the heap's greatest, and lowers the limit to match. */
 static void replace_greatest_bound(struct scan_state *scan, double high)
 {
 	size_t count = scan->search->k, position = 0;
 	double *heap = scan->highs;
 
-	for (size_t child; (child = 2 * position + 1) < count; position = child) {
+	for (size_t child = 1; child < count; child = 2 * position + 1) {
 		if (child + 1 < count && heap[child + 1] > heap[child])
 			child++;
 		if (heap[child] <= high)
 			break;
 		heap[position] = heap[child];
+		position = child;
 	}
 	heap[position] = high;
 	scan->limit = distance_round(heap[0]);
@@ -39,7 +41,7 @@ static void replace_greatest_bound(struct scan_state *scan, double high)
 	scan->limit += fabs(scan->limit) * 0x1p-23 + 0x1p-149;
 }
 
-/* Drops from the batch what half of each row already rules out. */
+/* Drops from the batch what the coarse half of each code already rules out. */
 static void drop_by_coarse_bounds(struct scan_state *scan)
 {
 	const struct estimator *estimator = scan->search->estimator;
@@ -60,6 +62,7 @@ static void drop_by_coarse_bounds(struct scan_state *scan)
 	scan->count = kept;
 }
 
+/* Counts the current owner's upper bound, once for all its parts. */
 static void finish_owner(struct scan_state *scan)
 {
 	if (scan->owner_high < scan->highs[0])
@@ -67,6 +70,7 @@ static void finish_owner(struct scan_state *scan)
 	scan->owner_high = INFINITY;
 }
 
+/* Adds the parts of the batch that may be within the limit to the candidates, and empties it. */
 static void score_batch(struct scan_state *scan)
 {
 	struct query_state *search = scan->search;

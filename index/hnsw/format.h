@@ -23,14 +23,14 @@ enum header_word {
 	HEADER_WORDS,
 };
 
-/* A node's first word. */
+/* The bits of a node's first word. */
 enum {
 	SAVED_LEVEL = 0xf,
 	SAVED_WAITING = 1 << 4,
 	SAVED_AMBIGUITY_SHIFT = 5,
 };
 
-/* The last word, over all that go before it. */
+/* The last word of a saved graph is this checksum of all the bytes before it. */
 static inline uint32_t graph_checksum(const void *data, size_t size)
 {
 	return (uint32_t)XXH3_64bits(data, size);

@@ -1,4 +1,7 @@
-/* The life of the graph and of its slots. */
+/*
+ * Creating the graph, growing its arrays, and allocating and deleting its nodes. graph.h has the
+ * invariants.
+ */
 #include "index/hnsw/graph.h"
 
 #include "index/hnsw/workspace.h"
@@ -51,7 +54,7 @@ int graph_create(const struct hnsw_config *config, bool is_float32, pthread_rwlo
 	char *scratch_code = malloc(quantizer_code_size(&graph->quantizer));
 	if (scratch_code)
 		graph->scratch_code = quantizer_code_in(&graph->quantizer, scratch_code);
-	/* Slot 0 stays free, so that "none" can be asked for its state like any node. */
+	/* Slot 0 is never used, so that the node "none" has a state that can be read: free. */
 	graph_append_node(graph, 0);
 	if (!scratch_code || graph->node_end == 0) {
 		graph_destroy(graph);
@@ -120,6 +123,7 @@ void node_chain_append(struct graph *graph, struct node_chain *chain, uint32_t n
 
 uint32_t node_chain_take(struct graph *graph, struct node_chain *chain)
 {
+	assert(lock_is_held(&graph->state_lock));
 	uint32_t node = chain->first;
 
 	if (node) {
@@ -131,6 +135,7 @@ uint32_t node_chain_take(struct graph *graph, struct node_chain *chain)
 
 void node_chain_move(struct graph *graph, struct node_chain *to, struct node_chain *from)
 {
+	assert(lock_is_held(&graph->state_lock) || lock_is_held_for_writing(graph->resize_lock));
 	if (from->count == 0)
 		return;
 	if (to->count)
@@ -142,7 +147,10 @@ void node_chain_move(struct graph *graph, struct node_chain *to, struct node_cha
 	*from = (struct node_chain){0};
 }
 
-/* Each level has one in max_neighbors of the slots of the level below. */
+/*
+ * The highest level of a slot, from a hash of its number. Each level has one in max_neighbors of
+ * the slots of the level below.
+ */
 static unsigned slot_level(const struct graph *graph, uint32_t slot)
 {
 	uint64_t chance = XXH3_64bits(&slot, sizeof(slot));
@@ -154,7 +162,7 @@ static unsigned slot_level(const struct graph *graph, uint32_t slot)
 	return level;
 }
 
-/* Room for that many slots and upper lists in all, but for their rows. */
+/* Makes room for this many slots and upper lists in all, except for their codes. */
 static bool reserve_slots(struct graph *graph, size_t slots, size_t upper_lists)
 {
 	return upper_lists <= UINT32_MAX && region_reserve(&graph->states, slots) &&
@@ -174,6 +182,7 @@ static void clear_node(struct graph *graph, uint32_t slot)
 		memset((void *)graph_node_links(graph, slot, level), 0, list_size(graph, level));
 }
 
+/* Appends a free slot, for which there is room. */
 static uint32_t open_slot(struct graph *graph, unsigned level)
 {
 	uint32_t slot = graph->node_end++;
@@ -194,7 +203,10 @@ uint32_t graph_append_node(struct graph *graph, unsigned level)
 	return slot;
 }
 
-/* Drops the places that are done with, and the memory of a queue that was once long. */
+/*
+ * Moves the unfinished positions to a new array with room for `count` more. A queue that was once
+ * long thus gives its memory back.
+ */
 static bool reserve_queue(struct insert_queue *queue, size_t count)
 {
 	size_t used = (queue->end - queue->start) * sizeof(link_t);
@@ -215,10 +227,14 @@ static bool queue_has_room(const struct insert_queue *queue, size_t count)
 	return (queue->end - queue->base + count) * sizeof(link_t) <= queue->positions.size;
 }
 
+/* Makes room in every array. They may move, so no worker may run. */
 static bool grow(struct graph *graph, size_t slots, size_t upper_lists, size_t queued)
 {
 	if (slots > graph->node_capacity) {
-		/* In steps, because each one stops the workers and outdates the walkers' marks. */
+		/*
+		 * Grow ahead of need, since each growth stops the workers and enlarges every
+		 * workspace.
+		 */
 		slots += slots / 16;
 		upper_lists += upper_lists / 16;
 	}
@@ -236,9 +252,9 @@ static bool grow(struct graph *graph, size_t slots, size_t upper_lists, size_t q
 
 int graph_reserve(struct graph *graph, size_t count, struct error *err)
 {
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	size_t unused = graph->free.count, spare = unused + graph->swept.count;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 
 	size_t slots = graph->node_end + (count > spare ? count - spare : 0);
 	size_t upper_lists = graph->upper_end;
@@ -247,15 +263,16 @@ int graph_reserve(struct graph *graph, size_t count, struct error *err)
 	for (uint32_t slot = graph->node_end; slot < slots; slot++)
 		upper_lists += slot_level(graph, slot);
 
+	/* Swept slots become free only under the write lock (invariant 3). */
 	bool reclaim = count > unused && spare > unused;
 	if (!reclaim && slots <= graph->node_capacity && queue_has_room(&graph->waiting, count) &&
 	    upper_lists * list_size(graph, 1) <= graph->upper_links.size)
 		return 0;
 
-	pthread_rwlock_wrlock(graph->resize_lock);
+	lock_acquire_write(graph->resize_lock);
 	node_chain_move(graph, &graph->free, &graph->swept);
 	bool grown = grow(graph, slots, upper_lists, count);
-	pthread_rwlock_unlock(graph->resize_lock);
+	lock_release_rwlock(graph->resize_lock);
 	return grown ? 0 : error_nomem(err);
 }
 
@@ -271,30 +288,34 @@ int graph_reserve_loaded(struct graph *graph, size_t waiting, struct error *err)
 
 uint32_t graph_new_node(struct graph *graph)
 {
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	uint32_t slot = node_chain_take(graph, &graph->free);
 	if (!slot)
 		slot = open_slot(graph, slot_level(graph, graph->node_end));
-	pthread_mutex_unlock(&graph->state_lock);
+	assert(slot < graph->node_capacity && graph_node_state(graph, slot) == NODE_FREE);
+	lock_release(&graph->state_lock);
 	clear_node(graph, slot);
 	return slot;
 }
 
 void graph_enqueue(struct graph *graph, uint32_t node)
 {
-	pthread_mutex_lock(&graph->state_lock);
+	assert(queue_has_room(&graph->waiting, 1));
+	lock_acquire(&graph->state_lock);
 	graph_node_set_state(graph, node, NODE_WAITING);
 	link_write(insert_queue_at(&graph->waiting, graph->waiting.end++), node);
 	graph->waiting_count++;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 }
 
 void graph_delete_node(struct graph *graph, uint32_t node)
 {
-	pthread_mutex_lock(&graph->state_lock);
+	assert(!graph_node(graph, node)->first_ref && !graph_node(graph, node)->is_hashed);
+	lock_acquire(&graph->state_lock);
 	if (graph_node_state(graph, node) == NODE_WAITING) {
 		graph_node_set_state(graph, node, NODE_CANCELLED);
 	} else {
+		assert(graph_node_is_linked(graph, node));
 		graph_node_set_state(graph, node, NODE_UNREPAIRED);
 		node_chain_append(graph, &graph->unrepaired, node);
 		graph->unrepaired_count++;
@@ -302,5 +323,5 @@ void graph_delete_node(struct graph *graph, uint32_t node)
 		graph->linked_count--;
 		graph->ambiguity_counts[graph_node(graph, node)->ambiguity]--;
 	}
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 }

@@ -1,55 +1,65 @@
 /*
- * The index's state, shared by the files of index/.
+ * The index's state, shared by the files of index/hnsw/.
  *
- * A node is a row and its lists of links, one for each level. An entry is one part of one owner.
- * Entries whose rows are the same, twins, share a node, and a node dies with its last entry. Both
- * are numbered from 1, so that 0 means none; a list that is not full ends at a 0.
+ * A node is a code and its lists of links, one list for each level. A vector_ref ties one part of
+ * one owner to its node. Vectors with the same code share a node, which is deleted with its last
+ * ref. Nodes and refs are numbered from 1, so that 0 means none; a list that is not full ends at a
+ * 0.
  *
- * Invariants:
- * 1. Every linked node but the root has an anchor: an older node that keeps a link to it on level
- *    0. So all can be reached from the root.
- * 2. A link may lead to a dead node, which walks ignore, but never to a waiting or free one.
- * 3. A slot is reused only in an exclusive call, and only after every worker that could have seen
- *    a link to it has left `shape`.
+ * Invariants, which validate.c checks:
+ * 1. Every linked node but the root has a parent: an older node that keeps a link to it on level 0.
+ *    The parents form a spanning tree, so every node can be reached from the root.
+ * 2. A link may lead to a tombstone, which searches skip, but never to a waiting or free node.
+ * 3. A slot is reused only in an exclusive call, and only after every worker that could have seen a
+ *    link to it has released resize_lock.
  *
- * Locks, in order:
- * - shape: a worker holds it shared for each job. An exclusive call takes it to move arrays.
- * - edit: for changing links, anchors, the root, the top and the sweep. Only workers, saving and
- *   validation take it.
- * - queue: for the backlog, the chains of dead and free nodes, and changes of state.
- * Searches take none of them: the caller keeps searches apart from all that moves or reuses
- * memory, and links are atomic. Entries, owners and buckets change only in exclusive calls, and
- * workers never read them.
+ * Locks, in the order in which they are taken:
+ * - resize_lock: a worker holds it for reading during each job. It is taken for writing to move
+ *   arrays, to reuse slots and to replace the graph.
+ * - link_lock: for changing links, parents, the root, the entry point and the sweep. Only workers
+ *   and saving take it.
+ * - state_lock: for the insert queue, the chains of tombstones and free slots, and changes of a
+ *   node's state.
+ * Searches read the graph under none of them: the caller keeps searches apart from all that moves
+ * or reuses memory, and links are atomic. Refs, owners and buckets change only in exclusive calls,
+ * and workers never read them.
  */
 #pragma once
 
+#include "index/base/lock.h"
 #include "index/base/region.h"
-#include "index/codes/quantizer.h"
+#include "index/codes/estimator.h"
 #include "index/hnsw/hnsw.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 #define MAX_NEIGHBORS 256
 #define MAX_LINKS (2 * MAX_NEIGHBORS)
 #define MAX_LEVEL 15
-/* For nodes and for entries; it lets a count of hits be an int. */
+/* The limit on nodes, and on refs. It lets a count of hits be an int. */
 #define MAX_SLOTS ((uint32_t)INT32_MAX)
 #define RECENT_NODES 32
 
 typedef _Atomic uint32_t link_t;
 
+/*
+ * A node goes through these states in order, and is then free again. One that is deleted while it
+ * waits goes through NODE_CANCELLED to free; no other is ever cancelled.
+ */
 enum graph_node_state {
 	NODE_FREE,
-	NODE_WAITING,	/* in the queue */
-	NODE_CANCELLED, /* died in the queue */
+	NODE_WAITING,	/* in the insert queue */
+	NODE_CANCELLED, /* deleted, but still in the insert queue */
 	NODE_LINKED,
-	NODE_UNREPAIRED, /* dead, and may still anchor others */
-	NODE_REPAIRED,	 /* dead; some links to it may remain */
-	NODE_SWEEPING,	 /* dead; the sweep under way takes the last links to it */
+	NODE_UNREPAIRED, /* a tombstone that may still be a parent */
+	NODE_REPAIRED,	 /* a tombstone; some one-way links to it may remain */
+	NODE_SWEEPING,	 /* a tombstone whose last links the current sweep removes */
 };
 
-/* Which estimates could not tell a node's neighbours apart when it was linked. */
+/*
+ * Which estimates had an error too large to put the results of a beam search in order. A node keeps
+ * the value from the search that linked it.
+ */
 enum ambiguity {
 	AMBIGUITY_NONE,
 	AMBIGUITY_COARSE,
@@ -59,32 +69,35 @@ enum ambiguity {
 
 struct graph_node {
 	uint32_t first_ref;
-	uint32_t next; /* in its bucket while it has entries, and afterwards in a chain */
+	uint32_t next; /* in its hash bucket while it has refs, and afterwards in a node_chain */
 	uint32_t parent;
 	uint32_t link_order; /* counts the nodes linked before it */
-	uint32_t upper;	     /* where its lists above level 0 start */
+	uint32_t upper;	     /* the index in upper_links of its list for level 1 */
 	uint8_t level;	     /* stays with the slot, and so does `upper` */
 	uint8_t ambiguity;
-	bool is_hashed; /* its row is set, and it is in a bucket */
+	bool is_hashed; /* its code is set, and it is in a hash bucket */
 };
 
 struct vector_ref {
 	uint32_t owner, part, node;
-	uint32_t next_part; /* or the next free entry */
-	uint32_t next_duplicate, previous_duplicate;
+	uint32_t next_part; /* of the same owner; in a free ref, the next free one */
+	uint32_t next_duplicate, previous_duplicate; /* the other refs of the same node */
 };
 
-/* Nodes strung on `next`. */
+/* A linked list of nodes, through their `next`. */
 struct node_chain {
 	uint32_t first, last, count;
 };
 
-/* The nodes that wait, oldest first. A place is set to 0 once its node is dealt with. */
+/*
+ * The nodes that wait to be linked, oldest first. Workers have taken the positions below `taken`,
+ * and set each to 0 when they have finished with it. All below `start` are finished.
+ */
 struct insert_queue {
 	struct region positions;
 	_Atomic size_t start;
 	size_t taken, end;
-	size_t base; /* the number of the first place in memory */
+	size_t base; /* the position of the first element of the array */
 };
 
 struct graph {
@@ -93,29 +106,31 @@ struct graph {
 	pthread_rwlock_t *resize_lock;
 	pthread_mutex_t link_lock, state_lock;
 
-	struct region states; /* a byte a node, apart from the rest so that they stay in cache */
+	/* a byte for each node; apart from `nodes`, so that they stay in cache */
+	struct region states;
 	struct region nodes, halves[PRECISION_COUNT], links, upper_links;
 	uint32_t node_end, node_capacity, upper_end;
 
 	struct region refs, owners, buckets;
 	uint32_t ref_end, free_ref, vector_count;
 	size_t owner_end, owner_count, bucket_count, hashed_count;
-	struct vector_code scratch_code; /* owns its memory */
+	struct vector_code scratch_code; /* for a vector that is being added */
 	uint64_t *unrestored; /* while loading: a bit for each saved owner not yet restored */
 	size_t unrestored_end;
 
-	link_t root, entry_point; /* where walks start: on level 0, and on the highest level */
+	/* The root of the spanning tree, and the node on the highest level where searches start. */
+	link_t root, entry_point;
 	_Atomic uint32_t next_link_order;
-	uint32_t recently_linked[RECENT_NODES]; /* by birth */
+	uint32_t recently_linked[RECENT_NODES]; /* a ring, indexed by link_order */
 	uint32_t sweep_at, sweep_end;
 
 	struct insert_queue waiting;
 	struct node_chain unrepaired, repaired, sweeping, swept, free;
 	_Atomic uint32_t waiting_count, linked_count, unrepaired_count;
-	_Atomic uint32_t tombstone_count; /* nodes that are removed, bypassed or being swept */
+	_Atomic uint32_t tombstone_count; /* unrepaired, repaired or being swept */
 	_Atomic uint32_t ambiguity_counts[AMBIGUITY_KINDS]; /* of linked nodes */
 
-	struct workspace *idle_workspaces; /* under `queue` */
+	struct workspace *idle_workspaces; /* under state_lock */
 	_Atomic size_t array_memory, workspace_memory;
 };
 
@@ -123,7 +138,7 @@ struct hnsw {
 	pthread_rwlock_t resize_lock;
 	struct graph *graph;
 
-	/* Both graph pointers change only with `shape` held for writing. */
+	/* Both graph pointers change only with resize_lock held for writing. */
 	struct graph *replacement; /* NULL unless a rebuild is under way */
 	uint32_t copied_end;	   /* the replacement has the owners below this */
 	atomic_bool copying;	   /* a thread is in hnsw_rebuild_step */
@@ -154,7 +169,7 @@ static inline bool graph_node_is_linked(const struct graph *graph, uint32_t node
 	return graph_node_state(graph, node) == NODE_LINKED;
 }
 
-/* Moves the linked ones to the front, and returns how many they are. */
+/* Moves the nodes that are linked to the front of the array, and returns how many they are. */
 static inline size_t graph_keep_linked_nodes(const struct graph *graph, uint32_t *nodes,
 					     size_t count)
 {
@@ -172,6 +187,7 @@ static inline bool graph_node_is_older(const struct graph *graph, uint32_t node,
 	return graph_node(graph, node)->link_order < graph_node(graph, than)->link_order;
 }
 
+/* The array of all the nodes' codes. */
 static inline struct vector_code graph_codes(const struct graph *graph)
 {
 	return (struct vector_code){
@@ -187,6 +203,7 @@ static inline struct vector_code graph_node_code(const struct graph *graph, uint
 		 quantizer_code_half(&graph->quantizer, &codes, PRECISION_FINE, node)}};
 }
 
+/* Sets up an estimator of the distances from this node to the others. */
 static inline void graph_node_estimator(const struct graph *graph, uint32_t node,
 					struct estimator *estimator)
 {
@@ -222,7 +239,7 @@ static inline struct vector_ref *graph_ref(const struct graph *graph, uint32_t r
 	return (struct vector_ref *)graph->refs.data + ref;
 }
 
-/* The entry of its part 0, if the owner is known. */
+/* The ref of the owner's part 0, or 0 if the owner is unknown. */
 static inline uint32_t graph_first_ref_of_owner(const struct graph *graph, size_t owner)
 {
 	return owner < graph->owner_end ? ((uint32_t *)graph->owners.data)[owner] : 0;
@@ -243,7 +260,7 @@ static inline void bit_flip(uint64_t *bits, size_t at)
 	bits[at / 64] ^= UINT64_C(1) << (at % 64);
 }
 
-/* hnsw_create, with a choice of rows. */
+/* As hnsw_create, with a choice between 8-bit and float32 codes. */
 int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, struct hnsw **out,
 			   struct error *err);
 int graph_create(const struct hnsw_config *config, bool is_float32, pthread_rwlock_t *resize_lock,
@@ -254,22 +271,31 @@ void graph_update_memory_use(struct graph *graph);
 
 /* Exclusive. After this, `count` calls of graph_new_node and graph_enqueue cannot fail. */
 int graph_reserve(struct graph *graph, size_t count, struct error *err);
-/* Exclusive. A node with no row, entries or links. */
+/*
+ * Exclusive. Takes a free slot or a new one, and returns it as a node with no code, refs or links.
+ */
 uint32_t graph_new_node(struct graph *graph);
 /* For loading, when no worker runs: a new slot of the given level, or 0 if memory ran out. */
 uint32_t graph_append_node(struct graph *graph, unsigned level);
-/* For loading: room for the rows of the appended nodes, and for `waiting` of them in the queue. */
+/*
+ * For loading: makes room for the codes of the appended nodes, and for `waiting` of them in the
+ * insert queue.
+ */
 int graph_reserve_loaded(struct graph *graph, size_t waiting, struct error *err);
-/* Exclusive. Puts a new node in the queue. */
+/* Exclusive. Puts a new node in the insert queue. */
 void graph_enqueue(struct graph *graph, uint32_t node);
-/* Exclusive. For a node that has lost its last entry. */
+/*
+ * Exclusive. Makes a tombstone of a node that has lost its last ref, or cancels it if it still
+ * waits.
+ */
 void graph_delete_node(struct graph *graph, uint32_t node);
 
+/* The chains need state_lock, or resize_lock for writing. */
 void node_chain_append(struct graph *graph, struct node_chain *chain, uint32_t node);
-/* 0 if it is empty. */
+/* Removes the first node and returns it, or returns 0 if the chain is empty. */
 uint32_t node_chain_take(struct graph *graph, struct node_chain *chain);
 /* Moves all of `from` to the end of `to`. */
 void node_chain_move(struct graph *graph, struct node_chain *to, struct node_chain *from);
 
-/* Checks the links and the anchors, which needs no rows. No worker may run. */
+/* Checks the links and the parents, which needs no codes. No worker may run. */
 int graph_validate_links(const struct graph *graph, struct error *err);

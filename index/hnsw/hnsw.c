@@ -1,4 +1,4 @@
-/* The index as its callers see it: its life, its backlog, and starting afresh. */
+/* Creating the index, adding and removing owners, the counters, and working off the backlog. */
 #include "index/base/clock.h"
 #include "index/hnsw/jobs.h"
 #include "index/hnsw/owners.h"
@@ -16,7 +16,7 @@ int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, st
 
 	if (!index)
 		return error_nomem(err);
-	/* Or else workers, whose jobs overlap, would keep a writer out for good. */
+	/* Writers go first. Otherwise workers, whose jobs overlap, would starve them. */
 	pthread_rwlockattr_init(&attributes);
 	pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
 	pthread_rwlock_init(&index->resize_lock, &attributes);
@@ -64,16 +64,16 @@ void hnsw_remove(struct hnsw *index, uint32_t owner)
 		owners_remove(index->replacement, owner);
 }
 
-/* Keeps the graphs from being replaced, and the counts from changing, while they are read. */
+/* Calls `read` with the locks that keep the graphs in place and their counts steady. */
 static size_t read_counts(const struct hnsw *index, size_t (*read)(const struct hnsw *index))
 {
 	pthread_rwlock_t *resize_lock = (pthread_rwlock_t *)&index->resize_lock;
 
-	pthread_rwlock_rdlock(resize_lock);
-	pthread_mutex_lock(&index->graph->state_lock);
+	lock_acquire_read(resize_lock);
+	lock_acquire(&index->graph->state_lock);
 	size_t result = read(index);
-	pthread_mutex_unlock(&index->graph->state_lock);
-	pthread_rwlock_unlock(resize_lock);
+	lock_release(&index->graph->state_lock);
+	lock_release_rwlock(resize_lock);
 	return result;
 }
 
@@ -116,9 +116,12 @@ bool hnsw_needs_rebuild(const struct hnsw *index)
 	return read_counts(index, count_reasons_to_rebuild) != 0;
 }
 
-/* Repairs go first: new nodes should be linked into a whole graph. */
+/*
+ * Returns 1 if it found a job. Repairs go first, so that new nodes are linked into a sound graph.
+ */
 static int do_job(struct graph *graph, struct error *err)
 {
+	assert(!graph->unrestored);
 	CLEANUP(workspace_release)
 	struct workspace *workspace =
 		workspace_acquire(graph, beam_capacity(graph, insert_beam_width(graph)));
@@ -138,9 +141,9 @@ int hnsw_work(struct hnsw *index, struct error *err)
 	if (hnsw_backlog(index) == 0)
 		return 0;
 	do {
-		pthread_rwlock_rdlock(&index->resize_lock);
+		lock_acquire_read(&index->resize_lock);
 		int rc = do_job(index->graph, err);
-		pthread_rwlock_unlock(&index->resize_lock);
+		lock_release_rwlock(&index->resize_lock);
 		if (rc <= 0)
 			return rc < 0 ? rc : worked;
 		worked = 1;

@@ -1,15 +1,18 @@
 /*
- * A nearest-neighbour index: an HNSW graph over 8-bit codes. It keeps no float vectors; it asks
- * its caller for the few that it needs to put the finalists in exact order.
+ * A nearest-neighbor index: an HNSW graph over 8-bit codes. It keeps no float vectors; it asks its
+ * caller for the few that it needs to re-rank the best candidates exactly. docs/index.md explains
+ * the design.
  *
  * Vectors belong to owners, which the caller numbers densely from 0 and may reuse at once after a
- * removal. An owner has one or more vectors, its parts, and is found once, at its best part.
+ * removal. An owner has one or more vectors, its parts, and is found once, at its best part. In the
+ * store, an owner is a record and its parts are its passages.
  *
  * Adding and removing are quick and take effect at once. They leave a backlog of linking and
  * repair, which hnsw_work does; until then a search scans what is not linked.
  *
  * Threads: the caller keeps the calls marked "exclusive" apart from each other and from those
- * marked "shared". hnsw_work and the counters may run beside any call but hnsw_destroy.
+ * marked "shared". hnsw_work, hnsw_backlog, hnsw_needs_rebuild and hnsw_memory may run beside any
+ * call but hnsw_destroy.
  */
 #pragma once
 
@@ -33,26 +36,26 @@ struct hnsw_hit {
 	double distance; /* by distance_exact */
 };
 
-/* Where the exact vectors are. */
+/* How the index reads the exact vectors, which the caller keeps. */
 struct vector_source {
 	/* The result is valid until the next fetch; NULL, with err filled, is a failure. */
 	const float *(*fetch)(void *context, uint32_t owner, uint32_t part, struct error *err);
 	/* Orders owners at equal distances. */
 	int (*compare)(void *context, uint32_t a, uint32_t b);
 	void *context;
-	/* Optional. Names vectors that are about to be fetched, so that they can come together. */
+	/* Optional. Names up to HNSW_MAX_PREFETCH vectors that are likely to be fetched next. */
 	void (*prefetch)(void *context, const struct hnsw_hit *likely, size_t count);
 };
 
 struct hnsw_query {
 	const float *vector;
 	size_t k, ef; /* any size: the work is bounded by the size of the index */
-	bool exact;   /* the answer of a full scan, whatever the graph is like */
+	bool exact;   /* scan, and do not use the graph */
 	/* If not NULL, a bit for each owner that may be found; owners past its end may not. */
 	const uint64_t *allowed;
 	size_t allowed_words;
 	uint32_t excluded;   /* an owner to leave out, or HNSW_NO_OWNER */
-	uint64_t entry_hint; /* from hnsw_locate, however long ago, to save some steps; or 0 */
+	uint64_t entry_hint; /* from hnsw_locate, or 0; a stale one does no harm */
 };
 
 int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err);
@@ -102,8 +105,9 @@ int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
 		const struct vector_source *source, struct hnsw_hit *hits, struct error *err);
 
 /*
- * Shared. Gives a finite vector a rough place: searches in the order of their places find more of
- * what they read in the processor's cache.
+ * Shared. Gives the entry hint of a finite vector: where a search for it enters the lower levels of
+ * the graph. Similar vectors get similar hints, so a batch that is searched in the order of its
+ * hints finds more of what it reads in the processor's cache.
  */
 int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *hint, struct error *err);
 
@@ -119,14 +123,17 @@ int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err);
  */
 int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_limit,
 	      struct hnsw **out, struct error *err);
-/* If the graph does not have this owner with this many parts, it acts as hnsw_add. */
+/*
+ * Gives a saved owner its vectors back. If the graph does not have this owner with this many parts,
+ * it acts as hnsw_add.
+ */
 int hnsw_restore(struct hnsw *index, uint32_t owner, const float *vectors, size_t parts,
 		 struct error *err);
 /* Reads an owner's only vector, or returns false. Several threads call it at once. */
 typedef bool vector_reader(void *context, uint32_t owner, float *out);
 /*
- * A quicker way to restore distinct owners of one part each, on all the processors. It sets to
- * HNSW_NO_OWNER those that it restored, and leaves any that are unusual for hnsw_restore.
+ * A quicker way to restore distinct owners of one part each, on all the processors. In `owners` it
+ * sets those that it restored to HNSW_NO_OWNER. The caller passes the rest to hnsw_restore.
  */
 void hnsw_restore_many(struct hnsw *index, uint32_t *owners, size_t count, vector_reader *read,
 		       void *context);

@@ -1,6 +1,6 @@
 /*
- * Linking a node. Its neighbours are chosen without a lock, beside other workers and searches;
- * only the changes to the lists are made under the edit lock.
+ * Linking a waiting node into the graph. Its neighbors are first chosen without link_lock, beside
+ * other workers and searches. That plan is then applied under link_lock.
  */
 #include "index/hnsw/jobs.h"
 #include "index/hnsw/neighbors.h"
@@ -11,7 +11,7 @@
 
 struct insert_plan {
 	uint32_t node;
-	uint32_t first_unseen_order; /* when the planning began */
+	uint32_t first_unseen_order; /* the graph's next_link_order when planning began */
 	enum ambiguity ambiguity;
 	struct estimator estimator;
 	struct neighbor_list lists[MAX_LEVEL + 1];
@@ -26,8 +26,9 @@ size_t insert_beam_width(const struct graph *graph)
 }
 
 /*
- * On level 0 the very nearest are linked even if they cover each other. Without that, a node on the
- * rim of the data has one or two links to it, and is often missed.
+ * Chooses a node's links on one level from what the beam search found. On level 0 the very nearest
+ * are linked even if they occlude each other. Without that, a node at the edge of the data has one
+ * or two links to it, and is often missed.
  */
 static void select_neighbors(const struct workspace *workspace, unsigned level,
 			     struct neighbor_list *list)
@@ -43,7 +44,9 @@ static void select_neighbors(const struct workspace *workspace, unsigned level,
 			list->nodes[list->count++] = workspace->found[i].node;
 }
 
-/* Leaves the neighbours on level 0 in the walker's `found`. */
+/*
+ * Chooses the links on every level. It leaves the candidates of level 0 in the workspace's `found`.
+ */
 static void plan_links(struct workspace *workspace, struct insert_plan *plan)
 {
 	const struct graph *graph = workspace->graph;
@@ -64,9 +67,13 @@ static void plan_links(struct workspace *workspace, struct insert_plan *plan)
 	plan->ambiguity = beam_search_ambiguity(workspace, &plan->estimator);
 }
 
-/* Nodes that other workers linked meanwhile are often the nearest, when the input is sorted. */
+/*
+ * Adds to the plan the near nodes that other workers linked while it was made. When the input is
+ * sorted, those are often the nearest.
+ */
 static void add_concurrent_inserts(const struct workspace *workspace, struct insert_plan *plan)
 {
+	assert(lock_is_held(&workspace->graph->link_lock));
 	const struct graph *graph = workspace->graph;
 	size_t most = graph->config.max_neighbors;
 	double reach = workspace->found_count > most ? workspace->found[most].estimate : INFINITY;
@@ -86,12 +93,12 @@ static void add_concurrent_inserts(const struct workspace *workspace, struct ins
 	}
 }
 
-/* False if the node was removed first. */
+/* Returns false, and changes nothing, if the node was deleted while the plan was made. */
 static bool mark_linked(struct graph *graph, const struct insert_plan *plan)
 {
 	struct graph_node *node = graph_node(graph, plan->node);
 
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	bool wanted = graph_node_state(graph, plan->node) == NODE_WAITING;
 	if (wanted) {
 		node->link_order = graph->next_link_order++;
@@ -101,7 +108,7 @@ static bool mark_linked(struct graph *graph, const struct insert_plan *plan)
 		graph->linked_count++;
 		graph->ambiguity_counts[node->ambiguity]++;
 	}
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 	return wanted;
 }
 
@@ -110,7 +117,7 @@ static void apply_plan(struct workspace *workspace, struct insert_plan *plan)
 	struct graph *graph = workspace->graph;
 	unsigned height = graph_node(graph, plan->node)->level;
 
-	/* All its own lists first, so that a walk that arrives finds a way on. */
+	/* Write the node's own lists before any link to it, so that it is never a dead end. */
 	for (unsigned level = 0; level <= height; level++) {
 		neighbors_drop_tombstones(graph, &plan->lists[level]);
 		neighbors_write(graph, plan->node, level, &plan->lists[level]);
@@ -132,19 +139,22 @@ static void link_node(struct workspace *workspace, uint32_t node)
 
 	plan.node = node;
 	plan_links(workspace, &plan);
-	pthread_mutex_lock(&graph->link_lock);
+	lock_acquire(&graph->link_lock);
 	add_concurrent_inserts(workspace, &plan);
 	if (mark_linked(graph, &plan))
 		apply_plan(workspace, &plan);
-	pthread_mutex_unlock(&graph->link_lock);
+	lock_release(&graph->link_lock);
 }
 
-/* Until this, searches scan the node; from then on they can walk to it. */
+/*
+ * Takes a node out of the insert queue. Searches scan it up to here, and from here on reach it
+ * through the graph.
+ */
 static void leave_queue(struct graph *graph, size_t position, uint32_t node)
 {
 	struct insert_queue *queue = &graph->waiting;
 
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	if (graph_node_state(graph, node) == NODE_CANCELLED) {
 		graph_node_set_state(graph, node, NODE_FREE);
 		node_chain_append(graph, &graph->free, node);
@@ -153,19 +163,20 @@ static void leave_queue(struct graph *graph, size_t position, uint32_t node)
 	while (queue->start < queue->taken && !link_read(insert_queue_at(queue, queue->start)))
 		queue->start++;
 	graph->waiting_count--;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 }
 
 bool insert_next(struct workspace *workspace)
 {
+	assert(lock_is_held(workspace->graph->resize_lock));
 	struct graph *graph = workspace->graph;
 	struct insert_queue *queue = &graph->waiting;
 
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	size_t position = queue->taken;
 	uint32_t node =
 		position < queue->end ? link_read(insert_queue_at(queue, queue->taken++)) : 0;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 
 	if (!node)
 		return false;

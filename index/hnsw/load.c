@@ -1,6 +1,6 @@
 /*
- * Loading a saved graph, which may be damaged. Memory is taken only as bytes are read, and the
- * rows' only once the whole graph has proved sound.
+ * Loading a saved graph, which may be damaged. Memory is taken only in proportion to the bytes
+ * read, and that for the codes only once the whole graph has proved sound.
  */
 #include "index/hnsw/format.h"
 #include "index/hnsw/neighbors.h"
@@ -12,7 +12,7 @@
 struct loader {
 	struct graph *graph;
 	struct span rest;
-	bool overrun; /* sticks; words past the end read as 0 */
+	bool overrun; /* a word past the end was read, as 0 */
 	uint32_t header[HEADER_WORDS];
 };
 
@@ -104,7 +104,7 @@ static int read_node(struct loader *loader, struct error *err)
 	node->link_order = take_word(loader);
 	node->parent = take_word(loader);
 	if (node->parent > loader->header[HEADER_NODES] || node->link_order > MAX_SLOTS)
-		return damaged(err, "a node's anchor or age is impossible");
+		return damaged(err, "a node's parent or age is impossible");
 	if (node->link_order >= graph->next_link_order)
 		graph->next_link_order = node->link_order + 1;
 	graph->linked_count++;
@@ -138,7 +138,7 @@ static int read_owner(struct loader *loader, struct error *err)
 	return 0;
 }
 
-/* Checks the whole, and puts back the work that was left to do. */
+/* Checks the whole graph, and puts the tombstones and the waiting nodes back in the backlog. */
 static int validate_and_requeue(struct graph *graph, struct error *err)
 {
 	uint32_t waiting = graph->node_end - 1 - graph->linked_count;

@@ -1,12 +1,21 @@
+/*
+ * Selecting and pruning links, and keeping the spanning tree of parents (invariant 1 of graph.h).
+ */
 #include "index/hnsw/neighbors.h"
 
 #include "index/hnsw/beam_search.h"
 
-/* Estimates made at once: fewer waste less after the first that covers, more cost less each. */
+/*
+ * Estimates made at once. A small batch wastes few after the first that occludes; a large one costs
+ * less for each.
+ */
 #define OCCLUSION_BATCH 4
-/* What is left of a squared distance, at most, when a neighbour is clearly on the way. */
+/* A long link is pruned only for a neighbor within this fraction of its squared length. */
 #define LONG_LINK_DISCOUNT 0.85
-/* A link leads out of a cluster if its squared length is this many times that of the near ones. */
+/*
+ * A link is long, and may lead out of a cluster, at this many times the squared length of the near
+ * ones.
+ */
 #define LONG_LINK_RATIO 1.5
 
 void neighbors_read(const struct graph *graph, uint32_t node, unsigned level,
@@ -26,6 +35,8 @@ void neighbors_read(const struct graph *graph, uint32_t node, unsigned level,
 void neighbors_write(struct graph *graph, uint32_t node, unsigned level,
 		     const struct neighbor_list *list)
 {
+	assert(lock_is_held(&graph->link_lock));
+	assert(list->count <= graph_max_links(graph, level));
 	link_t *links = graph_node_links(graph, node, level);
 
 	for (size_t i = 0; i < graph_max_links(graph, level); i++)
@@ -45,7 +56,10 @@ void neighbors_drop_tombstones(const struct graph *graph, struct neighbor_list *
 	list->count = graph_keep_linked_nodes(graph, list->nodes, list->count);
 }
 
-/* Coarse estimates choose links as well as fine ones, wherever they were good enough to walk on. */
+/*
+ * The precision for comparing this node with its neighbors. Coarse estimates choose links as well
+ * as fine ones, except where they were ambiguous.
+ */
 static enum precision precision_near(const struct graph *graph, uint32_t node)
 {
 	return graph_node(graph, node)->ambiguity == AMBIGUITY_NONE ? beam_search_precision(graph)
@@ -101,8 +115,9 @@ static bool is_child(const struct graph *graph, uint32_t node, uint32_t parent)
 }
 
 /*
- * In a tight cluster, some neighbour is a hair nearer to every far node. So a link longer than
- * `long_from` must be clearly covered to go, or the cluster would lose its ways out as it fills.
+ * Whether the links that are kept make this one redundant. Inside a tight cluster, some neighbor is
+ * always slightly nearer to any far node, so the plain rule would prune every link out of the
+ * cluster. A link longer than `long_from` therefore goes only if a neighbor is clearly nearer.
  */
 static bool is_prunable(const struct graph *graph, const struct neighbor_list *kept,
 			struct candidate link, double long_from)
@@ -112,7 +127,10 @@ static bool is_prunable(const struct graph *graph, const struct neighbor_list *k
 	return neighbors_occlude(graph, kept, &link);
 }
 
-/* Spares the links that are over `stretch` times as long as the near ones. */
+/*
+ * Cuts a list down to what fits, keeping the children and then the nearest that are not prunable.
+ * Links over `long_ratio` times as long as the near ones count as long; with 0, they all do.
+ */
 static void prune(const struct graph *graph, uint32_t node, unsigned level, double long_ratio,
 		  struct neighbor_list *list)
 {
@@ -139,6 +157,7 @@ static void prune(const struct graph *graph, uint32_t node, unsigned level, doub
 
 void neighbors_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned level)
 {
+	assert(lock_is_held(&graph->link_lock));
 	size_t width = graph_max_links(graph, level);
 	struct neighbor_list list;
 
@@ -153,14 +172,20 @@ void neighbors_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned
 	neighbors_drop_tombstones(graph, &list);
 	if (list.count > width) {
 		prune(graph, from, level, 0, &list);
-		/* In many dimensions it often stays full, to be thinned at every insert. */
+		/*
+		 * In many dimensions the list often stays full, and would be pruned at every
+		 * insert. So prune its short links by the plain rule.
+		 */
 		if (list.count == width)
 			prune(graph, from, level, LONG_LINK_RATIO, &list);
 	}
 	neighbors_write(graph, from, level, &list);
 }
 
-/* Wards may take half of a list; the rest is for links chosen on merit. */
+/*
+ * Fills `children` with the node's children. They may take half of its list; the rest is for links
+ * that are selected by distance.
+ */
 static bool has_room_for_child(const struct graph *graph, uint32_t node,
 			       struct neighbor_list *children)
 {
@@ -181,17 +206,19 @@ static void set_parent(struct graph *graph, uint32_t parent, uint32_t node)
 }
 
 /*
- * Anchors the node at the older node `at`, or among its descendants. It may displace a younger
- * ward, which then looks in its turn; since ages only fall, that ends.
+ * Makes the node a child of the older node `at`, or of one of its descendants. Where there is no
+ * room, it may take the place of a younger child, which is then attached below it in the same way.
+ * This ends, because `at` is younger at each step.
  */
 static void attach_below(struct graph *graph, uint32_t at, uint32_t node)
 {
 	struct neighbor_list children;
 
 	for (uint32_t hash = node; !has_room_for_child(graph, at, &children);) {
-		/* A scattered choice keeps the tree shallow. */
+		/* A pseudo-random choice of child keeps the tree shallow. */
 		hash = hash * 2654435761U + 1;
-		// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a full node has wards
+		// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a full node has
+		// children
 		uint32_t child = children.nodes[(uint64_t)hash * children.count >> 32];
 
 		if (graph_node_is_older(graph, child, node)) {
@@ -209,6 +236,7 @@ static void attach_below(struct graph *graph, uint32_t at, uint32_t node)
 void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct candidate *ranked,
 			     size_t count)
 {
+	assert(lock_is_held(&graph->link_lock));
 	uint32_t root = link_read(&graph->root), nearest_older = 0;
 	struct neighbor_list children;
 

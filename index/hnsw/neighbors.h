@@ -1,8 +1,9 @@
-/* Choosing and changing a node's links. Whatever changes them needs the edit lock. */
+/* Selecting, pruning and changing a node's links. What changes the graph needs link_lock. */
 #pragma once
 
 #include "index/hnsw/workspace.h"
 
+/* A copy of one list of links, with room for the one that makes it overflow. */
 struct neighbor_list {
 	size_t count;
 	uint32_t nodes[MAX_LINKS + 1];
@@ -13,21 +14,27 @@ void neighbors_read(const struct graph *graph, uint32_t node, unsigned level,
 void neighbors_write(struct graph *graph, uint32_t node, unsigned level,
 		     const struct neighbor_list *list);
 bool neighbors_contain(const struct neighbor_list *list, uint32_t node);
-/* Keeps only the nodes that are linked. */
 void neighbors_drop_tombstones(const struct graph *graph, struct neighbor_list *list);
 /* Fills `ranked` with the list's nodes, nearest to `node` first. */
 void neighbors_rank(const struct graph *graph, uint32_t node, const struct neighbor_list *list,
 		    struct candidate *ranked);
 
-/* Whether one of the list is nearer to the candidate than the list's own node is. */
+/*
+ * Whether the list occludes the candidate: one of its nodes is nearer to the candidate than the
+ * list's owner is, so a search gets there without a direct link. The candidate's estimate is its
+ * distance from that owner.
+ */
 bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *list,
 		       const struct candidate *candidate);
-/* Adds to the list, up to `most` in all, each of `ranked` that it does not yet cover. */
+/*
+ * HNSW's heuristic for selecting neighbors: goes through `ranked` in order, and adds each one that
+ * the list does not occlude, until the list has `most`.
+ */
 void neighbors_select(const struct graph *graph, struct neighbor_list *list, size_t most,
 		      const struct candidate *ranked, size_t count);
 
-/* Links `from` to `to`. A full list is thinned, which keeps whatever `from` anchors. */
+/* Links `from` to `to`. A list that overflows is pruned, but keeps the children of `from`. */
 void neighbors_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned level);
-/* Finds the node an anchor, if it can among `ranked`, or makes it the root. */
+/* Gives the node a parent, from among `ranked` if it can, or makes it the root. */
 void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct candidate *ranked,
 			     size_t count);

@@ -1,3 +1,7 @@
+/*
+ * Owners, their refs, and the hash table of codes. A node is in the table while it has a ref and a
+ * code; while loading, it has refs before it has a code.
+ */
 #include "index/hnsw/owners.h"
 
 #include <xxhash.h>
@@ -58,6 +62,7 @@ int code_table_reserve(struct graph *graph, size_t count, struct error *err)
 
 void code_table_add(struct graph *graph, uint32_t node)
 {
+	assert(!graph_node(graph, node)->is_hashed);
 	add_to_bucket(graph, node);
 	graph_node(graph, node)->is_hashed = true;
 	graph->hashed_count++;
@@ -73,6 +78,7 @@ void code_table_copy_and_add(struct graph *graph, uint32_t node, struct vector_c
 
 static void code_table_remove(struct graph *graph, uint32_t node)
 {
+	assert(graph_node(graph, node)->is_hashed);
 	uint32_t *from = bucket_of(graph, graph_node_code(graph, node));
 
 	while (*from != node)
@@ -131,6 +137,7 @@ size_t owners_count_parts(const struct graph *graph, uint32_t owner)
 	return parts;
 }
 
+/* Frees a ref, and deletes its node if that was the last. */
 static void drop_ref(struct graph *graph, uint32_t number)
 {
 	struct vector_ref *ref = graph_ref(graph, number);
@@ -170,6 +177,7 @@ void owners_remove(struct graph *graph, uint32_t owner)
 	}
 }
 
+/* Returns the node with this vector's code. A new one goes in the insert queue. */
 static uint32_t find_or_add_node(struct graph *graph, const float *vector)
 {
 	quantizer_encode(&graph->quantizer, vector, graph->scratch_code);
@@ -198,6 +206,7 @@ int owners_add(struct graph *graph, uint32_t owner, const float *vectors, size_t
 	if (rc < 0)
 		return rc;
 
+	/* Nothing can fail from here on. */
 	owners_remove(graph, owner);
 	uint32_t ref = 0;
 	for (size_t part = 0; part < parts; part++)

@@ -46,12 +46,12 @@ bool rebuild_is_due(const struct graph *graph)
 
 static void set_graphs(struct hnsw *index, struct graph *graph, struct graph *replacement)
 {
-	pthread_rwlock_wrlock(&index->resize_lock);
-	/* Searches may be reading the pointer, unless the call is exclusive. */
+	lock_acquire_write(&index->resize_lock);
+	/* Outside an exclusive call, searches read this pointer, so it must not be written. */
 	if (index->graph != graph)
 		index->graph = graph;
 	index->replacement = replacement;
-	pthread_rwlock_unlock(&index->resize_lock);
+	lock_release_rwlock(&index->resize_lock);
 	index->copied_end = 0;
 }
 
@@ -75,7 +75,7 @@ static int create_replacement(struct hnsw *index, struct error *err)
 		       (old->quantizer.is_float32 && old->vector_count > MIN_SPARSE_SLOTS);
 	int rc = graph_create(&old->config, float32, &index->resize_lock, &replacement, err);
 
-	/* At its full size from the start, since growing it would hash every row in one step. */
+	/* At its full size from the start, since growing it would hash every code in one step. */
 	if (rc == 0)
 		rc = code_table_reserve(replacement, old->hashed_count, err);
 	if (rc < 0)
@@ -105,6 +105,7 @@ static int copy_owner(struct graph *to, const struct graph *from, uint32_t owner
 	return owners_add(to, owner, vectors, parts, err);
 }
 
+/* Returns 1 once every owner is copied. */
 static int copy_some_owners(struct hnsw *index, const struct vector_source *source,
 			    struct error *err)
 {
@@ -140,6 +141,7 @@ void hnsw_rebuild_finish(struct hnsw *index)
 
 	if (index->copied_end != ALL_COPIED)
 		return;
+	assert(!index->copying && index->replacement->vector_count == old->vector_count);
 	set_graphs(index, index->replacement, NULL);
 	graph_destroy(atomic_exchange(&index->retired, old));
 }

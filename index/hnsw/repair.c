@@ -1,26 +1,26 @@
 /*
- * Unlinking dead nodes. No node knows who links to it, so this takes two steps. At once, the dead
- * node's own neighbours are routed round it, and its wards get new anchors. The one-way links that
- * remain are mended by a sweep of the whole graph, which waits for enough dead nodes to share its
- * cost, and frees their slots.
+ * Removing tombstones from the graph. No node knows which others link to it, so this takes two
+ * steps. The repair comes at once: the tombstone's own neighbors get other links in its place, and
+ * its children get new parents. The one-way links that remain are replaced by a sweep of the whole
+ * graph, which waits for enough tombstones to be worth its cost, and then frees their slots.
  *
- * A dead node's row is never used: after loading there is none.
+ * A tombstone's code is never read, because after loading it has none.
  */
 #include "index/hnsw/jobs.h"
 #include "index/hnsw/neighbors.h"
 
-/* A sweep is due when one slot in this many is bypassed. */
+/* A sweep is due when one slot in this many is a repaired tombstone. */
 #define SWEEP_ONE_IN 32
-/* The slots that one job sweeps, if none needs mending. */
+/* The slots that one job sweeps, if none of their lists has to change. */
 #define SWEEP_SLOTS_PER_JOB 256
-/* The most dead nodes whose lists are read in a search for live ones. */
+/* The most tombstones whose lists are read in a search for live nodes. */
 #define MAX_TOMBSTONES_FOLLOWED 64
-/* The nearest nodes that are tried in place of each dead link. */
+/* How many of the nearest nodes are tried in place of each link to a tombstone. */
 #define TRIES_PER_LINK 8
 
 /*
- * Finds the live nodes that the dead ones link to. If those are few, it goes on through the dead
- * that they link to. Nodes that the walker has seen are left out.
+ * Adds to `live` the linked nodes that the tombstones link to. If those are few, it goes on through
+ * further tombstones. It leaves out the nodes that the workspace has visited.
  */
 static void find_beyond_tombstones(struct workspace *workspace, struct neighbor_list *tombstones,
 				   unsigned level, struct neighbor_list *live)
@@ -48,7 +48,10 @@ static void find_beyond_tombstones(struct workspace *workspace, struct neighbor_
 	}
 }
 
-/* Moves the dead of a node's list to `dead`, and leaves the walker having seen them all. */
+/*
+ * Divides a node's list into linked nodes and tombstones. Afterwards the node and its list are the
+ * only ones marked as visited.
+ */
 static void split_list(struct workspace *workspace, uint32_t node, unsigned level,
 		       struct neighbor_list *live, struct neighbor_list *tombstones)
 {
@@ -70,7 +73,7 @@ static void split_list(struct workspace *workspace, uint32_t node, unsigned leve
 	live->count = kept;
 }
 
-/* Replaces a node's links to the dead with links to what lies beyond them. */
+/* Replaces a node's links to tombstones with links to what those link to. */
 static void replace_tombstone_links(struct workspace *workspace, uint32_t node, unsigned level)
 {
 	struct graph *graph = workspace->graph;
@@ -90,7 +93,7 @@ static void replace_tombstone_links(struct workspace *workspace, uint32_t node, 
 		neighbors_connect(graph, list.nodes[i], node, level);
 }
 
-/* The live nodes that a node links to, directly or through the dead. */
+/* Finds the linked nodes that a node links to, directly or through tombstones. */
 static void find_live_neighbors(struct workspace *workspace, uint32_t node, unsigned level,
 				struct neighbor_list *live)
 {
@@ -100,6 +103,10 @@ static void find_live_neighbors(struct workspace *workspace, uint32_t node, unsi
 	find_beyond_tombstones(workspace, &tombstones, level, live);
 }
 
+/*
+ * Gives a parent to a node whose own was deleted: one of its neighbors, or if none is older, one of
+ * its old parent's.
+ */
 static void find_new_parent(struct workspace *workspace, uint32_t node,
 			    const struct neighbor_list *siblings)
 {
@@ -116,11 +123,15 @@ static void find_new_parent(struct workspace *workspace, uint32_t node,
 			near.nodes[near.count++] = siblings->nodes[i];
 	neighbors_rank(graph, node, &near, ranked);
 	neighbors_assign_parent(graph, node, ranked, near.count);
-	/* The anchor has to be older and so may be far, where no search for this node would go. */
+	/*
+	 * The parent must be older and so may be far away. A link from the nearest node lets
+	 * searches find this one.
+	 */
 	if (near.count && graph_node_is_linked(graph, ranked[0].node))
 		neighbors_connect(graph, ranked[0].node, node, 0);
 }
 
+/* Makes the tombstone's highest live neighbor the entry point, or failing that the root. */
 static void replace_entry_point(struct workspace *workspace, uint32_t tombstone)
 {
 	struct graph *graph = workspace->graph;
@@ -137,8 +148,11 @@ static void replace_entry_point(struct workspace *workspace, uint32_t tombstone)
 	link_write(&graph->entry_point, root);
 }
 
+/* Makes the graph independent of a tombstone, except for one-way links to it. */
 static void repair_around(struct workspace *workspace, uint32_t tombstone)
 {
+	assert(lock_is_held(&workspace->graph->link_lock));
+	assert(graph_node_state(workspace->graph, tombstone) == NODE_UNREPAIRED);
 	struct graph *graph = workspace->graph;
 	struct neighbor_list neighbors, theirs;
 
@@ -153,6 +167,7 @@ static void repair_around(struct workspace *workspace, uint32_t tombstone)
 				replace_tombstone_links(workspace, neighbors.nodes[i], level);
 		}
 	}
+	/* The list is now that of level 0, which has all the children. */
 	for (size_t i = 0; i < neighbors.count; i++)
 		if (graph_node(graph, neighbors.nodes[i])->parent == tombstone)
 			find_new_parent(workspace, neighbors.nodes[i], &neighbors);
@@ -162,29 +177,31 @@ static void repair_around(struct workspace *workspace, uint32_t tombstone)
 
 bool repair_next(struct workspace *workspace)
 {
+	assert(lock_is_held(workspace->graph->resize_lock));
 	struct graph *graph = workspace->graph;
 
 	if (graph->unrepaired_count == 0)
 		return false;
-	pthread_mutex_lock(&graph->link_lock);
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->link_lock);
+	lock_acquire(&graph->state_lock);
 	uint32_t node = node_chain_take(graph, &graph->unrepaired);
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 
 	if (node) {
 		repair_around(workspace, node);
-		pthread_mutex_lock(&graph->state_lock);
+		lock_acquire(&graph->state_lock);
 		graph_node_set_state(graph, node, NODE_REPAIRED);
 		node_chain_append(graph, &graph->repaired, node);
 		graph->unrepaired_count--;
-		pthread_mutex_unlock(&graph->state_lock);
+		lock_release(&graph->state_lock);
 	}
-	pthread_mutex_unlock(&graph->link_lock);
+	lock_release(&graph->link_lock);
 	return node != 0;
 }
 
 size_t sweep_backlog(const struct graph *graph)
 {
+	assert(lock_is_held(&graph->state_lock));
 	bool due = (size_t)graph->repaired.count * SWEEP_ONE_IN >= graph->node_end;
 
 	return graph->sweeping.count + (due ? graph->repaired.count : 0);
@@ -197,7 +214,10 @@ static void set_states(struct graph *graph, const struct node_chain *chain,
 		graph_node_set_state(graph, node, state);
 }
 
-/* Returns whether it mended any list. The dead that stay need only lose those that go. */
+/*
+ * Removes a node's links to the tombstones being swept, and returns whether it had any. A linked
+ * node gets other links in their place; a tombstone does not need them.
+ */
 static bool sweep_node(struct workspace *workspace, uint32_t node)
 {
 	struct graph *graph = workspace->graph;
@@ -223,7 +243,7 @@ static bool sweep_node(struct workspace *workspace, uint32_t node)
 			neighbors_write(graph, node, level, &list);
 		changed = true;
 	}
-	/* A dead top's heir was merely the highest node within reach. */
+	/* replace_entry_point looks only at neighbors, so a higher node may exist. */
 	if (state == NODE_LINKED &&
 	    graph_node(graph, node)->level >
 		    graph_node(graph, link_read(&graph->entry_point))->level)
@@ -231,17 +251,18 @@ static bool sweep_node(struct workspace *workspace, uint32_t node)
 	return changed;
 }
 
-/* Returns whether a sweep is under way. */
+/* Begins a sweep if one is due, and returns whether one is under way. */
 static bool begin_sweep(struct graph *graph)
 {
+	assert(lock_is_held(&graph->link_lock));
 	if (graph->sweeping.count)
 		return true;
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	if (sweep_backlog(graph))
 		node_chain_move(graph, &graph->sweeping, &graph->repaired);
 	graph->sweep_at = 1;
 	graph->sweep_end = graph->node_end;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 	set_states(graph, &graph->sweeping, NODE_SWEEPING);
 	return graph->sweeping.count != 0;
 }
@@ -249,23 +270,24 @@ static bool begin_sweep(struct graph *graph)
 static void end_sweep(struct graph *graph)
 {
 	set_states(graph, &graph->sweeping, NODE_FREE);
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	graph->tombstone_count -= graph->sweeping.count;
 	node_chain_move(graph, &graph->swept, &graph->sweeping);
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 }
 
 bool sweep_next(struct workspace *workspace)
 {
+	assert(lock_is_held(workspace->graph->resize_lock));
 	struct graph *graph = workspace->graph;
 
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	bool wanted = sweep_backlog(graph) != 0;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 	if (!wanted)
 		return false;
 
-	pthread_mutex_lock(&graph->link_lock);
+	lock_acquire(&graph->link_lock);
 	bool sweeping = begin_sweep(graph);
 	for (size_t effort = 0; sweeping && effort < SWEEP_SLOTS_PER_JOB;) {
 		effort += sweep_node(workspace, graph->sweep_at++) ? SWEEP_SLOTS_PER_JOB / 8 : 1;
@@ -274,6 +296,6 @@ bool sweep_next(struct workspace *workspace)
 			break;
 		}
 	}
-	pthread_mutex_unlock(&graph->link_lock);
+	lock_release(&graph->link_lock);
 	return sweeping;
 }

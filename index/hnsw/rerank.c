@@ -1,10 +1,14 @@
+/*
+ * The candidates form a min-heap. While the first has only a lower bound, it gets its exact
+ * distance and sinks. Once the first is exact, no other can be nearer, so it is the next hit.
+ */
 #include "index/hnsw/rerank.h"
 
 #include <stdlib.h>
 
 #define FIRST_CAPACITY 128
 
-/* The owners that are already hits, in open addressing. */
+/* The owners that are already hits: a hash set with open addressing. */
 struct owner_set {
 	uint32_t *positions;
 	unsigned bits;
@@ -37,7 +41,10 @@ void rerank_finish(struct rerank_list *rerank)
 	*rerank = (struct rerank_list){0};
 }
 
-/* A bound goes before an equal distance, since it may turn out to tie with it and win. */
+/*
+ * The order of the heap. A bound goes before an equal exact distance, since it may turn out to tie
+ * with it and win the tie.
+ */
 static inline bool precedes(const struct vector_source *source, const struct rerank_candidate *a,
 			    const struct rerank_candidate *b)
 {
@@ -55,17 +62,18 @@ static void sift_down(struct query_state *search, size_t position)
 	struct rerank_candidate *heap = search->rerank.items, moving = heap[position];
 	size_t count = search->rerank.count;
 
-	for (size_t child; (child = 2 * position + 1) < count; position = child) {
+	for (size_t child = 2 * position + 1; child < count; child = 2 * position + 1) {
 		if (child + 1 < count && precedes(search->source, &heap[child + 1], &heap[child]))
 			child++;
 		if (!precedes(search->source, &heap[child], &moving))
 			break;
 		heap[position] = heap[child];
+		position = child;
 	}
 	heap[position] = moving;
 }
 
-/* Where the owner is, or would go. A place holds owner + 1, or 0. */
+/* The slot where the owner is, or would go. A slot holds owner + 1, or 0 if it is empty. */
 static uint32_t *owner_slot(const struct owner_set *set, uint32_t owner)
 {
 	size_t at = owner * UINT64_C(0x9e3779b97f4a7c15) >> (64 - set->bits);
@@ -91,6 +99,7 @@ static int make_exact(const struct query_state *search, struct rerank_candidate 
 	return 0;
 }
 
+/* Tells the source which candidates have the least bounds, as those will be fetched first. */
 static void prefetch_best(const struct query_state *search)
 {
 	const struct rerank_list *rerank = &search->rerank;
@@ -112,6 +121,7 @@ static void prefetch_best(const struct query_state *search)
 
 int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct error *err)
 {
+	assert(search->k >= 1);
 	struct rerank_list *rerank = &search->rerank;
 	unsigned bits = 66 - (unsigned)__builtin_clzll(search->k);
 	CLEANUP(free_pointer) uint32_t *positions = calloc((size_t)1 << bits, sizeof(*positions));

@@ -1,4 +1,4 @@
-/* The parts that might be among a query's hits, and the exact ranking that picks the hits. */
+/* Re-ranking: picking a query's hits from its candidates, by exact distance. */
 #pragma once
 
 #include "index/hnsw/graph.h"
@@ -9,14 +9,14 @@ struct rerank_candidate {
 	bool exact;
 };
 
-/* Starts as {0}. A failed allocation sticks, and rerank_pick_hits reports it. */
+/* Starts as {0}. After a failed allocation `failed` stays set, and rerank_pick_hits reports it. */
 struct rerank_list {
 	struct rerank_candidate *items;
 	size_t count, capacity;
 	bool failed;
 };
 
-/* One query on its way. */
+/* The state of one query, from its candidates to its hits. */
 struct query_state {
 	struct graph *graph;
 	const struct hnsw_query *query;
@@ -26,13 +26,17 @@ struct query_state {
 	struct rerank_list rerank;
 };
 
+/* Adds a candidate, whose distance is at least `low`. */
 void rerank_add(struct rerank_list *rerank, const struct vector_ref *ref, double low);
 void rerank_finish(struct rerank_list *rerank);
 /*
- * Fills up to k hits, and returns how many. It fetches a vector only if its bound says that it
- * could be next, and uses up the finalists.
+ * Fills up to k hits, returns how many, and empties the list. It fetches a vector only when its
+ * lower bound says that it could be the next hit.
  */
 int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct error *err);
 
-/* Adds every part that is not certain to miss the answer, at a cost in step with the matches. */
+/*
+ * exact_scan.c. Adds as a candidate every matching part that could be a hit. Its cost is in
+ * proportion to the matches.
+ */
 void exact_scan(struct query_state *search);

@@ -1,4 +1,7 @@
-/* Giving a loaded graph its rows again. */
+/*
+ * A saved graph has no codes. This computes them again from the vectors, after load.c has read the
+ * links.
+ */
 #include "index/base/parallel.h"
 #include "index/hnsw/owners.h"
 
@@ -10,20 +13,24 @@
 struct restoration {
 	struct graph *graph;
 	const uint32_t *owners;
-	uint32_t *nodes; /* of each owner whose row is in place, or 0 */
+	uint32_t *nodes; /* of each owner whose code was set, or 0 */
 	size_t count;
 	vector_reader *read;
 	void *context;
 	_Atomic size_t next;
 };
 
+/* Whether the saved graph has this owner with this many parts, and it still lacks its codes. */
 static bool is_unrestored(const struct graph *graph, uint32_t owner, size_t parts)
 {
 	return owner < graph->unrestored_end && bit_test(graph->unrestored, owner) &&
 	       owners_count_parts(graph, owner) == parts;
 }
 
-/* False if a part differs from a twin that was restored before it. */
+/*
+ * Returns false if a part shares its node with one that was restored before, and their codes now
+ * differ.
+ */
 static bool restore_codes(struct graph *graph, uint32_t owner, const float *vectors)
 {
 	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
@@ -58,7 +65,8 @@ int hnsw_restore(struct hnsw *index, uint32_t owner, const float *vectors, size_
 }
 
 /*
- * Returns the owner's node, or 0. A node with twins is passed over, since threads would share it.
+ * Sets the code of the owner's node, and returns the node. Returns 0 if it cannot, as for a node
+ * with several refs, which two threads might write at once.
  */
 static uint32_t encode_in_place(const struct restoration *job, uint32_t owner, float *vector)
 {
@@ -77,15 +85,20 @@ static uint32_t encode_in_place(const struct restoration *job, uint32_t owner, f
 	return node;
 }
 
+/* Each thread runs this, and takes chunks of owners until none is left. */
 static void encode_chunks(void *context)
 {
 	struct restoration *job = context;
 	CLEANUP(free_pointer) float *vector = calloc(job->graph->config.dimension, sizeof(float));
 
-	for (size_t at;
-	     vector && (at = atomic_fetch_add(&job->next, OWNERS_PER_CHUNK)) < job->count;)
+	while (vector) {
+		size_t at = atomic_fetch_add(&job->next, OWNERS_PER_CHUNK);
+
+		if (at >= job->count)
+			return;
 		for (size_t i = at; i < at + OWNERS_PER_CHUNK && i < job->count; i++)
 			job->nodes[i] = encode_in_place(job, job->owners[i], vector);
+	}
 }
 
 void hnsw_restore_many(struct hnsw *index, uint32_t *owners, size_t count, vector_reader *read,

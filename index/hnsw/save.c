@@ -1,4 +1,4 @@
-/* Saving the graph. Nodes are numbered afresh, without gaps, and no row is written. */
+/* Saving the graph. Nodes are renumbered without gaps, and no code is written. */
 #include "index/hnsw/format.h"
 #include "index/hnsw/neighbors.h"
 #include "index/hnsw/owners.h"
@@ -24,7 +24,10 @@ static void put_word(struct buffer *out, size_t word)
 	put_words(out, &(uint32_t){(uint32_t)word}, 1);
 }
 
-/* A removed node is saved, without an owner, because its repair is still to do. */
+/*
+ * Numbers the nodes to be saved, and returns how many they are. An unrepaired tombstone is saved
+ * too, without an owner, because its repair is still to do.
+ */
 static uint32_t number_nodes(const struct graph *graph, uint32_t *numbers)
 {
 	uint32_t count = 0;
@@ -110,12 +113,12 @@ int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err)
 
 	if (!numbers)
 		return error_nomem(err);
-	pthread_mutex_lock(&graph->link_lock);
+	lock_acquire(&graph->link_lock);
 	put_header(&saver, number_nodes(graph, numbers));
 	for (uint32_t node = 1; node < graph->node_end; node++)
 		if (numbers[node])
 			put_node(&saver, node);
-	pthread_mutex_unlock(&graph->link_lock);
+	lock_release(&graph->link_lock);
 
 	for (uint32_t owner = 0; owner < graph->owner_end; owner++)
 		if (graph_first_ref_of_owner(graph, owner))

@@ -1,5 +1,6 @@
 /*
- * Answering a query: a walk where that is cheaper and can be trusted, and otherwise the scan.
+ * Answering a query: by a graph search where that is cheaper and reliable, and otherwise by the
+ * exact scan. Either gives candidates, which rerank.c orders by exact distance.
  *
  * The choice rests only on what a saved graph keeps, so a loaded index chooses as the saved one
  * did.
@@ -11,14 +12,17 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* So few vectors are always scanned. */
+/* When no more vectors than this match, they are always scanned. */
 #define ALWAYS_SCAN_VECTORS 1024
-/* The graph is not trusted while more than one node in this many waits for work. */
+/* The graph is not used while more than one node in this many waits to be linked or repaired. */
 #define BACKLOG_ONE_IN 8
-/* Rejected candidates that a pool may hold. Beyond this, keeping it sorted costs too much. */
+/* Rejected candidates that a beam may hold. Beyond this, keeping it sorted costs too much. */
 #define MAX_REJECTED 4096
 
-/* A walk's margin is a share of the squared distance. It grows with the root of `ef`. */
+/*
+ * The beam's margin is a fraction of the squared distance. It grows with the square root of the
+ * width, up to MAX_MARGIN at MAX_MARGIN_WIDTH, and may widen the beam MAX_WIDENING times.
+ */
 #define MAX_MARGIN 0.35
 #define MAX_MARGIN_WIDTH 196
 #define MAX_WIDENING 8
@@ -26,8 +30,8 @@
 #define EF_HITS 10
 
 struct costs {
-	size_t scan;	    /* rows that the scan would read */
-	double selectivity; /* the share of the owners that match */
+	size_t scan;	    /* codes that the scan would read */
+	double selectivity; /* the fraction of the owners that match */
 };
 
 static struct costs estimate_costs(const struct query_state *search)
@@ -46,7 +50,10 @@ static struct costs estimate_costs(const struct query_state *search)
 	return (struct costs){(size_t)(fraction * graph->vector_count), fraction};
 }
 
-/* The steps of a walk that cost as much as the scan. A step reads scattered rows, and sorts. */
+/*
+ * How many steps of a beam search cost as much as the scan. A step reads scattered codes, and
+ * sorts.
+ */
 static size_t affordable_steps(const struct query_state *search, struct costs costs)
 {
 	return costs.scan / (search->graph->config.max_neighbors + 8);
@@ -61,12 +68,13 @@ static bool graph_search_is_cheaper(const struct query_state *search, struct cos
 	if (search->query->exact || costs.scan <= ALWAYS_SCAN_VECTORS ||
 	    backlog * BACKLOG_ONE_IN > graph->linked_count)
 		return false;
-	/* A walk takes about a step for each candidate that it keeps, accepted or not. */
+	/* A beam search takes about a step for each candidate that it keeps, accepted or not. */
 	double steps = (double)width / costs.selectivity;
 	return steps * 1.25 < (double)affordable_steps(search, costs) &&
 	       steps - (double)width < MAX_REJECTED / 2.0;
 }
 
+/* Adds each allowed part of the node to the candidates, with `low` as its lower bound. */
 static void add_node(struct query_state *search, uint32_t node, double low)
 {
 	const struct graph *graph = search->graph;
@@ -77,7 +85,10 @@ static void add_node(struct query_state *search, uint32_t node, double low)
 			rerank_add(&search->rerank, graph_ref(graph, at), low);
 }
 
-/* This goes before the walk, so that a node that is linked meanwhile is met at least once. */
+/*
+ * Adds the nodes that are not yet linked. This must come before the graph search, so that a node
+ * that is linked meanwhile is met at least once.
+ */
 static void add_waiting(struct query_state *search)
 {
 	const struct insert_queue *queue = &search->graph->waiting;
@@ -94,7 +105,10 @@ static void add_waiting(struct query_state *search)
 	}
 }
 
-/* How many of those found could be hits. If an owner may have several parts, any could. */
+/*
+ * How many of those found could be among the k nearest. If an owner may have several parts, any
+ * could.
+ */
 static size_t count_possible_hits(const struct query_state *search, const struct candidate *found,
 				  size_t count)
 {
@@ -127,7 +141,10 @@ static void add_found(struct query_state *search, const struct candidate *found,
 						      found[i].estimate));
 }
 
-/* Returns 0 if the walk took too long, came up short or was blurred, and 1 if it can be trusted. */
+/*
+ * Returns 1 if it added the candidates. Returns 0 if the search took too long, found too few or was
+ * ambiguous, so that the scan must answer.
+ */
 static int add_from_graph_search(struct query_state *search, struct beam_params *params,
 				 struct error *err)
 {
@@ -153,9 +170,9 @@ static int add_from_graph_search(struct query_state *search, struct beam_params 
 }
 
 /*
- * The last candidates of a beam are its least reliable: the search stops before it has been all
- * round them, and quantization error decides which of them stay. So the beam must be wider than k.
- * The spare width that `ef` gives to ten hits grows with the square root of k, which keeps the
+ * The last candidates of a beam are its least reliable: the search has seen the least of their
+ * surroundings, and quantization error decides which of them stay. So the beam must be wider than
+ * k. The spare width that `ef` gives to ten hits grows with the square root of k, which keeps the
  * recall for one `ef` about the same at any k.
  */
 static size_t beam_width_for(size_t k, size_t ef)
@@ -190,7 +207,7 @@ static int answer(struct query_state *search, struct hnsw_hit *hits, struct erro
 			rc = rerank_pick_hits(search, hits, err);
 		if (rc < 0 || (size_t)rc == search->k)
 			return rc;
-		/* The pool held too few owners, because they have many parts. */
+		/* The beam held too few owners, because they have many parts. */
 		params.width *= 4;
 	}
 	search->rerank.count = 0;
@@ -198,7 +215,10 @@ static int answer(struct query_state *search, struct hnsw_hit *hits, struct erro
 	return rerank_pick_hits(search, hits, err);
 }
 
-/* Returns the memory of the probe's row, for the caller to free, or NULL if there is none. */
+/*
+ * Encodes the query and sets up its estimator. Returns the code's memory, which the caller frees,
+ * or NULL if memory ran out.
+ */
 static char *make_estimator(const struct graph *graph, const float *vector,
 			    struct estimator *estimator)
 {
@@ -233,6 +253,7 @@ int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *hint, struct 
 int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
 		const struct vector_source *source, struct hnsw_hit *hits, struct error *err)
 {
+	assert(!index->graph->unrestored);
 	struct graph *graph = index->graph;
 	size_t k = query->k < graph->owner_count ? query->k : graph->owner_count;
 	int rc = quantizer_check_finite(query->vector, graph->config.dimension, err);

@@ -1,4 +1,7 @@
-/* Checking the invariants that graph.h states. */
+/*
+ * Checking the invariants that graph.h states. A loaded graph may break any, so each is an error
+ * and not an assertion.
+ */
 #include "index/hnsw/neighbors.h"
 #include "index/hnsw/owners.h"
 
@@ -6,23 +9,24 @@
 
 #define broken(err, ...) error_set(err, EIO, __VA_ARGS__)
 
-/* Whether it has links, and may be linked to. */
+/* Whether the node has links, and may be linked to. */
 static bool in_graph(const struct graph *graph, uint32_t node)
 {
 	return graph_node_state(graph, node) >= NODE_LINKED;
 }
 
-/* Whether it may be an anchor, the root or the top. */
+/* Whether the node may be a parent, the root or the entry point. */
 static bool in_tree(const struct graph *graph, uint32_t node)
 {
 	return graph_node_is_linked(graph, node) ||
 	       graph_node_state(graph, node) == NODE_UNREPAIRED;
 }
 
+/* What the lists that were checked so far say about one node. */
 struct incoming_links {
-	uint32_t list;	       /* the last that linked to the node */
-	uint16_t children;     /* that name it as their anchor */
-	bool linked_by_parent; /* by its anchor */
+	uint32_t list;	   /* the last list that links to it, to notice a repeated link */
+	uint16_t children; /* nodes that name it as their parent */
+	bool linked_by_parent;
 };
 
 static int check_list(const struct graph *graph, uint32_t node, unsigned level,
@@ -46,19 +50,22 @@ static int check_list(const struct graph *graph, uint32_t node, unsigned level,
 	return 0;
 }
 
-/* Anchors grow older and so end at the root: this proves that the node can be reached. */
+/*
+ * Each parent is older than its child, so following them ends at the root. This proves that the
+ * node can be reached.
+ */
 static int check_parent(const struct graph *graph, uint32_t node, struct incoming_links *incoming,
 			struct error *err)
 {
 	uint32_t parent = graph_node(graph, node)->parent;
 
 	if (node == graph->root)
-		return parent ? broken(err, "the root has an anchor") : 0;
+		return parent ? broken(err, "the root has a parent") : 0;
 	if (!in_tree(graph, parent) || !incoming[node].linked_by_parent ||
 	    graph_node(graph, parent)->link_order >= graph_node(graph, node)->link_order)
-		return broken(err, "node %u may be unreachable: it has no anchor", node);
+		return broken(err, "node %u may be unreachable: it has no parent", node);
 	if (++incoming[parent].children > graph->config.max_neighbors)
-		return broken(err, "node %u anchors too many", parent);
+		return broken(err, "node %u has too many children", parent);
 	return 0;
 }
 
@@ -69,7 +76,7 @@ static int compare_link_orders(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-/* Of two nodes of one age, neither could become the other's anchor. */
+/* Of two nodes with the same link_order, neither could become the other's parent. */
 static int check_link_orders(const struct graph *graph, struct error *err)
 {
 	CLEANUP(free_pointer) uint32_t *orders = calloc(graph->node_end, sizeof(*orders));
@@ -97,7 +104,7 @@ int graph_validate_links(const struct graph *graph, struct error *err)
 		return error_nomem(err);
 	if ((graph->root && !in_tree(graph, graph->root)) ||
 	    (graph->entry_point && !in_tree(graph, graph->entry_point)))
-		return broken(err, "the root or the top is not in the graph");
+		return broken(err, "the root or the entry point is not in the graph");
 	for (uint32_t node = 1; node < graph->node_end; node++) {
 		if (!in_graph(graph, node))
 			continue;
@@ -119,13 +126,13 @@ static int check_node(const struct graph *graph, uint32_t slot, size_t *refs, st
 	uint32_t previous = 0;
 
 	if (live != (node->first_ref != 0) || live != node->is_hashed)
-		return broken(err, "node %u's state does not suit its entries", slot);
+		return broken(err, "node %u's state does not suit its refs", slot);
 	if (live && !code_table_find(graph, graph_node_code(graph, slot)))
-		return broken(err, "node %u cannot be found by its row", slot);
+		return broken(err, "node %u cannot be found by its code", slot);
 	for (uint32_t at = node->first_ref; at; at = graph_ref(graph, at)->next_duplicate) {
 		if (graph_ref(graph, at)->node != slot ||
 		    graph_ref(graph, at)->previous_duplicate != previous)
-			return broken(err, "node %u's entries are tangled", slot);
+			return broken(err, "node %u's refs are inconsistent", slot);
 		previous = at;
 		++*refs;
 	}
@@ -173,7 +180,7 @@ static int check_owners(const struct graph *graph, struct error *err)
 		     at = graph_ref(graph, at)->next_part)
 			if (graph_ref(graph, at)->owner != owner ||
 			    graph_ref(graph, at)->part != part++)
-				return broken(err, "owner %u's parts are tangled", owner);
+				return broken(err, "owner %u's parts are inconsistent", owner);
 		owners += part != 0;
 		refs += part;
 	}
@@ -184,12 +191,12 @@ static int check_owners(const struct graph *graph, struct error *err)
 
 int hnsw_validate(struct hnsw *index, struct error *err)
 {
-	pthread_rwlock_wrlock(&index->resize_lock);
+	lock_acquire_write(&index->resize_lock);
 	int rc = check_owners(index->graph, err);
 	if (rc == 0)
 		rc = check_nodes(index->graph, err);
 	if (rc == 0)
 		rc = graph_validate_links(index->graph, err);
-	pthread_rwlock_unlock(&index->resize_lock);
+	lock_release_rwlock(&index->resize_lock);
 	return rc;
 }

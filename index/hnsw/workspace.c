@@ -1,15 +1,20 @@
+/* Allocating workspaces, and the graph's list of idle ones, which is under state_lock. */
 #include "index/hnsw/workspace.h"
 
 #include "index/codes/kernels.h"
 
 #include <stdlib.h>
 
+/*
+ * Enlarges the workspace for the graph's present size and a beam of `capacity`. False if memory ran
+ * out.
+ */
 static bool resize_workspace(struct workspace *workspace, size_t capacity)
 {
 	struct graph *graph = workspace->graph;
 	size_t nodes = (size_t)graph->node_capacity + 1;
 	size_t words = nodes / 64 + 1;
-	size_t word_size = sizeof(*workspace->visited) + 1; /* with its share of the trail */
+	size_t word_size = sizeof(*workspace->visited) + 1; /* and a byte of the visit log */
 
 	if (workspace->visited_words < words) {
 		uint64_t *visited = calloc(words, word_size);
@@ -21,7 +26,7 @@ static bool resize_workspace(struct workspace *workspace, size_t capacity)
 		workspace->visit_log = (uint32_t *)(visited + words);
 		workspace->visit_count = 0;
 	}
-	/* No node enters the pool twice. */
+	/* No node enters the beam twice, so the graph's size is a limit too. */
 	size_t needed = capacity < nodes ? capacity : nodes;
 	if (workspace->allocated < needed) {
 		size_t keys = (needed / KEY_BLOCK + 3) * KEY_BLOCK;
@@ -48,11 +53,11 @@ static bool resize_workspace(struct workspace *workspace, size_t capacity)
 
 struct workspace *workspace_acquire(struct graph *graph, size_t capacity)
 {
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	struct workspace *workspace = graph->idle_workspaces;
 	if (workspace)
 		graph->idle_workspaces = workspace->next;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 
 	if (!workspace)
 		workspace = calloc(1, sizeof(*workspace));
@@ -70,10 +75,10 @@ void workspace_release(struct workspace **workspace)
 		return;
 	struct graph *graph = (*workspace)->graph;
 
-	pthread_mutex_lock(&graph->state_lock);
+	lock_acquire(&graph->state_lock);
 	(*workspace)->next = graph->idle_workspaces;
 	graph->idle_workspaces = *workspace;
-	pthread_mutex_unlock(&graph->state_lock);
+	lock_release(&graph->state_lock);
 	*workspace = NULL;
 }
 

@@ -1,4 +1,6 @@
-/* The scratch memory that a thread needs to walk the graph. Idle walkers are kept for reuse. */
+/*
+ * The scratch memory that one thread needs to search the graph. Idle workspaces are kept for reuse.
+ */
 #pragma once
 
 #include "index/hnsw/graph.h"
@@ -13,31 +15,32 @@ struct workspace {
 	struct graph *graph;
 	size_t memory;
 
-	uint64_t *visited; /* a bit for each node that was seen */
+	uint64_t *visited; /* a bit for each node */
 	size_t visited_words;
-	uint32_t *visit_log; /* those nodes, while there is room */
+	uint32_t *visit_log; /* the visited nodes, if they are few, for clearing their bits */
 	size_t visit_count;
 
-	double *key_memory; /* the pool, with a block of keys to spare at each end */
+	double *key_memory; /* the beam's keys, with a block to spare at each end */
 	size_t capacity, allocated;
 
-	/* What the last walk found, nearest first by fine estimates. */
+	/* What the last beam search found, nearest first by fine estimates. */
 	struct candidate *found;
 	size_t found_count;
 };
 
-/* A walker whose pool holds `capacity` candidates, or NULL if memory ran out. */
+/* A workspace whose beam holds `capacity` candidates, or NULL if memory ran out. */
 struct workspace *workspace_acquire(struct graph *graph, size_t capacity);
 /* For CLEANUP. */
 void workspace_release(struct workspace **workspace);
-/* Frees those that were released. */
+/* Frees the graph's idle workspaces. */
 void workspaces_destroy(struct graph *graph);
 
-/* Forgets which nodes were seen. */
 void workspace_clear_visited(struct workspace *workspace);
 
-/* Marks the node, and tells whether this is the first sight of it. workspace_log_visits must
- * follow. */
+/*
+ * Marks the node as visited, and returns whether it was not yet. If so, the caller must pass it to
+ * workspace_log_visits.
+ */
 static inline bool visited_test_and_set(uint64_t *visited, uint32_t node)
 {
 	uint64_t word = visited[node / 64], bit = UINT64_C(1) << node % 64;
@@ -46,7 +49,7 @@ static inline bool visited_test_and_set(uint64_t *visited, uint32_t node)
 	return !(word & bit);
 }
 
-/* Past this many nodes, clearing all the marks is quicker than clearing theirs. */
+/* Past this many nodes, clearing the whole bitmap is quicker than clearing their bits. */
 static inline size_t workspace_visit_log_capacity(const struct workspace *workspace)
 {
 	return workspace->visited_words / 8;
@@ -60,7 +63,7 @@ static inline void workspace_log_visits(struct workspace *workspace, const uint3
 	workspace->visit_count += count;
 }
 
-/* Both, for one node. */
+/* Marks and logs one node, and returns whether this is its first visit. */
 static inline bool workspace_visit(struct workspace *workspace, uint32_t node)
 {
 	bool first = visited_test_and_set(workspace->visited, node);
@@ -69,7 +72,7 @@ static inline bool workspace_visit(struct workspace *workspace, uint32_t node)
 	return first;
 }
 
-/* Adds one to `count` candidates that are in order. */
+/* Inserts a candidate among `count` that are sorted by estimate, keeping them so. */
 static inline void candidates_insert(struct candidate *ranked, size_t count, struct candidate added)
 {
 	for (; count > 0 && ranked[count - 1].estimate > added.estimate; count--)

@@ -1,8 +1,11 @@
 /*
- * Each gap between words has a rank that depends only on the text around it: first its kind, then
- * a hash. A passage ends at the best gap in the last two thirds of its window. Two splits that an
- * edit has put out of step see overlapping windows, soon pick the same gap, and agree from there
- * on. Taking the last gap that fits would instead move every later passage.
+ * Passages end at boundaries that the content defines, so that an edit changes only the passages
+ * near it, and the rest need not be embedded again.
+ *
+ * Each gap between words has a rank that depends only on the text around it: first its kind, then a
+ * hash. A passage ends at the best gap in the last two thirds of its window. After an edit, the old
+ * and the new split see overlapping windows, soon pick the same gap, and agree from there on.
+ * Taking the last gap that fits would instead move every later passage.
  *
  * It must be two thirds: with less, paragraphs of one length could offer a single choice in each
  * window, and the two splits would alternate for ever.
@@ -11,6 +14,7 @@
 
 #include "index/text/characters.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -19,6 +23,7 @@
 /* Space and unknown words have few tokens or none, yet a passage must not grow without bound. */
 #define MAX_BYTES_PER_TOKEN 64
 
+/* The kinds of gap between two words, from the worst place to end a passage to the best. */
 enum gap {
 	GAP_IN_GRAPHEME,
 	GAP_TIGHT,
@@ -30,11 +35,11 @@ enum gap {
 
 struct measured_word {
 	size_t end;
-	size_t cost; /* 1 or more */
+	size_t cost; /* in tokens; 1 or more */
 	enum gap gap;
 };
 
-/* The words from `start` on that have been measured: at most one more than fit. */
+/* The words from `start` on that have been measured: at most one more than fit the window. */
 struct splitter {
 	const struct token_counter *counter;
 	struct span text;
@@ -51,6 +56,7 @@ static bool is_among(int32_t character, const uint32_t *set)
 	return *set;
 }
 
+/* The kind of the gap that ends at `offset`. */
 static enum gap gap_at(struct span text, size_t offset)
 {
 	size_t at = offset;
@@ -79,6 +85,7 @@ static enum gap gap_at(struct span text, size_t offset)
 	return last != 0x200D && utf8proc_grapheme_break(last, next) ? GAP_TIGHT : GAP_IN_GRAPHEME;
 }
 
+/* Measures the word at `offset`, but leaves its gap unset. */
 static struct measured_word measure(const struct token_counter *counter, struct span text,
 				    size_t offset)
 {
@@ -87,6 +94,7 @@ static struct measured_word measure(const struct token_counter *counter, struct 
 	size_t size = counter->measure(counter->context, rest, &tokens);
 	size_t least = 1 + size / MAX_BYTES_PER_TOKEN;
 
+	assert(size >= 1 && size <= rest.size);
 	return (struct measured_word){.end = offset + size,
 				      .cost = tokens > least ? tokens : least};
 }
@@ -117,7 +125,7 @@ static uint64_t rank_of(struct span text, const struct measured_word *word)
 	return (uint64_t)word->gap << 32 | (uint32_t)XXH3_64bits(text.data + from, to - from);
 }
 
-/* How many words the passage takes: at least one that is new. */
+/* How many words the passage takes. At least one is not in the previous passage. */
 static size_t choose_end(const struct splitter *splitter)
 {
 	size_t taken = splitter->repeated + 1;
@@ -141,7 +149,8 @@ static size_t choose_end(const struct splitter *splitter)
 }
 
 /*
- * How many of the passage's words the next one leaves out: it starts at the best gap near the end.
+ * How many of the passage's words the next passage leaves out. That one starts at the best gap near
+ * the end, so the two overlap.
  */
 static size_t choose_next_start(const struct splitter *splitter, size_t taken)
 {

@@ -6,6 +6,7 @@
 /* A word, with the space after it, ends at the first character beyond this many bytes. */
 #define WORD_BYTES 512
 
+/* How an embedder counts tokens. */
 struct token_counter {
 	size_t window; /* tokens that a passage may have */
 	/*
@@ -16,7 +17,10 @@ struct token_counter {
 	const void *context;
 };
 
-/* As embedder_split. */
+/*
+ * Splits text into passages that fit the window and together cover it, in order. A text that fits
+ * is one passage, and an empty text has none. The caller frees *out.
+ */
 int passages_split(const struct token_counter *counter, struct span text, struct range **out,
 		   size_t *count, struct error *err);
 /* As much of the start of text as fits the window. */

@@ -1,3 +1,7 @@
+/*
+ * Estimating tokens from the letters alone: about three letters a token, and a token or more for
+ * any other character.
+ */
 #include "index/text/token_estimate.h"
 
 #include "index/text/characters.h"

@@ -1,3 +1,7 @@
+/*
+ * Two hash tables from a token's text to its id: one for the starts of words, and one for their
+ * continuations. Their keys point into `lines`.
+ */
 #include "index/text/vocabulary.h"
 
 #include <ctype.h>
@@ -30,7 +34,10 @@ static struct token *table_find(const struct token_table *table, struct span tex
 	return token;
 }
 
-/* A repeated token takes its last id: uthash finds the newest entry first only until it grows. */
+/*
+ * Adds a token, or returns false if memory ran out. A repeated token takes its last id. The earlier
+ * one is deleted, because uthash finds the newest of equal keys only until the table grows.
+ */
 static bool table_put(struct token_table *table, struct token *token, struct span text)
 {
 	struct token *earlier = table_find(table, text);

@@ -7,6 +7,7 @@
 #include "index/text/characters.h"
 #include "index/text/vocabulary.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define LONGEST_WORD 100 /* characters; a longer word is the unknown token */
@@ -166,6 +167,10 @@ static size_t read_word(const struct wordpiece *tokeniser, struct span text, siz
 	return offset;
 }
 
+/*
+ * Splits a word greedily into the longest tokens, and returns how many. A word that cannot be split
+ * is the unknown token.
+ */
 static size_t encode_word(const struct wordpiece *tokeniser, const struct normalised_word *word,
 			  int32_t ids[LONGEST_WORD])
 {
@@ -191,6 +196,7 @@ static size_t encode_word(const struct wordpiece *tokeniser, const struct normal
 size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int32_t *ids,
 			size_t most)
 {
+	assert(most >= 2);
 	size_t count = 0;
 
 	ids[count++] = tokeniser->special[TOKEN_START];

@@ -32,5 +32,5 @@ void wordpiece_destroy(struct wordpiece *tokeniser);
 size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int32_t *ids,
 			size_t most);
 int32_t wordpiece_padding(const struct wordpiece *tokeniser);
-/* For passages that encode to at most `most` ids. */
+/* A counter for passages that encode to at most `most` ids. */
 struct token_counter wordpiece_token_counter(const struct wordpiece *tokeniser, size_t most);

@@ -6,7 +6,7 @@
 
 #define DIMENSION 24
 
-/* The query is nudged, so that it is found by the links and not by its row. */
+/* The query is nudged, so that it is found by the links and not by its code. */
 static void assert_all_find_themselves(struct fixture *fixture)
 {
 	float vector[DIMENSION] = {0};
@@ -110,7 +110,7 @@ static void an_emptied_index_shrinks(void **state)
 	assert_in_range(hnsw_memory(big->index), 1, memory / 3);
 }
 
-/* Few distinct values, so that there are twins and ties. */
+/* Few distinct values, so that there are duplicates and ties. */
 static void change_at_random(struct fixture *fixture)
 {
 	uint32_t owner = random_below(fixture->owner_limit);
@@ -140,7 +140,7 @@ static void check_a_random_query(struct fixture *fixture)
 	assert_exact(fixture, &query);
 }
 
-/* Narrow lists make anchors scarce, and tiny graphs lose their root and top all the time. */
+/* Short lists leave little room for children, and tiny graphs often lose their root. */
 static void random_changes_keep_the_invariants(void **state)
 {
 	for (unsigned run = 0; run < 18; run++) {

@@ -1,6 +1,6 @@
 /* The kernels, exact distances, and the quantiser's bounds. */
+#include "index/codes/estimator.h"
 #include "index/codes/kernels.h"
-#include "index/codes/quantizer.h"
 #include "tests/unit/index/fixture.h"
 
 #include <float.h>
@@ -189,8 +189,9 @@ static void check_pair(enum space space, size_t length)
 			estimator_bounds(&estimator, precision, 0, estimate);
 		assert_true(isfinite(bounds.low) && isfinite(bounds.high));
 		if (distance < bounds.low || distance > bounds.high)
-			fail_msg("space %d, length %zu, grain %d: %.17g is outside %.17g to %.17g",
-				 space, length, precision, distance, bounds.low, bounds.high);
+			fail_msg(
+				"space %d, length %zu, precision %d: %.17g is outside %.17g to %.17g",
+				space, length, precision, distance, bounds.low, bounds.high);
 	}
 }
 

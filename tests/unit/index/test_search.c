@@ -1,4 +1,4 @@
-/* What a search finds, on indexes large enough to be walked as well as on small ones. */
+/* What a search finds, on indexes large enough to use the graph and on small ones. */
 #include "tests/unit/index/fixture.h"
 
 #include <math.h>
@@ -322,7 +322,7 @@ static void memory_is_a_byte_a_value_and_a_little(void **state)
 	assert_in_range(hnsw_memory(tiny->index), 10 * DIMENSION, 12000);
 }
 
-/* One cluster is more than a narrow pool holds, and its members are all about as far. */
+/* One cluster is more than a narrow beam holds, and its members are all about as far. */
 static void a_tight_cluster_does_not_trap_a_narrow_beam(void **state)
 {
 	enum {

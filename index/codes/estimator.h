@@ -1,0 +1,52 @@
+/*
+ * Estimating the distances from one code to the codes of an array, and bounding the error (faiss
+ * calls this a distance computer). `slots` are indexes into that array.
+ *
+ * An estimate orders as the distance does, but has its own units. The bounds are true distances.
+ */
+#pragma once
+
+#include "index/codes/quantizer.h"
+
+/* One code, unpacked for comparison. It borrows that code and the array. */
+struct estimator {
+	const struct quantizer *quantizer;
+	struct vector_code codes, code;
+	/* Each value is near centre + step * component; `total` is the sum of those. */
+	double centre, step, total, square, residual;
+	_Alignas(64) int8_t components[QUANTIZER_MAX_DIMENSION];
+};
+
+struct distance_bounds {
+	double low, high;
+};
+
+void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
+		    struct vector_code codes, struct vector_code code);
+/* Starts to bring the codes into the processor's cache. */
+void estimator_prefetch(const struct estimator *estimator, enum precision precision,
+			const uint32_t *slots, size_t count);
+/* For codes that are in the cache or were prefetched. */
+void estimator_estimate(const struct estimator *estimator, enum precision precision,
+			const uint32_t *slots, size_t count, double *estimates);
+/* For codes that are not: it prefetches a few ahead as it goes. */
+void estimator_prefetch_and_estimate(const struct estimator *estimator, enum precision precision,
+				     const uint32_t *slots, size_t count, double *estimates);
+
+/* The unrounded distance between the two vectors is certain to be within these. */
+struct distance_bounds estimator_bounds(const struct estimator *estimator, enum precision precision,
+					uint32_t slot, double estimate);
+/*
+ * A tighter lower bound from a fine estimate. It holds unless the rounding errors line up with the
+ * vectors far more than by chance.
+ */
+double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t slot,
+				    double estimate);
+/* How far rounding may plausibly have moved the estimate, in the estimate's units. */
+double estimator_likely_error(const struct estimator *estimator, enum precision precision,
+			      uint32_t slot, double estimate);
+/*
+ * The least estimate that any vector as long as the one at `slot` could get. It is the zero from
+ * which a margin is measured.
+ */
+double estimator_best_possible(const struct estimator *estimator, uint32_t slot);
