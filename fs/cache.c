@@ -2,7 +2,8 @@
 
 #include "fs/expiry.h"
 #include "fs/file.h"
-#include "fs/pin.h"
+#include "fs/former_sizes.h"
+#include "fs/inodes.h"
 
 #include <xxhash.h>
 
@@ -55,37 +56,6 @@ static bool has_link(const struct node *node)
 	return node->state != NODE_REMOVED && !(node->state == NODE_REPLACED && node->file);
 }
 
-void cache_describe(struct call *call, struct node *node, const struct entry *entry,
-		    struct fuse_entry_param *param)
-{
-	unsigned cache = entry->ops->cache & ~entry->uncached;
-
-	*param = (struct fuse_entry_param){.ino = node_id(call->mount, node)};
-	fill_stat(call, entry, &param->attr);
-	/* Each step into a snapshot is checked against the live tree, and for its own caller. */
-	if (call->scope->id.snapshot && call->mount->options->allow_other &&
-	    call->node->ops != &records_ops)
-		cache &= ~CACHE_NAME;
-
-	LOCKED(&call->mount->lock);
-	/* A change since the call began may have found nothing yet to invalidate. */
-	if (call->scope->stamp != call->stamp || node->state != NODE_NAMED ||
-	    (entry->ops->type == S_IFREG && file_is_staged(node)))
-		cache = 0;
-	if (node->pinned && param->attr.st_size != node->size) {
-		param->attr.st_size = node->size;
-		cache = 0;
-	}
-	node->size = (uint32_t)param->attr.st_size;
-	param->generation = node->generation;
-	param->attr.st_nlink = has_link(node);
-	param->entry_timeout = cache & CACHE_NAME ? LIFETIME_SECONDS : 0;
-	param->attr_timeout = cache & CACHE_ATTRS ? LIFETIME_SECONDS : 0;
-	node->cached |= (cache & CACHE_ATTRS) != 0;
-	node->gid = entry->attrs.gid;
-	node->setgid = entry->attrs.mode & S_ISGID;
-}
-
 /* Under the mount's lock: the id to invalidate, or 0 if the kernel has nothing. */
 static fuse_ino_t uncache(struct mount *mount, struct node *node)
 {
@@ -100,6 +70,70 @@ static int notify(struct mount *mount, fuse_ino_t id)
 	return id ? fuse_lowlevel_notify_inval_inode(mount->session, id, -1, 0) : 0;
 }
 
+/* Under the mount's lock. */
+static void describe(struct call *call, struct node *node, fuse_ino_t id, struct entry entry,
+		     struct fuse_entry_param *param)
+{
+	struct mount *mount = call->mount;
+	unsigned cache = entry.ops->cache & ~entry.uncached;
+
+	if (inode_apply_version(node, id, call->caller.pid, &entry.attrs))
+		cache = 0;
+	else
+		former_sizes_note_version(mount, node, &entry.attrs);
+	*param = (struct fuse_entry_param){.ino = id};
+	fill_stat(call, &entry, &param->attr);
+	/* Each step into a snapshot is checked against the live tree, and for its own caller. */
+	if (call->scope->id.snapshot && mount->options->allow_other &&
+	    call->node->ops != &records_ops)
+		cache &= ~CACHE_NAME;
+	/* A change since the call began may have found nothing yet to invalidate. */
+	if (call->scope->stamp != call->stamp || node->state != NODE_NAMED ||
+	    (entry.ops->type == S_IFREG && file_is_staged(node)) ||
+	    !inode_is_cacheable(mount, node, id))
+		cache = 0;
+	if (id == node_id(mount, node))
+		node->size = (uint32_t)param->attr.st_size;
+	param->generation = node->generation;
+	param->attr.st_nlink = has_link(node);
+	param->entry_timeout = cache & CACHE_NAME ? LIFETIME_SECONDS : 0;
+	param->attr_timeout = cache & CACHE_ATTRS ? LIFETIME_SECONDS : 0;
+	node->cached |= (cache & CACHE_ATTRS) != 0;
+	node->gid = entry.attrs.gid;
+	node->setgid = entry.attrs.mode & S_ISGID;
+}
+
+void cache_describe_inode(struct call *call, struct node *node, fuse_ino_t id,
+			  const struct entry *entry, struct fuse_entry_param *param)
+{
+	LOCKED(&call->mount->lock);
+
+	describe(call, node, id, *entry, param);
+}
+
+void cache_describe(struct call *call, struct node *node, const struct entry *entry,
+		    struct fuse_entry_param *param)
+{
+	struct mount *mount = call->mount;
+	fuse_ino_t abandoned = 0;
+
+	if (node == call->node) {
+		cache_describe_inode(call, node, call->id, entry, param);
+		return;
+	}
+	pthread_mutex_lock(&mount->lock);
+	fuse_ino_t before = node_id(mount, node);
+	/* Only a node's latest inode hears of changes, so the one before must remember nothing. */
+	if (inode_renew(mount, node, &entry->attrs) && node->cached) {
+		abandoned = before;
+		node->cached = false;
+		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
+	}
+	describe(call, node, node_id(mount, node), *entry, param);
+	pthread_mutex_unlock(&mount->lock);
+	notify(mount, abandoned);
+}
+
 void cache_invalidate(struct mount *mount, struct node *node)
 {
 	pthread_mutex_lock(&mount->lock);
@@ -107,6 +141,14 @@ void cache_invalidate(struct mount *mount, struct node *node)
 	fuse_ino_t id = uncache(mount, node);
 	pthread_mutex_unlock(&mount->lock);
 	notify(mount, id);
+}
+
+void cache_invalidate_content(struct mount *mount, struct node *node)
+{
+	cache_invalidate(mount, node);
+	LOCKED(&mount->lock);
+	if (node->state == NODE_NAMED && inode_has_readers(node))
+		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
 }
 
 static struct node *fixed_entry(const struct scope *scope, const char *name)
@@ -168,6 +210,9 @@ static struct stale find_stale(struct mount *mount, const struct change *change)
 
 		file_note_change(settings);
 		stale.file_attrs = uncache(mount, settings);
+		if (settings != claimed[0] && inode_has_readers(settings))
+			expiry_add_awaited(mount->expiry, node_id(mount, scope->node),
+					   settings->name);
 		return stale;
 	}
 	struct node *records = fixed_entry(scope, "records");
@@ -186,8 +231,9 @@ static struct stale find_stale(struct mount *mount, const struct change *change)
 	if (change->kind == CHANGE_REMOVED && node->ino == change->ino) {
 		node_detach(mount, node, NODE_REMOVED);
 		stale.name = true;
+	} else if (inode_has_readers(node)) {
+		expiry_add_awaited(mount->expiry, stale.directory, node->name);
 	}
-	pin_break_locked(mount, node);
 	return stale;
 }
 

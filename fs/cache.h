@@ -3,7 +3,7 @@
  *
  * Lifetimes are long or 0. What has a long one is invalidated before the call that changed it
  * returns. A removed record needs only its attributes invalidated for that: fetching them fails
- * with ESTALE, and the kernel looks the name up again. Contents are cached only as pin.h says.
+ * with ESTALE, and the kernel looks the name up again. For contents, see inodes.h and pin.h.
  */
 #pragma once
 
@@ -14,9 +14,14 @@ void cache_identify(const struct call *call, const struct entry *entry, struct s
 /* Fills in a reply about `node`, which is the call's node or a child of it. */
 void cache_describe(struct call *call, struct node *node, const struct entry *entry,
 		    struct fuse_entry_param *param);
+/* The same for the reply that creates a file, which must name the inode of its new handle. */
+void cache_describe_inode(struct call *call, struct node *node, fuse_ino_t id,
+			  const struct entry *entry, struct fuse_entry_param *param);
 
 /* The attributes of a node changed in a way that the kernel cannot know. */
 void cache_invalidate(struct mount *mount, struct node *node);
+/* The same, and its content changed too: its name must not lead to a reader's old version. */
+void cache_invalidate_content(struct mount *mount, struct node *node);
 /* Something changed in the call's collection that may have moved the time of records/. */
 void cache_invalidate_records(struct call *call);
 /* The owner or mode of the call's collection or of its records/ changed, and so those in .live/. */

@@ -12,6 +12,7 @@ void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
 	call->req = req;
 	call->caller = *fuse_req_ctx(req);
 	call->node = node_of(mount, id);
+	call->id = id;
 	call->scope = scope_retain(node_scope(call->node));
 	call_restart(call);
 }

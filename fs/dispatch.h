@@ -7,4 +7,5 @@ void dispatch_names(struct fuse_lowlevel_ops *ops);
 void dispatch_attrs(struct fuse_lowlevel_ops *ops);
 void dispatch_xattrs(struct fuse_lowlevel_ops *ops);
 void dispatch_io(struct fuse_lowlevel_ops *ops);
+void dispatch_locks(struct fuse_lowlevel_ops *ops);
 void dispatch_listing(struct fuse_lowlevel_ops *ops);

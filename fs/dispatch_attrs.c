@@ -1,8 +1,10 @@
 /* The requests about a node's attributes. */
 #include "fs/cache.h"
 #include "fs/dispatch.h"
+#include "fs/expiry.h"
 #include "fs/file.h"
 #include "fs/handle.h"
+#include "fs/inodes.h"
 #include "fs/pieces.h"
 
 #include <limits.h>
@@ -17,6 +19,8 @@ static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 
 	if (rc < 0) {
 		/* The name may stand for something else by now, or for nothing. */
+		if (rc == -ENOENT && entry.ops->handle == &stage_handle)
+			inode_expect_retry(call);
 		call_reply(call, NULL, rc == -ENOENT && !S_ISDIR(entry.ops->type) ? -ESTALE : rc);
 		return;
 	}
@@ -104,16 +108,31 @@ static int change_attrs(struct call *call, const struct stat *st, int to_set)
 	return rc < 0 || !which ? rc : ops->set_attrs(call, which, &attrs);
 }
 
+/* The kernel clears them too, but for set-group-ID on a file that its group cannot execute. */
+static int clear_set_id(struct call *call, struct stat *st, int to_set)
+{
+	if (!(to_set & (FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) ||
+	    call->caller.uid == 0 || call->node->ops->handle != &stage_handle)
+		return 0;
+	int rc = call_check_writable(call);
+	if (rc == 0)
+		rc = file_clear_set_id(call);
+	if (rc < 0)
+		return rc;
+	st->st_mode &= ~(mode_t)rc;
+	return 0;
+}
+
 static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
 		       struct fuse_file_info *fi)
 {
 	CALL(call, req, id);
-	int rc = 0;
+	int rc = clear_set_id(&call, st, to_set);
 
-	if (to_set & FUSE_SET_ATTR_SIZE)
+	if (rc == 0 && (to_set & FUSE_SET_ATTR_SIZE))
 		rc = fi ? truncate_handle(&call, handle_of(fi), (uint64_t)st->st_size)
 			: truncate_node(&call, (uint64_t)st->st_size);
-	else if ((to_set & FUSE_SET_ATTR_MTIME) && pieces_are_left(&call))
+	else if (rc == 0 && (to_set & FUSE_SET_ATTR_MTIME) && pieces_are_left(&call))
 		rc = commit_pieces(&call);
 	if (rc == 0)
 		rc = change_attrs(&call, st, to_set);
@@ -121,6 +140,7 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_se
 		call_reply(&call, NULL, rc);
 		return;
 	}
+	expiry_wait(call.mount->expiry);
 	call_restart(&call);
 	reply_attrs(&call, NULL);
 }

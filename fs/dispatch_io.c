@@ -1,7 +1,10 @@
 /* The requests on an open file. */
 #include "fs/control.h"
 #include "fs/dispatch.h"
+#include "fs/expiry.h"
+#include "fs/file.h"
 #include "fs/handle.h"
+#include "fs/locks.h"
 #include "fs/pin.h"
 
 #include <poll.h>
@@ -9,6 +12,7 @@
 
 static void reply_status(struct call *call, struct handle *handle, int rc)
 {
+	expiry_wait(call->mount->expiry);
 	fuse_reply_err(call->req, handle_note(call, handle, rc) < 0 ? -rc : 0);
 }
 
@@ -47,6 +51,8 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 		fuse_reply_err(req, EINVAL);
 		return;
 	}
+	if (handle->ops == &stage_handle)
+		rc = stage_check_read(&call, handle, (uint64_t)offset, size, !fi->lock_owner);
 	if (handle->ops->read)
 		rc = handle->ops->read(&call, handle, (uint64_t)offset, size, &data);
 	else
@@ -72,6 +78,7 @@ static void on_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 	handle->flags = (handle->flags & ~O_APPEND) | (fi->flags & O_APPEND);
 
 	int rc = handle->ops->write(&call, handle, (uint64_t)offset, (struct span){data, size});
+	expiry_wait(call.mount->expiry);
 	if (rc < 0)
 		reply_status(&call, handle, rc);
 	else
@@ -97,16 +104,43 @@ static void on_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, 
 
 static void on_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
+	CALL(call, req, id);
 	struct handle *handle = handle_of(fi);
+	int rc = 0;
 
 	/* Kernels before 5.16 send it in spite of noflush. */
-	if (!handle->ops->flush || !handle_may_write(handle)) {
-		fuse_reply_err(req, 0);
-		return;
+	if (handle->ops->flush && handle_may_write(handle)) {
+		LOCKED(&handle->lock);
+		rc = handle_note(&call, handle, handle->ops->flush(&call, handle, fi->lock_owner));
 	}
+	expiry_wait(call.mount->expiry);
+	locks_release_owner(call.mount, call.node, fi->lock_owner);
+	fuse_reply_err(req, rc < 0 ? -rc : 0);
+}
+
+/*
+ * No file has holes. bsdtar would take the end of a file that has shrunk since its stat for the
+ * start of one, so a reader who may have an old size is told that holes cannot be looked for.
+ */
+static void on_lseek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence,
+		     struct fuse_file_info *fi)
+{
 	CALL(call, req, id);
+	struct handle *handle = handle_of(fi);
 	LOCKED(&handle->lock);
-	reply_status(&call, handle, handle->ops->flush(&call, handle, fi->lock_owner));
+	struct entry entry = {.ops = call.node->ops, .attrs.size = handle->content.size};
+	/* What is made as it is read has only a part in `content`. */
+	int rc = handle->ops->read ? entry.ops->stat(&call, &entry) : 0;
+	off_t size = (off_t)entry.attrs.size;
+
+	if (rc < 0)
+		call_reply(&call, NULL, rc);
+	else if (handle->ops == &stage_handle && stage_may_expect_former_size(call.mount, handle))
+		fuse_reply_err(req, EINVAL);
+	else if (offset < 0 || offset >= size)
+		fuse_reply_err(req, ENXIO);
+	else
+		fuse_reply_lseek(req, whence == SEEK_HOLE ? size : offset);
 }
 
 static void on_fsync(fuse_req_t req, fuse_ino_t id, int data_only, struct fuse_file_info *fi)
@@ -130,6 +164,7 @@ static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 		LOCKED(&handle->lock);
 		handle_note(&call, handle, handle->ops->release(&call, handle));
 	}
+	locks_release_handle(fuse_req_userdata(req), handle);
 	handle_destroy(fuse_req_userdata(req), handle);
 	fuse_reply_err(req, 0);
 }
@@ -186,6 +221,7 @@ void dispatch_io(struct fuse_lowlevel_ops *ops)
 	ops->read = on_read;
 	ops->write = on_write;
 	ops->fallocate = on_fallocate;
+	ops->lseek = on_lseek;
 	ops->flush = on_flush;
 	ops->fsync = ops->fsyncdir = on_fsync;
 	ops->release = ops->releasedir = on_release;

@@ -3,7 +3,6 @@
 #include "fs/dispatch.h"
 #include "fs/file.h"
 #include "fs/handle.h"
-#include "fs/readers.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -46,7 +45,6 @@ static void on_lookup(fuse_req_t req, fuse_ino_t id, const char *name)
 		call_reply(&call, name, rc);
 		return;
 	}
-	reading_overlay(&call, node, &entry);
 	file_overlay(&call, node, &entry);
 	reply_entry(&call, node, &entry);
 }
@@ -160,7 +158,7 @@ static void on_create(fuse_req_t req, fuse_ino_t id, const char *name, mode_t mo
 	}
 	struct node *node = handle->node;
 	entry.uncached |= CACHE_NAME;
-	cache_describe(&call, node, &entry, &param);
+	cache_describe_inode(&call, node, handle->inode_id, &entry, &param);
 	handle_describe(handle, fi);
 	if (fuse_reply_create(req, &param, fi) < 0) {
 		handle_destroy(call.mount, handle);

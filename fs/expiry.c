@@ -3,6 +3,11 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#define WAIT_NANOSECONDS 500000000
+
+/* The number of the name that this thread is to wait for, counting from 1. */
+static _Thread_local uint64_t awaited;
+
 struct stale_name {
 	struct stale_name *prev, *next;
 	fuse_ino_t parent;
@@ -13,7 +18,8 @@ struct expiry {
 	struct fuse_session *session;
 	pthread_t thread;
 	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	pthread_cond_t changed, progressed;
+	uint64_t added, done;
 	struct stale_name *queue;
 	bool stopping, notifying;
 };
@@ -22,6 +28,8 @@ static struct stale_name *take(struct expiry *expiry)
 {
 	LOCKED(&expiry->lock);
 
+	expiry->done += expiry->notifying;
+	pthread_cond_broadcast(&expiry->progressed);
 	expiry->notifying = false;
 	while (!expiry->queue && !expiry->stopping)
 		pthread_cond_wait(&expiry->changed, &expiry->lock);
@@ -52,6 +60,7 @@ int expiry_create(struct fuse_session *session, struct expiry **out, struct erro
 	expiry->session = session;
 	pthread_mutex_init(&expiry->lock, NULL);
 	pthread_cond_init(&expiry->changed, NULL);
+	pthread_cond_init(&expiry->progressed, NULL);
 	errno = pthread_create(&expiry->thread, NULL, run, expiry);
 	if (errno) {
 		int rc = error_errno(err, "cannot start a thread");
@@ -83,6 +92,7 @@ void expiry_destroy(struct expiry *expiry)
 		free(stale);
 	}
 	pthread_cond_destroy(&expiry->changed);
+	pthread_cond_destroy(&expiry->progressed);
 	pthread_mutex_destroy(&expiry->lock);
 	free(expiry);
 }
@@ -99,5 +109,28 @@ void expiry_add(struct expiry *expiry, fuse_ino_t parent, const char *name)
 
 	LOCKED(&expiry->lock);
 	DL_APPEND(expiry->queue, stale);
+	expiry->added++;
 	pthread_cond_signal(&expiry->changed);
+}
+
+void expiry_add_awaited(struct expiry *expiry, fuse_ino_t parent, const char *name)
+{
+	expiry_add(expiry, parent, name);
+	LOCKED(&expiry->lock);
+	awaited = expiry->added;
+}
+
+void expiry_wait(struct expiry *expiry)
+{
+	if (!awaited)
+		return;
+	struct timespec until =
+		time_from_nanoseconds(clock_nanoseconds(CLOCK_MONOTONIC) + WAIT_NANOSECONDS);
+	LOCKED(&expiry->lock);
+	int rc = 0;
+
+	while (rc == 0 && expiry->done < awaited && !expiry->stopping)
+		rc = pthread_cond_clockwait(&expiry->progressed, &expiry->lock, CLOCK_MONOTONIC,
+					    &until);
+	awaited = 0;
 }

@@ -16,3 +16,7 @@ void expiry_destroy(struct expiry *expiry);
 
 /* Does nothing without memory: a stale name still corrects itself at its next use. */
 void expiry_add(struct expiry *expiry, fuse_ino_t parent, const char *name);
+/* The same, and this thread's next expiry_wait waits for it. */
+void expiry_add_awaited(struct expiry *expiry, fuse_ino_t parent, const char *name);
+/* Call it before a reply. It gives up after a while, in case the caller holds the directory. */
+void expiry_wait(struct expiry *expiry);

@@ -1,16 +1,18 @@
 #include "fs/file.h"
 
 #include "fs/cache.h"
+#include "fs/inodes.h"
 #include "fs/pieces.h"
 #include "fs/pin.h"
 #include "fs/process.h"
-#include "fs/readers.h"
 #include "fs/site.h"
 #include "store/forms/metadata.h"
 
 #include <stdlib.h>
 #include <sys/xattr.h>
 #include <utlist.h>
+
+#define GROUPS_CHECKED_MAX 256
 
 int file_retain(struct call *call, struct node *node, struct open_file **out)
 {
@@ -190,28 +192,28 @@ static int stat_file(struct call *call, struct entry *entry)
 		}
 		entry->uncached = rc ? CACHE_ALL : 0;
 	}
-	reading_overlay(call, call->node, entry);
 	file_overlay(call, call->node, entry);
 	return 0;
 }
 
-int file_load(struct call *call, struct buffer *out)
+int file_load(struct call *call, struct buffer *out, struct attrs *attrs)
 {
 	struct known known = recall(call);
-	struct attrs attrs;
 	SITE(site);
 
-	if (known.state == NODE_REMOVED || known.state == NODE_OUTDATED)
+	if (known.state == NODE_REMOVED)
 		return call_stale(call);
-	if (known.draft && known.state == NODE_NAMED)
+	if (known.draft && known.state == NODE_NAMED) {
+		*attrs = known.attrs;
 		return 0;
+	}
 	int rc = site_find(call, NULL, &site);
-	if (rc == 0 && !(out && pin_take_ahead(call, out, &attrs)))
-		rc = out ? file_read(&site.place, out, &attrs, &call->err)
-			 : stat_stored(call, known.state, &attrs);
+	if (rc == 0 && !(out && pin_take_ahead(call, out, attrs)))
+		rc = out ? file_read(&site.place, out, attrs, &call->err)
+			 : stat_stored(call, known.state, attrs);
 	if (rc < 0)
 		return rc == -ENOENT ? call_stale(call) : rc;
-	remember(call, &attrs);
+	remember(call, attrs);
 	return 0;
 }
 
@@ -280,7 +282,7 @@ static void note_commit(struct call *call, struct open_file *file, const struct 
 	file->node->ino = attrs->ino;
 	pthread_mutex_unlock(&mount->lock);
 
-	cache_invalidate(mount, file->node);
+	cache_invalidate_content(mount, file->node);
 	cache_invalidate_records(call);
 	if (parent)
 		cache_invalidate(mount, parent);
@@ -288,7 +290,7 @@ static void note_commit(struct call *call, struct open_file *file, const struct 
 }
 
 int file_commit(struct call *call, struct open_file *file, struct span content,
-		struct timespec mtime)
+		struct timespec mtime, struct attrs *stored)
 {
 	struct known known = recall(call);
 	struct cancel cancel = call_cancel(call);
@@ -305,6 +307,7 @@ int file_commit(struct call *call, struct open_file *file, struct span content,
 	if (rc < 0)
 		return rc;
 	note_commit(call, file, &write.attrs);
+	*stored = write.attrs;
 	buffer_finish(&file->metadata);
 	return 0;
 }
@@ -334,7 +337,7 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 	    !known.draft)
 		which &= ~SET_MTIME;
 	if (known.draft || known.state != NODE_NAMED) {
-		if (!known.has_attrs || known.state == NODE_OUTDATED)
+		if (!known.has_attrs)
 			return call_stale(call);
 		pthread_mutex_lock(&call->mount->lock);
 		apply_attrs(&file->attrs, which, wanted);
@@ -367,8 +370,47 @@ static int set_file_attrs(struct call *call, unsigned which, const struct attrs 
 	if (rc < 0)
 		return rc;
 	rc = set_attrs_held(call, file, which, attrs);
+	if (rc == 0 && (which & SET_MTIME))
+		inode_set_mtime(call, attrs->mtime);
+	/* The reply updates only the inode that the call came through. */
+	if (call->id != node_id(call->mount, call->node))
+		cache_invalidate(call->mount, call->node);
 	file_release(call->mount, file);
 	return rc;
+}
+
+static bool caller_is_in_group(struct call *call, gid_t group)
+{
+	gid_t groups[GROUPS_CHECKED_MAX];
+
+	if (call->caller.gid == group)
+		return true;
+	int count = fuse_req_getgroups(call->req, GROUPS_CHECKED_MAX, groups);
+	for (int i = 0; i < count && i < GROUPS_CHECKED_MAX; i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}
+
+int file_clear_set_id(struct call *call)
+{
+	struct known known = recall(call);
+	struct attrs attrs = known.attrs;
+
+	/* If the file cannot be found, the write has nothing to change either. */
+	if (!known.is_current && stat_stored(call, known.state, &attrs) != 0)
+		return 0;
+	uint32_t cleared = attrs.mode & S_ISUID;
+	/* Without the group's execute bit it grants nothing, and a member may leave it. */
+	if ((attrs.mode & S_ISGID) &&
+	    ((attrs.mode & S_IXGRP) || !caller_is_in_group(call, attrs.gid)))
+		cleared |= S_ISGID;
+	if (!cleared)
+		return 0;
+	attrs.mode &= ~cleared;
+	int rc = set_file_attrs(call, SET_MODE, &attrs);
+	cache_invalidate(call->mount, call->node);
+	return rc < 0 ? rc : (int)cleared;
 }
 
 /* Not under `busy`, which a slow commit holds: a newer ls -l asks for every file's attributes. */

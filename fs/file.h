@@ -19,7 +19,7 @@ struct open_file {
 
 	/* The rest is under the mount's lock. `draft` changes under both. */
 	unsigned users;
-	struct reading *readings;
+	struct inode_user *inode_users;
 	bool draft;
 	bool withdrawn; /* a draft whose write failed: unlisted even before its release */
 	struct attrs attrs;
@@ -40,11 +40,13 @@ int file_begin_draft(struct call *call, const struct attrs *attrs, struct open_f
 /* Accepts NULL. A draft vanishes with its last reference. */
 void file_release(struct mount *mount, struct open_file *file);
 
-/* Notes the attributes of the present version, and reads it into an empty `out`, if any. */
-int file_load(struct call *call, struct buffer *out);
-/* Stores a version. Hold `busy`. */
+/* Gives the attributes of the present version, and reads it into an empty `out`, if any. */
+int file_load(struct call *call, struct buffer *out, struct attrs *attrs);
+/* Stores a version, and gives its attributes. Hold `busy`. */
 int file_commit(struct call *call, struct open_file *file, struct span content,
-		struct timespec mtime);
+		struct timespec mtime, struct attrs *stored);
+/* Clears the set-ID bits that a write without privilege clears elsewhere, and returns them. */
+int file_clear_set_id(struct call *call);
 
 /* For a directory of files: finds a draft, or else what the store has. */
 int file_lookup(struct call *call, const char *name, struct entry *entry);
@@ -83,6 +85,11 @@ static inline bool file_is_staged(const struct node *node)
 
 extern const struct handle_ops stage_handle;
 
+/* Whether the reader may be going by the size of an earlier version; see former_sizes.h. */
+bool stage_may_expect_former_size(struct mount *mount, struct handle *handle);
+/* Fails a read that would give its caller a part or a mixture of versions. */
+int stage_check_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+		     bool fills_page_cache);
 uint64_t stage_size(struct handle *handle);
 /* Hold `busy` for these. The first returns whether any stage will commit that time. */
 bool stages_set_mtime(struct mount *mount, struct open_file *file, struct timespec mtime);

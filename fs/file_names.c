@@ -2,7 +2,6 @@
 #include "fs/cache.h"
 #include "fs/file.h"
 #include "fs/hidden.h"
-#include "fs/pin.h"
 #include "fs/site.h"
 
 /* References to a child's node and to its open file. Empty if there is no such child. */
@@ -124,9 +123,8 @@ static int move_stored(struct move *move)
 		node->ino = entry.attrs.ino;
 	}
 	node_move(call->mount, node, move->target->node, move->new_name);
-	pin_break(call->mount, node);
 	/* A committed scratch file has become canonical JSON, of another size. */
-	cache_invalidate(call->mount, node);
+	cache_invalidate_content(call->mount, node);
 	return 0;
 }
 
@@ -185,6 +183,9 @@ static int move_any(struct move *move)
 		return rc;
 	if (!move->source.node || !move->source.file)
 		return call_stale(call);
+	/* The kernel does not see that two inodes of one file are the same. */
+	if (move->source.node == move->replaced.node)
+		return 0;
 
 	enum kind kind = move->source.node->ops->kind;
 	if (kind == KIND_SETTINGS || kind == KIND_RECORDS || kind == KIND_LINK ||

@@ -63,6 +63,7 @@ int handle_create(struct call *call, const struct handle_ops *ops, int flags, st
 		return error_nomem(&call->err);
 	handle->ops = ops;
 	handle->node = call->node;
+	handle->inode_id = call->id;
 	handle->flags = flags;
 	pthread_mutex_init(&handle->lock, NULL);
 

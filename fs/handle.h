@@ -8,9 +8,11 @@
 struct handle {
 	const struct handle_ops *ops;
 	struct node *node;
-	pthread_mutex_t lock; /* held for each operation */
-	int flags;	      /* those of open(2) */
-	bool paged;	      /* it reads through the page cache; see pin.h */
+	fuse_ino_t inode_id;	/* which of the node's inodes it was opened through */
+	atomic_bool is_closing; /* its release has arrived */
+	pthread_mutex_t lock;	/* held for each operation */
+	int flags;		/* those of open(2) */
+	bool paged;		/* it reads through the page cache; see pin.h */
 	struct buffer content;
 	size_t charged;
 	/* Who wrote first and last: FUSE's lock owners, which the threads of a process share. */
@@ -34,6 +36,12 @@ struct handle_ops {
 	/* One descriptor was closed, by `owner`; there may be others. Only if it may write. */
 	int (*flush)(struct call *call, struct handle *handle, uint64_t owner);
 	int (*sync)(struct call *call, struct handle *handle);
+	/*
+	 * It has been granted a file lock; `writes_range` if that is exclusive and covers only a
+	 * part. This alone is called without the handle's lock.
+	 */
+	int (*after_lock)(struct call *call, struct handle *handle, bool writes_range);
+	int (*before_unlock)(struct call *call, struct handle *handle);
 	/* The last descriptor was closed. Nobody hears of a failure but `errors`. */
 	int (*release)(struct call *call, struct handle *handle);
 	/* Returns events beyond reading and writing, and takes over `waiter` if there is one. */

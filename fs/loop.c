@@ -8,6 +8,7 @@
  */
 #include "fs/loop.h"
 
+#include "fs/handle.h"
 #include "index/base/parallel.h"
 
 #include <fcntl.h>
@@ -42,6 +43,8 @@ struct loop {
 	uint32_t caller;
 	unsigned run;
 };
+
+static _Thread_local bool write_clears_set_id;
 
 static void *serve(void *argument);
 
@@ -161,6 +164,30 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 	return 0;
 }
 
+bool loop_write_clears_set_id(void)
+{
+	return write_clears_set_id;
+}
+
+/*
+ * Runs before the next request is read, and so in the kernel's order. A lock request that follows a
+ * close must know of the release, even if another thread is slower to serve that.
+ */
+static void note_arrival(const struct fuse_buf *request)
+{
+	const struct fuse_in_header *header = request->mem;
+	const void *body = header + 1;
+
+	if (header->opcode == FUSE_RELEASE) {
+		struct handle *handle = fuse_pointer(((const struct fuse_release_in *)body)->fh);
+
+		handle->is_closing = true;
+	}
+	write_clears_set_id =
+		header->opcode == FUSE_WRITE &&
+		(((const struct fuse_write_in *)body)->write_flags & FUSE_WRITE_KILL_PRIV);
+}
+
 static void *serve(void *argument)
 {
 	struct loop *loop = argument;
@@ -186,6 +213,7 @@ static void *serve(void *argument)
 			stop(loop, -rc);
 			break;
 		}
+		note_arrival(&request);
 		leave_post(loop, &request);
 		pthread_mutex_unlock(&loop->lock);
 		fuse_session_process_buf(loop->session, &request);

@@ -30,6 +30,8 @@ struct mount {
 	struct open_file *drafts;
 	struct pieces *pieces;
 	struct watch *watches;
+	struct former_sizes *former_sizes;
+	time_t contended_until[1024]; /* by the hash of a name; see inodes.h */
 
 	atomic_uint_fast64_t serial; /* the source of stamps and generation numbers */
 	atomic_uint_fast64_t moves;  /* counts the nodes that lost or changed their name */
@@ -40,6 +42,7 @@ struct mount {
 	struct requests *requests;
 	struct answers *answers;
 	struct expiry *expiry;
+	struct locks *locks;
 };
 
 static inline pthread_mutex_t *mutex_lock(pthread_mutex_t *mutex)

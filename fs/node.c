@@ -3,21 +3,29 @@
 #include "fs/call.h"
 #include "fs/expiry.h"
 #include "fs/file.h"
+#include "fs/former_sizes.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* For one directory. A node takes about 160 bytes. */
 #define CACHED_FILES_MAX 200000
 #define UNCACHED_FILES_MAX 1000
+/* Linux gives a process no address with higher bits unless it asks for one. */
+#define TAG_SHIFT 48
 
 struct node *node_of(struct mount *mount, fuse_ino_t id)
 {
-	return id == FUSE_ROOT_ID ? mount->root : fuse_pointer(id);
+	return id == FUSE_ROOT_ID ? mount->root
+				  : fuse_pointer(id & (((uint64_t)1 << TAG_SHIFT) - 1));
 }
 
 fuse_ino_t node_id(const struct mount *mount, const struct node *node)
 {
-	return node == mount->root ? FUSE_ROOT_ID : (uintptr_t)node;
+	uint64_t address = (uintptr_t)node;
+
+	assert(address >> TAG_SHIFT == 0);
+	return node == mount->root ? FUSE_ROOT_ID : address | (uint64_t)node->tag << TAG_SHIFT;
 }
 
 struct node *node_child(const struct node *parent, const char *name)
@@ -132,6 +140,7 @@ void node_detach(struct mount *mount, struct node *node, enum node_state state)
 {
 	if (!node || node->state != NODE_NAMED)
 		return;
+	former_sizes_note_removal(mount, node);
 	unhook(mount, node);
 	add_orphan(mount, node, state);
 	scope_restamp(mount, node_scope(node->parent));

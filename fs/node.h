@@ -1,18 +1,21 @@
 /*
  * The tree of the names that the kernel knows. A node is found by its parent and name, and its
  * address is its FUSE node id, so a rename moves it and may change its kind while files stay open.
- * It lives while the kernel, a child or a handle refers to it. The mount's lock guards its fields.
+ * The top bits of the id are a tag, by which one file can be several inodes; see inodes.h.
+ * A node lives while the kernel, a child or a handle refers to it. The mount's lock guards its
+ * fields.
  */
 #pragma once
 
 #include "fs/kinds.h"
 #include "fs/scope.h"
 
+#include <xxhash.h>
+
 enum node_state {
 	NODE_NAMED,
 	NODE_REPLACED, /* something else has its name, which is where a late reader is sent */
 	NODE_REMOVED,
-	NODE_OUTDATED, /* it was pinned when its file changed, which goes on under a new node */
 };
 
 struct node {
@@ -24,11 +27,13 @@ struct node {
 	_Atomic uint64_t ino;	/* within its view */
 	uint64_t refs;
 	uint32_t generation;
-	uint32_t size; /* as last reported, or 0 if the kernel may have another */
-	uint32_t gid;  /* as last reported, like `setgid`: what new files inherit */
+	uint32_t size;		 /* as last reported, or 0 if the kernel may have another */
+	uint32_t gid;		 /* as last reported, like `setgid`: what new files inherit */
+	uint32_t last_seen_size; /* see former_sizes.h */
+	_Atomic uint16_t tag;	 /* of the inode that the latest lookup gave */
+	bool tag_is_private;	 /* no other lookup may give that inode */
 	bool setgid;
 	bool cached; /* the kernel may have its attributes */
-	bool pinned; /* see pin.h */
 	uint8_t state;
 	UT_hash_handle hh; /* in its parent; an orphan uses prev and next as a list */
 };
@@ -70,3 +75,9 @@ void node_detach(struct mount *mount, struct node *node, enum node_state state);
 struct scope *node_scope(const struct node *node);
 /* Appends the path from `top`, which is the node or an ancestor. */
 void node_path_from(const struct node *top, const struct node *node, struct buffer *out);
+
+/* A hash of the node's directory and name. */
+static inline uint64_t node_hash_name(const struct node *node)
+{
+	return XXH3_64bits_withSeed(node->name, strlen(node->name), (uintptr_t)node->parent);
+}

@@ -1,19 +1,11 @@
 #include "fs/pin.h"
 
-#include "fs/expiry.h"
 #include "fs/file.h"
 
 #include <stdio.h>
 
 #define STREAK_MIN 64
 #define PINNED_SIZE_MAX ((size_t)256 << 10)
-/* Whoever breaks a pin must look the name up again, and the kernel does that only once. */
-#define PAUSE_SECONDS 30
-
-static time_t seconds_now(void)
-{
-	return clock_read(CLOCK_MONOTONIC_COARSE).tv_sec;
-}
 
 static bool is_on_a_streak(struct call *call)
 {
@@ -22,7 +14,7 @@ static bool is_on_a_streak(struct call *call)
 	if (streak->reader != call->caller.pid)
 		streak->opens = 0;
 	streak->reader = call->caller.pid;
-	return ++streak->opens >= STREAK_MIN && seconds_now() >= streak->paused_until;
+	return ++streak->opens >= STREAK_MIN;
 }
 
 /* Children are in the order in which they were listed, which is the order that tar takes. */
@@ -45,9 +37,9 @@ static bool pin(struct call *call, size_t size)
 		return false;
 	/* Nobody else may be using the inode, and the kernel must have the size of this version. */
 	if (node->state != NODE_NAMED || node->file->users > 1 || !node->cached ||
-	    node->size != size || call->stamp != call->scope->stamp)
+	    call->id != node_id(call->mount, node) || node->size != size ||
+	    call->stamp != call->scope->stamp)
 		return false;
-	node->pinned = true;
 	predict(&call->scope->streak, node);
 	return true;
 }
@@ -59,10 +51,8 @@ void pin_try(struct call *call, struct handle *handle)
 	if (!handle->content.size || !pin(call, handle->content.size))
 		return;
 	pages.buf[0].mem = handle->content.data;
-	handle->paged = true;
-	if (fuse_lowlevel_notify_store(call->mount->session, node_id(call->mount, call->node), 0,
-				       &pages, FUSE_BUF_NO_SPLICE) < 0)
-		pin_finish(call->mount, handle);
+	handle->paged = fuse_lowlevel_notify_store(call->mount->session, call->id, 0, &pages,
+						   FUSE_BUF_NO_SPLICE) == 0;
 }
 
 void pin_read_ahead(struct call *call)
@@ -103,35 +93,4 @@ bool pin_take_ahead(struct call *call, struct buffer *out, struct attrs *attrs)
 	streak->content = (struct buffer){0};
 	streak->stamp = 0;
 	return true;
-}
-
-void pin_finish(struct mount *mount, struct handle *handle)
-{
-	LOCKED(&mount->lock);
-
-	if (handle->paged)
-		handle->node->pinned = false;
-	handle->paged = false;
-	/* The kernel has moved the size by itself, even for a write that came to nothing. */
-	if (handle_may_write(handle) && !handle->node->pinned)
-		handle->node->size = 0;
-}
-
-bool pin_break_locked(struct mount *mount, struct node *node)
-{
-	if (!node->pinned)
-		return false;
-	node_scope(node)->streak.paused_until = seconds_now() + PAUSE_SECONDS;
-	if (node->state == NODE_NAMED) {
-		node_detach(mount, node, NODE_OUTDATED);
-		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
-	}
-	return true;
-}
-
-bool pin_break(struct mount *mount, struct node *node)
-{
-	LOCKED(&mount->lock);
-
-	return pin_break_locked(mount, node);
 }

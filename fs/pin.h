@@ -3,22 +3,15 @@
  *
  * A direct read costs a round trip, and another for the fstat after it. So such a program's open
  * puts the record in the kernel's page cache instead. Pages and size belong to the inode, not to
- * the handle, so the node is pinned to that version until the release. If the record changes
- * meanwhile, the node is left to its reader, and the name gets a new one.
+ * the handle, so the inode keeps that version until the release, as inodes.h describes.
  */
 #pragma once
 
 #include "fs/handle.h"
 
-/* For a read-only handle that has just loaded its content. It sets `paged` if it pins the node. */
+/* For a read-only handle that has just loaded its content. It may set `paged`. */
 void pin_try(struct call *call, struct handle *handle);
 /* After the reply to a paged open: reads the next record while the caller is busy with this one. */
 void pin_read_ahead(struct call *call);
 /* Moves the call's record to the empty `out`, if it was read ahead and has not changed since. */
 bool pin_take_ahead(struct call *call, struct buffer *out, struct attrs *attrs);
-/* For any handle on a file, at its end. */
-void pin_finish(struct mount *mount, struct handle *handle);
-/* Call it for a node whose content changes. Returns whether it had to give up its name. */
-bool pin_break(struct mount *mount, struct node *node);
-/* The same, under the mount's lock. */
-bool pin_break_locked(struct mount *mount, struct node *node);

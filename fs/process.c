@@ -210,6 +210,13 @@ bool process_is_told_to_stop(pid_t thread)
 	return pending & ~status_number(status, "\nSigBlk:", 16) & stops;
 }
 
+bool process_is_visible(pid_t thread)
+{
+	char text[TEXT_SIZE];
+
+	return read_text(thread, "statm", text);
+}
+
 bool process_was_killed(pid_t thread, uid_t uid)
 {
 	char text[TEXT_SIZE];

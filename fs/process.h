@@ -49,5 +49,7 @@ bool process_has_thread(pid_t process, pid_t thread);
 mode_t process_exclusive_creation(pid_t thread);
 /* Whether a signal that ends it, or SIGINT or SIGTERM, is pending. */
 bool process_is_told_to_stop(pid_t thread);
+/* Whether /proc shows the thread. Unlike process_read, it is safe in a flush. */
+bool process_is_visible(pid_t thread);
 /* For a flush: whether the thread, of user `uid`, is closing its files because it was killed. */
 bool process_was_killed(pid_t thread, uid_t uid);

@@ -11,8 +11,7 @@ static const struct program {
 	{"mv", PROGRAM_EXPECTS_EMPTY_DIRECTORY, false},
 	/* Its releases are named restic_VERSION_SYSTEM. */
 	{"restic", PROGRAM_EXPECTS_EMPTY_DIRECTORY | PROGRAM_WRITES_IN_PIECES, true},
-	{"rsync", PROGRAM_SKIPS_CURRENT_FILES | PROGRAM_TRUSTS_FILE_SIZE, false},
-	{"tar", PROGRAM_TRUSTS_FILE_SIZE, false},
+	{"rsync", PROGRAM_SKIPS_CURRENT_FILES, false},
 	{"sftp-server", PROGRAM_SERVES_OTHERS, false},
 	/* With internal-sftp, sshd or sshd-session is the server. */
 	{"sshd", PROGRAM_SERVES_OTHERS, true},

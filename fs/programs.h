@@ -13,10 +13,8 @@ enum program_trait {
 	PROGRAM_SKIPS_CURRENT_FILES = 1 << 1,
 	/* It closes a file between the pieces that it writes; see pieces.h. */
 	PROGRAM_WRITES_IN_PIECES = 1 << 2,
-	/* It copies exactly as many bytes as fstat gives. */
-	PROGRAM_TRUSTS_FILE_SIZE = 1 << 3,
 	/* One thread makes the calls of many remote processes. */
-	PROGRAM_SERVES_OTHERS = 1 << 4,
+	PROGRAM_SERVES_OTHERS = 1 << 3,
 };
 
 bool program_has(const struct process_info *info, enum program_trait trait);

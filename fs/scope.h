@@ -16,7 +16,6 @@ struct scope_id {
 struct streak {
 	pid_t reader;
 	uint64_t opens;
-	time_t paused_until;
 	/* The record that comes next in the listing, and its version as of `stamp`, if not 0. */
 	char next[NAME_SIZE];
 	bool follows_listing;

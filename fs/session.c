@@ -5,8 +5,10 @@
 #include "fs/dispatch.h"
 #include "fs/expiry.h"
 #include "fs/failures.h"
+#include "fs/former_sizes.h"
 #include "fs/handle.h"
 #include "fs/hidden.h"
+#include "fs/locks.h"
 #include "fs/loop.h"
 #include "fs/pieces.h"
 #include "fs/requests.h"
@@ -36,7 +38,7 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 	connection->want &= ~FUSE_CAP_READDIRPLUS_AUTO;
 	/* The pieces of one write must arrive in order. */
 	connection->want &= ~FUSE_CAP_ASYNC_DIO;
-	/* Let the kernel clear set-id bits, and leave listings alone: no content is cached. */
+	/* Let the kernel clear the set-ID bits that it can, and leave cached content alone. */
 	connection->want &= ~(FUSE_CAP_HANDLE_KILLPRIV | FUSE_CAP_AUTO_INVAL_DATA);
 	if (mount->options->ready)
 		mount->options->ready(mount->options->context);
@@ -104,6 +106,7 @@ static int create_session(struct mount *mount, struct error *err)
 	dispatch_attrs(&ops);
 	dispatch_xattrs(&ops);
 	dispatch_io(&ops);
+	dispatch_locks(&ops);
 	dispatch_listing(&ops);
 
 	char *argv[] = {FS_SUBTYPE, "-o", list, NULL};
@@ -120,6 +123,10 @@ static int mount_init(struct mount *mount, struct error *err)
 	mount->requests = requests_create();
 	mount->answers = answers_create();
 	if (!mount->failures || !mount->hidden || !mount->requests || !mount->answers)
+		return error_nomem(err);
+	mount->locks = locks_create();
+	mount->former_sizes = former_sizes_create();
+	if (!mount->locks || !mount->former_sizes)
 		return error_nomem(err);
 
 	int rc = open_store(mount, err);
@@ -144,6 +151,8 @@ static int mount_finish(struct mount *mount, struct error *err)
 	expiry_destroy(mount->expiry);
 	if (mount->session)
 		fuse_session_destroy(mount->session);
+	free(mount->former_sizes);
+	locks_destroy(mount->locks);
 	answers_destroy(mount->answers);
 	hidden_destroy(mount->hidden);
 	failures_destroy(mount->failures);
@@ -188,6 +197,7 @@ static int serve(struct mount *mount, struct error *err)
 					 : "");
 	int rc = loop_run(mount->session, stop_signals(), err);
 	serve_until_quiet(mount);
+	locks_fail_waiters(mount->locks);
 	fuse_session_unmount(mount->session);
 	return rc;
 }

@@ -6,30 +6,45 @@
  *   a document                when whoever wrote last closes a descriptor, and at release
  *   a scratch file            whenever a descriptor is closed
  *
- * and each at fsync. A flush says only that one descriptor was closed: a shell sends one before it
- * writes, and so does every child that inherits the file. So a flush never drops what is staged.
+ * and each at fsync and at an unlock. A flush says only that one descriptor was closed: a shell
+ * sends one before it writes, and so does every child that inherits the file. So a flush never
+ * drops what is staged. A handle that is granted a lock copies the file again.
  */
 #include "fs/cache.h"
 #include "fs/file.h"
+#include "fs/former_sizes.h"
+#include "fs/inodes.h"
+#include "fs/killed_writer.h"
+#include "fs/loop.h"
 #include "fs/pieces.h"
 #include "fs/pin.h"
 #include "fs/process.h"
-#include "fs/readers.h"
 #include "fs/text_check.h"
 #include "store/forms/framer.h"
 #include "store/forms/limits.h"
 
 #include <utlist.h>
 
+/* Programs that read to the end of a file, whatever its size, do so in multiples of this. */
+#define READ_BLOCK_SIZE 512
+
 struct stage {
 	struct handle handle;
 	struct open_file *file;
-	struct reading reading; /* if it is read-only */
+	struct inode_user inode_user;
+	/* For a read-only handle; see former_sizes.h. */
+	bool was_resized; /* shortly before the open */
+	struct timespec opened_at;
+	size_t last_read_size;
+
 	pid_t opener;
 	pid_t truncator; /* who made the latest change, if that was an ftruncate */
 
 	/* The rest, and the content, change under the file's `busy`. */
+	struct attrs version;	 /* the latest that it loaded or committed */
+	bool commits_each_write; /* others may hold locks on other parts of the file */
 	bool dirty;
+	bool changed_since_open; /* by a write or a truncation */
 	bool given_up; /* what is staged was refused, or its writer killed: do not try it again */
 	struct error broken; /* a write failed and left a gap; only emptying it mends that */
 	struct timespec mtime;
@@ -127,13 +142,27 @@ static int extend(struct call *call, struct stage *stage, uint64_t size)
 	return 0;
 }
 
+/* Whether all that is staged is the O_TRUNC of the open. */
+static bool is_only_emptied(const struct stage *stage)
+{
+	return stage->dirty && !stage->changed_since_open;
+}
+
 static int commit(struct call *call, struct stage *stage, struct span content)
 {
-	int rc = file_commit(call, stage->file, content, stage->mtime);
+	int rc = file_commit(call, stage->file, content, stage->mtime, &stage->version);
 
 	if (rc < 0)
 		return rc;
 	stage->dirty = false;
+	/* An O_TRUNC that came before this version must not empty it, as `9>FILE` for flock would.
+	 */
+	for (struct stage *other = stage->file->stages; other; other = other->next) {
+		if (is_only_emptied(other) && !is_json(other)) {
+			other->dirty = false;
+			publish(call->mount, other, 0);
+		}
+	}
 	return stage->handle.flags & O_DSYNC ? store_flush(call->scope->store, &call->err) : 0;
 }
 
@@ -197,7 +226,7 @@ static int catch_up(struct call *call, struct stage *stage)
 
 	if (stage->dirty || is_json(stage) || !node_is_named(call->mount, call->node))
 		return 0;
-	int rc = file_load(call, &latest);
+	int rc = file_load(call, &latest, &stage->version);
 	if (rc < 0)
 		return rc == -ESTALE ? 0 : rc;
 	buffer_set(&stage->handle.content, buffer_span(&latest));
@@ -208,14 +237,15 @@ static int write_held(struct call *call, struct stage *stage, uint64_t offset, s
 {
 	struct handle *handle = &stage->handle;
 
-	if (handle->flags & O_APPEND) {
+	if ((handle->flags & O_APPEND) || stage->commits_each_write) {
 		int rc = catch_up(call, stage);
 
 		if (rc < 0)
 			return rc;
-		offset = handle->content.size;
 	}
-	if (offset == 0 || stage->checked_as != handle->node->ops)
+	if (handle->flags & O_APPEND)
+		offset = handle->content.size;
+	if (offset == 0 || stage->commits_each_write || stage->checked_as != handle->node->ops)
 		restart_checks(stage);
 	touch(stage);
 	stage->truncator = 0;
@@ -224,18 +254,32 @@ static int write_held(struct call *call, struct stage *stage, uint64_t offset, s
 		return rc;
 	memcpy(handle->content.data + offset, data.data, data.size);
 	stage->piecework.written += data.size;
-	return check_written(call, stage, offset, offset + data.size);
+	rc = check_written(call, stage, offset, offset + data.size);
+	if (rc == 0 && stage->commits_each_write)
+		rc = commit(call, stage, buffer_span(&handle->content));
+	return rc;
+}
+
+/* Under `busy`. */
+static void begin_change(struct call *call, struct stage *stage)
+{
+	stage->changed_since_open = true;
+	inode_begin_writing(call->mount, &stage->inode_user);
 }
 
 static int stage_write(struct call *call, struct handle *handle, uint64_t offset, struct span data)
 {
 	struct stage *stage = (struct stage *)handle;
+	/* The kernel leaves this to the daemon for a write that bypasses the page cache. */
+	int rc = loop_write_clears_set_id() ? file_clear_set_id(call) : 0;
 	LOCKED(&stage->file->busy);
 
 	/* Even at offset 0, where a stream's second piece comes if its first failed. */
 	if (stage->broken.code)
 		return call_repeat(call, &stage->broken);
-	int rc = write_held(call, stage, offset, data);
+	begin_change(call, stage);
+	if (rc >= 0)
+		rc = write_held(call, stage, offset, data);
 	if (rc < 0) {
 		stage->broken = call_lasting_failure(call);
 		restart_checks(stage);
@@ -260,6 +304,7 @@ static int stage_truncate(struct call *call, struct handle *handle, uint64_t siz
 	int rc = extend(call, stage, size);
 	if (rc < 0)
 		return rc;
+	begin_change(call, stage);
 	buffer_truncate(&handle->content, size);
 	if (cuts_tail)
 		return 0;
@@ -344,7 +389,8 @@ static int stage_flush(struct call *call, struct handle *handle, uint64_t owner)
 	/* An emptied document is committed at release, unless its writer was killed. */
 	bool may_be_writer = is_writer || (!handle->written && !is_json(stage));
 
-	if (may_be_writer && process_was_killed(call->caller.pid, call->caller.uid)) {
+	/* Unfinished JSON fails anyway, so it is not worth the wait for an unknown caller. */
+	if (may_be_writer && writer_was_killed(call, !is_json(stage))) {
 		error_fill(&call->err, EINTR, "its writer was killed, so nothing changed");
 		stage->given_up = true;
 		if (handle->written)
@@ -380,36 +426,138 @@ static int stage_sync(struct call *call, struct handle *handle)
 	return settle(call, stage);
 }
 
+static char last_byte_of(const struct handle *handle)
+{
+	const struct buffer *content = &handle->content;
+
+	if (!content->size)
+		return 0;
+	return content->data[content->size - 1];
+}
+
+/* Returns 1 if the content is now that of another version, whose attributes it gives. */
+static int reload(struct call *call, struct stage *stage, bool writes_range, struct attrs *version)
+{
+	CLEANUP(buffer_finish) struct buffer latest = {0};
+	struct handle *handle = &stage->handle;
+	LOCKED(&stage->file->busy);
+
+	stage->was_resized = false;
+	stage->commits_each_write |= writes_range && !is_json(stage);
+	if (stage->dirty || stage->broken.code || !node_is_named(call->mount, call->node))
+		return 0;
+	call_restart(call);
+	int rc = file_load(call, &latest, version);
+	if (rc < 0)
+		return rc == -ESTALE ? 0 : rc;
+	/* What it committed itself is loaded too: JSON is stored in another form than was written.
+	 */
+	if ((attrs_are_same_version(version, &stage->version) && !stage->changed_since_open) ||
+	    version->ino != call->node->ino)
+		return 0;
+	rc = handle_charge(call, handle, latest.capacity);
+	if (rc < 0)
+		return rc;
+	buffer_finish(&handle->content);
+	handle->content = latest;
+	latest = (struct buffer){0};
+	stage->version = *version;
+	restart_checks(stage);
+	return 1;
+}
+
+static int stage_after_lock(struct call *call, struct handle *handle, bool writes_range)
+{
+	struct stage *stage = (struct stage *)handle;
+	struct attrs version;
+
+	pthread_mutex_lock(&handle->lock);
+	int rc = reload(call, stage, writes_range, &version);
+	char last_byte = last_byte_of(handle);
+	pthread_mutex_unlock(&handle->lock);
+	if (rc == 1)
+		inode_switch_version(call, &stage->inode_user, &version, last_byte);
+	return rc < 0 ? rc : 0;
+}
+
+static int stage_before_unlock(struct call *call, struct handle *handle)
+{
+	struct stage *stage = (struct stage *)handle;
+
+	if (!handle_may_write(handle))
+		return 0;
+	LOCKED(&stage->file->busy);
+	return is_only_emptied(stage) && is_json(stage) ? 0 : settle(call, stage);
+}
+
+static void check_for_resize(struct call *call, struct stage *stage)
+{
+	struct mount *mount = call->mount;
+
+	stage->opened_at = time_now();
+	pthread_mutex_lock(&mount->lock);
+	former_sizes_note_version(mount, call->node, &stage->version);
+	stage->was_resized = former_sizes_exist(mount, call->node, stage->opened_at);
+	pthread_mutex_unlock(&mount->lock);
+	/* So that an fstat, which shows that the reader has the right size, reaches the daemon. */
+	if (stage->was_resized)
+		fuse_lowlevel_notify_inval_inode(mount->session, call->id, -1, 0);
+}
+
+/* For O_CREAT or O_TRUNC on a read-only handle, which has no later moment to commit. */
+static int commit_empty(struct call *call, struct stage *stage)
+{
+	LOCKED(&stage->file->busy);
+
+	stage->mtime = time_now();
+	return commit(call, stage, span_of(""));
+}
+
 static int open_to_read(struct call *call, struct stage *stage)
 {
 	struct handle *handle = &stage->handle;
-
-	reading_begin(call, &stage->reading);
-	int rc = file_load(call, &handle->content);
-	if (rc < 0 || (rc = charge(call, stage, 0)) < 0)
-		return rc;
-	reading_set_size(call, &stage->reading, handle->content.size);
-	pin_try(call, handle);
-	return 0;
-}
-
-static int stage_open(struct call *call, struct handle *handle)
-{
-	struct stage *stage = (struct stage *)handle;
 	bool empties = handle->flags & O_TRUNC;
+	int rc = file_load(call, &handle->content, &stage->version);
 
-	pieces_sweep(call);
-	int rc = file_retain(call, call->node, &stage->file);
+	if (rc == 0)
+		rc = charge(call, stage, 0);
+	if (rc == 0)
+		rc = inode_join(call, &stage->inode_user, O_RDONLY,
+				empties ? NULL : &stage->version, last_byte_of(handle));
 	if (rc < 0)
 		return rc;
-	if (!handle_may_write(handle))
-		return open_to_read(call, stage);
-	if (pin_break(call->mount, call->node))
-		return call_stale(call);
-	if (!empties)
+	if (empties && !is_json(stage)) {
+		buffer_finish(&handle->content);
+		rc = commit_empty(call, stage);
+		if (rc == 0)
+			inode_switch_version(call, &stage->inode_user, &stage->version, 0);
+	} else if (!empties) {
+		check_for_resize(call, stage);
+		if (!stage->was_resized)
+			pin_try(call, handle);
+	}
+	return rc;
+}
+
+static int open_to_write(struct call *call, struct stage *stage)
+{
+	struct handle *handle = &stage->handle;
+	bool empties = handle->flags & O_TRUNC;
+	int access = handle->flags & O_ACCMODE;
+	bool resumes = !empties && pieces_are_left(call);
+	bool reads_version = access == O_RDWR && !empties && !resumes;
+	int rc = file_load(call, empties || resumes ? NULL : &handle->content, &stage->version);
+
+	if (rc == 0)
+		rc = inode_join(call, &stage->inode_user, access,
+				reads_version ? &stage->version : NULL, last_byte_of(handle));
+	if (rc < 0)
+		return rc;
+	/* Only now, since a refused open would drop them. */
+	if (resumes)
 		stage->sized = pieces_resume(call, &stage->piecework, &handle->content);
-	rc = file_load(call, empties || stage->sized ? NULL : &handle->content);
-	if (rc < 0 || (rc = charge(call, stage, 0)) < 0)
+	rc = charge(call, stage, 0);
+	if (rc < 0)
 		return rc;
 	if (!stage->sized && handle->content.size && is_json(stage)) {
 		stage->piecework.writer = pieces_writer(call);
@@ -419,6 +567,7 @@ static int stage_open(struct call *call, struct handle *handle)
 	LOCKED(&stage->file->busy);
 	DL_APPEND(stage->file->stages, stage);
 	stage->opener = call->caller.pid;
+	stage->changed_since_open = stage->sized;
 	if (empties || stage->sized)
 		touch(stage);
 	publish(call->mount, stage, call->caller.pid);
@@ -426,6 +575,25 @@ static int stage_open(struct call *call, struct handle *handle)
 	if (empties && !stage->file->draft)
 		cache_invalidate(call->mount, call->node);
 	return 0;
+}
+
+static int stage_open(struct call *call, struct handle *handle)
+{
+	struct stage *stage = (struct stage *)handle;
+
+	pieces_sweep(call);
+	int rc = file_retain(call, call->node, &stage->file);
+	if (rc < 0)
+		return rc;
+	/* The kernel does not clear them for O_TRUNC, nor say whether the caller is privileged. */
+	if ((handle->flags & O_TRUNC) && !(handle->flags & O_CREAT) && call->caller.uid != 0)
+		rc = file_clear_set_id(call);
+	if (rc >= 0)
+		rc = handle_may_write(handle) ? open_to_write(call, stage)
+					      : open_to_read(call, stage);
+	if (rc == -ESTALE)
+		inode_expect_retry(call);
+	return rc;
 }
 
 static void stage_finish(struct mount *mount, struct handle *handle)
@@ -438,8 +606,7 @@ static void stage_finish(struct mount *mount, struct handle *handle)
 		publish(mount, stage, 0);
 		DL_DELETE(stage->file->stages, stage);
 	}
-	reading_finish(mount, stage->file, &stage->reading);
-	pin_finish(mount, handle);
+	inode_leave(mount, handle->node, &stage->inode_user);
 	framer_destroy(stage->framer);
 	file_release(mount, stage->file);
 }
@@ -451,9 +618,48 @@ const struct handle_ops stage_handle = {
 	.truncate = stage_truncate,
 	.flush = stage_flush,
 	.sync = stage_sync,
+	.after_lock = stage_after_lock,
+	.before_unlock = stage_before_unlock,
 	.release = stage_release,
 	.finish = stage_finish,
 };
+
+bool stage_may_expect_former_size(struct mount *mount, struct handle *handle)
+{
+	struct stage *stage = (struct stage *)handle;
+
+	if (!stage->was_resized)
+		return false;
+	LOCKED(&mount->lock);
+	return !stage->inode_user.size_was_asked;
+}
+
+int stage_check_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+		     bool fills_page_cache)
+{
+	struct stage *stage = (struct stage *)handle;
+	/* One who copies a known size asks for all of it at once, or for less in the last read. */
+	bool looks_final = offset ? size < stage->last_read_size : size % READ_BLOCK_SIZE != 0;
+	bool is_suspect = stage_may_expect_former_size(call->mount, handle);
+
+	if (fills_page_cache) {
+		if (!inode_may_cache_pages(call->mount, handle->node, &stage->inode_user))
+			return error_set(
+				&call->err, EINVAL,
+				"two versions of it are open, so this descriptor cannot be mapped "
+				"or spliced; open it again");
+		return 0;
+	}
+	stage->last_read_size = size;
+	if (!is_suspect || !looks_final || offset + size == handle->content.size)
+		return 0;
+	LOCKED(&call->mount->lock);
+	if (!former_sizes_include(call->mount, handle->node, stage->opened_at, offset + size))
+		return 0;
+	return error_set(&call->err, ESTALE,
+			 "it changed between a reader's stat and open, so the copy would be cut or "
+			 "padded; copy from a snapshot");
+}
 
 uint64_t stage_size(struct handle *handle)
 {
