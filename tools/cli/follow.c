@@ -53,7 +53,7 @@ static int print_entry(int collection, uint64_t seq, struct error *err)
 	return client_print(buffer_span(&entry), err);
 }
 
-/* Standard output is watched too, so that a reader that leaves is noticed in a quiet log. */
+/* Also polls standard output, so that a closed pipe is noticed while the log is quiet. */
 static int wait_for_entry(int stats, struct error *err)
 {
 	struct pollfd watched[] = {{.fd = stats, .events = POLLPRI}, {.fd = STDOUT_FILENO}};
@@ -81,7 +81,7 @@ static int catch_up(int collection, uint64_t *next, struct error *err)
 	return wait_for_entry(stats, err);
 }
 
-/* Something was missing: the entry, or the whole collection. */
+/* Explains why an entry could not be opened: it was purged, or the collection was removed. */
 static int explain_gap(int collection, uint64_t seq, struct error *err)
 {
 	CLEANUP(close_fd) int stats = client_open_live(collection, "stats.json", O_RDONLY, err);

@@ -39,7 +39,10 @@ static struct span take_field(struct span *rest, char separator)
 	return field;
 }
 
-/* Controls could move the cursor, and the marks of direction could reorder the columns. */
+/*
+ * Takes one character off the front. Control characters could move the cursor and bidirectional
+ * marks could reorder the columns, so these and invalid bytes become U+FFFD.
+ */
 static int32_t take_character(struct span *text)
 {
 	bool is_control = control_size(*text) > 0;
@@ -80,7 +83,7 @@ static void add_text(struct buffer *out, struct span text, size_t room)
 		buffer_add_text(out, "…");
 }
 
-/* Distances get four places, so that their points line up. */
+/* Takes one line off the front. A distance gets four decimals, so that the points line up. */
 static void take_row(struct span *tsv, struct hit_row *row)
 {
 	struct span line = take_field(tsv, '\n');

@@ -76,8 +76,9 @@ static int run(int argc, char **argv)
 }
 
 /*
- * A file that took the number of a closed standard descriptor would be written to, or be closed
- * when the daemon detaches. Each stand-in faces the wrong way, so that using it still fails.
+ * Opens /dev/null on each standard descriptor that is closed. Otherwise some other file would get
+ * that number, and be written to by mistake or closed when the daemon detaches. Input is opened for
+ * writing and the outputs for reading, so that using them still fails.
  */
 static bool fill_standard_descriptors(void)
 {
@@ -96,7 +97,9 @@ int main(int argc, char **argv)
 	}
 	int status = run(argc, argv);
 
-	/* Output that was lost, as on a full disk, is a failure. A reader that left is not. */
+	/*
+	 * Output that could not be written, as on a full disk, is a failure. A closed pipe is not.
+	 */
 	if (fflush(stdout) != 0 && errno != EPIPE && status == EXIT_SUCCESS) {
 		struct error err;
 

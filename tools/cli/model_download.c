@@ -47,9 +47,13 @@ static bool is_sound(const char *path, const struct model_file *file)
 	if (fd < 0)
 		return false;
 	sha256_init(&hash);
-	for (ssize_t size; (size = read(fd, block, sizeof(block))) > 0;)
+	for (;;) {
+		ssize_t size = read(fd, block, sizeof(block));
+
+		if (size <= 0)
+			return has_digest(&hash, file->sha256);
 		sha256_update(&hash, (size_t)size, block);
-	return has_digest(&hash, file->sha256);
+	}
 }
 
 /* Makes the folders that lead to a file, and returns a descriptor that locks the last. */

@@ -4,7 +4,10 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-/* What mount(8) passes on from fstab. A store is always nosuid and nodev, and has no atimes. */
+/*
+ * Options that mount(8) passes on from fstab, which are accepted and ignored. A mount is always
+ * nosuid and nodev, and keeps no access times.
+ */
 static const char *const ignored[] = {
 	"",	      "defaults",   "auto",	   "noauto",
 	"user",	      "user=*",	    "users",	   "nouser",
@@ -70,18 +73,21 @@ static const char *value_of(const char *option, const char *name)
 
 int mount_options_apply(char *list, bool sloppy, struct fs_options *options, struct error *err)
 {
-	for (const char *option; (option = strsep(&list, ","));) {
-		const char *value;
+	while (list) {
+		const char *option = strsep(&list, ",");
+		const char *memory = value_of(option, "memory=");
+		const char *embedder = value_of(option, "embedder=");
+		const char *embedders = value_of(option, "embedders=");
 
-		if ((value = value_of(option, "memory="))) {
-			int rc = parse_size(value, &options->store.memory, err);
+		if (memory) {
+			int rc = parse_size(memory, &options->store.memory, err);
 
 			if (rc < 0)
 				return rc;
-		} else if ((value = value_of(option, "embedder="))) {
-			options->store.embedder = value;
-		} else if ((value = value_of(option, "embedders="))) {
-			options->store.embedders = value;
+		} else if (embedder) {
+			options->store.embedder = embedder;
+		} else if (embedders) {
+			options->store.embedders = embedders;
 		} else if (!apply_switch(option, options) && !sloppy) {
 			return error_set(err, EINVAL, "unknown or incomplete mount option '%s'",
 					 option);

@@ -4,7 +4,7 @@
 #include "fs/fs.h"
 
 /*
- * Applies a comma-separated list, which it cuts up and which must outlive `options`. With
- * `sloppy`, as for mount -s, it passes over options that it does not know.
+ * Applies a comma-separated list. It splits the list in place, and `options` points into it
+ * afterwards. With `sloppy`, as for mount -s, unknown options are ignored.
  */
 int mount_options_apply(char *list, bool sloppy, struct fs_options *options, struct error *err);

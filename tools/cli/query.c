@@ -94,7 +94,7 @@ static int load_request(struct span value, json_t **out, struct error *err)
 	return *out ? 0 : error_nomem(err);
 }
 
-/* A filter that the request has already must hold as well. */
+/* Adds the filter of --where, joined by $and to any that the request has already. */
 static int add_filter(json_t *request, const char *where, struct error *err)
 {
 	json_t *own = json_object_get(request, "where");
@@ -177,7 +177,7 @@ static int take_piece(struct query_command *query, struct framer *framer, struct
 	int rc;
 
 	framer_feed(framer, piece);
-	while ((rc = framer_next(framer, &value, err)) > 0)
+	for (rc = framer_next(framer, &value, err); rc > 0; rc = framer_next(framer, &value, err))
 		if (take_request(query, value, err) < 0)
 			return error_result(err);
 	return rc;
@@ -202,12 +202,15 @@ static int take_words(struct query_command *query, struct framer *framer, char *
 static int take_input(struct query_command *query, struct framer *framer, struct error *err)
 {
 	char piece[1 << 16];
-	ssize_t size;
 
-	while ((size = read(STDIN_FILENO, piece, sizeof(piece))) > 0)
+	for (;;) {
+		ssize_t size = read(STDIN_FILENO, piece, sizeof(piece));
+
+		if (size <= 0)
+			return size < 0 ? error_errno(err, "cannot read standard input") : 0;
 		if (take_piece(query, framer, (struct span){piece, (size_t)size}, err) < 0)
 			return error_result(err);
-	return size < 0 ? error_errno(err, "cannot read standard input") : 0;
+	}
 }
 
 static int take_end(struct query_command *query, struct framer *framer, struct error *err)

@@ -218,7 +218,7 @@ static int unmount(const char *path, struct error *err)
 			err, EINVAL,
 			"%s is not mounted by vecfs; 'findmnt -t fuse.vecfs' lists what is",
 			mount.data);
-	/* Whoever is still in a stale mount has nothing to lose. */
+	/* A stale mount is detached even if it is busy, since nobody can use it any more. */
 	if (mount_point_is_stale(mount.data))
 		return take_away(mount.data, true, err);
 

@@ -103,7 +103,7 @@ int client_confirm_writes(int fd, struct error *err)
 	return close(copy) < 0 ? mount_failure(fd, err) : 0;
 }
 
-/* JSON's own escape, so that a line of JSON keeps its meaning. */
+/* Appends the lines with control characters as \uXXXX, which leaves a line of JSON valid. */
 static void add_inert(struct buffer *out, struct span lines)
 {
 	for (size_t at = 0; at < lines.size;) {

@@ -1,5 +1,6 @@
 #include "tools/common/path.h"
 
+#include <assert.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -37,7 +38,8 @@ bool path_is_within(const char *path, const char *top)
 
 int path_make_parents(const char *path, mode_t mode, struct error *err)
 {
-	for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+	assert(*path);
+	for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		CLEANUP(free_pointer) char *folder = strndup(path, (size_t)(slash - path));
 
 		if (!folder)

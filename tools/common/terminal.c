@@ -40,7 +40,10 @@ size_t control_size(struct span text)
 										   : 0;
 }
 
-/* Backslashes stay as they are, because the daemon's reasons come already escaped. */
+/*
+ * Writes control characters as \xNN. Backslashes are not doubled, because the daemon's messages are
+ * escaped already.
+ */
 static size_t escape_controls(const char *text, char out[ESCAPED_SIZE])
 {
 	const char *end = text + strnlen(text, MESSAGE_SIZE - 1);
@@ -152,7 +155,10 @@ static void add_rate(struct buffer *line, const char *unit, uint64_t count, doub
 		buffer_printf(line, "  %.1f MB, %.1f MB/s", (double)count / 1e6, rate / 1e6);
 }
 
-/* A line that wrapped could not be redrawn, so the label gives way first, and then the rest. */
+/*
+ * Cuts the bar to one line, since a wrapped line cannot be redrawn: first the label, then the
+ * figures.
+ */
 static void draw(const char *label, struct span figures)
 {
 	char name[ESCAPED_SIZE];

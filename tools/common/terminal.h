@@ -16,7 +16,7 @@ bool answer_options(const char *command, const char *help, int argc, char **argv
 /* Reads an argument that is all digits, and fits in 63 bits. */
 bool parse_count(const char *text, uint64_t *count);
 
-/* The size of the control character that starts `text`, or 0 if it starts with another. */
+/* The length in bytes of the control character that starts `text`, or 0 if none does. */
 size_t control_size(struct span text);
 /* The columns of the terminal on `fd`; 80 if it does not say. */
 unsigned terminal_width(int fd);

@@ -3,6 +3,7 @@
 #include "store/forms/text.h"
 #include "tools/common/terminal.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,7 +88,7 @@ static enum decimal_mark parse_decimal(const char *text)
 	return !strcmp(text, ",") || !strcmp(text, "comma") ? DECIMAL_COMMA : DECIMAL_UNKNOWN;
 }
 
-/* These two return what is wrong with the value, or NULL. */
+/* This and set_option return what is wrong with the value, or NULL. */
 static const char *set_read_option(struct read_options *read, int option, const char *value)
 {
 	switch (option) {
@@ -119,6 +120,7 @@ static const char *set_read_option(struct read_options *read, int option, const 
 		read->no_quotes = true;
 		return NULL;
 	default:
+		assert(option >= OPTION_ID_COLUMN && option <= OPTION_VECTOR_COLUMN);
 		read->column[ROLE_ID + option - OPTION_ID_COLUMN] = value;
 		return NULL;
 	}

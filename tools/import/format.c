@@ -49,7 +49,10 @@ static int refuse_unsupported(const struct input *input, struct error *err)
 	return 0;
 }
 
-/* Text does not start with a dimension: its third and fourth bytes would be NUL. */
+/*
+ * A .fvecs file starts with a small 32-bit integer, whose upper two bytes are NUL. No text starts
+ * so, except UTF-32 with its byte-order mark.
+ */
 static bool looks_like_fvecs(const struct input *input)
 {
 	return input->head.size >= 8 && !input->head.data[2] && !input->head.data[3] &&

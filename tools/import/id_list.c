@@ -5,22 +5,25 @@
 #include "tools/import/reader/column_names.h"
 #include "tools/import/table/numeral.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 /* 1 with the next id, or 0 at the end. */
 static int next_id(struct scanner *scanner, struct buffer *id, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer line = {0};
-	int rc;
 
-	while ((rc = scanner_read_line(scanner, &line, LIMIT_ID, err)) > 0) {
+	for (;;) {
+		int rc = scanner_read_line(scanner, &line, LIMIT_ID, err);
+
+		if (rc <= 0)
+			return rc;
 		buffer_set(id, span_trim(buffer_span(&line)));
 		if (buffer_check(id, err) < 0)
 			return error_result(err);
 		if (id->size)
 			return 1;
 	}
-	return rc;
 }
 
 static int prescan(struct id_list *list, struct error *err)
@@ -30,7 +33,7 @@ static int prescan(struct id_list *list, struct error *err)
 	int rc;
 
 	scanner_init(&scanner, &list->input, NULL);
-	while ((rc = next_id(&scanner, &id, err)) > 0) {
+	for (rc = next_id(&scanner, &id, err); rc > 0; rc = next_id(&scanner, &id, err)) {
 		if (utf8_valid_prefix(buffer_span(&id)) < id.size)
 			return error_set(
 				err, EILSEQ,
@@ -82,6 +85,7 @@ int id_list_match(struct id_list *list, uint64_t rows, struct error *err)
 
 int id_list_take(struct id_list *list, uint64_t row, struct buffer *id, struct error *err)
 {
+	assert(row > list->taken);
 	for (; list->taken < row; list->taken++) {
 		int rc = next_id(&list->scanner, id, err);
 

@@ -8,6 +8,7 @@
 #include "tools/import/sink.h"
 #include "tools/import/target.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -23,7 +24,7 @@ struct file_import {
 	struct id_list ids;
 	uint64_t skipped;
 
-	/* Of the file in hand. */
+	/* The rest describes the file that is being read. */
 	const char *label;
 	struct input input;
 	struct buffer id_prefix;
@@ -32,6 +33,8 @@ struct file_import {
 	bool prescanning;
 	struct progress progress;
 };
+
+static_assert(offsetof(struct file_import, handler) == 0, "callbacks cast the handler");
 
 static void file_import_finish(struct file_import *import)
 {
@@ -72,7 +75,10 @@ static int refused(void *context, const struct location *location, struct span i
 	return 0;
 }
 
-/* The rows before a bad one go first: one of them may be bad too. */
+/*
+ * Sends the batched rows first, since the daemon may refuse one of those, and errors are reported
+ * in order.
+ */
 static int reject_row(struct row_handler *handler, struct error *err)
 {
 	struct file_import *import = (struct file_import *)handler;
@@ -84,7 +90,10 @@ static int reject_row(struct row_handler *handler, struct error *err)
 	return refused(import, &handler->location, (struct span){0}, err);
 }
 
-/* A row without a vector is the same as the record that it became when it was embedded. */
+/*
+ * Whether a row equals a stored record. If the row has no vector, the stored one came from the
+ * embedder and is not compared.
+ */
 static bool is_same(const struct record *row, const struct record *stored)
 {
 	if (!span_equal(buffer_span(&row->document), buffer_span(&stored->document)) ||
@@ -106,7 +115,7 @@ static bool is_same(const struct record *row, const struct record *stored)
 	       span_equal(buffer_span(&row->metadata), buffer_span(&stored->metadata));
 }
 
-/* Gives a row its FILENAME:ROW. 1 if the collection has that very record already. */
+/* Gives a row the id FILENAME:ROW. Returns 1 if the collection has that very record already. */
 static int make_id(struct file_import *import, struct record *record, struct error *err)
 {
 	CLEANUP(record_finish) struct record stored = {0};
@@ -167,7 +176,10 @@ static void note(struct row_handler *handler, const char *message)
 	say("%s: %s", ((struct file_import *)handler)->label, message);
 }
 
-/* Called before each read. A pass that gives no records has a bar of its own. */
+/*
+ * Called before each read of the input, to update the progress bar and to check for Ctrl-C. A
+ * prescan gets a bar of its own.
+ */
 static bool before_read(void *context)
 {
 	struct file_import *import = context;
@@ -251,7 +263,7 @@ static int say_stopped(struct file_import *import, const struct error *err)
 	return EXIT_FAILURE;
 }
 
-/* Fewer new records than imported ones shows ids that were there before, or that came twice. */
+/* The count of new records is lower than the total if ids existed before, or came twice. */
 static int say_summary(const struct file_import *import, uint64_t added)
 {
 	uint64_t kept = import->sink.kept;
@@ -266,7 +278,7 @@ static int say_summary(const struct file_import *import, uint64_t added)
 	return import->skipped && !kept ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* All that can be found wrong before anything is changed. */
+/* Checks the files and the ids first, so that a mistake in them does not leave a new collection. */
 static int prepare(struct file_import *import, struct error *err)
 {
 	const struct import_arguments *arguments = import->arguments;

@@ -7,7 +7,7 @@
 void job_begin(void);
 bool job_interrupted(void);
 double job_seconds(void);
-/* Returns `status`, unless a signal was caught: then it ends the process, as the shell expects. */
+/* Returns `status`. If a signal was caught, raises it again instead, so that the shell sees it. */
 int job_end(int status);
 
 /* Says why a record is left out. A terminal gets only the first few; a file gets all. */

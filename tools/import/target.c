@@ -3,6 +3,7 @@
 #include "store/forms/name.h"
 #include "tools/common/client.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -12,7 +13,10 @@
 #define DIRECTORY (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define LEVELS 3 /* tenant, database and collection */
 
-/* It looks inside neither, since the top's .live/ is only for whoever mounted. */
+/*
+ * Whether a directory is the top of a mount. It does not look inside .live/, which only the user
+ * who mounted may enter.
+ */
 static bool is_mount(int fd)
 {
 	return faccessat(fd, ".live", F_OK, 0) == 0 && faccessat(fd, ".snapshots/", F_OK, 0) == 0;
@@ -46,12 +50,14 @@ int target_enter(int parent, const char *name, struct error *err)
 static bool is_at_depth(int fd, size_t depth)
 {
 	static const char *const up[LEVELS] = {".", "..", "../.."};
+
+	assert(depth < LEVELS);
 	CLEANUP(close_fd) int top = openat(fd, up[depth], DIRECTORY);
 
 	return top >= 0 && is_mount(top);
 }
 
-/* Makes nothing unless the path would be a collection, so that a typing slip leaves no litter. */
+/* Makes the missing directories, but only if the path would then be a collection in a mount. */
 static int make_collection(const char *path, struct error *err)
 {
 	CLEANUP(free_pointer) char *copy = strdup(path);

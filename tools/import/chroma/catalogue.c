@@ -57,7 +57,9 @@ static int read_segments(const struct chroma_database *database,
 				"WHERE s.collection = ?1 AND s.scope IN ('VECTOR', 'METADATA')",
 				collection->id, &statement, err);
 
-	while (rc >= 0 && (rc = select_step(statement, err)) > 0) {
+	if (rc < 0)
+		return rc;
+	for (rc = select_step(statement, err); rc > 0; rc = select_step(statement, err)) {
 		struct chroma_segment *segment = sqlite3_column_int(statement, 1)
 							 ? &collection->vectors
 							 : &collection->records;
@@ -84,8 +86,11 @@ static int read_metadata(const struct chroma_database *database, const char *tab
 	*out = json_object();
 
 	int rc = *out ? select_prepare(database, sql, id, &statement, err) : error_nomem(err);
-	while (rc >= 0 && (rc = select_step(statement, err)) > 0)
-		rc = select_add_metadata(statement, *out, false, err);
+	if (rc < 0)
+		return rc;
+	for (rc = select_step(statement, err); rc > 0; rc = select_step(statement, err))
+		if (select_add_metadata(statement, *out, false, err) < 0)
+			return error_result(err);
 	return rc;
 }
 
@@ -104,7 +109,10 @@ static int read_json_column(const struct chroma_database *database, const char *
 		return error_result(err);
 
 	struct span text = select_text(statement, 0);
-	if (text.size && !(*out = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL)))
+	if (text.size == 0)
+		return 0;
+	*out = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+	if (!*out)
 		return error_set(err, EINVAL, "the catalogue is damaged: %s is not JSON", column);
 	return 0;
 }
@@ -146,8 +154,9 @@ static void set_function(struct chroma_collection *collection, json_t *function)
 }
 
 /*
- * The schema wins over the configuration, and that over the segment's metadata. Chroma 0.5 and 0.6
- * also store an hnsw_configuration, which holds their defaults whatever the collection uses.
+ * Takes each setting from the schema, else from the configuration, else from the segment's
+ * metadata. The hnsw_configuration of Chroma 0.5 and 0.6 is ignored, because it holds their
+ * defaults whatever the collection uses.
  */
 static int choose_settings(struct chroma_collection *collection, json_t *schema, json_t *config,
 			   json_t *segment, struct error *err)

@@ -28,7 +28,10 @@ static void chroma_import_finish(struct chroma_import *import)
 	chroma_database_finish(&import->database);
 }
 
-/* Returns whether it was shortened. Then it ends as a long id's name does, less the percent. */
+/*
+ * Makes a directory's name, and returns whether it had to be shortened. A shortened name ends in a
+ * hash like a long id's file name, but without the percent sign before it.
+ */
 static bool directory_name(struct span original, char name[NAME_SIZE])
 {
 	if (!name_from_id(original, name))
@@ -85,7 +88,7 @@ static int import_entry(struct chroma_import *import, sqlite3_stmt *list, int mo
 	return 0;
 }
 
-/* Trouble with the mount as a whole would only come again for every collection. */
+/* Whether a failure would only be repeated for every later collection. */
 static bool is_fatal(int rc)
 {
 	return job_interrupted() || rc == -ENOSPC || rc == -EROFS || rc == -ENOTCONN ||
@@ -97,16 +100,19 @@ static int import_all(struct chroma_import *import, int mount, struct error *err
 	CLEANUP(select_finish) sqlite3_stmt *list = NULL;
 	int rc = chroma_catalogue_list(&import->database, &list, err);
 
-	while (rc >= 0 && (rc = select_step(list, err)) > 0) {
+	if (rc < 0)
+		return rc;
+	for (rc = select_step(list, err); rc > 0; rc = select_step(list, err)) {
 		CLEANUP(buffer_finish) struct buffer label = {0};
 
 		rc = import_entry(import, list, mount, &label, err);
-		if (rc >= 0 || is_fatal(rc))
+		if (rc >= 0)
 			continue;
+		if (is_fatal(rc))
+			return rc;
 		say("%s: not imported in full: %s", label.size ? label.data : "a tenant",
 		    err->message);
 		import->incomplete = true;
-		rc = 0;
 	}
 	return rc;
 }

@@ -1,8 +1,9 @@
 /*
- * The saved index gives each id's state at one position in the queue, and the later rows are
- * replayed on top. An add of an id that is present does nothing, so without the saved index an add
- * proves nothing by itself, unless the queue was never purged. A vector in doubt is reported as
- * lost: an old vector under a new document would give wrong answers silently.
+ * Chroma keeps a vector in two places: a saved HNSW index, which is current up to some position in
+ * its write queue, and the queue's later rows. This loads the first and replays the second. Chroma
+ * ignores an add for an id that exists. So if the saved index is lost and the queue has been
+ * purged, an add in the queue may or may not have taken effect. A vector that is in doubt is
+ * reported as lost, because an old vector under a new document would silently give wrong answers.
  */
 #include "tools/import/chroma/locator.h"
 
@@ -93,8 +94,11 @@ static struct locator_entry *find_or_add_entry(struct locator *locator, struct s
 {
 	struct locator_entry *entry = find_entry(locator, id);
 
-	if (entry || !(entry = calloc(1, sizeof(*entry) + id.size)))
+	if (entry)
 		return entry;
+	entry = calloc(1, sizeof(*entry) + id.size);
+	if (!entry)
+		return NULL;
 	entry->presence = locator->unlisted;
 	memcpy(entry->id, id.data, id.size);
 	HASH_ADD_KEYPTR(hh, locator->entries, entry->id, id.size, entry);
@@ -154,7 +158,7 @@ static int open_saved_index(struct locator *locator, int folder, struct error *e
 	return 0;
 }
 
-/* A failure says what is wrong with the index, and leaves in use whatever can be trusted. */
+/* Loads the saved index. After a failure, the parts of it that can be trusted stay in use. */
 static int load_index(struct locator *locator, const struct chroma_database *database,
 		      struct error *err)
 {
@@ -181,7 +185,11 @@ static int load_index(struct locator *locator, const struct chroma_database *dat
 	return rc;
 }
 
-/* Where the id's past is unknown, its record tells whether an add made it, or came too late. */
+/*
+ * Decides whether an id existed before an add, when the queue does not show it. If the record's
+ * last write is this add, the add created it. If the record was written later, its vector is in
+ * doubt.
+ */
 static void infer_presence_at_add(struct locator *locator, struct locator_entry *entry,
 				  struct span id, int64_t position)
 {
@@ -225,7 +233,7 @@ static int replay_row(struct locator *locator, int64_t position, struct error *e
 	return 0;
 }
 
-/* Stops at a row that cannot be read; locator_read then doubts the records written after it. */
+/* Stops at a row that cannot be read. locator_read then refuses the records written after it. */
 static int replay(struct locator *locator, const struct chroma_queue *queue, uint64_t *unapplied,
 		  struct error *err)
 {

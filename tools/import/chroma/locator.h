@@ -1,4 +1,7 @@
-/* Finds each record's latest vector, in the saved index or in the queue. It holds none of them. */
+/*
+ * Finds where each record's latest vector is, in the saved index or in the queue. Vectors are read
+ * one at a time, and not kept.
+ */
 #pragma once
 
 #include "store/forms/record.h"

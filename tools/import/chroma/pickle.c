@@ -7,6 +7,7 @@
 
 #include "tools/import/reader/binary.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define CLASS_NAME "PersistentData"
@@ -32,7 +33,8 @@ struct pickle_value {
 };
 
 /*
- * Each buffer is an array of values, but for `dictionaries`: buffers of keys and values by turns.
+ * `stack` and `memo` are arrays of values. `dictionaries` is an array of buffers, each of which
+ * holds keys and values alternately.
  */
 struct unpickler {
 	struct span rest;
@@ -52,6 +54,7 @@ static size_t count_values(const struct buffer *buffer)
 
 static struct buffer *items_of(const struct unpickler *unpickler, size_t dictionary)
 {
+	assert(dictionary < unpickler->dictionaries.size / sizeof(struct buffer));
 	return (struct buffer *)unpickler->dictionaries.data + dictionary;
 }
 

@@ -28,7 +28,9 @@ int chroma_queue_load(struct chroma_queue *queue, const struct chroma_database *
 				&statement, err);
 
 	buffer_add(&queue->rows, "", 0);
-	while (rc >= 0 && (rc = select_step(statement, err)) > 0) {
+	if (rc == 0)
+		rc = select_step(statement, err);
+	for (; rc > 0; rc = select_step(statement, err)) {
 		struct queue_row row = {hash_topic(select_text(statement, 0)),
 					sqlite3_column_int64(statement, 1)};
 

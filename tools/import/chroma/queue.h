@@ -1,4 +1,7 @@
-/* Which rows of Chroma's one queue belong to which collection. It has no index for that. */
+/*
+ * Groups the rows of Chroma's write queue by collection. All collections share that table, and it
+ * has no index by collection.
+ */
 #pragma once
 
 #include "tools/import/chroma/catalogue.h"

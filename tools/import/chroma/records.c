@@ -49,7 +49,7 @@ static int read_values(sqlite3_stmt *statement, int64_t row, json_t *metadata, b
 	int rc;
 
 	select_rewind(statement, row);
-	while ((rc = select_step(statement, err)) > 0) {
+	for (rc = select_step(statement, err); rc > 0; rc = select_step(statement, err)) {
 		rc = select_add_metadata(statement, metadata, arrays, err);
 		if (rc == -ERANGE)
 			*infinite = *err;
@@ -72,7 +72,9 @@ static int add_to_buffer(const char *text, size_t size, void *buffer)
 	return 0;
 }
 
-/* Chroma keeps the document and the URI among the keys that it hides. */
+/*
+ * Splits Chroma's metadata into the record's parts. The document and URI are under "chroma:" keys.
+ */
 static int distribute(json_t *metadata, struct record *record, struct error *err)
 {
 	const char *key;

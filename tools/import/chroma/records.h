@@ -17,7 +17,8 @@ void chroma_records_finish(struct chroma_records *records);
 /* 1 with the next record's id alone, 0 at the end. After a failure the rest cannot be listed. */
 int chroma_records_next(struct chroma_records *records, struct record *record, struct error *err);
 /*
- * Adds its document, URI and metadata. After ERANGE it is whole but for the value that err names.
+ * Adds the current record's document, URI and metadata. ERANGE means that an infinite value, which
+ * err names, was left out; the record is otherwise complete.
  */
 int chroma_records_fill(struct chroma_records *records, struct record *record, struct error *err);
 

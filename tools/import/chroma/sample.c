@@ -6,7 +6,9 @@
 
 #define LEAST_COSINE 0.99
 
-/* A reservoir, drawn by a hash of the id so that every run picks the same. */
+/*
+ * Reservoir sampling. A hash of the id stands in for a random number, so every run picks the same.
+ */
 void sample_offer(struct sample *sample, const struct record *record)
 {
 	if (!record->document.size || record->dimension != SAMPLE_DIMENSION)
@@ -40,7 +42,7 @@ static double cosine(const float *a, const float *b)
 	return dot ? dot / sqrt(a_squares * b_squares) : 0;
 }
 
-/* The model cuts a long text off at its limit, as Chroma's does. */
+/* Embeds the sampled texts and compares the vectors. Long texts are truncated, as Chroma does. */
 static int embed_again(const struct sample *sample, struct embedders *embedders, struct error *err)
 {
 	CLEANUP(free_pointer) float *vectors = NULL;

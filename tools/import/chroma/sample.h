@@ -8,7 +8,7 @@
 #define SAMPLE_SIZE 16
 #define SAMPLE_DIMENSION 384
 
-/* An even pick of the records that have a document. Starts as {0}. */
+/* A uniform sample of the records that have a document. Starts as {0}. */
 struct sample {
 	uint64_t offered;
 	size_t count;
@@ -21,6 +21,9 @@ struct sample {
 void sample_offer(struct sample *sample, const struct record *record);
 void sample_finish(struct sample *sample);
 
-/* 0 if it is. A failure says why it is not, or why that cannot be told. */
+/*
+ * Returns 0 if the default model made the vectors. A failure says why it did not, or why that
+ * cannot be told.
+ */
 int sample_check_model(const struct sample *sample, const struct chroma_collection *collection,
 		       struct embedders *embedders, struct error *err);

@@ -128,7 +128,10 @@ void saved_index_finish(struct saved_index *index)
 	*index = SAVED_INDEX_CLOSED;
 }
 
-/* A cosine slot holds a unit vector, which is the one check on its bytes that the format allows. */
+/*
+ * For cosine, Chroma stores a unit vector and its length apart. This multiplies them, after
+ * checking that the vector's norm is 1: the format has no other way to show damage.
+ */
 static int restore_length(struct saved_index *index, uint64_t slot, float *vector,
 			  struct error *err)
 {

@@ -1,4 +1,7 @@
-/* The vectors in a saved index: header.bin, data_level0.bin and, for cosine, length.bin. */
+/*
+ * Reads the vectors of Chroma's saved HNSW index, from header.bin, data_level0.bin and, for cosine,
+ * length.bin. A slot is one fixed-size element of data_level0.bin: its links, vector and label.
+ */
 #pragma once
 
 #include "tools/import/reader/reader.h"

@@ -48,7 +48,10 @@ static int refused(void *context, const struct location *location, struct span i
 	return is_bad_row(error_result(err)) ? leave_out(context, id, err) : error_result(err);
 }
 
-/* Settings come before records, so a collection that has records keeps the settings that it has. */
+/*
+ * Copies the settings into an empty collection. One that has records was configured by an earlier
+ * run, or by its user, so it is only checked to be compatible.
+ */
 static int configure(struct transfer *transfer, struct error *err)
 {
 	const struct chroma_collection *collection = transfer->collection;

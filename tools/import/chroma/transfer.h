@@ -5,7 +5,7 @@
 #include "tools/common/terminal.h"
 #include "tools/import/chroma/queue.h"
 
-/* What lasts from one collection to the next. */
+/* The state of a whole run of import-chroma. */
 struct chroma_import {
 	struct chroma_database database;
 	struct chroma_queue queue;

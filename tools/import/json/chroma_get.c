@@ -1,4 +1,7 @@
-/* A first pass finds the arrays. A scanner in each then walks them together, so none is held. */
+/*
+ * A first pass finds where each array starts. One scanner for each array then steps through them
+ * together, so that no array has to be held in memory.
+ */
 #include "tools/import/json/chroma_get.h"
 
 #include "tools/import/json/json_scan.h"
@@ -46,14 +49,15 @@ static size_t part_named(const struct buffer *key)
 static int count_items(struct scanner *scanner, uint64_t *count, struct error *err)
 {
 	bool first = true;
-	int rc;
 
-	for (*count = 0; (rc = json_scan_next_item(scanner, ']', &first, err)) > 0; ++*count) {
-		rc = json_scan_value(scanner, NULL, err);
-		if (rc < 0)
-			break;
+	for (*count = 0;; ++*count) {
+		int rc = json_scan_next_item(scanner, ']', &first, err);
+
+		if (rc <= 0)
+			return rc;
+		if (json_scan_value(scanner, NULL, err) < 0)
+			return error_result(err);
 	}
-	return rc;
 }
 
 static int prescan(struct input *input, struct scanner *scanner, struct get_result *result,
@@ -65,7 +69,8 @@ static int prescan(struct input *input, struct scanner *scanner, struct get_resu
 
 	if (!json_scan_accept(scanner, '{'))
 		return error_set(err, EINVAL, "not valid JSON: expected another result of get()");
-	while ((rc = json_scan_next_member(scanner, &key, &first, err)) > 0) {
+	for (rc = json_scan_next_member(scanner, &key, &first, err); rc > 0;
+	     rc = json_scan_next_member(scanner, &key, &first, err)) {
 		size_t part = part_named(&key);
 
 		if (part == PART_COUNT || json_scan_peek(scanner) == 'n') {
@@ -107,7 +112,8 @@ static void point_at(struct row_handler *handler, const struct scanner *scanner)
 }
 
 /*
- * Appends a part of the next record. A failure to find it ends the file; *bad ends only the record.
+ * Appends one member of the next record. If the member cannot be found, this fails and the file
+ * ends. If it is only invalid JSON, *bad is set and only this record is rejected.
  */
 static int add_part(struct get_result *result, size_t part, struct buffer *json,
 		    struct row_handler *handler, int *bad, struct error *err)
@@ -156,7 +162,7 @@ static int read_record(struct get_result *result, struct row_handler *handler, s
 int chroma_get_read(struct input *input, struct row_handler *handler, struct error *err)
 {
 	CLEANUP(scanner_finish) struct scanner scanner;
-	uint64_t records_read = 0; /* bytes, so that the progress shown leaves out the surveys */
+	uint64_t records_read = 0; /* in bytes; the progress bar leaves out the prescans */
 
 	scanner_init(&scanner, input, NULL);
 	input_begin_pass(input, true);

@@ -8,7 +8,7 @@ struct json_import {
 	struct buffer value;
 	const struct read_options *options;
 	struct row_handler *handler;
-	bool needs_reshaping; /* the last record had to be reshaped, so the next will too */
+	bool needs_reshaping; /* the last record did, so the next probably does */
 	bool noted;
 };
 
@@ -73,7 +73,10 @@ static void begin_value(struct json_import *reader)
 	buffer_truncate(&reader->value, 0);
 }
 
-/* Nothing tells where the next element begins once brackets or quotes are out of balance. */
+/*
+ * Reads a top-level array of records. Unbalanced brackets or quotes end the whole file, since the
+ * start of the next element cannot then be found.
+ */
 static int read_array(struct json_import *reader, struct error *err)
 {
 	for (bool first = true;;) {
@@ -92,9 +95,9 @@ static int read_array(struct json_import *reader, struct error *err)
 /* Goes to the next line that could begin a record: not an indented one, nor a closing bracket. */
 static void skip_broken_record(struct scanner *scanner, uint64_t line)
 {
-	for (int next; (next = scanner_peek(scanner)) != SCANNER_END; scanner_advance(scanner))
+	for (; scanner_peek(scanner) != SCANNER_END; scanner_advance(scanner))
 		if (scanner->line > line && scanner_column(scanner) == 1 &&
-		    !strchr(" \t\r\n}]", next))
+		    !strchr(" \t\r\n}]", scanner_peek(scanner)))
 			break;
 }
 

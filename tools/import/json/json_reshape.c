@@ -3,6 +3,8 @@
 #include "store/forms/cursor.h"
 #include "tools/import/reader/column_names.h"
 
+#include <assert.h>
+
 /* Both point into the object. The key is in its quotes. */
 struct object_member {
 	struct span key, value;
@@ -22,6 +24,7 @@ static void members_finish(struct object_members *members)
 /* Without its quotes or braces. */
 static struct span unwrapped(struct span json)
 {
+	assert(json.size >= 2);
 	return (struct span){json.data + 1, json.size - 2};
 }
 
@@ -86,7 +89,9 @@ static int choose(struct object_members *members, const struct read_options *opt
 	return 0;
 }
 
-/* The flags choose first, so that a member that one names is not taken for its usual role. */
+/*
+ * Roles that an option names are chosen first, so that their members are not taken for other roles.
+ */
 static int choose_all(struct object_members *members, const struct read_options *options,
 		      struct error *err)
 {
@@ -113,7 +118,7 @@ static void add_item(struct buffer *out, struct span key, struct span value)
 	buffer_add_span(out, value);
 }
 
-/* Two flags may name one member. */
+/* Adds the member once for each role that it has, since two options may name the same one. */
 static void add_chosen(struct buffer *out, const struct object_members *members,
 		       const struct object_member *member)
 {

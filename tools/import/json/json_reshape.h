@@ -1,4 +1,6 @@
-/* Turns an object from another tool into a record, in the way of a table's row. */
+/*
+ * Turns a JSON object from another tool into a record, treating its members like a table's columns.
+ */
 #pragma once
 
 #include "tools/import/reader/reader.h"

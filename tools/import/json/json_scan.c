@@ -39,7 +39,7 @@ struct value_scan {
 	char opener; /* 0 unless this is a record that stands by itself */
 };
 
-/* Steps over what is at hand, up to the end of the value. */
+/* Advances through the scanner's buffered bytes, and stops at the end of the value. */
 static int scan_some(struct scanner *scanner, struct value_scan *scan, struct error *err)
 {
 	while (scanner->at < scanner->end && !scan->done) {
@@ -154,7 +154,7 @@ int json_scan_check(struct span value, struct location *location, struct error *
 	if (utf8_valid_prefix(value) < value.size)
 		return error_set(err, EILSEQ, NOT_UTF8);
 
-	/* The position is told with the file's name, so it is left out here. */
+	/* The caller prints the line and column, so they are cut from the message. */
 	const char *reason = strstr(cause.message, ": ");
 	return error_set(err, cause.code, "not valid JSON: %s",
 			 reason ? reason + 2 : cause.message);

@@ -9,7 +9,7 @@
 enum {
 	HEADER_LIMIT = 65536,
 	BLOCK_SIZE = 1 << 20,
-	/* Larger, since a block by columns takes a read for each column. */
+	/* For Fortran order. It is larger, since each block takes one read for each column. */
 	COLUMN_BLOCK_SIZE = 16 << 20,
 };
 
@@ -165,7 +165,10 @@ int read_npy(struct input *input, const struct read_options *options, struct row
 	struct npy_layout layout = {0};
 	char extra;
 
-	/* The header may reach past the head of a pipe, which could then not be copied. */
+	/*
+	 * Fortran order needs seeking. A pipe can be copied to a file only before anything past its
+	 * head is read, so this looks for "fortran_order: True" before the header is parsed.
+	 */
 	if (memmem(input->head.data, input->head.size, "True", 4) &&
 	    input_make_seekable(input, err) < 0)
 		return error_result(err);

@@ -1,5 +1,6 @@
 #include "tools/import/reader/binary.h"
 
+#include <assert.h>
 #include <math.h>
 
 uint64_t binary_unsigned(const void *data, size_t size, bool big_endian)
@@ -44,6 +45,7 @@ static float read_float(const void *data, struct float_type type)
 size_t binary_floats(const void *data, struct float_type type, size_t stride, float *out,
 		     size_t count)
 {
+	assert(type.size == 2 || type.size == 4 || type.size == 8);
 	for (size_t i = 0; i < count; i++) {
 		out[i] = read_float((const char *)data + i * stride, type);
 		if (!isfinite(out[i]))

@@ -1,5 +1,6 @@
 #include "tools/import/reader/column_names.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 /* The next byte that counts, in lower case, or -1. */
@@ -48,6 +49,7 @@ static const struct {
 
 const char *column_role_name(enum column_role role)
 {
+	assert(role < COUNT_OF(roles));
 	return roles[role].name;
 }
 

@@ -1,5 +1,6 @@
 /*
- * The names that people give to ids, texts and vectors. Case, spaces and punctuation are ignored.
+ * Recognises the common names of id, text and vector columns. Case, spaces and punctuation are
+ * ignored.
  */
 #pragma once
 
@@ -11,7 +12,7 @@ enum name_match {
 	MATCH_SURE,
 };
 
-/* How well a name fits a role. Where a flag names the role's column, only that name fits. */
+/* How well a name matches a role. If an option names the role's column, only that name matches. */
 enum name_match column_name_match(const struct read_options *options, enum column_role role,
 				  struct span name);
 /* Whether STEM0, STEM1... is how the values of a vector are usually named. */

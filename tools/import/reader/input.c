@@ -1,5 +1,6 @@
 #include "tools/import/reader/input.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <iconv.h>
 #include <inttypes.h>
@@ -99,10 +100,11 @@ bool input_starts_with(const struct input *input, struct span magic)
 
 struct span input_text_head(const struct input *input)
 {
+	assert(input->start <= input->head.size);
 	return (struct span){input->head.data + input->start, input->head.size - input->start};
 }
 
-/* /var/tmp, because /tmp is often kept in memory. */
+/* Prefers /var/tmp, because /tmp is often kept in memory. */
 static int open_temporary(struct error *err)
 {
 	const char *folder = getenv("TMPDIR");
@@ -134,7 +136,10 @@ static void copy_finish(struct temporary_copy *copy)
 		iconv_close(copy->converter);
 }
 
-/* Returns how many bytes it left at the end of `in`, where they are part of a character. */
+/*
+ * Converts and writes a chunk. Returns how many bytes at its end are left over, because they are
+ * only part of a character.
+ */
 static ssize_t copy_chunk(struct temporary_copy *copy, char *in, size_t size, bool last,
 			  struct error *err)
 {

@@ -12,7 +12,7 @@ struct input {
 	uint64_t start;	      /* of the text, after any byte-order mark */
 	struct buffer head;   /* the first few kilobytes */
 	uint64_t consumed;    /* bytes read in this pass */
-	bool prescanning;     /* this pass gives no records */
+	bool prescanning;     /* this pass only examines the file */
 	struct cancel cancel; /* asked before every read, if set */
 };
 
@@ -30,7 +30,7 @@ ssize_t input_read_fully(struct input *input, uint64_t offset, void *data, size_
 			 struct error *err);
 void input_begin_pass(struct input *input, bool prescanning);
 
-/* These two come before any read past the head. */
+/* Call this and input_decode before reading anything past `head`. */
 int input_make_seekable(struct input *input, struct error *err);
 /* Makes the input UTF-8. A byte-order mark wins over `encoding`, which may be NULL. */
 int input_decode(struct input *input, const char *encoding, struct error *err);

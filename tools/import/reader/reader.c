@@ -2,6 +2,7 @@
 
 #include "store/forms/limits.h"
 
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@ bool is_bad_row(int rc)
 int row_handler_deliver(struct row_handler *handler, int rc, struct record *record,
 			struct error *err)
 {
+	assert(record || rc < 0);
 	if (rc >= 0)
 		return handler->accept(handler, record, err);
 	return is_bad_row(rc) ? handler->reject(handler, err) : rc;

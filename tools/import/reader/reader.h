@@ -19,7 +19,7 @@ enum decimal_mark {
 	DECIMAL_COMMA,
 };
 
-/* What the flags say. Zero leaves a thing to be found out. */
+/* The command's options. A member that is zero is detected from the file. */
 struct read_options {
 	const char *format, *encoding;
 	const char *column[ROLE_METADATA]; /* by role; "" for none */
@@ -31,17 +31,20 @@ struct read_options {
 	uint64_t header_line;
 };
 
-/* Each counts from 1, and is 0 where it has no meaning. */
+/* A location in the input. Each member counts from 1, and is 0 where it does not apply. */
 struct location {
 	uint64_t row; /* among the records, good or bad */
 	uint64_t line;
 	size_t column;
 };
 
-/* Where a reader delivers. It keeps `place` at the row in hand, or at the cause of its failure. */
+/*
+ * The callbacks through which a reader hands over its rows. The reader keeps `location` at the
+ * current row, or at the cause of its failure.
+ */
 struct row_handler {
 	struct location location;
-	/* May change the record, which stays the reader's. */
+	/* Takes a good row. It may change the record, but the reader still owns it. */
 	int (*accept)(struct row_handler *handler, struct record *record, struct error *err);
 	/* Told of a bad row, whose cause is in err. Returns 0 to go on. */
 	int (*reject)(struct row_handler *handler, struct error *err);
@@ -54,7 +57,10 @@ struct row_handler {
 PRINTF(2, 3) void row_handler_note(struct row_handler *handler, const char *format, ...);
 /* Whether an error is the fault of one row, so that the next may be fine. */
 bool is_bad_row(int rc);
-/* Accepts the record if `rc`, the result of making it, is 0, and rejects it if it is bad. */
+/*
+ * `rc` is the result of making the record. Calls accept if that succeeded and reject if the row is
+ * bad, and returns any other failure.
+ */
 int row_handler_deliver(struct row_handler *handler, int rc, struct record *record,
 			struct error *err);
 /* Gives the record one vector, with its values not yet set. */

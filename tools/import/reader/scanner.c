@@ -1,5 +1,6 @@
 #include "tools/import/reader/scanner.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -40,6 +41,7 @@ int scanner_check(const struct scanner *scanner, struct error *err)
 
 bool scanner_fill(struct scanner *scanner)
 {
+	assert(scanner->at == scanner->end);
 	if (!scanner->input)
 		return false;
 	if (!scanner->storage)
@@ -79,12 +81,15 @@ static void begin_line(struct scanner *scanner)
 
 void scanner_advance(struct scanner *scanner)
 {
+	assert(scanner->at < scanner->end);
 	if (*scanner->at++ == '\n')
 		begin_line(scanner);
 }
 
-/* A piece at a time, so that a file with only one kind of break is not searched through for the
- * other. */
+/*
+ * Finds the next CR or LF, looking at most 256 bytes ahead. Without that limit, a file with only
+ * CRs would be searched to the end of the buffer for an LF on every line.
+ */
 static const char *find_break(const char *at, const char *end)
 {
 	size_t size = end - at < 256 ? (size_t)(end - at) : 256;

@@ -9,17 +9,17 @@ struct scanner_position {
 };
 
 struct scanner {
-	const char *at, *end; /* what is at hand */
+	const char *at, *end; /* the bytes read and not yet used */
 	struct input *input;
 	char *storage;
 	uint64_t end_offset;
 	uint64_t line, line_offset;
-	struct error failure; /* a failed read sticks, and looks like the end until scanner_check */
+	struct error failure; /* a failed read looks like the end; scanner_check reports it */
 };
 
 #define SCANNER_END (-1)
 
-/* Starts at a mark, or with NULL at the start of the text. */
+/* Starts at `position`, or with NULL at the start of the text. */
 void scanner_init(struct scanner *scanner, struct input *input,
 		  const struct scanner_position *position);
 void scanner_init_memory(struct scanner *scanner, struct span text);
@@ -29,7 +29,7 @@ int scanner_check(const struct scanner *scanner, struct error *err);
 /* Fetches more once `at` has reached `end`. False at the end. */
 bool scanner_fill(struct scanner *scanner);
 struct scanner_position scanner_tell(const struct scanner *scanner);
-/* In bytes, from 1. */
+/* The column, in bytes from 1. */
 size_t scanner_column(const struct scanner *scanner);
 /* Steps over the byte that scanner_peek gave. */
 void scanner_advance(struct scanner *scanner);

@@ -4,6 +4,7 @@
 #include "tools/import/table/numeral.h"
 #include "tools/import/table/vector_cell.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -30,7 +31,7 @@ enum column_type {
 
 struct column_stats {
 	uint64_t count[CELL_COUNT], first_line[CELL_COUNT];
-	uint64_t vectors, amounts;				  /* texts that look like one */
+	uint64_t vectors, amounts; /* text cells that look like either */
 	bool real[DECIMAL_COMMA + 1], grouped[DECIMAL_COMMA + 1]; /* with that mark */
 	bool as_text;
 
@@ -38,7 +39,7 @@ struct column_stats {
 	enum decimal_mark decimal;
 };
 
-/* The columns of a spread-out vector share the tally of its first. */
+/* A vector with a column for each value keeps all its statistics under its first column. */
 struct column_types {
 	const struct columns *columns;
 	const struct read_options *options;
@@ -195,7 +196,7 @@ static enum cell_kind find_non_numeric_kind(const struct column_stats *stats,
 	return count[CELL_POINT] && given == DECIMAL_COMMA ? CELL_POINT : CELL_COUNT;
 }
 
-/* Settles the type, and the decimal mark as far as the column's own cells show it. */
+/* Decides a column's type, and its decimal mark if its own cells show that. */
 static void decide_type(struct column_types *types, size_t index, struct row_handler *handler)
 {
 	const struct column *column = &types->columns->all[index];
@@ -231,7 +232,10 @@ static void decide_type(struct column_types *types, size_t index, struct row_han
 			column->name.data, stats->first_line[CELL_MISSING]);
 }
 
-/* `shown` has a bit for each mark that some column was seen to use. */
+/*
+ * Decides a decimal mark that the column's own cells left open. `marks_seen` has a bit for each
+ * mark that some column uses.
+ */
 static int decide_decimal(struct column_types *types, size_t index, unsigned marks_seen,
 			  char delimiter, struct row_handler *handler, struct error *err)
 {
@@ -244,7 +248,8 @@ static int decide_decimal(struct column_types *types, size_t index, unsigned mar
 	if (!stats->decimal && marks_seen == 1U << DECIMAL_COMMA)
 		stats->decimal = DECIMAL_COMMA;
 	/*
-	 * Semicolons are what spreadsheets write in the countries where 1.234 is over a thousand.
+	 * 1.234 alone is read as a fraction, unless the delimiter is a semicolon: spreadsheets
+	 * write that in the countries where the point groups thousands.
 	 */
 	if (!stats->decimal && (marks_seen == 1U << DECIMAL_POINT || !stats->count[doubtful] ||
 				(!marks_seen && doubtful == CELL_DOTTED && delimiter != ';')))
@@ -267,7 +272,10 @@ static int decide_decimal(struct column_types *types, size_t index, unsigned mar
 	return 0;
 }
 
-/* Embedding the text while its vector goes into the metadata would be a silent misreading. */
+/*
+ * Refuses a metadata column that looks like a vector, when the table has no vector column.
+ * Otherwise the text would be embedded and the user's own vector silently ignored.
+ */
 static int check_not_vector(const struct column_types *types, size_t index,
 			    struct row_handler *handler, struct error *err)
 {
@@ -305,6 +313,7 @@ int column_types_decide(struct column_types *types, char delimiter, struct row_h
 
 enum decimal_mark column_types_vector_decimal(const struct column_types *types)
 {
+	assert(types->columns->vector_count > 1);
 	return types->stats[types->columns->vector[0]].decimal;
 }
 

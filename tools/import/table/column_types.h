@@ -9,8 +9,10 @@ int column_types_create(const struct columns *columns, const struct read_options
 			struct column_types **out, struct error *err);
 void column_types_destroy(struct column_types *types);
 
-/* Takes in every row, and then decides. EINVAL, naming the flag, where the cells allow two
- * readings. */
+/*
+ * Call observe for every row, and then decide. EINVAL, naming the option that resolves it, where
+ * the cells allow two readings.
+ */
 void column_types_observe(struct column_types *types, const struct row_reader *row);
 int column_types_decide(struct column_types *types, char delimiter, struct row_handler *handler,
 			struct error *err);

@@ -4,6 +4,7 @@
 #include "tools/import/reader/column_names.h"
 #include "tools/import/table/numbered_columns.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 void columns_finish(struct columns *columns)
@@ -133,6 +134,7 @@ static void assign(struct columns *columns, enum column_role role, size_t column
 {
 	if (column == NO_COLUMN)
 		return;
+	assert(column < columns->count && role != ROLE_METADATA);
 	columns->all[column].role = role;
 	if (role == ROLE_VECTOR)
 		columns->vector[columns->vector_count++] = column;

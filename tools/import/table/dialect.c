@@ -1,6 +1,7 @@
 /*
- * Each delimiter is tried on the first rows. The header is the row with the most names that we
- * know, among those that are fuller than everything above them, since a title is short.
+ * Each delimiter is tried on the first rows. The header is the row with the most recognised column
+ * names. Only rows with more filled cells than any above them are considered, which passes over
+ * titles.
  */
 #include "tools/import/table/dialect.h"
 
@@ -25,7 +26,7 @@ enum header_kind {
 struct candidate {
 	char delimiter;
 	enum header_kind header;
-	size_t score; /* of the top row; 1 for numbers, 2 for each known name */
+	size_t score; /* of the header; 1 for numbers, 2 for each known name */
 	uint64_t line;
 	size_t cells, width;
 	size_t rows_above, fullest_above;
@@ -33,7 +34,9 @@ struct candidate {
 	bool has_fractions; /* below it */
 };
 
-/* pandas leaves the first name empty, which does not make its header a title. */
+/*
+ * The first cell always counts as filled, because pandas leaves the first name of a header empty.
+ */
 static size_t count_filled_cells(const struct row_reader *rows)
 {
 	size_t filled = 1;
@@ -144,7 +147,9 @@ static int try_delimiter(struct input *input, const struct read_options *options
 
 static bool is_better_delimiter(const struct candidate *candidate, const struct candidate *best)
 {
-	/* Spaces are in every text, so they separate only the numbers of a bare matrix. */
+	/*
+	 * Any text has spaces, so a space is the delimiter only in a table of nothing but numbers.
+	 */
 	if (candidate->delimiter == ' ' && candidate->score != 1)
 		return false;
 	if (candidate->score != best->score)
@@ -153,7 +158,7 @@ static bool is_better_delimiter(const struct candidate *candidate, const struct 
 		return candidate->width > 1;
 	if (candidate->fitting != best->fitting)
 		return candidate->fitting > best->fitting;
-	/* A lone column may hold commas further down, and a tab is the least likely to be in it. */
+	/* For a single column choose the tab, since later rows may hold commas or semicolons. */
 	return candidate->width > best->width ||
 	       (candidate->cells == 1 && candidate->delimiter == '\t');
 }

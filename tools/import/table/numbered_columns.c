@@ -2,10 +2,14 @@
 
 #include "tools/import/reader/column_names.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
-/* Beside a text, a shorter run with an unusual name is metadata, as address1 and address2 are. */
+/*
+ * In a table with a text column, a group with an unknown stem is metadata if it is shorter than
+ * this, as address1 and address2 are.
+ */
 #define SUSPICIOUS_LENGTH 8
 
 struct numbered_column {
@@ -58,7 +62,10 @@ static enum confidence vector_confidence(struct column_group group, const struct
 		return CONFIDENCE_NONE;
 	if (column_name_is_vector_stem(group.first->stem))
 		return CONFIDENCE_CLEAR;
-	/* Bare numbers from 1, with no name that we know beside them, may well be a row of data. */
+	/*
+	 * Names 1, 2, 3... may be a row of data, unless an id or a text column shows it to be a
+	 * header.
+	 */
 	if (group.first->stem.size == 0 && group.first->number <= 1)
 		return group.first->number == 0 || has_text || columns->id != NO_COLUMN
 			       ? CONFIDENCE_CLEAR
@@ -84,6 +91,7 @@ static int assign_to_vector(struct columns *columns, struct column_group group, 
 				err, EINVAL,
 				"the numbered columns skip or repeat a number at \"%s\"; if that is meant, give --vector-column FIRST:LAST",
 				name_of(columns, next));
+		assert(columns->vector_count < columns->count);
 		columns->all[next->column].role = ROLE_VECTOR;
 		columns->vector[columns->vector_count++] = next->column;
 	}

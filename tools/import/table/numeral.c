@@ -2,6 +2,7 @@
 
 #include "store/forms/decimal.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <math.h>
 
@@ -25,7 +26,7 @@ bool span_skip(struct span *text, const char *prefix)
 	return true;
 }
 
-/* What is written is never longer than what was read, which is known to fit. */
+/* Copies a number into the form that strtod reads. The output is never longer than the input. */
 struct numeral_scan {
 	struct span rest;
 	char *out;
@@ -94,6 +95,7 @@ bool numeral_read(struct span text, enum decimal_mark decimal, struct numeral *n
 		if (copy_digits(&scan) == 0)
 			return false;
 	}
+	assert(scan.out <= numeral->text + text.size);
 	*scan.out = '\0';
 	return scan.rest.size == 0;
 }

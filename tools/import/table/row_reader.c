@@ -98,7 +98,10 @@ static int feed(struct row_reader *reader, struct span text, struct error *err)
 			return error_nomem(err);
 		if (parser->quoted)
 			return bad_quotes(reader, "text follows a closing quote", err);
-		/* Strictness is wanted only inside quotes: 5" in a bare cell is plain enough. */
+		/*
+		 * A quote in an unquoted cell, as in 5", is plain text: parse that one byte
+		 * leniently.
+		 */
 		csv_set_opts(parser, 0);
 		size_t taken = csv_parse(parser, text.data + used, 1, end_cell, end_row, reader);
 		csv_set_opts(parser, STRICT);

@@ -187,7 +187,10 @@ static int make_record(struct table_import *table, struct record *record, struct
 	return has_vector(table) ? read_vector(table, record, err) : 0;
 }
 
-/* A spreadsheet's totals would pass for a vector. Both the label and the sum must say so. */
+/*
+ * Whether this is a spreadsheet's last row of totals, which would otherwise become a record. It
+ * must have a label such as "total", and its first value must be the sum of those above.
+ */
 static bool is_total(struct table_import *table, const struct record *record)
 {
 	static const char *const labels[] = {"total", "totals", "grandtotal", "sum"};

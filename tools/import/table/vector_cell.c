@@ -29,7 +29,10 @@ static struct span unwrap(struct span text)
 	return text;
 }
 
-/* Without a point anywhere, commas between digits are decimal marks if something else separates. */
+/*
+ * Finds the decimal mark. Commas between digits are decimal marks only if the cell has no point,
+ * and spaces or semicolons separate its values.
+ */
 static int find_mark(struct span text, enum decimal_mark *decimal, struct error *err)
 {
 	bool tight = false, loose = false, other = false;
@@ -90,7 +93,7 @@ static struct span next_value(struct span *text, enum decimal_mark decimal)
 	return value;
 }
 
-/* Nearly every value is a plain number, which needs no second look. */
+/* Tries the fast parser for a plain number first, and falls back on the general one. */
 static int read_value(struct span *text, enum decimal_mark decimal, float *value, struct error *err)
 {
 	const char *end = text->data + text->size;
