@@ -100,8 +100,10 @@ static int create_entry(struct call *call, const char *name, struct entry *entry
 	return remake(call, name, entry);
 }
 
-static int make_records(struct call *call, const char *name, struct entry *entry)
+static int make_directory(struct call *call, const char *name, struct entry *entry)
 {
+	if (name[0] == '.')
+		return folder_mkdir(call, name, entry);
 	if (strcmp(name, "records") != 0)
 		return error_set(&call->err, EPERM,
 				 "a collection has no folders of its own; use documents/ for them");
@@ -128,8 +130,10 @@ static int unlink_entry(struct call *call, const char *name)
 	return entry_set_of(name) ? hide(call, name) : file_unlink(call, name);
 }
 
-static int remove_records(struct call *call, const char *name)
+static int remove_directory(struct call *call, const char *name)
 {
+	if (name[0] == '.' && strcmp(name, ".live") != 0)
+		return folder_rmdir(call, name);
 	if (strcmp(name, "records") != 0)
 		return error_set(&call->err, EPERM, "%s is part of every collection", name);
 	int rc = folder_check_empty(call, name);
@@ -146,10 +150,10 @@ const struct node_ops collection_ops = {
 	.set_attrs = set_collection_attrs,
 	.lookup = find_entry,
 	.list = list_entries,
-	.mkdir = make_records,
+	.mkdir = make_directory,
 	.symlink = make_link,
 	.create = create_entry,
-	.rmdir = remove_records,
+	.rmdir = remove_directory,
 	.unlink = unlink_entry,
 	.rename = file_move,
 };

@@ -55,9 +55,12 @@ int level_list(struct call *call, struct page *page)
 	uint64_t ino = ino_of(call->node);
 	int rc = snapshot_check_directory(call, ino, R_OK);
 
+	if (rc == 0 && !*page->listing)
+		rc = listing_create(page->listing, &call->err);
 	if (rc < 0)
 		return rc;
-	return directory_list(call->scope->store, ino, page->after, page_visit, page, &call->err);
+	return directory_list(call->scope->store, *page->listing, ino, page->after, page_visit,
+			      page, &call->err);
 }
 
 int mounter_attrs(struct call *call, uint32_t mode, struct attrs *attrs)

@@ -1,4 +1,5 @@
 /* The requests about a node's attributes. */
+#include "fs/alias.h"
 #include "fs/cache.h"
 #include "fs/dispatch.h"
 #include "fs/expiry.h"
@@ -59,7 +60,7 @@ static int truncate_node(struct call *call, uint64_t size)
 
 	if (ops->handle->write && !ops->handle->truncate)
 		return 0;
-	int rc = handle_create(call, ops->handle, size ? O_WRONLY : O_WRONLY | O_TRUNC, &handle);
+	int rc = alias_open(call, size ? O_WRONLY : O_WRONLY | O_TRUNC, &handle);
 	if (rc < 0)
 		return rc;
 	rc = truncate_handle(call, handle, size);

@@ -1,4 +1,5 @@
 /* The requests on an open file. */
+#include "fs/alias.h"
 #include "fs/control.h"
 #include "fs/dispatch.h"
 #include "fs/expiry.h"
@@ -19,9 +20,8 @@ static void reply_status(struct call *call, struct handle *handle, int rc)
 static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 {
 	CALL(call, req, id);
-	const struct node_ops *ops = call.node->ops;
 	struct handle *handle;
-	int rc = handle_create(&call, ops->handle, fi->flags, &handle);
+	int rc = alias_open(&call, fi->flags, &handle);
 
 	if (rc < 0) {
 		call_reply(&call, NULL, rc);

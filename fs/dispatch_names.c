@@ -3,6 +3,7 @@
 #include "fs/dispatch.h"
 #include "fs/file.h"
 #include "fs/handle.h"
+#include "fs/permissions.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -121,6 +122,8 @@ static int create_file(struct call *call, const char *name, int flags, struct en
 	int rc = check_change(call, ops->create, "make a file");
 
 	if (rc >= 0)
+		rc = sticky_check_document(call, name, STICKY_OVERWRITE);
+	if (rc >= 0)
 		rc = ops->create(call, name, entry);
 	if (rc < 0)
 		return rc;
@@ -203,6 +206,8 @@ static void on_unlink(fuse_req_t req, fuse_ino_t id, const char *name)
 	const struct node_ops *ops = call.node->ops;
 	int rc = check_change(&call, ops->unlink, "remove a file");
 
+	if (rc == 0)
+		rc = sticky_check_document(&call, name, STICKY_REMOVE);
 	call_reply(&call, name, rc < 0 ? rc : ops->unlink(&call, name));
 }
 
@@ -228,11 +233,15 @@ static void on_rename(fuse_req_t req, fuse_ino_t id, const char *name, fuse_ino_
 		return;
 	}
 	int rc = check_change(&call, ops->rename, "rename");
+	if (rc == 0)
+		rc = sticky_check_document(&call, name, STICKY_REMOVE);
 	if (rc < 0) {
 		call_reply(&call, name, rc);
 		return;
 	}
 	rc = check_change(&target, target_ops->rename == ops->rename, "move that");
+	if (rc == 0)
+		rc = sticky_check_document(&target, new_name, STICKY_REMOVE);
 	if (rc == 0) {
 		rc = ops->rename(&call, name, &target, new_name, !(flags & RENAME_NOREPLACE));
 		target.err = call.err;

@@ -14,6 +14,7 @@ struct history {
 	struct scope_id scope;
 	struct buffer text;
 	size_t lines;
+	uint64_t collections[LINES_KEPT + 1]; /* which one each line is about, or 0 */
 	struct history *prev, *next;
 };
 
@@ -60,17 +61,24 @@ static struct history *find_history(struct failures *failures, struct scope_id s
 	return NULL;
 }
 
-static void drop_first_line(struct history *history)
+static void drop_line(struct history *history, size_t index)
 {
 	struct buffer *text = &history->text;
-	size_t size = strcspn(text->data, "\n") + 1;
+	char *line = text->data;
 
-	memmove(text->data, text->data + size, text->size - size);
+	for (size_t i = 0; i < index; i++)
+		line += strcspn(line, "\n") + 1;
+
+	size_t size = strcspn(line, "\n") + 1;
+	memmove(line, line + size, text->size - (size_t)(line - text->data) - size);
 	buffer_truncate(text, text->size - size);
 	history->lines--;
+	memmove(&history->collections[index], &history->collections[index + 1],
+		(history->lines - index) * sizeof(history->collections[0]));
 }
 
-static void remember(struct failures *failures, struct scope_id scope, struct span line)
+static void remember(struct failures *failures, struct scope_id scope, uint64_t collection,
+		     struct span line)
 {
 	LOCKED(&failures->lock);
 	struct history *history = find_history(failures, scope);
@@ -83,10 +91,11 @@ static void remember(struct failures *failures, struct scope_id scope, struct sp
 		DL_APPEND(failures->histories, history);
 	}
 	buffer_add_span(&history->text, line);
+	history->collections[history->lines] = collection;
 	if (history->text.failed)
 		history_destroy(failures, history);
 	else if (++history->lines > LINES_KEPT)
-		drop_first_line(history);
+		drop_line(history, 0);
 }
 
 static void format_line(struct buffer *line, struct span path, const struct error *err)
@@ -110,8 +119,8 @@ void failures_add(struct failures *failures, struct scope_id scope, struct span 
 	if (line.failed)
 		return;
 	if (scope.collection)
-		remember(failures, scope, buffer_span(&line));
-	remember(failures, (struct scope_id){0}, buffer_span(&line));
+		remember(failures, scope, scope.collection, buffer_span(&line));
+	remember(failures, (struct scope_id){0}, scope.collection, buffer_span(&line));
 	if (failures->use_syslog)
 		syslog(LOG_WARNING, "%s", line.data);
 	else
@@ -136,4 +145,14 @@ void failures_drop(struct failures *failures, struct scope_id scope)
 		if (scope_id_within(history->scope, scope))
 			history_destroy(failures, history);
 	}
+}
+
+void failures_purge(struct failures *failures, uint64_t collection)
+{
+	LOCKED(&failures->lock);
+
+	for (struct history *history = failures->histories; history; history = history->next)
+		for (size_t i = history->lines; i-- > 0;)
+			if (!collection || history->collections[i] == collection)
+				drop_line(history, i);
 }

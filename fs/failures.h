@@ -12,3 +12,5 @@ void failures_add(struct failures *failures, struct scope_id scope, struct span 
 void failures_render(struct failures *failures, struct scope_id scope, struct buffer *out);
 /* For a collection or a snapshot that was removed. */
 void failures_drop(struct failures *failures, struct scope_id scope);
+/* Removes the lines about a collection, in snapshots and in the mount's list too; for 0, all. */
+void failures_purge(struct failures *failures, uint64_t collection);

@@ -106,3 +106,5 @@ int file_move(struct call *call, const char *name, struct call *target, const ch
 
 /* ENOTEMPTY if that child of the call's directory has a draft, or anything in the store. */
 int folder_check_empty(struct call *call, const char *name);
+int folder_mkdir(struct call *call, const char *name, struct entry *entry);
+int folder_rmdir(struct call *call, const char *name);

@@ -1,4 +1,5 @@
-/* The directories of files: records/, documents/ and the folders in it. */
+/* The directories of files: records/, documents/ and folders. */
+#include "fs/alias.h"
 #include "fs/cache.h"
 #include "fs/directory.h"
 #include "fs/file.h"
@@ -31,7 +32,7 @@ static int set_folder_attrs(struct call *call, unsigned which, const struct attr
 	int rc = site_set_attrs(call, NULL, which, &result);
 
 	/* records/ and documents/ share their attributes, and .live/ follows them. */
-	if (call->node->ops != &folder_ops) {
+	if (call->node->ops == &records_ops || call->node->ops == &documents_ops) {
 		cache_invalidate_records(call);
 		cache_invalidate_live(call);
 	}
@@ -78,19 +79,19 @@ int folder_check_empty(struct call *call, const char *name)
 	return rc;
 }
 
-static int make_folder(struct call *call, const char *name, struct entry *entry)
+int folder_mkdir(struct call *call, const char *name, struct entry *entry)
 {
 	SITE(site);
 	int rc = site_find(call, name, &site);
 
-	entry->ops = &folder_ops;
+	entry->ops = ops_of_kind(call->node->ops->area, KIND_FOLDER);
 	if (rc == 0)
 		rc = folder_make(&site.place, &entry->attrs, &call->err);
 	cache_invalidate_records(call);
 	return rc;
 }
 
-static int remove_folder(struct call *call, const char *name)
+int folder_rmdir(struct call *call, const char *name)
 {
 	SITE(site);
 	int rc = folder_check_empty(call, name);
@@ -106,22 +107,40 @@ static int remove_folder(struct call *call, const char *name)
 	return 0;
 }
 
-static int refuse_folder(struct call *call, const char *name, struct entry *entry)
+static int make_folder_in_records(struct call *call, const char *name, struct entry *entry)
 {
+	if (name[0] == '.')
+		return folder_mkdir(call, name, entry);
 	return error_set(
 		&call->err, EPERM,
 		"records/ has no folders; write a slash in an id as %%2F, or use documents/");
 }
 
 #define FOLDER                                                                                     \
-	.type = S_IFDIR, .stat = stat_folder, .set_attrs = set_folder_attrs,                       \
-	.lookup = file_lookup, .list = list_folder, .create = file_create, .unlink = file_unlink,  \
-	.rename = file_move
+	.type = S_IFDIR, .stat = stat_folder, .set_attrs = set_folder_attrs, .list = list_folder,  \
+	.create = file_create, .rename = file_move, .rmdir = folder_rmdir
 #define DOCUMENT_FOLDER                                                                            \
 	FOLDER, .view = VIEW_DOCUMENTS, .kind = KIND_FOLDER, .area = AREA_DOCUMENTS,               \
-		.mkdir = make_folder, .rmdir = remove_folder
+		.mkdir = folder_mkdir
 
-const struct node_ops records_ops = {FOLDER, .cache = CACHE_ALL, .kind = KIND_RECORDS,
-				     .area = AREA_RECORDS, .mkdir = refuse_folder};
-const struct node_ops documents_ops = {DOCUMENT_FOLDER, .cache = CACHE_NAME};
-const struct node_ops folder_ops = {DOCUMENT_FOLDER};
+const struct node_ops records_ops = {
+	FOLDER,
+	.cache = CACHE_ALL,
+	.kind = KIND_RECORDS,
+	.area = AREA_RECORDS,
+	.lookup = file_lookup,
+	.mkdir = make_folder_in_records,
+	.unlink = file_unlink,
+};
+const struct node_ops documents_ops = {DOCUMENT_FOLDER, .cache = CACHE_NAME, .lookup = alias_lookup,
+				       .unlink = alias_unlink};
+const struct node_ops folder_ops = {DOCUMENT_FOLDER, .lookup = file_lookup, .unlink = file_unlink};
+/* In records/ or beside it, whose scratch files are of one kind. */
+const struct node_ops scratch_folder_ops = {
+	FOLDER,
+	.kind = KIND_FOLDER,
+	.area = AREA_RECORDS,
+	.lookup = file_lookup,
+	.mkdir = folder_mkdir,
+	.unlink = file_unlink,
+};

@@ -14,5 +14,7 @@ const struct node_ops *ops_of_kind(enum area area, enum kind kind)
 
 	if (kind == KIND_SCRATCH && area == AREA_DOCUMENTS)
 		return &document_scratch_ops;
+	if (kind == KIND_FOLDER && area != AREA_DOCUMENTS)
+		return &scratch_folder_ops;
 	return tables[kind];
 }

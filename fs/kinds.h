@@ -80,6 +80,7 @@ extern const struct node_ops root_ops, tenant_ops, database_ops;     /* director
 extern const struct node_ops snapshots_ops, snapshot_ops;	     /* snapshots.c */
 extern const struct node_ops collection_ops, link_ops;		     /* collection.c */
 extern const struct node_ops records_ops, documents_ops, folder_ops; /* folder.c */
+extern const struct node_ops scratch_folder_ops;		     /* folder.c */
 extern const struct node_ops record_ops, settings_ops, document_ops; /* file.c */
 extern const struct node_ops scratch_ops, document_scratch_ops;	     /* file.c */
 extern const struct node_ops live_ops;				     /* live.c */

@@ -7,11 +7,19 @@ static const struct program {
 	unsigned traits;
 	bool is_prefix;
 } programs[] = {
-	{"cp", PROGRAM_EXPECTS_EMPTY_DIRECTORY, false},
-	{"mv", PROGRAM_EXPECTS_EMPTY_DIRECTORY, false},
+	{"cp", PROGRAM_EXPECTS_EMPTY_DIRECTORY | PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"mv", PROGRAM_EXPECTS_EMPTY_DIRECTORY | PROGRAM_UNLINKS_BEFORE_CREATING, false},
 	/* Its releases are named restic_VERSION_SYSTEM. */
 	{"restic", PROGRAM_EXPECTS_EMPTY_DIRECTORY | PROGRAM_WRITES_IN_PIECES, true},
 	{"rsync", PROGRAM_SKIPS_CURRENT_FILES, false},
+	{"tar", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"bsdcpio", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"bsdtar", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"cpio", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"git", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"install", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"pax", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"unzip", PROGRAM_UNLINKS_BEFORE_CREATING, false},
 	{"sftp-server", PROGRAM_SERVES_OTHERS, false},
 	/* With internal-sftp, sshd or sshd-session is the server. */
 	{"sshd", PROGRAM_SERVES_OTHERS, true},

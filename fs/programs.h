@@ -9,12 +9,15 @@
 enum program_trait {
 	/* It may look before it copies, and skip or refuse what a new collection already has. */
 	PROGRAM_EXPECTS_EMPTY_DIRECTORY = 1 << 0,
-	/* It would skip config.json if the defaults were newer, or alike in size and time. */
+	/* It would skip a file if the defaults or an alias were newer, or alike in size and time.
+	 */
 	PROGRAM_SKIPS_CURRENT_FILES = 1 << 1,
 	/* It closes a file between the pieces that it writes; see pieces.h. */
 	PROGRAM_WRITES_IN_PIECES = 1 << 2,
 	/* One thread makes the calls of many remote processes. */
 	PROGRAM_SERVES_OTHERS = 1 << 3,
+	/* It removes a name before it makes a file there; see alias.h. */
+	PROGRAM_UNLINKS_BEFORE_CREATING = 1 << 4,
 };
 
 bool program_has(const struct process_info *info, enum program_trait trait);

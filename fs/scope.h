@@ -24,6 +24,18 @@ struct streak {
 	struct attrs attrs;
 };
 
+enum alias_action {
+	ALIAS_READ,
+	ALIAS_CLEARED, /* removed to make room for a new file, and hidden from that thread */
+};
+
+/* What a thread did with an alias of a document; see alias.h. */
+struct alias_use {
+	pid_t thread;
+	uint64_t ino;
+	enum alias_action action;
+};
+
 /* The root, each snapshot and each collection has one, which the nodes below it share. */
 struct scope {
 	atomic_uint refs;
@@ -37,6 +49,9 @@ struct scope {
 	pthread_rwlock_t folders;
 	struct node *node;    /* under the mount's lock; NULL once that has lost its name */
 	struct streak streak; /* under the mount's lock */
+	/* The latest few, as a ring; under the mount's lock. */
+	struct alias_use alias_uses[16];
+	size_t alias_use_count;
 	UT_hash_handle hh;
 };
 

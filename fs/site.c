@@ -2,17 +2,16 @@
 
 static void locate(const struct node *directory, const char *name, struct site *site)
 {
-	const struct node_ops *ops = directory->ops;
 	const struct node *top = directory;
 
-	while (top->ops == &folder_ops)
+	while (top->ops == &folder_ops || top->ops == &scratch_folder_ops)
 		top = top->parent;
 	node_path_from(top, directory, &site->path);
 	if (site->path.size && *name)
 		buffer_add_text(&site->path, "/");
 	buffer_add_text(&site->path, name);
 	site->scope = scope_retain(node_scope(top));
-	site->place = (struct place){site->scope->collection, ops->area, site->path.data};
+	site->place = (struct place){site->scope->collection, top->ops->area, site->path.data};
 }
 
 int site_find(struct call *call, const char *name, struct site *site)
@@ -67,14 +66,10 @@ int site_set_attrs(struct call *call, const char *name, unsigned which, struct a
 int site_list(struct call *call, struct listing **listing, uint64_t after, item_visitor visit,
 	      void *context)
 {
-	if (!*listing) {
-		SITE(site);
-		int rc = site_find(call, "", &site);
+	SITE(site);
+	int rc = site_find(call, "", &site);
 
-		if (rc == 0)
-			rc = listing_create(&site.place, listing, &call->err);
-		if (rc < 0)
-			return rc;
-	}
-	return listing_read(*listing, after, visit, context, &call->err);
+	if (rc == 0 && !*listing)
+		rc = listing_create(listing, &call->err);
+	return rc < 0 ? rc : listing_read(*listing, &site.place, after, visit, context, &call->err);
 }

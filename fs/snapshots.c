@@ -1,35 +1,16 @@
 /* .snapshots/, and each snapshot in it: another store behind the same kinds of node. */
 #include "fs/directory.h"
 #include "fs/page.h"
+#include "fs/permissions.h"
 
-#include <stdlib.h>
 #include <unistd.h>
-
-static bool is_in_group(struct call *call, gid_t gid)
-{
-	if (call->caller.gid == gid)
-		return true;
-	int room = fuse_req_getgroups(call->req, 0, NULL);
-	CLEANUP(free_pointer) gid_t *groups = room > 0 ? calloc((size_t)room, sizeof(gid_t)) : NULL;
-	int count = groups ? fuse_req_getgroups(call->req, room, groups) : 0;
-
-	for (int i = 0; i < count && i < room; i++)
-		if (groups[i] == gid)
-			return true;
-	return false;
-}
 
 /* `rc` is that of looking for the live directory. */
 static int check_live(struct call *call, int rc, const struct attrs *live, unsigned wanted)
 {
 	if (rc < 0)
 		return rc == -ENOENT ? 0 : rc;
-	uint32_t mode = live->mode;
-	if (call->caller.uid == live->uid)
-		mode >>= 6;
-	else if (is_in_group(call, live->gid))
-		mode >>= 3;
-	if ((mode & wanted) == wanted)
+	if (caller_has_access(call, live, wanted))
 		return 0;
 	return error_set(&call->err, EACCES, "the mode of the live directory keeps user %u out",
 			 call->caller.uid);
@@ -73,6 +54,24 @@ static int stat_snapshots(struct call *call, struct entry *entry)
 	return mounter_attrs(call, 0755, &entry->attrs);
 }
 
+static int set_creation_time(struct call *call, const struct store *snapshot, struct attrs *attrs)
+{
+	int rc = snapshot_creation_time(snapshot, &attrs->mtime, &call->err);
+
+	attrs->ctime = attrs->mtime;
+	return rc;
+}
+
+static int stat_snapshot(struct call *call, struct entry *entry)
+{
+	int rc = level_stat(call, entry);
+
+	/* Someone may still be in a snapshot that was removed. */
+	if (rc < 0 || !node_is_named(call->mount, call->node))
+		return rc;
+	return set_creation_time(call, call->scope->store, &entry->attrs);
+}
+
 static int find_snapshot(struct call *call, const char *name, struct entry *entry)
 {
 	struct store *snapshot;
@@ -81,6 +80,8 @@ static int find_snapshot(struct call *call, const char *name, struct entry *entr
 	if (rc < 0)
 		return rc;
 	rc = directory_stat(snapshot, STORE_ROOT, &entry->attrs, &call->err);
+	if (rc == 0)
+		rc = set_creation_time(call, snapshot, &entry->attrs);
 	entry->ops = &snapshot_ops;
 	entry->attrs.ino = snapshot_number(snapshot);
 	snapshot_release(snapshot);
@@ -138,7 +139,7 @@ const struct node_ops snapshot_ops = {
 	.cache = CACHE_ALL,
 	.kind = KIND_SNAPSHOT,
 	.create_scope = create_scope,
-	.stat = level_stat,
+	.stat = stat_snapshot,
 	.lookup = level_lookup,
 	.list = level_list,
 };

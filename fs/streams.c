@@ -1,7 +1,10 @@
 /* import, export and ctl, which pass bytes straight through. import and ctl read as empty. */
+#include "fs/failures.h"
 #include "fs/handle.h"
 #include "fs/live.h"
+#include "fs/permissions.h"
 #include "fs/site.h"
+#include "store/forms/command_stream.h"
 #include "store/live.h"
 
 /* What stdio and cat take as the size of their writes. Each write to import is a commit. */
@@ -21,10 +24,7 @@ static int begin_import(struct call *call, struct import **out)
 
 	if (rc < 0)
 		return rc;
-	/* No umask comes with a write, so records are as open as their directory. */
-	attrs.uid = call->caller.uid;
-	attrs.gid = attrs.mode & S_ISGID ? attrs.gid : call->caller.gid;
-	attrs.mode &= DEFFILEMODE;
+	attrs_for_new_record(call, &attrs);
 	return import_create(call->scope->collection, &attrs, out, &call->err);
 }
 
@@ -32,6 +32,7 @@ static int write_import(struct call *call, struct handle *handle, uint64_t offse
 {
 	struct import_handle *state = (struct import_handle *)handle;
 	struct cancel cancel = call_cancel(call);
+	CLEANUP(free_pointer) struct sticky_user *user = NULL;
 
 	if (state->broken.code)
 		return call_repeat(call, &state->broken);
@@ -39,7 +40,9 @@ static int write_import(struct call *call, struct handle *handle, uint64_t offse
 	if (rc == 0)
 		rc = handle_charge(call, handle, import_memory(state->import) + data.size);
 	if (rc == 0)
-		rc = import_write(state->import, data, &cancel, &call->err);
+		rc = sticky_find_user(call, &user);
+	if (rc == 0)
+		rc = import_write(state->import, data, user, &cancel, &call->err);
 	state->unended = rc == 0;
 	if (rc < 0)
 		state->broken = call_lasting_failure(call);
@@ -137,16 +140,80 @@ const struct node_ops export_ops = {
 	.handle = &export_handle,
 };
 
+struct ctl_handle {
+	struct handle handle;
+	struct command_stream stream;
+	bool unended;	     /* there are writes since the last end */
+	struct error broken; /* a write was lost, so the rest of the stream has a gap */
+};
+
+static int run_command(struct call *call, const struct command *command)
+{
+	CLEANUP(free_pointer) struct sticky_user *user = NULL;
+	struct cancel cancel = call_cancel(call);
+	int rc = command->verb == COMMAND_DELETE ? sticky_find_user(call, &user) : 0;
+
+	if (rc == 0)
+		rc = command_run(call->scope->store, call->scope->collection, command->text, user,
+				 &cancel, &call->err);
+	if (rc == 0 && command->verb == COMMAND_PURGE)
+		failures_purge(call->mount->failures, call->scope->id.collection);
+	return rc;
+}
+
 static int write_ctl(struct call *call, struct handle *handle, uint64_t offset, struct span data)
 {
-	struct cancel cancel = call_cancel(call);
+	struct ctl_handle *state = (struct ctl_handle *)handle;
+	struct command command;
 
-	return command_run(call->scope->store, call->scope->collection, data, &cancel, &call->err);
+	if (state->broken.code)
+		return call_repeat(call, &state->broken);
+
+	int rc = handle_charge(call, handle, command_stream_memory(&state->stream) + data.size);
+	if (rc == 0)
+		rc = command_stream_feed(&state->stream, data, &call->err);
+	state->unended = rc == 0;
+	if (rc < 0)
+		state->broken = call_lasting_failure(call);
+	while (rc == 0) {
+		rc = command_stream_next(&state->stream, &command, &call->err);
+		if (rc <= 0)
+			break;
+		rc = run_command(call, &command);
+	}
+	return rc;
+}
+
+static int end_ctl(struct call *call, struct handle *handle)
+{
+	struct ctl_handle *state = (struct ctl_handle *)handle;
+	struct command command;
+
+	if (!state->unended)
+		return 0;
+	state->unended = false;
+
+	int rc = command_stream_end(&state->stream, &command, &call->err);
+	return rc <= 0 ? rc : run_command(call, &command);
+}
+
+static int flush_ctl(struct call *call, struct handle *handle, uint64_t owner)
+{
+	return owner == handle->last_writer ? end_ctl(call, handle) : 0;
+}
+
+static void finish_ctl(struct mount *mount, struct handle *handle)
+{
+	command_stream_finish(&((struct ctl_handle *)handle)->stream);
 }
 
 static const struct handle_ops ctl_handle = {
-	.size = sizeof(struct handle),
+	.size = sizeof(struct ctl_handle),
 	.write = write_ctl,
+	.flush = flush_ctl,
+	.sync = end_ctl,
+	.release = end_ctl,
+	.finish = finish_ctl,
 };
 
 const struct node_ops ctl_ops = {

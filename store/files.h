@@ -16,8 +16,8 @@ enum area {
 struct place {
 	struct collection *collection;
 	enum area area;
-	/* A file name. In AREA_DOCUMENTS it is a path such as "guide/keys.md", and "" is the top
-	 * folder, which has the attributes of records/. */
+	/* A path such as "guide/keys.md". In AREA_DOCUMENTS "" is the top folder, which has
+	 * the attributes of records/. */
 	const char *path;
 };
 
@@ -31,6 +31,12 @@ extern const char *const collection_links[];
 int file_classify(const struct place *place, enum kind *kind, struct error *err);
 
 int file_stat(const struct place *place, enum kind *kind, struct attrs *attrs, struct error *err);
+/*
+ * Hits name the document guide/keys.md as records/ does, guide%2Fkeys.md. Where no file at the top
+ * of documents/ has such a name, it is an alias of the document: it is not listed, a write to it or
+ * a rename over it makes a new file, and all other calls act on the document. Returns 1 for one.
+ */
+int file_is_alias(const struct place *place, struct error *err);
 /* Appends one whole version, and gives its attributes. */
 int file_read(const struct place *place, struct buffer *out, struct attrs *attrs,
 	      struct error *err);
@@ -50,6 +56,15 @@ int file_write(const struct place *place, struct file_write *write, struct error
 /* Fails now, with ENODATA, if text written to this collection could not be embedded. */
 int file_check_embedder(struct collection *collection, struct error *err);
 
+enum sticky_change {
+	STICKY_OVERWRITE, /* refused with EACCES */
+	STICKY_REMOVE,	  /* or rename, or rename over; refused with EPERM */
+};
+
+/* Checks the record that a write to the place would reach, or every record below a folder. */
+int file_check_sticky(const struct place *place, const struct sticky_user *user,
+		      enum sticky_change change, struct error *err);
+
 /* Removes a record, a document or a scratch file. */
 int file_remove(const struct place *place, struct error *err);
 /*
@@ -68,18 +83,17 @@ int file_read_metadata(const struct place *place, struct buffer *out, struct err
 int file_set_metadata(const struct place *place, const char *key, struct span value, int flags,
 		      struct error *err);
 
-/* Folders in documents/. folder_make takes the mode and owner from `attrs` and fills the rest. */
+/*
+ * Folders. One whose name starts with a dot holds scratch files alone, at any depth, and may be in
+ * any area; others are in documents/. folder_make takes the mode and owner from `attrs` and fills
+ * the rest.
+ */
 int folder_make(const struct place *place, struct attrs *attrs, struct error *err);
 int folder_remove(const struct place *place, struct error *err);
 
 /*
- * Lists an area (path "") or a folder. A name that stays put is visited exactly once, whatever
- * else changes. Reading after 0 starts afresh. One thread at a time may use a listing.
+ * Lists an area (path "") or a folder; see struct listing. Give the folder's present place each
+ * time, since it may be renamed while it is listed.
  */
-struct listing;
-
-int listing_create(const struct place *place, struct listing **out, struct error *err);
-int listing_read(struct listing *listing, uint64_t after, item_visitor visit, void *context,
-		 struct error *err);
-size_t listing_memory(const struct listing *listing);
-void listing_destroy(struct listing *listing);
+int listing_read(struct listing *listing, const struct place *place, uint64_t after,
+		 item_visitor visit, void *context, struct error *err);

@@ -49,8 +49,8 @@ void import_destroy(struct import *import);
  * Commits every record that the piece completes, up to a bad one. A failure sticks, and its
  * message reads "line L: CAUSE; N records kept".
  */
-int import_write(struct import *import, struct span piece, const struct cancel *cancel,
-		 struct error *err);
+int import_write(struct import *import, struct span piece, const struct sticky_user *user,
+		 const struct cancel *cancel, struct error *err);
 /* For close: checks that no record is unfinished, which does not stick, and finishes indexing. */
 int import_end(struct import *import, const struct cancel *cancel, struct error *err);
 size_t import_memory(const struct import *import);
@@ -68,9 +68,9 @@ size_t export_memory(const struct export *export);
 void export_rewind(struct export *export);
 uint64_t export_size(struct collection *collection);
 
-/* Runs one write to `ctl`, for one collection or, if that is NULL, for them all. */
+/* Runs one whole command of `ctl`, for one collection or, if that is NULL, for them all. */
 int command_run(struct store *store, struct collection *collection, struct span text,
-		const struct cancel *cancel, struct error *err);
+		const struct sticky_user *user, const struct cancel *cancel, struct error *err);
 /* Appends stats.json, for one collection or, if that is NULL, for the store. */
 int stats_render(struct store *store, struct collection *collection, struct buffer *out,
 		 struct error *err);

@@ -33,6 +33,17 @@ enum {
 	SET_MTIME = 8,
 };
 
+/*
+ * A user whom the sticky bit of records/ limits: they may remove only their own records, and
+ * overwrite only those and the ones whose mode allows it. NULL stands for a user with no such
+ * limit.
+ */
+struct sticky_user {
+	uint32_t uid;
+	size_t group_count;
+	uint32_t groups[];
+};
+
 /* The values up to KIND_FOLDER are part of the format. */
 enum kind {
 	KIND_ROOT,
@@ -43,7 +54,7 @@ enum kind {
 	KIND_RECORDS,  /* records/ */
 	KIND_LINK,     /* query, wal and the rest */
 	KIND_SCRATCH,
-	KIND_FOLDER, /* in documents/ */
+	KIND_FOLDER, /* in documents/, or for scratch files */
 	KIND_RECORD,
 	KIND_DOCUMENT,
 	KIND_SNAPSHOT,
@@ -60,6 +71,18 @@ struct item {
 
 /* Returns false to stop. It must be quick, and must not call the store. */
 typedef bool (*item_visitor)(void *context, const struct item *item);
+
+/*
+ * The state of reading one directory, for one thread at a time. A name that exists throughout is
+ * visited exactly once, whatever else changes. Reading after 0 starts afresh. Reading after any
+ * cursor that was given works, but fails with EINVAL if that is both far back and of a removed
+ * name.
+ */
+struct listing;
+
+int listing_create(struct listing **out, struct error *err);
+size_t listing_memory(const struct listing *listing);
+void listing_destroy(struct listing *listing);
 
 enum change_kind {
 	CHANGE_ADDED,
@@ -117,8 +140,8 @@ int store_check(const char *dir, bool repair, void (*report)(void *context, cons
 int directory_stat(struct store *store, uint64_t ino, struct attrs *attrs, struct error *err);
 int directory_lookup(struct store *store, uint64_t parent, const char *name, struct attrs *attrs,
 		     struct error *err);
-int directory_list(struct store *store, uint64_t parent, uint64_t after, item_visitor visit,
-		   void *context, struct error *err);
+int directory_list(struct store *store, struct listing *listing, uint64_t parent, uint64_t after,
+		   item_visitor visit, void *context, struct error *err);
 /*
  * Takes the mode and owner from `attrs`, and fills in the rest. A collection's own entries get the
  * same owner, and the widest mode less `umask`.
@@ -151,6 +174,7 @@ int snapshot_list(struct store *store, uint64_t after, item_visitor visit, void 
 		  struct error *err);
 /* A counted reference, which outlives the snapshot's removal as a collection's does. */
 int snapshot_open(struct store *store, const char *name, struct store **out, struct error *err);
+int snapshot_creation_time(const struct store *snapshot, struct timespec *out, struct error *err);
 /* A number that stays with a snapshot across mounts and is not 0; 0 for the live store. */
 uint64_t snapshot_number(const struct store *snapshot);
 void snapshot_release(struct store *snapshot);

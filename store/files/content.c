@@ -86,7 +86,8 @@ static int inherit(struct content *content, struct db *db, const struct place *p
 	struct stored source = file->stored;
 	int rc = file->has_record;
 
-	buffer_set(&id, buffer_span(&record->id));
+	/* The id that the name stands for may have changed since the draft was prepared. */
+	buffer_set(&id, buffer_span(file->id.data ? &file->id : &record->id));
 	if (id.failed)
 		return error_nomem(err);
 	if (!file->has_record)

@@ -55,23 +55,6 @@ int directory_lookup(struct store *store, uint64_t parent, const char *name, str
 	return rc;
 }
 
-int directory_list(struct store *store, uint64_t parent, uint64_t after, item_visitor visit,
-		   void *context, struct error *err)
-{
-	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(buffer_finish) struct buffer name = {0};
-	struct entry entry;
-	int rc = reader_begin(&reader, store->engine, err);
-
-	while (rc >= 0 &&
-	       (rc = entry_next(reader.db, parent, AREA_HOME, after, &entry, &name, err)) > 0) {
-		after = entry.attrs.ino;
-		if (!visit(context, &(struct item){name.data, entry.kind, entry.attrs, after}))
-			return 0;
-	}
-	return rc;
-}
-
 int directory_path(struct store *store, uint64_t ino, struct buffer *out, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
@@ -209,7 +192,8 @@ static int remove_entry(struct txn *txn, const struct entry *entry, struct error
 
 	if (entry->kind == KIND_COLLECTION)
 		rc = remove_collection(txn, entry->attrs.ino, err);
-	else if ((rc = entry_next(txn->db, entry->attrs.ino, AREA_HOME, 0, &child, NULL, err)) > 0)
+	else if ((rc = entry_next(txn->db, address_in(entry->attrs.ino, ""), &child, NULL, err)) >
+		 0)
 		rc = error_set(err, ENOTEMPTY, "the directory is not empty");
 	return rc < 0 ? rc : entry_delete(txn->db, entry->attrs.ino, err);
 }

@@ -24,6 +24,17 @@ int file_stat(const struct place *place, enum kind *kind, struct attrs *attrs, s
 	return 0;
 }
 
+int file_is_alias(const struct place *place, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	CLEANUP(file_finish) struct file file = {0};
+	int rc = find(place, &reader, &file, err);
+
+	if (rc < 0)
+		return rc == -ENOENT ? 0 : rc;
+	return file.is_alias;
+}
+
 int file_read(const struct place *place, struct buffer *out, struct attrs *attrs, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
@@ -79,7 +90,7 @@ static int check_removable(struct db *db, const struct place *place, const struc
 	if (file->kind != KIND_FOLDER || !place->path[0])
 		return error_set(err, ENOTDIR, "it is not a folder");
 
-	int rc = folder_has_content(db, place->collection->ino, place->path, err);
+	int rc = folder_has_content(db, place, err);
 	return rc <= 0 ? rc : error_set(err, ENOTEMPTY, "the folder is not empty");
 }
 

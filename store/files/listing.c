@@ -1,35 +1,65 @@
 /*
- * records/ and a collection's directory are listed in the order of inode numbers, which are their
- * cursors. A folder of documents has no such order, so its names are taken when the listing starts.
+ * A listing goes through a directory in the order of keys, and resumes after the key that it gave
+ * last. A key depends on the name alone, so replacing a file neither repeats nor skips its name.
+ *
+ * A cursor is the hash of a key. The listing remembers the latest keys that it gave, so it can
+ * resume after one whose file is gone. It finds an older one by reading the directory again.
+ *
+ * So that a reader who keeps making names comes to an end, a listing stops at the key that was the
+ * last when it started, and leaves out records that the log shows to be newer than its start.
+ *
+ * The names in a folder of documents are not in the order of any index, so they are collected and
+ * sorted when the listing starts.
  */
 #include "store/files/paths.h"
 #include "store/files/places.h"
 #include "store/forms/name.h"
+#include "store/tables/record_names.h"
 
+#include <assert.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
-struct listing {
-	struct collection *collection;
-	enum area area;
-	struct buffer folder;
-	struct buffer names; /* each ends in a NUL */
-	const char **sorted;
-	size_t count, last_name;
+/* A listing remembers between this many bytes of keys and twice as many, and its latest read. */
+#define REMEMBERED_KEY_BYTES ((size_t)512 << 10)
+
+/* The first byte of a key. A name or an id follows. */
+enum key_kind {
+	KEY_NAME = 'n',
+	KEY_RECORD_ID = 'r',
 };
 
-int listing_create(const struct place *place, struct listing **out, struct error *err)
+struct listing {
+	bool started;
+	uint64_t log_position;		  /* at the start */
+	struct buffer last_name, last_id; /* at the start; absent if there was none */
+	/* Keys that were given, oldest first. Each is followed by its size, as a uint32_t. */
+	struct buffer older_keys, newer_keys;
+
+	/* For a folder of documents. */
+	struct buffer names; /* each ends in a NUL */
+	const char **sorted;
+	size_t name_count;
+};
+
+/* One call's reading of a listing. */
+struct scan {
+	struct listing *listing;
+	struct db *db;
+	uint64_t parent;	   /* the collection, or a directory above collections */
+	const struct place *place; /* NULL above collections */
+	struct buffer key;	   /* of the latest item; empty before the first */
+	uint64_t sought_cursor;	   /* if not 0, items are skipped up to the one that has it */
+	item_visitor visit;
+	void *context;
+};
+
+int listing_create(struct listing **out, struct error *err)
 {
 	struct listing *listing = calloc(1, sizeof(*listing));
 
 	if (!listing)
 		return error_nomem(err);
-	listing->collection = collection_retain(place->collection);
-	listing->area = place->area;
-	buffer_add_text(&listing->folder, place->path);
-	if (listing->folder.failed) {
-		listing_destroy(listing);
-		return error_nomem(err);
-	}
 	*out = listing;
 	return 0;
 }
@@ -39,7 +69,7 @@ static void forget_names(struct listing *listing)
 	buffer_finish(&listing->names);
 	free((void *)listing->sorted);
 	listing->sorted = NULL;
-	listing->count = 0;
+	listing->name_count = 0;
 }
 
 void listing_destroy(struct listing *listing)
@@ -47,68 +77,262 @@ void listing_destroy(struct listing *listing)
 	if (!listing)
 		return;
 	forget_names(listing);
-	buffer_finish(&listing->folder);
-	collection_release(listing->collection);
+	buffer_finish(&listing->last_name);
+	buffer_finish(&listing->last_id);
+	buffer_finish(&listing->older_keys);
+	buffer_finish(&listing->newer_keys);
 	free(listing);
 }
 
 size_t listing_memory(const struct listing *listing)
 {
-	return sizeof(*listing) + listing->names.capacity + listing->count * sizeof(char *);
+	return sizeof(*listing) + listing->older_keys.capacity + listing->newer_keys.capacity +
+	       listing->names.capacity + listing->name_count * sizeof(char *);
 }
 
-/* Merges the area's entries with, in records/, the records. */
-static int list_by_ino(struct listing *listing, struct db *db, uint64_t after, item_visitor visit,
-		       void *context, struct error *err)
+static uint64_t cursor_of_key(struct span key)
 {
-	CLEANUP(buffer_finish) struct buffer entry_name = {0};
-	uint64_t collection = listing->collection->ino;
-	char record_name[NAME_SIZE];
-	struct entry entry;
-	SQL(sql, db,
-	    "SELECT " ATTR_COLUMNS
-	    ", size, id FROM records WHERE collection = ? AND ino > ? ORDER BY ino",
-	    INT(collection), INT(after));
-	int records = listing->area == AREA_RECORDS ? sql_step(&sql, err) : 0;
-	int entries = entry_next(db, collection, listing->area, after, &entry, &entry_name, err);
-
-	while (records >= 0 && entries >= 0 && (records || entries)) {
-		bool is_entry =
-			entries && (!records || entry.attrs.ino < (uint64_t)sql_int(&sql, 0));
-		struct item item = {.name = entry_name.data};
-
-		if (is_entry) {
-			item.kind = entry.kind;
-			item.attrs = entry.attrs;
-		} else {
-			name_from_id(sql_span(&sql, ATTR_COUNT + 1), record_name);
-			item = (struct item){record_name, KIND_RECORD, attrs_from_row(&sql), 0};
-		}
-		item.cursor = item.attrs.ino;
-		if (!visit(context, &item))
-			return 0;
-		if (is_entry)
-			entries = entry_next(db, collection, listing->area, item.cursor, &entry,
-					     &entry_name, err);
-		else
-			records = sql_step(&sql, err);
-	}
-	return records < 0 ? records : entries;
+	return (XXH3_64bits(key.data, key.size) >> 3) + 1;
 }
+
+static void remember_key(struct listing *listing, struct span key)
+{
+	uint32_t size = (uint32_t)key.size;
+
+	buffer_add_span(&listing->newer_keys, key);
+	buffer_add(&listing->newer_keys, &size, sizeof(size));
+}
+
+/* The key that has the cursor, or an absent span. */
+static struct span find_key(const struct buffer *keys, uint64_t cursor)
+{
+	for (size_t end = keys->failed ? 0 : keys->size; end > 0;) {
+		uint32_t size;
+
+		memcpy(&size, keys->data + end - sizeof(size), sizeof(size));
+		assert(end >= sizeof(size) + size);
+		end -= sizeof(size) + size;
+
+		struct span key = {keys->data + end, size};
+		if (cursor_of_key(key) == cursor)
+			return key;
+	}
+	return (struct span){0};
+}
+
+/* Sets the scan to go on after a cursor that is not 0. */
+static int resume(struct scan *scan, uint64_t after, struct error *err)
+{
+	struct listing *listing = scan->listing;
+	struct span key = find_key(&listing->newer_keys, after);
+
+	if (!key.data)
+		key = find_key(&listing->older_keys, after);
+	if (!key.data) {
+		scan->sought_cursor = after;
+		return 0;
+	}
+	buffer_set(&scan->key, key);
+	if (listing->newer_keys.size > REMEMBERED_KEY_BYTES) {
+		buffer_finish(&listing->older_keys);
+		listing->older_keys = listing->newer_keys;
+		listing->newer_keys = (struct buffer){0};
+	}
+	return buffer_check(&scan->key, err);
+}
+
+/* The name or id in the scan's key if that is of this kind, and otherwise an empty one. */
+static struct span key_text(const struct scan *scan, enum key_kind kind)
+{
+	if (scan->key.size == 0 || scan->key.data[0] != (char)kind)
+		return span_of("");
+	return (struct span){scan->key.data + 1, scan->key.size - 1};
+}
+
+/* Passes an item to the visitor. Returns 1 if the visitor wants no more, and 0 to go on. */
+static int offer(struct scan *scan, enum key_kind kind, struct span text, struct item *item,
+		 struct error *err)
+{
+	char first_byte = (char)kind;
+
+	buffer_truncate(&scan->key, 0);
+	buffer_add(&scan->key, &first_byte, 1);
+	buffer_add_span(&scan->key, text);
+	if (scan->key.failed)
+		return error_nomem(err);
+	item->cursor = cursor_of_key(buffer_span(&scan->key));
+	if (scan->sought_cursor) {
+		if (scan->sought_cursor == item->cursor)
+			scan->sought_cursor = 0;
+		return 0;
+	}
+	remember_key(scan->listing, buffer_span(&scan->key));
+	if (scan->listing->newer_keys.failed) {
+		buffer_finish(&scan->listing->newer_keys);
+		return error_nomem(err);
+	}
+	return scan->visit(scan->context, item) ? 0 : 1;
+}
+
+static enum area area_of(const struct scan *scan)
+{
+	return scan->place ? scan->place->area : AREA_HOME;
+}
+
+static const char *folder_of(const struct scan *scan)
+{
+	return scan->place ? scan->place->path : "";
+}
+
+/* Sets `path` to that of a name in the scan's folder. */
+static void set_path(const struct scan *scan, struct span name, struct buffer *path)
+{
+	buffer_set(path, span_of(folder_of(scan)));
+	if (path->size)
+		buffer_add_text(path, "/");
+	buffer_add_span(path, name);
+}
+
+static bool has_records(const struct scan *scan)
+{
+	return area_of(scan) == AREA_RECORDS && !folder_of(scan)[0];
+}
+
+/* Like the two functions after it, this returns as offer() does. */
+static int scan_entries(struct scan *scan, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer after = {0};
+	CLEANUP(buffer_finish) struct buffer last = {0};
+	CLEANUP(buffer_finish) struct buffer path = {0};
+
+	if (!scan->listing->last_name.data || key_text(scan, KEY_RECORD_ID).size)
+		return 0;
+	set_path(scan, key_text(scan, KEY_NAME), &after);
+	set_path(scan, buffer_span(&scan->listing->last_name), &last);
+
+	size_t prefix_size = last.size - scan->listing->last_name.size;
+	while (!after.failed && !last.failed) {
+		struct address address = {scan->parent, area_of(scan), buffer_span(&after)};
+		struct entry entry;
+		int rc = entry_next(scan->db, address, &entry, &path, err);
+
+		if (rc <= 0)
+			return rc;
+		if (span_compare(buffer_span(&path), buffer_span(&last)) > 0)
+			return 0;
+		buffer_set(&after, buffer_span(&path));
+
+		const char *name = path.data + prefix_size;
+		const char *slash = strchr(name, '/');
+		if (slash) {
+			/* Skip all that is inside this folder. */
+			buffer_truncate(&after, (size_t)(slash + 1 - path.data));
+			buffer_add_text(&after, "\xff");
+			continue;
+		}
+		rc = offer(scan, KEY_NAME, span_of(name),
+			   &(struct item){name, entry.kind, entry.attrs, 0}, err);
+		if (rc != 0)
+			return rc;
+	}
+	return error_nomem(err);
+}
+
+static int offer_record(void *context, struct span id, uint64_t version, const struct attrs *attrs,
+			struct error *err)
+{
+	struct scan *scan = context;
+	char name[NAME_SIZE];
+
+	if (version > scan->listing->log_position && !scan->sought_cursor) {
+		int is_new = record_was_added_since(scan->db, scan->parent, id, version,
+						    scan->listing->log_position, err);
+
+		if (is_new != 0)
+			return is_new < 0 ? is_new : 0;
+	}
+	name_from_id(id, name);
+	return offer(scan, KEY_RECORD_ID, id, &(struct item){name, KIND_RECORD, *attrs, 0}, err);
+}
+
+static int scan_records(struct scan *scan, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer after = {0};
+
+	if (!scan->listing->last_id.data)
+		return 0;
+	/* A copy, since the scan's key changes while the statement runs. */
+	buffer_set(&after, key_text(scan, KEY_RECORD_ID));
+	if (after.failed)
+		return error_nomem(err);
+	return records_scan_attrs(scan->db, scan->parent, buffer_span(&after),
+				  buffer_span(&scan->listing->last_id), offer_record, scan, err);
+}
+
+/* The index of the first collected name that sorts after `name`. */
+static size_t first_name_after(const struct listing *listing, struct span name)
+{
+	size_t low = 0;
+	size_t high = listing->name_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (span_compare(span_of(listing->sorted[middle]), name) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static int scan_collected_names(struct scan *scan, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer path = {0};
+	const struct listing *listing = scan->listing;
+	int rc = 0;
+
+	for (size_t i = first_name_after(listing, key_text(scan, KEY_NAME));
+	     rc == 0 && i < listing->name_count; i++) {
+		CLEANUP(file_finish) struct file file = {0};
+		const char *name = listing->sorted[i];
+
+		if (i > 0 && strcmp(name, listing->sorted[i - 1]) == 0)
+			continue;
+		set_path(scan, span_of(name), &path);
+		if (path.failed)
+			return error_nomem(err);
+
+		struct place place = {scan->place->collection, AREA_DOCUMENTS, path.data};
+		/* A name that is only being skipped counts even if its file is gone. */
+		if (!scan->sought_cursor)
+			rc = place_resolve(scan->db, &place, &file, err);
+		if (rc == 0 && (file.exists || scan->sought_cursor))
+			rc = offer(scan, KEY_NAME, span_of(name),
+				   &(struct item){name, file.kind, file.attrs, 0}, err);
+	}
+	return rc;
+}
+
+struct name_collector {
+	struct listing *listing;
+	size_t prefix_size; /* of the folder's path and its slash */
+	size_t latest_name; /* where it starts in the listing's names */
+};
 
 /* Keeps the name that a path has in the folder, unless it is the one kept last. */
-static int note_name(void *context, const char *path, uint64_t ino, struct error *err)
+static int collect_name(void *context, const char *path, uint64_t ino, struct error *err)
 {
-	struct listing *listing = context;
-	struct buffer *names = &listing->names;
-	const char *name = path + listing->folder.size + (listing->folder.size > 0);
+	struct name_collector *collector = context;
+	struct buffer *names = &collector->listing->names;
+	const char *name = path + collector->prefix_size;
 	size_t size = strcspn(name, "/");
 
-	if (listing->count && names->size - listing->last_name == size + 1 &&
-	    memcmp(names->data + listing->last_name, name, size) == 0)
+	if (names->size - collector->latest_name == size + 1 &&
+	    memcmp(names->data + collector->latest_name, name, size) == 0)
 		return 0;
-	listing->last_name = names->size;
-	listing->count++;
+	collector->latest_name = names->size;
+	collector->listing->name_count++;
 	buffer_add(names, name, size);
 	buffer_add(names, "", 1);
 	return buffer_check(names, err);
@@ -119,66 +343,113 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static int take_names(struct listing *listing, struct error *err)
+static int collect_names(struct listing *listing, const struct place *folder, struct error *err)
 {
 	CLEANUP(walk_finish) struct walk walk = {0};
+	struct name_collector collector = {listing, strlen(folder->path) + !!folder->path[0], 0};
 	int rc = 1;
 
 	forget_names(listing);
 	while (rc > 0) {
 		CLEANUP(reader_finish) struct reader reader = {0};
 
-		if ((rc = collection_read(listing->collection, &reader, err)) == 0)
-			rc = folder_walk(reader.db, listing->collection->ino, listing->folder.data,
-					 &walk, note_name, listing, err);
+		rc = collection_read(folder->collection, &reader, err);
+		if (rc == 0)
+			rc = folder_walk(reader.db, folder, &walk, collect_name, &collector, err);
 	}
 	if (rc < 0)
 		return rc;
-	if (!(listing->sorted = calloc(listing->count + 1, sizeof(char *))))
+	listing->sorted = calloc(listing->name_count + 1, sizeof(char *));
+	if (!listing->sorted)
 		return error_nomem(err);
 
 	const char *name = listing->names.data;
-	for (size_t i = 0; i < listing->count; i++, name += strlen(name) + 1)
+	for (size_t i = 0; i < listing->name_count; i++, name += strlen(name) + 1)
 		listing->sorted[i] = name;
-	qsort((void *)listing->sorted, listing->count, sizeof(char *), compare_names);
+	qsort((void *)listing->sorted, listing->name_count, sizeof(char *), compare_names);
 	return 0;
 }
 
-static int list_names(struct listing *listing, struct db *db, uint64_t after, item_visitor visit,
-		      void *context, struct error *err)
+/* Notes where the directory ends now. */
+static int find_last_keys(struct scan *scan, struct error *err)
 {
+	CLEANUP(buffer_finish) struct buffer prefix = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
+	struct listing *listing = scan->listing;
 
-	for (size_t i = after; i < listing->count; i++) {
-		CLEANUP(file_finish) struct file file = {0};
-		const char *name = listing->sorted[i];
+	buffer_finish(&listing->last_name);
+	buffer_finish(&listing->last_id);
+	set_path(scan, span_of(""), &prefix);
+	if (prefix.failed)
+		return error_nomem(err);
 
-		if (i > 0 && strcmp(name, listing->sorted[i - 1]) == 0)
-			continue;
-		buffer_set(&path, buffer_span(&listing->folder));
-		buffer_printf(&path, "%s%s", path.size ? "/" : "", name);
-		if (path.failed)
-			return error_nomem(err);
-
-		struct place place = {listing->collection, AREA_DOCUMENTS, path.data};
-		int rc = place_resolve(db, &place, &file, err);
-		if (rc < 0)
-			return rc;
-		if (file.exists &&
-		    !visit(context, &(struct item){name, file.kind, file.attrs, i + 1}))
-			break;
-	}
-	return 0;
+	struct address address = {scan->parent, area_of(scan), buffer_span(&prefix)};
+	int rc = entry_last_name(scan->db, address, &path, err);
+	if (rc > 0)
+		buffer_add_text(&listing->last_name, path.data + prefix.size);
+	if (rc >= 0 && has_records(scan))
+		rc = record_last_id(scan->db, scan->parent, &listing->last_id, err);
+	return rc < 0 ? rc : buffer_check(&listing->last_name, err);
 }
 
-int listing_read(struct listing *listing, uint64_t after, item_visitor visit, void *context,
-		 struct error *err)
+static int read_listing(struct scan *scan, uint64_t after, struct error *err)
+{
+	bool is_collected = area_of(scan) == AREA_DOCUMENTS;
+	int rc = after ? resume(scan, after, err) : 0;
+
+	if (rc == 0 && !scan->listing->started && !is_collected)
+		rc = find_last_keys(scan, err);
+	if (rc == 0) {
+		scan->listing->started = true;
+		rc = is_collected ? scan_collected_names(scan, err) : scan_entries(scan, err);
+	}
+	if (rc == 0 && has_records(scan))
+		rc = scan_records(scan, err);
+	buffer_finish(&scan->key);
+	if (rc == 0 && scan->sought_cursor)
+		return error_set(
+			err, EINVAL,
+			"the name at this position of the listing is gone; read the directory from its start");
+	return rc < 0 ? rc : 0;
+}
+
+int listing_read(struct listing *listing, const struct place *place, uint64_t after,
+		 item_visitor visit, void *context, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	bool by_name = listing->area == AREA_DOCUMENTS;
-	int rc = by_name && (after == 0 || !listing->sorted) ? take_names(listing, err) : 0;
+	struct scan scan = {.listing = listing,
+			    .parent = place->collection->ino,
+			    .place = place,
+			    .visit = visit,
+			    .context = context};
+	int rc = 0;
 
-	if (rc < 0 || (rc = collection_read(listing->collection, &reader, err)) < 0)
+	if (after == 0 || !listing->started) {
+		listing->started = false;
+		listing->log_position = place->collection->log_position;
+		if (place->area == AREA_DOCUMENTS)
+			rc = collect_names(listing, place, err);
+	}
+	if (rc == 0)
+		rc = collection_read(place->collection, &reader, err);
+	if (rc < 0)
 		return rc;
-	return (by_name ? list_names : list_by_ino)(listing, reader.db, after, visit, context, err);
+	scan.db = reader.db;
+	return read_listing(&scan, after, err);
+}
+
+int directory_list(struct store *store, struct listing *listing, uint64_t parent, uint64_t after,
+		   item_visitor visit, void *context, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	struct scan scan = {
+		.listing = listing, .parent = parent, .visit = visit, .context = context};
+	int rc = reader_begin(&reader, store->engine, err);
+
+	if (rc < 0)
+		return rc;
+	if (after == 0)
+		listing->started = false;
+	scan.db = reader.db;
+	return read_listing(&scan, after, err);
 }

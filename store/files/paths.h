@@ -1,14 +1,24 @@
 /*
- * Ids as paths in documents/. The first name of a path is escaped as in records/, so that a file
- * there can stand for any id; the names below it stand for themselves. An id is shown as a path
- * if each of its parts can be a name, and none of the folders on the way is itself a document.
+ * Ids as paths in documents/. A document's path is its id, with no escapes, provided that each part
+ * can be a name, that none of the folders on the way is itself a document, and that the first name
+ * is not taken by a document of the other sort. That other sort is every document which fails these
+ * tests: it is shown at the top, under its escaped name as in records/.
  */
 #pragma once
 
+#include "store/files.h"
 #include "store/sql/db.h"
 
-/* Sets `id`. The path is not a shortened name; a folder's ends in a slash. */
-int path_to_id(const char *path, struct buffer *id, struct error *err);
+/* Whether a name on the path starts with a dot, so that no record can be there. */
+bool path_is_scratch(const char *path);
+/* Checks the length, and the last name. */
+int path_check(const char *path, struct error *err);
+/*
+ * Sets `id` to that of the document which is shown at the path, or else to the one that a new
+ * document there would get. The path is neither a shortened name nor a scratch file's.
+ */
+int path_to_id(struct db *db, uint64_t collection, const char *path, struct buffer *id,
+	       struct error *err);
 
 /* Returns 0 to go on. The path lasts for the call, and `ino` is 0 for a document. */
 typedef int (*path_visitor)(void *context, const char *path, uint64_t ino, struct error *err);
@@ -23,9 +33,9 @@ struct walk {
  * Visits the folders, scratch files and documents anywhere below a folder ("" for the top), a few
  * thousand at most. Returns 1 if there is more, or if a visit returned 1, which ends the walk.
  */
-int folder_walk(struct db *db, uint64_t collection, const char *folder, struct walk *walk,
-		path_visitor visit, void *context, struct error *err);
+int folder_walk(struct db *db, const struct place *folder, struct walk *walk, path_visitor visit,
+		void *context, struct error *err);
 void walk_finish(struct walk *walk);
 
 /* 1 if anything lies below the folder, and 0 if not. */
-int folder_has_content(struct db *db, uint64_t collection, const char *folder, struct error *err);
+int folder_has_content(struct db *db, const struct place *folder, struct error *err);

@@ -21,13 +21,6 @@ struct address place_address(const struct place *place)
 	return (struct address){place->collection->ino, place->area, span_of(place->path)};
 }
 
-static const char *last_name(const struct place *place)
-{
-	const char *slash = strrchr(place->path, '/');
-
-	return slash ? slash + 1 : place->path;
-}
-
 static int classify_at_home(const char *name, enum kind *kind, struct error *err)
 {
 	bool taken = strcmp(name, RECORDS_NAME) == 0 || strcmp(name, ".live") == 0;
@@ -43,34 +36,32 @@ static int classify_at_home(const char *name, enum kind *kind, struct error *err
 
 int file_classify(const struct place *place, enum kind *kind, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer id = {0};
-	const char *name = last_name(place);
-	int rc = name_check(span_of(name), err);
+	int rc = path_check(place->path, err);
 
 	if (rc < 0)
 		return rc;
 	if (place->area == AREA_HOME)
-		return classify_at_home(name, kind, err);
-	*kind = place->area == AREA_RECORDS ? KIND_RECORD : KIND_DOCUMENT;
-	if (name[0] == '.')
+		return classify_at_home(place->path, kind, err);
+	if (path_is_scratch(place->path))
 		*kind = KIND_SCRATCH;
-	else if (name != place->path || !name_is_shortened(name))
-		rc = path_to_id(place->path, &id, err);
-	return rc;
+	else
+		*kind = place->area == AREA_RECORDS ? KIND_RECORD : KIND_DOCUMENT;
+	return 0;
 }
 
 int folder_check_name(const struct place *place, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer path = {0};
-	CLEANUP(buffer_finish) struct buffer id = {0};
+	enum kind kind;
 
-	if (place->area != AREA_DOCUMENTS)
-		return error_set(err, EPERM, "a collection has folders only in documents/");
-	if (last_name(place)[0] == '.')
-		return error_set(err, EPERM,
-				 "a folder's name cannot start with a dot; leave it out");
-	buffer_printf(&path, "%s/", place->path);
-	return path.failed ? error_nomem(err) : path_to_id(path.data, &id, err);
+	if (place->area != AREA_DOCUMENTS && !path_is_scratch(place->path))
+		return error_set(
+			err, EPERM,
+			"outside documents/ a folder is for scratch files, and its name starts with a dot");
+	if (!strchr(place->path, '/') && !path_is_scratch(place->path) &&
+	    name_is_shortened(place->path))
+		return error_set(err, EINVAL,
+				 "a folder's name cannot end in %%~ and 32 hex digits; rename it");
+	return file_classify(place, &kind, err);
 }
 
 static int find_entry(struct db *db, struct address address, struct file *file, struct error *err)
@@ -91,16 +82,21 @@ static struct address records_address(const struct place *place)
 	return (struct address){place->collection->ino, AREA_HOME, span_of(RECORDS_NAME)};
 }
 
-static int find_record(struct db *db, const struct place *place, struct file *file,
-		       struct error *err)
+/* With `as_record_name`, the path is read as a name in records/ would be. */
+static int find_record(struct db *db, const struct place *place, bool as_record_name,
+		       struct file *file, struct error *err)
 {
 	uint64_t collection = place->collection->ino;
 	int rc;
 
-	if (!strchr(place->path, '/'))
+	if (as_record_name) {
 		rc = record_find_name(db, collection, place->path, &file->stored, &file->id, err);
-	else if ((rc = path_to_id(place->path, &file->id, err)) == 0)
-		rc = record_find(db, collection, buffer_span(&file->id), &file->stored, err);
+	} else {
+		rc = path_to_id(db, collection, place->path, &file->id, err);
+		if (rc == 0)
+			rc = record_find(db, collection, buffer_span(&file->id), &file->stored,
+					 err);
+	}
 	file->has_record = rc > 0;
 	file->exists = rc > 0 && (file->kind == KIND_RECORD || file->stored.document_size >= 0);
 	if (file->exists) {
@@ -117,8 +113,7 @@ static int find_folder(struct db *db, const struct place *place, struct file *fi
 {
 	int rc = find_entry(db, place_address(place), file, err);
 
-	if (rc != 0 ||
-	    (rc = folder_has_content(db, place->collection->ino, place->path, err)) <= 0 ||
+	if (rc != 0 || (rc = folder_has_content(db, place, err)) <= 0 ||
 	    (rc = find_entry(db, records_address(place), file, err)) <= 0)
 		return rc;
 
@@ -138,12 +133,14 @@ int place_resolve(struct db *db, const struct place *place, struct file *file, s
 		rc = find_entry(db, records_address(place), file, err);
 		if (place->area == AREA_DOCUMENTS)
 			file->kind = KIND_FOLDER;
-	} else if (place->area == AREA_HOME || last_name(place)[0] == '.') {
+	} else if (place->area == AREA_HOME || path_is_scratch(place->path)) {
 		if ((rc = find_entry(db, place_address(place), file, err)) == 0)
 			rc = file_classify(place, &file->kind, err);
 	} else {
+		bool is_shortened = !strchr(place->path, '/') && name_is_shortened(place->path);
+
 		file->kind = place->area == AREA_RECORDS ? KIND_RECORD : KIND_DOCUMENT;
-		rc = find_record(db, place, file, err);
+		rc = find_record(db, place, place->area == AREA_RECORDS || is_shortened, file, err);
 		if (rc == 0 && !file->exists && place->area == AREA_DOCUMENTS)
 			rc = find_folder(db, place, file, err);
 	}
@@ -154,6 +151,11 @@ int place_find(struct db *db, const struct place *place, struct file *file, stru
 {
 	int rc = place_resolve(db, place, file, err);
 
+	if (rc == 0 && !file->exists && file->kind == KIND_DOCUMENT && strchr(place->path, '%') &&
+	    !strchr(place->path, '/')) {
+		rc = find_record(db, place, true, file, err);
+		file->is_alias = file->exists;
+	}
 	if (rc == -EPERM || (rc == 0 && !file->exists))
 		return error_set(err, ENOENT, "there is no such file");
 	return rc;
@@ -201,7 +203,7 @@ int place_touch_parent(struct txn *txn, const struct place *place, struct error 
 	struct entry parent;
 	int rc;
 
-	if (place->area == AREA_HOME) {
+	if (place->area == AREA_HOME && !slash) {
 		rc = entry_get(txn->db, address.parent, &parent, NULL, err);
 	} else {
 		address.name.size = slash ? (size_t)(slash - place->path) : 0;

@@ -13,13 +13,14 @@ struct file {
 	bool has_record;      /* for a document, also if its record has no text */
 	struct stored stored; /* if has_record */
 	bool derived;	      /* a folder that has no entry, and exists through what it holds */
+	bool is_alias;	      /* see file_is_alias */
 };
 
 void file_finish(struct file *file);
 
 /* Succeeds if nothing is there too, but not for a name that nothing could have. */
 int place_resolve(struct db *db, const struct place *place, struct file *file, struct error *err);
-/* ENOENT unless something is there. */
+/* ENOENT unless something is there. Unlike place_resolve, it follows an alias. */
 int place_find(struct db *db, const struct place *place, struct file *file, struct error *err);
 /*
  * An editor renames `f` to `f~`, and then makes `f` again. A shortened name does not tell the id

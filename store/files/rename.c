@@ -26,6 +26,20 @@ static void move_finish(struct move *move)
 	content_finish(&move->content);
 }
 
+static int check_folder_move(const struct place *from, const struct place *to, struct error *err)
+{
+	int rc = folder_check_name(to, err);
+
+	if (rc < 0 || path_is_scratch(from->path) == path_is_scratch(to->path))
+		return rc;
+	/* At EXDEV mv copies the files, so that each is checked and embedded as it is written. */
+	if (path_is_scratch(from->path))
+		return error_set(err, EXDEV,
+				 "scratch files become documents one by one; copy the folder");
+	return error_set(err, EPERM,
+			 "a folder of documents cannot become one of scratch files; copy it");
+}
+
 static int check_kinds(const struct move *move, struct error *err)
 {
 	enum kind from = move->source.kind;
@@ -34,12 +48,19 @@ static int check_kinds(const struct move *move, struct error *err)
 	if (from == KIND_FOLDER && move->target.exists && to != KIND_FOLDER)
 		return error_set(err, ENOTDIR, "a folder cannot replace a file");
 	if (from == KIND_FOLDER)
-		return folder_check_name(move->to, err);
+		return check_folder_move(move->from, move->to, err);
 	if (to == KIND_FOLDER)
 		return error_set(err, EISDIR, "a file cannot replace a folder");
 	if ((from != KIND_SCRATCH && !kind_is_record(from)) || to == KIND_LINK ||
 	    to == KIND_RECORDS)
 		return error_set(err, EPERM, "a collection's own entries keep their names");
+	/* An editor renames a file to a backup's name, writes a new file, and removes the backup.
+	 */
+	if (move->source.is_alias &&
+	    strncmp(move->to->path, move->from->path, strlen(move->from->path)) == 0)
+		return error_set(
+			err, EPERM,
+			"this is a hit's name for a document, which cannot be edited through it; use the document's own path");
 	if (from == KIND_SCRATCH || from == to)
 		return 0;
 	if (kind_is_record(to))
@@ -215,8 +236,8 @@ static int move_below(struct move *move, const char *path, uint64_t ino, struct 
 	if (new_path.failed)
 		return error_nomem(err);
 
-	struct place from = {move->from->collection, AREA_DOCUMENTS, path};
-	struct place to = {move->to->collection, AREA_DOCUMENTS, new_path.data};
+	struct place from = {move->from->collection, move->from->area, path};
+	struct place to = {move->to->collection, move->to->area, new_path.data};
 	if (ino)
 		return move_entry(move, ino, &to, err);
 
@@ -237,16 +258,15 @@ static int move_folder(struct move *move, struct error *err)
 	CLEANUP(walk_finish) struct walk walk = {0};
 	struct db *db = move->txn.db;
 	size_t size = strlen(move->from->path);
-	int rc = folder_has_content(db, move->to->collection->ino, move->to->path, err);
+	int rc = folder_has_content(db, move->to, err);
 
 	if (rc != 0)
 		return rc < 0 ? rc
 			      : error_set(err, ENOTEMPTY, "the folder to replace is not empty");
-	if (move->from->collection == move->to->collection &&
+	if (move->from->collection == move->to->collection && move->from->area == move->to->area &&
 	    strncmp(move->from->path, move->to->path, size) == 0 && move->to->path[size] == '/')
 		return error_set(err, EINVAL, "a folder cannot move into itself");
-	while ((rc = folder_walk(db, move->from->collection->ino, move->from->path, &walk,
-				 collect_path, &paths, err)) > 0)
+	while ((rc = folder_walk(db, move->from, &walk, collect_path, &paths, err)) > 0)
 		;
 	if (rc < 0 || (rc = place_keep_folder(&move->txn, move->from, &move->source, err)) < 0)
 		return rc;
@@ -293,6 +313,11 @@ static int commit(struct move *move, bool replace, struct error *err)
 	if (prepared.ino != move->source.attrs.ino || target_kind != move->target.kind ||
 	    (move->source.kind != KIND_FOLDER &&
 	     time_to_nanoseconds(prepared.ctime) != time_to_nanoseconds(move->source.attrs.ctime)))
+		return 1;
+	/* The id that a name in documents/ stands for depends on the other documents. */
+	if (move->target.kind == KIND_DOCUMENT && move->source.kind != KIND_FOLDER &&
+	    move->target.id.data &&
+	    !span_equal(buffer_span(&move->target.id), buffer_span(&move->content.draft.record.id)))
 		return 1;
 	if ((rc = place_keep_parents(txn, move->from, err)) < 0 || (rc = apply(move, err)) < 0 ||
 	    (rc = place_touch_parent(txn, move->from, err)) < 0 ||

@@ -48,16 +48,36 @@ static struct span take_word(struct cursor *cursor)
 	return word;
 }
 
+static const char *const verbs[] = {
+	[COMMAND_SYNC] = "sync",       [COMMAND_PURGE] = "purge",   [COMMAND_VACUUM] = "vacuum",
+	[COMMAND_REINDEX] = "reindex", [COMMAND_DELETE] = "delete",
+};
+
+/* The word is not quoted: it could be the start of a document that went to the wrong file. */
+static int refuse_unknown_verb(struct error *err)
+{
+	return error_set(
+		err, EINVAL,
+		"unknown command; use sync, purge, vacuum, reindex or delete {\"where\":...}");
+}
+
+int command_find_verb(struct span word, enum command_verb *verb, struct error *err)
+{
+	for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+		size_t size = strlen(verbs[i]);
+
+		if (word.size && word.size <= size && memcmp(word.data, verbs[i], word.size) == 0) {
+			*verb = (enum command_verb)i;
+			return word.size == size;
+		}
+	}
+	return refuse_unknown_verb(err);
+}
+
 int command_parse(struct span text, enum command_verb *verb, struct filter **filter,
 		  struct error *err)
 {
-	static const char *const verbs[] = {
-		[COMMAND_SYNC] = "sync",     [COMMAND_PURGE] = "purge",
-		[COMMAND_VACUUM] = "vacuum", [COMMAND_REINDEX] = "reindex",
-		[COMMAND_DELETE] = "delete",
-	};
 	CLEANUP(encoding_finish) struct encoding encoding = {0};
-	size_t index = 0;
 
 	*filter = NULL;
 	int rc = encoding_convert(&encoding, &text, err);
@@ -65,21 +85,12 @@ int command_parse(struct span text, enum command_verb *verb, struct filter **fil
 		return rc;
 
 	struct cursor cursor = cursor_of(text);
-	struct span word = take_word(&cursor);
-	while (index < COUNT_OF(verbs) && !span_equal(word, span_of(verbs[index])))
-		index++;
-	/*
-	 * The word is not quoted: it could be the start of a document that went to the wrong file.
-	 */
-	if (index == COUNT_OF(verbs))
-		return error_set(
-			err, EINVAL,
-			"unknown command; use sync, purge, vacuum, reindex or delete {\"where\":...}");
-	*verb = (enum command_verb)index;
+	if (command_find_verb(take_word(&cursor), verb, err) <= 0)
+		return refuse_unknown_verb(err);
 	if (*verb == COMMAND_DELETE)
 		return read_delete(&cursor, filter, err) < 0 ? error_prefix(err, "delete: ") : 0;
 	if (cursor.at < cursor.end)
-		return error_set(err, EINVAL, "%s takes nothing after it; give one command a write",
-				 verbs[index]);
+		return error_set(err, EINVAL, "%s takes nothing after it; give one command a line",
+				 verbs[*verb]);
 	return 0;
 }

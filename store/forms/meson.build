@@ -9,4 +9,4 @@ forms_lib = static_library('forms',
 forms_dep = declare_dependency(link_with: forms_lib, dependencies: forms_uses)
 
 # These hold filters, which are built on the other forms, so they are part of filter_dep.
-request_sources = files('command.c', 'request.c')
+request_sources = files('command.c', 'command_stream.c', 'request.c')

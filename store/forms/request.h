@@ -55,6 +55,8 @@ enum command_verb {
 	COMMAND_DELETE,
 };
 
-/* Parses one write to `ctl`. For COMMAND_DELETE the caller owns *filter; otherwise it is NULL. */
+/* 1 with the verb that the word is, 0 if it is only the start of one, and otherwise EINVAL. */
+int command_find_verb(struct span word, enum command_verb *verb, struct error *err);
+/* Parses one command of `ctl`. For COMMAND_DELETE the caller owns *filter; otherwise it is NULL. */
 int command_parse(struct span text, enum command_verb *verb, struct filter **filter,
 		  struct error *err);

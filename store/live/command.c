@@ -1,6 +1,7 @@
 /* The commands of `ctl`. */
 #include "store/core/draft.h"
 #include "store/files/places.h"
+#include "store/files/sticky.h"
 #include "store/forms/request.h"
 #include "store/live.h"
 #include "store/search/index_file.h"
@@ -54,6 +55,41 @@ static int find_matches(struct collection *collection, const struct filter *filt
 	return buffer_check(matches, err);
 }
 
+/* Takes the first of a list of matches. Returns 1 if its record has not been rewritten since. */
+static int take_match(struct db *db, const struct collection *collection, struct span *matches,
+		      struct stored *stored, struct error *err)
+{
+	struct match match;
+
+	memcpy(&match, matches->data, sizeof(match));
+	struct span id = {matches->data + sizeof(match), match.id_size};
+	*matches = (struct span){id.data + id.size, matches->size - sizeof(match) - id.size};
+
+	int rc = record_find(db, collection->ino, id, stored, err);
+	return rc <= 0 ? rc : stored->version == match.version;
+}
+
+/* So that a command which the sticky bit refuses deletes nothing. */
+static int check_matches(struct collection *collection, struct span matches,
+			 const struct sticky_user *user, struct error *err)
+{
+	int rc = 0;
+
+	while (rc == 0 && matches.size) {
+		CLEANUP(reader_finish) struct reader reader = {0};
+
+		rc = collection_read(collection, &reader, err);
+		for (int i = 0; rc == 0 && matches.size && i < DELETES_PER_COMMIT; i++) {
+			struct stored stored;
+
+			rc = take_match(reader.db, collection, &matches, &stored, err);
+			if (rc > 0)
+				rc = sticky_check(user, &stored.attrs, STICKY_REMOVE, err);
+		}
+	}
+	return rc;
+}
+
 /* Deletes up to `most` from the front of `matches`, but for those that were rewritten since. */
 static int delete_some(struct collection *collection, struct span *matches, size_t most,
 		       struct error *err)
@@ -66,14 +102,10 @@ static int delete_some(struct collection *collection, struct span *matches, size
 	int rc = txn_begin_in(&txn, collection, TXN_SHRINK, &touch, err);
 
 	for (; rc >= 0 && rest.size && most && bytes < DELETE_BYTES_PER_COMMIT; most--) {
-		struct match match;
 		struct stored stored;
 
-		memcpy(&match, rest.data, sizeof(match));
-		struct span id = {rest.data + sizeof(match), match.id_size};
-		rest = (struct span){id.data + id.size, rest.size - sizeof(match) - id.size};
-		rc = record_find(txn.db, collection->ino, id, &stored, err);
-		if (rc > 0 && stored.version == match.version) {
+		rc = take_match(txn.db, collection, &rest, &stored, err);
+		if (rc > 0) {
 			bytes += stored.attrs.size;
 			rc = stored_remove(&txn, touch, &stored, err);
 		}
@@ -86,12 +118,15 @@ static int delete_some(struct collection *collection, struct span *matches, size
 }
 
 static int delete_matches(struct collection *collection, const struct filter *filter,
-			  const struct cancel *cancel, struct error *err)
+			  const struct sticky_user *user, const struct cancel *cancel,
+			  struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer matches = {0};
 	size_t most = DELETES_PER_COMMIT;
 	int rc = find_matches(collection, filter, cancel, &matches, err);
 
+	if (rc == 0 && user)
+		rc = check_matches(collection, buffer_span(&matches), user, err);
 	for (struct span rest = buffer_span(&matches); rc == 0 && rest.size;) {
 		rc = delete_some(collection, &rest, most, err);
 		if (rc == -ENOSPC) {
@@ -120,7 +155,8 @@ static int run_in_each(struct store *store, struct collection *only, enum comman
 }
 
 static int run(struct store *store, struct collection *collection, enum command_verb verb,
-	       const struct filter *filter, const struct cancel *cancel, struct error *err)
+	       const struct filter *filter, const struct sticky_user *user,
+	       const struct cancel *cancel, struct error *err)
 {
 	int rc = store_check_writable(store, err);
 
@@ -144,18 +180,18 @@ static int run(struct store *store, struct collection *collection, enum command_
 				 "delete works in one collection; write it to that one's ctl");
 	if (!filter)
 		return error_set(err, EINVAL, "delete needs a filter that can tell records apart");
-	return delete_matches(collection, filter, cancel, err);
+	return delete_matches(collection, filter, user, cancel, err);
 }
 
 int command_run(struct store *store, struct collection *collection, struct span text,
-		const struct cancel *cancel, struct error *err)
+		const struct sticky_user *user, const struct cancel *cancel, struct error *err)
 {
 	struct filter *filter = NULL;
 	enum command_verb verb;
 	int rc = command_parse(text, &verb, &filter, err);
 
 	if (rc == 0)
-		rc = run(store, collection, verb, filter, cancel, err);
+		rc = run(store, collection, verb, filter, user, cancel, err);
 	filter_destroy(filter);
 	return rc;
 }

@@ -1,6 +1,7 @@
 /* `import`: records are committed in groups, each before the write that completed it returns. */
 #include "store/core/embedding.h"
 #include "store/files/places.h"
+#include "store/files/sticky.h"
 #include "store/forms/framer.h"
 #include "store/live.h"
 #include "store/search/indexer.h"
@@ -17,6 +18,7 @@ struct import {
 	struct collection *collection;
 	struct attrs attrs;
 	struct framer *framer;
+	const struct sticky_user *user; /* of the write in progress */
 	size_t kept;
 	struct error failure;
 };
@@ -84,7 +86,19 @@ static int put(struct import *import, struct txn *txn, struct touch *touch,
 	return rc < 0 ? rc : !found;
 }
 
-/* Commits the drafts up to one that does not fit, and sets *count to how many that was. */
+static int check_draft(const struct import *import, struct db *db, const struct touch *touch,
+		       const struct draft *draft, struct error *err)
+{
+	struct stored old;
+	int rc = draft_check_fit(touch, draft, err);
+
+	if (rc < 0 || !import->user)
+		return rc;
+	rc = record_find(db, import->collection->ino, buffer_span(&draft->record.id), &old, err);
+	return rc <= 0 ? rc : sticky_check(import->user, &old.attrs, STICKY_OVERWRITE, err);
+}
+
+/* Commits the drafts up to one that is refused, and sets *count to how many that was. */
 static int commit(struct import *import, const struct draft *drafts, size_t *count,
 		  struct error *err)
 {
@@ -98,7 +112,8 @@ static int commit(struct import *import, const struct draft *drafts, size_t *cou
 	int rc = txn_begin_in(&txn, import->collection, TXN_GROW, &touch, err);
 
 	*count = 0;
-	for (; rc >= 0 && done < wanted && draft_check_fit(touch, &drafts[done], &misfit) == 0;
+	for (; rc >= 0 && done < wanted &&
+	       check_draft(import, txn.db, touch, &drafts[done], &misfit) == 0;
 	     done++)
 		added |= (rc = put(import, &txn, touch, &drafts[done], err)) > 0;
 	if (rc < 0 || (added && (rc = place_touch_parent(&txn, &records, err)) < 0) ||
@@ -192,9 +207,10 @@ static int take_piece(struct import *import, struct span piece, const struct can
 	return fail(import, framer_line(import->framer), err);
 }
 
-int import_write(struct import *import, struct span piece, const struct cancel *cancel,
-		 struct error *err)
+int import_write(struct import *import, struct span piece, const struct sticky_user *user,
+		 const struct cancel *cancel, struct error *err)
 {
+	import->user = user;
 	if (!import->failure.code && take_piece(import, piece, cancel, &import->failure) == 0) {
 		import->failure.code = 0;
 		return 0;

@@ -38,13 +38,32 @@ int entry_get(struct db *db, uint64_t ino, struct entry *out, struct buffer *nam
 	return take_entry(&sql, out, name, err);
 }
 
-int entry_next(struct db *db, uint64_t parent, enum area area, uint64_t after, struct entry *out,
-	       struct buffer *name, struct error *err)
+int entry_next(struct db *db, struct address after, struct entry *out, struct buffer *name,
+	       struct error *err)
 {
-	SQL(sql, db, SELECT_ENTRY "WHERE parent = ? AND area = ? AND ino > ? ORDER BY ino LIMIT 1",
-	    INT(parent), INT(area), INT(after));
+	SQL(sql, db,
+	    SELECT_ENTRY "WHERE parent = ? AND area = ? AND name > ? ORDER BY name LIMIT 1",
+	    ADDRESS_VALUES(after));
 
 	return take_entry(&sql, out, name, err);
+}
+
+int entry_last_name(struct db *db, struct address prefix, struct buffer *name, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer bound = {0};
+	struct entry entry;
+
+	/* No name has this byte, since names are UTF-8. */
+	buffer_add_span(&bound, prefix.name);
+	buffer_add_text(&bound, "\xff");
+	if (bound.failed)
+		return error_nomem(err);
+
+	SQL(sql, db,
+	    SELECT_ENTRY "WHERE parent = ? AND area = ? AND name > ? AND name < ?"
+			 " ORDER BY name DESC LIMIT 1",
+	    ADDRESS_VALUES(prefix), BLOB(buffer_span(&bound)));
+	return take_entry(&sql, &entry, name, err);
 }
 
 int entry_read(struct db *db, uint64_t ino, struct buffer *data, struct buffer *metadata,

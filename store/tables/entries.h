@@ -30,9 +30,11 @@ int entry_find(struct db *db, struct address address, struct entry *out, struct 
 /* `name`, if not NULL, is set to the entry's. */
 int entry_get(struct db *db, uint64_t ino, struct entry *out, struct buffer *name,
 	      struct error *err);
-/* The first entry of an area whose inode number is above `after`. */
-int entry_next(struct db *db, uint64_t parent, enum area area, uint64_t after, struct entry *out,
-	       struct buffer *name, struct error *err);
+/* The first entry of the area whose name sorts after the one in `after`. */
+int entry_next(struct db *db, struct address after, struct entry *out, struct buffer *name,
+	       struct error *err);
+/* Sets `name` to the last of the area that starts with the one in `prefix`, and is longer. */
+int entry_last_name(struct db *db, struct address prefix, struct buffer *name, struct error *err);
 
 /* Appends the content to `data` and sets `metadata`; either may be NULL. */
 int entry_read(struct db *db, uint64_t ino, struct buffer *data, struct buffer *metadata,

@@ -3,7 +3,8 @@
  * no snapshot can have, and renamed when it is whole; it is removed the other way round.
  *
  * The copy is made in steps on the writer's connection. SQLite carries the commits between steps
- * over to it, so it ends as the store is at its last step.
+ * over to it, so it ends as the store is at its last step. Nothing writes to it after that, so
+ * the modification time of its database is when it was made.
  */
 #include "store/upkeep/snapshot.h"
 
@@ -122,8 +123,11 @@ static int build(struct store *live, const char *name, const struct cancel *canc
 	if ((rc = logs_trim(live, err)) < 0 ||
 	    (rc = copy_database(live, database, cancel, err)) < 0)
 		return rc;
-	if (disk_sync(database) < 0 || disk_sync(making) < 0 || rename(making, target) < 0 ||
-	    disk_sync(all) < 0 || disk_sync(live->path) < 0)
+	/* The kernel's clock for file times may lag, to before the call began. */
+	const struct timespec times[] = {time_now(), time_now()};
+	if (utimensat(AT_FDCWD, database, times, 0) < 0 || disk_sync(database) < 0 ||
+	    disk_sync(making) < 0 || rename(making, target) < 0 || disk_sync(all) < 0 ||
+	    disk_sync(live->path) < 0)
 		return error_errno(err, "cannot make the snapshot");
 	return 0;
 }
@@ -273,6 +277,19 @@ int snapshot_open(struct store *store, const char *name, struct store **out, str
 	}
 	pthread_mutex_unlock(&store->snapshots_lock);
 	return rc;
+}
+
+int snapshot_creation_time(const struct store *snapshot, struct timespec *out, struct error *err)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (snprintf(path, sizeof(path), "%s/" ENGINE_FILE, snapshot->path) >= PATH_MAX)
+		return error_set(err, ENAMETOOLONG, "the snapshot's path is too long");
+	if (stat(path, &status) < 0)
+		return error_errno(err, "cannot read the snapshot's time");
+	*out = status.st_mtim;
+	return 0;
 }
 
 uint64_t snapshot_number(const struct store *snapshot)

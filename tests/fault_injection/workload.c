@@ -115,10 +115,10 @@ static int list_files(struct workload *work, const struct step *step)
 {
 	struct place place = place_of(work, step->name);
 	struct listing *listing = NULL;
-	int rc = listing_create(&place, &listing, &work->err);
+	int rc = listing_create(&listing, &work->err);
 
 	if (rc == 0)
-		rc = listing_read(listing, 0, add_name, &work->output, &work->err);
+		rc = listing_read(listing, &place, 0, add_name, &work->output, &work->err);
 	listing_destroy(listing);
 	return rc < 0 ? rc : buffer_check(&work->output, &work->err);
 }
@@ -129,7 +129,8 @@ static int import_records(struct workload *work, const struct step *step)
 	int rc =
 		import_create(work->collection, &(struct attrs){.mode = 0644}, &import, &work->err);
 
-	if (rc == 0 && (rc = import_write(import, span_of(step->text), NULL, &work->err)) == 0)
+	if (rc == 0 &&
+	    (rc = import_write(import, span_of(step->text), NULL, NULL, &work->err)) == 0)
 		rc = import_end(import, NULL, &work->err);
 	import_destroy(import);
 	return rc;
@@ -175,7 +176,8 @@ static int read_reports(struct workload *work, const struct step *step)
 
 static int command(struct workload *work, const struct step *step)
 {
-	return command_run(work->store, work->collection, span_of(step->text), NULL, &work->err);
+	return command_run(work->store, work->collection, span_of(step->text), NULL, NULL,
+			   &work->err);
 }
 
 static int make_snapshot(struct workload *work, const struct step *step)

@@ -1,9 +1,34 @@
 /* What is written to `query` and `ctl`. */
 #include "tests/fuzz/forms.h"
 
+#include "store/forms/command_stream.h"
 #include "store/forms/request.h"
 
 #include <math.h>
+
+/* Whatever the size of the writes, a command that parses has the verb that the stream gave. */
+static void stream_commands(struct span input, size_t write_size)
+{
+	CLEANUP(command_stream_finish) struct command_stream stream = {0};
+	struct command command;
+	struct error err;
+
+	for (size_t at = 0; at < input.size; at += write_size) {
+		size_t left = input.size - at;
+		struct span write = {input.data + at, left < write_size ? left : write_size};
+
+		command_stream_feed(&stream, write, &err);
+		while (command_stream_next(&stream, &command, &err) > 0) {
+			enum command_verb verb;
+			struct filter *filter;
+
+			if (command_parse(command.text, &verb, &filter, &err) == 0)
+				assert(verb == command.verb);
+			filter_destroy(filter);
+		}
+	}
+	command_stream_end(&stream, &command, &err);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -12,6 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct filter *filter;
 	struct error err;
 
+	stream_commands(span_of_input(data, size), 1 + size % 7);
+	stream_commands(span_of_input(data, size), size);
 	if (command_parse(span_of_input(data, size), &verb, &filter, &err) == 0) {
 		assert((verb == COMMAND_DELETE) == (filter != NULL));
 		filter_destroy(filter);

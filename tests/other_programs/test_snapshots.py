@@ -7,6 +7,8 @@ import os
 import random
 import shutil
 import subprocess
+import time
+from dataclasses import replace
 
 import pytest
 
@@ -24,6 +26,11 @@ from .programs import assert_same, manifest, paths_under, refused, sh
 def take(mount, name="s"):
     os.mkdir(mount / ".snapshots" / name)
     return mount / ".snapshots" / name
+
+
+def assert_same_tree(found, wanted):
+    """All but the time of the top folder, which in a snapshot is when that was made."""
+    assert_same({**found, ".": replace(found["."], time=wanted["."].time)}, wanted)
 
 
 def add_ballast(mount, seed, megabytes):
@@ -51,7 +58,7 @@ def test_it_is_the_tree_as_it_was_whatever_happens_later(filled):
     ):
         change()
         assert os.listdir(filled / ".snapshots") == ["s"]
-        assert_same(manifest(frozen), wanted)
+        assert_same_tree(manifest(frozen), wanted)
         assert sample.answers(frozen) == answers
         assert Collection(frozen / sample.VECTORS).wal() == log
     filled.unmount()
@@ -98,7 +105,7 @@ def test_copying_it_back_undoes_later_changes(filled, restore):
     for path in sample.damage(filled.path):
         os.unlink(filled / path)
     sh(restore, filled)
-    assert_same(manifest(filled.path), wanted)
+    assert_same_tree(manifest(filled.path), wanted)
 
 
 def test_diff_tells_it_from_the_live_tree(filled):
@@ -245,7 +252,7 @@ def test_a_full_disk_leaves_nothing_behind(disk, make_mount, seed):
         assert shutil.disk_usage(disk.path).free >= free - (64 << 10)
         assert "ENOSPC" in mount.errors()[-1]
     disk.make_room()
-    assert_same(manifest(take(mount)), manifest(mount.path))
+    assert_same_tree(manifest(take(mount)), manifest(mount.path))
     disk.fill()
     os.rmdir(mount / ".snapshots/s")
     mount.collection().put("a", [1])
@@ -265,7 +272,7 @@ def interrupt_a_snapshot(mount, interrupt):
             return
         if not mount.daemon:
             mount.start()
-        assert_same(manifest(mount / ".snapshots/s"), manifest(mount.path))
+        assert_same_tree(manifest(mount / ".snapshots/s"), manifest(mount.path))
         os.rmdir(mount / ".snapshots/s")
     pytest.fail("every snapshot was finished before it could be interrupted")
 
@@ -280,7 +287,7 @@ def test_a_crash_leaves_nothing_behind(mount, seed):
     take(mount)
     mount.kill()
     mount.start()
-    assert_same(manifest(mount / ".snapshots/s"), wanted)
+    assert_same_tree(manifest(mount / ".snapshots/s"), wanted)
     assert_same(manifest(mount.path), wanted)
 
 
@@ -288,3 +295,16 @@ def test_ending_mkdir_leaves_nothing_behind(mount, seed):
     add_ballast(mount, seed, 32)
     interrupt_a_snapshot(mount, subprocess.Popen.terminate)
     assert os.listdir(mount / ".snapshots") == snapshot_files(mount) == []
+
+
+def test_each_shows_when_it_was_made(mount, collection):
+    made = {}
+    for name in ("first", "second"):
+        start = time.time_ns()
+        (mount / ".snapshots" / name).mkdir()
+        made[name] = (start, time.time_ns())
+    for _ in range(2):
+        for name, (start, end) in made.items():
+            assert os.listdir(mount / ".snapshots" / name) == ["tenant"]
+            assert start <= (mount / ".snapshots" / name).stat().st_mtime_ns <= end
+        mount.remount()

@@ -40,8 +40,6 @@ def test_folders_come_and_go(collection, documents):
     assert tree(documents) == ["a", "a/b", "a/b/c", "empty"]
     with fails_with(errno.ENOTEMPTY):
         (documents / "a").rmdir()
-    with fails_with(errno.EPERM):
-        (documents / ".git").mkdir()
     run("rm", "-r", documents / "a", documents / "empty")
     assert tree(documents) == [] and collection.names() == []
 

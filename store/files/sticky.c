@@ -1,0 +1,64 @@
+#include "store/files/sticky.h"
+
+#include "store/files/paths.h"
+#include "store/files/places.h"
+
+#include <sys/stat.h>
+
+static bool mode_allows_writing(const struct sticky_user *user, const struct attrs *record)
+{
+	for (size_t i = 0; i < user->group_count; i++)
+		if (user->groups[i] == record->gid)
+			return record->mode & S_IWGRP;
+	return record->mode & S_IWOTH;
+}
+
+int sticky_check(const struct sticky_user *user, const struct attrs *record,
+		 enum sticky_change change, struct error *err)
+{
+	if (!user || user->uid == record->uid ||
+	    (change == STICKY_OVERWRITE && mode_allows_writing(user, record)))
+		return 0;
+	return error_set(err, change == STICKY_OVERWRITE ? EACCES : EPERM,
+			 "records/ is sticky, so user %u may not %s a record of user %u", user->uid,
+			 change == STICKY_OVERWRITE ? "overwrite" : "remove or replace",
+			 record->uid);
+}
+
+struct folder_check {
+	struct db *db;
+	uint64_t collection;
+	const struct sticky_user *user;
+};
+
+static int check_below(void *context, const char *path, uint64_t ino, struct error *err)
+{
+	const struct folder_check *check = context;
+	struct stored stored;
+	/* The path of a document in a folder is its id. */
+	int rc = ino ? 0 : record_find(check->db, check->collection, span_of(path), &stored, err);
+
+	return rc <= 0 ? rc : sticky_check(check->user, &stored.attrs, STICKY_REMOVE, err);
+}
+
+int file_check_sticky(const struct place *place, const struct sticky_user *user,
+		      enum sticky_change change, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(walk_finish) struct walk walk = {0};
+	int rc = collection_read(place->collection, &reader, err);
+
+	if (rc == 0)
+		rc = place_resolve(reader.db, place, &file, err);
+	if (rc < 0)
+		return rc;
+	if (file.kind != KIND_FOLDER)
+		return file.has_record ? sticky_check(user, &file.stored.attrs, change, err) : 0;
+
+	struct folder_check check = {reader.db, place->collection->ino, user};
+	do
+		rc = folder_walk(reader.db, place, &walk, check_below, &check, err);
+	while (rc > 0);
+	return rc;
+}
