@@ -1,100 +1,123 @@
 /*
- * Jansson's lexer does not notice a failed allocation: it drops a byte of the token, or aborts.
- * It also has no limit on memory, and a tree can be 70 times the size of its text. So while a
- * thread is in json_tree_parse, Jansson's allocations are listed and counted, and one that fails
- * does not return. At all other times they are plain malloc and free.
+ * Jansson checks every allocation while it parses except one: the growth of the buffer in which
+ * its lexer collects a token. If that fails, it drops a byte, aborts or reads out of bounds. It
+ * also has no limit on memory, and a tree can be 70 times the size of its text.
+ *
+ * So during a parse, the first allocation that fails or exceeds the budget is given a spare block,
+ * large enough for that buffer, and the input is made to end. Jansson then stops by its own error
+ * path, and frees what it built. The buffer cannot have to grow again before that: it has just
+ * doubled or is between tokens, which leaves 15 bytes of room, and Jansson has read at most
+ * CHUNK_SIZE bytes and one character ahead. Any later allocation may therefore fail.
+ *
+ * The spare block never outlives the parse, so a tree is ordinary memory from malloc.
  */
 #include "index/base/json_tree.h"
 
-#include <setjmp.h>
-#include <stdalign.h>
+#include <malloc.h>
 #include <stdlib.h>
 
-struct tree_block {
-	alignas(max_align_t) struct tree_block *next;
-	struct tree_block **link; /* what points here */
-	size_t size;
+#define CHUNK_SIZE 8
+/* What malloc itself takes for each block, at most. */
+#define BLOCK_OVERHEAD 16
+
+struct json_parse {
+	struct span unread;
+	size_t budget, used;
+	int failure; /* 0, ENOMEM or EFBIG */
+	void *spare;
+	size_t spare_size;
 };
 
-struct load {
-	struct json_tree *tree;
-	size_t budget;
-	jmp_buf escape;
-};
+/* Jansson passes its allocator no context. NULL outside json_tree_parse. */
+static _Thread_local struct json_parse *current;
 
-static _Thread_local struct load *current;
+static size_t block_cost(void *block)
+{
+	return malloc_usable_size(block) + BLOCK_OVERHEAD;
+}
 
 static void *allocate(size_t size)
 {
-	if (!current)
+	struct json_parse *parse = current;
+
+	if (!parse)
 		return malloc(size);
+	if (parse->failure)
+		return NULL;
 
-	size += sizeof(struct tree_block);
-	if (size > current->budget)
-		longjmp(current->escape, EFBIG);
-	struct tree_block *block = malloc(size);
-	if (!block)
-		longjmp(current->escape, ENOMEM);
-	current->budget -= size;
-
-	struct tree_block **head = &current->tree->blocks;
-	*block = (struct tree_block){*head, head, size};
-	if (*head)
-		(*head)->link = &block->next;
-	*head = block;
-	return block + 1;
+	bool affordable = parse->used + size <= parse->budget;
+	void *block = affordable ? malloc(size) : NULL;
+	if (block) {
+		parse->used += block_cost(block);
+		return block;
+	}
+	parse->failure = affordable ? ENOMEM : EFBIG;
+	return size <= parse->spare_size ? parse->spare : NULL;
 }
 
-static void release(void *memory)
+static void release(void *block)
 {
-	if (!current || !memory) {
-		free(memory);
-		return;
-	}
+	struct json_parse *parse = current;
 
-	struct tree_block *block = (struct tree_block *)memory - 1;
-	*block->link = block->next;
-	if (block->next)
-		block->next->link = block->link;
-	current->budget += block->size;
+	if (parse && block == parse->spare)
+		return;
+	if (parse && block)
+		parse->used -= block_cost(block);
 	free(block);
 }
 
-__attribute__((constructor)) static void watch_allocations(void)
+__attribute__((constructor)) static void install_allocator(void)
 {
 	json_set_alloc_funcs(allocate, release);
 }
 
-static int load_or_escape(struct span json, size_t flags, struct load *load, json_error_t *cause)
+/* Gives Jansson the next few bytes of input, or none after a failure. */
+static size_t read_chunk(void *chunk, size_t room, void *context)
 {
-	switch (setjmp(load->escape)) {
-	case 0:
-		load->tree->root = json_loadb(json.data, json.size, flags, cause);
-		return load->tree->root ? 0 : -EINVAL;
-	case EFBIG:
-		return -EFBIG;
-	default:
-		return -ENOMEM;
-	}
+	struct json_parse *parse = context;
+	size_t size = parse->unread.size < CHUNK_SIZE ? parse->unread.size : CHUNK_SIZE;
+
+	if (parse->failure || size == 0)
+		return 0;
+	size = size < room ? size : room;
+	memcpy(chunk, parse->unread.data, size);
+	parse->unread = (struct span){parse->unread.data + size, parse->unread.size - size};
+	return size;
 }
 
-int json_tree_parse(struct span json, size_t flags, size_t budget, struct json_tree *tree,
+int json_tree_parse(struct span json, size_t flags, size_t budget, json_t **out,
 		    json_error_t *cause)
 {
-	struct load load = {.tree = tree, .budget = budget};
+	/* The token buffer starts at 16 bytes and doubles, and no token is longer than the text. */
+	size_t spare_size = 2 * (json.size + 16);
+	CLEANUP(free_pointer) void *spare = malloc(spare_size);
+	struct json_parse parse = {json, budget, .spare = spare, .spare_size = spare_size};
 
-	current = &load;
-	int rc = load_or_escape(json, flags, &load, cause);
+	*out = NULL;
+	if (!spare)
+		return -ENOMEM;
+	current = &parse;
+	json_t *root = json_load_callback(read_chunk, &parse, flags, cause);
+	if (parse.failure)
+		json_decref(root);
 	current = NULL;
-	return rc;
+
+	if (parse.failure)
+		return -parse.failure;
+	*out = root;
+	return root ? 0 : -EINVAL;
 }
 
-void json_tree_finish(struct json_tree *tree)
+/* Jansson ignores a failure to write a key, but the buffer remembers it. */
+static int append_printed(const char *text, size_t size, void *buffer)
 {
-	while (tree->blocks) {
-		struct tree_block *block = tree->blocks;
-		tree->blocks = block->next;
-		free(block);
-	}
-	tree->root = NULL;
+	buffer_add(buffer, text, size);
+	return 0;
+}
+
+int json_tree_print(const json_t *value, struct buffer *out, struct error *err)
+{
+	if (json_dump_callback(value, append_printed, out, JSON_COMPACT) < 0)
+		return error_nomem(err);
+	return buffer_check(out, err);
 }

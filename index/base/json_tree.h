@@ -1,22 +1,22 @@
-/* Jansson's parser, made safe against a failed allocation and bounded in memory. */
+/*
+ * Reading and printing Jansson's trees, safely when an allocation fails. Use these in place of
+ * json_load* and json_dump*, which then abort or silently drop bytes.
+ */
 #pragma once
 
 #include "index/base/bytes.h"
 
 #include <jansson.h>
 
-struct tree_block;
-
-/* Starts as {0}. The values are for reading: never change one or its reference count. */
-struct json_tree {
-	json_t *root;
-	struct tree_block *blocks;
-};
+#define JSON_TREE_UNLIMITED SIZE_MAX
 
 /*
- * As json_loadb, within `budget` bytes. Gives -EINVAL with `cause` filled, -EFBIG or -ENOMEM. The
- * caller finishes `tree`, after a failure too.
+ * Parses as json_loadb does with these flags, in about `budget` bytes at most. The caller owns the
+ * reference in *out, which is NULL after a failure. Returns -EINVAL for bad JSON, and then fills
+ * `cause` unless that is NULL; -EFBIG if the budget is too small; or -ENOMEM.
  */
-int json_tree_parse(struct span json, size_t flags, size_t budget, struct json_tree *tree,
+int json_tree_parse(struct span json, size_t flags, size_t budget, json_t **out,
 		    json_error_t *cause);
-void json_tree_finish(struct json_tree *tree);
+
+/* Appends an array or an object as compact JSON. ENOMEM also if `value` is NULL. */
+int json_tree_print(const json_t *value, struct buffer *out, struct error *err);

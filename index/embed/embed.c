@@ -73,7 +73,7 @@ static int add_entries(struct embedders *set, json_t *entries, const char *folde
 	return 0;
 }
 
-static int parse_file(const char *file, struct json_tree *entries, struct error *err)
+static int parse_file(const char *file, json_t **entries, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
 	CLEANUP(close_fd) int fd = open(file, O_RDONLY | O_CLOEXEC);
@@ -81,8 +81,8 @@ static int parse_file(const char *file, struct json_tree *entries, struct error 
 
 	if (fd < 0 || read_to_end(fd, FILE_LIMIT, &text) < 0)
 		return error_errno(err, "cannot read %s", file);
-	int rc = json_tree_parse(buffer_span(&text), JSON_REJECT_DUPLICATES, SIZE_MAX, entries,
-				 &problem);
+	int rc = json_tree_parse(buffer_span(&text), JSON_REJECT_DUPLICATES, JSON_TREE_UNLIMITED,
+				 entries, &problem);
 	/* Jansson's own message quotes the input, which might hold a key. */
 	if (rc == -EINVAL)
 		return error_set(err, EINVAL, "%s: %s at line %d, column %d", file,
@@ -95,7 +95,7 @@ static int parse_file(const char *file, struct json_tree *entries, struct error 
 
 static int add_file(struct embedders *set, const char *file, struct error *err)
 {
-	CLEANUP(json_tree_finish) struct json_tree entries = {0};
+	json_auto_t *entries = NULL;
 	CLEANUP(free_pointer) char *copy = strdup(file);
 	CLEANUP(free_pointer) char *folder = copy ? realpath(dirname(copy), NULL) : NULL;
 
@@ -103,7 +103,7 @@ static int add_file(struct embedders *set, const char *file, struct error *err)
 		return error_errno(err, "cannot read %s", file);
 	if (parse_file(file, &entries, err) < 0)
 		return error_result(err);
-	if (add_entries(set, entries.root, folder, err) < 0)
+	if (add_entries(set, entries, folder, err) < 0)
 		return error_prefix(err, "%s: ", file);
 	return 0;
 }

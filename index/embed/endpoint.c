@@ -2,6 +2,7 @@
  * An embedder that calls a server with OpenAI's /v1/embeddings. Each run has a connection to
  * itself, so no run waits for another.
  */
+#include "index/base/json_tree.h"
 #include "index/embed/api_key.h"
 #include "index/embed/embedder_ops.h"
 #include "index/embed/http.h"
@@ -46,8 +47,8 @@ static int receive(void *context, struct span piece, struct error *err)
 	return buffer_check(&call->body, err);
 }
 
-/* The caller frees it. NULL if out of memory. */
-static char *format_request(const struct endpoint *endpoint, const struct span *texts, size_t count)
+static int format_request(const struct endpoint *endpoint, const struct span *texts, size_t count,
+			  struct buffer *out, struct error *err)
 {
 	json_auto_t *input = json_array();
 
@@ -57,11 +58,11 @@ static char *format_request(const struct endpoint *endpoint, const struct span *
 			texts[i].size ? passages_clip(&endpoint->counter, texts[i]) : span_of(" ");
 
 		if (json_array_append_new(input, json_stringn(text.data, text.size)) < 0)
-			return NULL;
+			return error_nomem(err);
 	}
 	json_auto_t *request =
 		json_pack("{sssO}", "model", endpoint->config->model, "input", input);
-	return request ? json_dumps(request, JSON_COMPACT) : NULL;
+	return json_tree_print(request, out, err);
 }
 
 static const char *advice_for(long status)
@@ -128,12 +129,11 @@ static int run_batches(struct endpoint_call *call, const struct span *texts,
 
 	for (size_t first = 0; first < vectors->count; first += most) {
 		size_t count = vectors->count - first < most ? vectors->count - first : most;
-		CLEANUP(free_pointer)
-		char *json = format_request(call->endpoint, texts + first, count);
+		CLEANUP(buffer_finish) struct buffer json = {0};
 
-		if (!json)
-			return error_nomem(err);
-		call->request.json = span_of(json);
+		if (format_request(call->endpoint, texts + first, count, &json, err) < 0)
+			return error_result(err);
+		call->request.json = buffer_span(&json);
 		call->body_limit = REPLY_BYTES + count * REPLY_BYTES_PER_TEXT;
 		if (cancel_check(call->request.cancel, err) < 0 ||
 		    send_with_retries(call, err) < 0 ||

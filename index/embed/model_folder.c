@@ -19,8 +19,8 @@ static int read_file(int dir, const char *name, struct buffer *content, struct e
 	return 0;
 }
 
-/* A missing file leaves the root NULL, in which Jansson finds no members. */
-static int read_settings(int dir, const char *name, struct json_tree *out, struct error *err)
+/* A missing file leaves *out NULL, in which Jansson finds no members. */
+static int read_settings(int dir, const char *name, json_t **out, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer content = {0};
 	json_error_t problem;
@@ -31,8 +31,8 @@ static int read_settings(int dir, const char *name, struct json_tree *out, struc
 	if (rc < 0)
 		return rc;
 	/* "No limit" is commonly written as an integer of 31 digits. */
-	rc = json_tree_parse(buffer_span(&content), JSON_DECODE_INT_AS_REAL, SIZE_MAX, out,
-			     &problem);
+	rc = json_tree_parse(buffer_span(&content), JSON_DECODE_INT_AS_REAL, JSON_TREE_UNLIMITED,
+			     out, &problem);
 	if (rc == -EINVAL)
 		return error_set(err, EINVAL, "%s: line %d: %s", name, problem.line, problem.text);
 	return rc < 0 ? error_nomem(err) : 0;
@@ -90,10 +90,10 @@ static int read_tokeniser(int dir, json_t *settings, struct wordpiece **out, str
 static int read_description(int dir, size_t max_tokens, struct model_folder *folder,
 			    struct error *err)
 {
-	CLEANUP(json_tree_finish) struct json_tree network = {0};
-	CLEANUP(json_tree_finish) struct json_tree tokeniser = {0};
-	CLEANUP(json_tree_finish) struct json_tree sentences = {0};
-	CLEANUP(json_tree_finish) struct json_tree pooling = {0};
+	json_auto_t *network = NULL;
+	json_auto_t *tokeniser = NULL;
+	json_auto_t *sentences = NULL;
+	json_auto_t *pooling = NULL;
 
 	if (read_settings(dir, "config.json", &network, err) < 0 ||
 	    read_settings(dir, "tokenizer_config.json", &tokeniser, err) < 0 ||
@@ -101,17 +101,17 @@ static int read_description(int dir, size_t max_tokens, struct model_folder *fol
 	    read_settings(dir, "1_Pooling/config.json", &pooling, err) < 0)
 		return error_result(err);
 
-	size_t positions = token_count(network.root, "max_position_embeddings", MAX_WINDOW_TOKENS);
+	size_t positions = token_count(network, "max_position_embeddings", MAX_WINDOW_TOKENS);
 	if (max_tokens > positions)
 		return error_set(err, EINVAL, "\"max_tokens\" is above the model's %zu positions",
 				 positions);
 	if (!max_tokens)
-		max_tokens = token_count(
-			sentences.root, "max_seq_length",
-			token_count(tokeniser.root, "model_max_length", DEFAULT_MAX_TOKENS));
+		max_tokens =
+			token_count(sentences, "max_seq_length",
+				    token_count(tokeniser, "model_max_length", DEFAULT_MAX_TOKENS));
 	folder->max_tokens = max_tokens < positions ? max_tokens : positions;
-	folder->pool_first_token = flag(pooling.root, "pooling_mode_cls_token", false);
-	return read_tokeniser(dir, tokeniser.root, &folder->tokeniser, err);
+	folder->pool_first_token = flag(pooling, "pooling_mode_cls_token", false);
+	return read_tokeniser(dir, tokeniser, &folder->tokeniser, err);
 }
 
 int model_folder_read(const char *path, size_t max_tokens, struct model_folder *folder,

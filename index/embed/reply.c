@@ -45,10 +45,10 @@ static int take_vector(json_t *item, size_t row, struct embeddings *vectors, str
 int embeddings_parse_reply(struct span body, size_t first, size_t count, struct embeddings *vectors,
 			   struct error *err)
 {
-	CLEANUP(json_tree_finish) struct json_tree reply = {0};
-	int rc = json_tree_parse(body, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, SIZE_MAX, &reply,
-				 NULL);
-	json_t *items = json_object_get(reply.root, "data");
+	json_auto_t *reply = NULL;
+	int rc = json_tree_parse(body, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
+				 JSON_TREE_UNLIMITED, &reply, NULL);
+	json_t *items = json_object_get(reply, "data");
 	CLEANUP(free_pointer) bool *seen = calloc(count, sizeof(*seen));
 
 	if (!seen || rc == -ENOMEM)

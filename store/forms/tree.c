@@ -52,8 +52,11 @@ int json_tree_load(struct span json, struct json_tree *tree, struct error *err)
 	json_error_t cause;
 	int rc = grammar_check(json, err);
 
-	if (rc < 0 || (rc = json_tree_parse(json, flags, BUDGET(json.size), tree, &cause)) == 0)
+	if (rc < 0)
 		return rc;
+	rc = json_tree_parse(json, flags, BUDGET(json.size), &tree->root, &cause);
+	if (rc == 0)
+		return 0;
 	if (rc == -EFBIG)
 		return error_set(err, EFBIG, "the JSON has too many values; split it");
 	return rc == -EINVAL ? explain(json, &cause, err) : error_nomem(err);

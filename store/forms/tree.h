@@ -3,6 +3,17 @@
 
 #include "index/base/json_tree.h"
 
+/* Starts as {0}. */
+struct json_tree {
+	json_t *root;
+};
+
+static inline void json_tree_finish(struct json_tree *tree)
+{
+	json_decref(tree->root);
+	tree->root = NULL;
+}
+
 /* Takes any one value. The caller finishes `tree`, after a failure too. */
 int json_tree_load(struct span json, struct json_tree *tree, struct error *err);
 

@@ -1,4 +1,5 @@
 /* vecfs follow: prints a collection's log entries, sleeping in poll(2) between them. */
+#include "index/base/json_tree.h"
 #include "tools/common/client.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
@@ -6,7 +7,6 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,8 +32,10 @@ static int read_last(int stats, uint64_t *last, struct error *err)
 	if (client_read(stats, &text, err) < 0)
 		return error_result(err);
 
-	json_auto_t *object = json_loadb(text.data, text.size, 0, NULL);
+	json_auto_t *object = NULL;
 
+	if (json_tree_parse(buffer_span(&text), 0, JSON_TREE_UNLIMITED, &object, NULL) == -ENOMEM)
+		return error_nomem(err);
 	if (json_unpack(object, "{s:I}", "wal_last", &number) < 0)
 		return error_set(err, EINVAL, "stats.json does not give wal_last");
 	*last = (uint64_t)number;

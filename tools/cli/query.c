@@ -3,6 +3,7 @@
  * prints the answer. The first request is held back until it is known whether it is alone, because
  * only a lone one can be answered in TSV.
  */
+#include "index/base/json_tree.h"
 #include "store/forms/framer.h"
 #include "store/forms/request.h"
 #include "tools/cli/hit_table.h"
@@ -12,7 +13,6 @@
 
 #include <fcntl.h>
 #include <getopt.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -59,9 +59,11 @@ static void query_finish(struct query_command *query)
 static int load_json(struct span text, const char *what, json_t **out, struct error *err)
 {
 	json_error_t failure;
+	int rc = json_tree_parse(text, LOAD_FLAGS, JSON_TREE_UNLIMITED, out, &failure);
 
-	*out = json_loadb(text.data, text.size, LOAD_FLAGS, &failure);
-	return *out ? 0 : error_set(err, EINVAL, "%s is not valid JSON: %s", what, failure.text);
+	if (rc == -EINVAL)
+		return error_set(err, EINVAL, "%s is not valid JSON: %s", what, failure.text);
+	return rc < 0 ? error_nomem(err) : 0;
 }
 
 /* The request for a line of words or a bare vector; NULL without memory. */
@@ -141,9 +143,10 @@ static int send_request(struct query_command *query, struct span value, struct e
 	if (load_request(value, &request, err) < 0 || apply_options(query, request, err) < 0)
 		return error_result(err);
 
-	CLEANUP(free_pointer) char *text = json_dumps(request, JSON_COMPACT);
+	CLEANUP(buffer_finish) struct buffer text = {0};
+	int rc = json_tree_print(request, &text, err);
 
-	return text ? send_line(query, span_of(text), err) : error_nomem(err);
+	return rc < 0 ? rc : send_line(query, buffer_span(&text), err);
 }
 
 static int send_first(struct query_command *query, struct error *err)

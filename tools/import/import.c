@@ -1,4 +1,5 @@
 /* vecfs import: joins a reader to the sink, gives rows their ids, and tells the user. */
+#include "index/base/json_tree.h"
 #include "store/forms/text.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
@@ -107,10 +108,14 @@ static bool is_same(const struct record *row, const struct record *stored)
 	if (!row->metadata.size || !stored->metadata.size)
 		return row->metadata.size == stored->metadata.size;
 
-	json_auto_t *ours =
-		json_loadb(row->metadata.data, row->metadata.size, JSON_ALLOW_NUL, NULL);
-	json_auto_t *theirs =
-		json_loadb(stored->metadata.data, stored->metadata.size, JSON_ALLOW_NUL, NULL);
+	json_auto_t *ours = NULL;
+	json_auto_t *theirs = NULL;
+
+	/* If either cannot be parsed, the comparison of their texts decides. */
+	json_tree_parse(buffer_span(&row->metadata), JSON_ALLOW_NUL, JSON_TREE_UNLIMITED, &ours,
+			NULL);
+	json_tree_parse(buffer_span(&stored->metadata), JSON_ALLOW_NUL, JSON_TREE_UNLIMITED,
+			&theirs, NULL);
 	return json_equal(ours, theirs) ||
 	       span_equal(buffer_span(&row->metadata), buffer_span(&stored->metadata));
 }

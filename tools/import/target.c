@@ -1,5 +1,6 @@
 #include "tools/import/target.h"
 
+#include "index/base/json_tree.h"
 #include "store/forms/name.h"
 #include "tools/common/client.h"
 
@@ -109,7 +110,9 @@ int target_read_json(int collection, const char *name, json_t **out, struct erro
 
 	if (read_file(collection, name, &text, err) < 0)
 		return error_result(err);
-	*out = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+	if (json_tree_parse(buffer_span(&text), JSON_ALLOW_NUL, JSON_TREE_UNLIMITED, out, NULL) ==
+	    -ENOMEM)
+		return error_nomem(err);
 	return *out ? 0 : error_set(err, EIO, "cannot parse the collection's %s", name);
 }
 
@@ -125,13 +128,14 @@ int target_count(int collection, uint64_t *records, struct error *err)
 
 int target_configure(int collection, json_t *settings, struct error *err)
 {
-	CLEANUP(free_pointer) char *text = settings ? json_dumps(settings, JSON_COMPACT) : NULL;
+	CLEANUP(buffer_finish) struct buffer text = {0};
 	json_auto_t *before = NULL;
 
 	if (target_read_json(collection, "config.json", &before, err) < 0)
 		return error_result(err);
 	json_auto_t *after = json_deep_copy(before);
-	if (!text || json_object_update_recursive(after, settings) < 0)
+	if (json_tree_print(settings, &text, err) < 0 ||
+	    json_object_update_recursive(after, settings) < 0)
 		return error_nomem(err);
 	if (json_equal(before, after))
 		return 0; /* a write would still move the file's time */
@@ -140,8 +144,8 @@ int target_configure(int collection, json_t *settings, struct error *err)
 	int fd = openat(collection, "config.json", O_WRONLY | O_TRUNC | O_CLOEXEC);
 	if (fd < 0)
 		return error_errno(err, "cannot open the collection's config.json");
-	return client_write(fd, span_of(text), err) < 0 ? error_result(err)
-							: client_confirm_writes(fd, err);
+	return client_write(fd, buffer_span(&text), err) < 0 ? error_result(err)
+							     : client_confirm_writes(fd, err);
 }
 
 int target_fetch(int collection, struct span id, struct record *record, struct error *err)

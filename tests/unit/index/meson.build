@@ -5,10 +5,15 @@ foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'aligned_alloc', 
   wrap_allocators += '-Wl,--wrap=' + name
 endforeach
 
-foreach name : ['allocation', 'churn', 'kernels', 'lock', 'save', 'search', 'shapes']
+index_test_link_args = {
+  'allocation': wrap_allocators,
+  'json_tree': ['-Wl,--wrap=malloc,--wrap=realloc,--wrap=free'],
+}
+
+foreach name : ['allocation', 'churn', 'json_tree', 'kernels', 'lock', 'save', 'search', 'shapes']
   exe = executable('test_index_' + name, 'test_' + name + '.c',
     link_with: index_fixture, dependencies: [index_dep, unit_dep],
-    link_args: name == 'allocation' ? wrap_allocators : [])
+    link_args: index_test_link_args.get(name, []))
   test('index-' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit', timeout: 600)
 endforeach
 

@@ -1,5 +1,7 @@
 #include "tools/import/chroma/catalogue.h"
 
+#include "index/base/json_tree.h"
+
 #include <stdio.h>
 
 #define VERSION_WITH_TENANTS 4
@@ -111,10 +113,10 @@ static int read_json_column(const struct chroma_database *database, const char *
 	struct span text = select_text(statement, 0);
 	if (text.size == 0)
 		return 0;
-	*out = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
-	if (!*out)
+	int rc = json_tree_parse(text, JSON_ALLOW_NUL, JSON_TREE_UNLIMITED, out, NULL);
+	if (rc == -EINVAL)
 		return error_set(err, EINVAL, "the catalogue is damaged: %s is not JSON", column);
-	return 0;
+	return rc < 0 ? error_nomem(err) : 0;
 }
 
 /* Follows a list of keys that ends in NULL. */

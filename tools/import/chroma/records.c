@@ -1,5 +1,6 @@
 #include "tools/import/chroma/records.h"
 
+#include "index/base/json_tree.h"
 #include "store/forms/text.h"
 
 #define HIDDEN "chroma:"
@@ -66,12 +67,6 @@ static struct span text_member(const json_t *object, const char *key)
 	return (struct span){json_string_value(value), json_string_length(value)};
 }
 
-static int add_to_buffer(const char *text, size_t size, void *buffer)
-{
-	buffer_add(buffer, text, size);
-	return 0;
-}
-
 /*
  * Splits Chroma's metadata into the record's parts. The document and URI are under "chroma:" keys.
  */
@@ -89,8 +84,7 @@ static int distribute(json_t *metadata, struct record *record, struct error *err
 		if (!strncmp(key, HIDDEN, strlen(HIDDEN)))
 			json_object_deln(metadata, key, size);
 	}
-	if ((json_object_size(metadata) &&
-	     json_dump_callback(metadata, add_to_buffer, &record->metadata, JSON_COMPACT) < 0) ||
+	if ((json_object_size(metadata) && json_tree_print(metadata, &record->metadata, err) < 0) ||
 	    record->document.failed || record->uri.failed || record->metadata.failed)
 		return error_nomem(err);
 	return 0;
