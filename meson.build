@@ -25,5 +25,10 @@ subdir('tools')
 subdir('tools/system')
 subdir('docs')
 if get_option('tests')
-  subdir('tests')
+  cmocka = dependency('cmocka', required: false)
+  if cmocka.found()
+    subdir('tests')
+  else
+    message('The tests are not built without cmocka. tests/run installs what they need.')
+  endif
 endif

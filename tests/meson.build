@@ -1,5 +1,5 @@
 random_lib = static_library('random', 'unit/random.c', dependencies: base_dep)
-unit_dep = declare_dependency(link_with: random_lib, dependencies: dependency('cmocka'))
+unit_dep = declare_dependency(link_with: random_lib, dependencies: cmocka)
 unit_env = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 
 subdir('unit/index')

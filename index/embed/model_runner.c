@@ -34,7 +34,7 @@ int model_runner_create(const char *file, struct model_runner **out, struct erro
 	if (module_load(ONNX_MODULE, &table, err) < 0)
 		return error_prefix(
 			err,
-			"it needs ONNX Runtime; install libonnxruntime-dev, or put micromamba or conda on the PATH, then set up and build vecfs again: ");
+			"it needs ONNX Runtime; build vecfs again with tools/quickstart, or as docs/install.md says: ");
 	struct model_runner *runner = malloc(sizeof(*runner));
 	if (!runner)
 		return error_nomem(err);

@@ -11,6 +11,14 @@ die() {
 	exit 1
 }
 
+# Runs a command, and shows what it printed only if it fails.
+quietly() {
+	local output status=0
+	output=$("$@" 2>&1) || status=$?
+	[ $status = 0 ] || printf '%s\n' "$output" >&2
+	return $status
+}
+
 as_root() {
 	if [ "$(id -u)" = 0 ]; then
 		"$@"
@@ -36,8 +44,8 @@ install_packages() {
 	step "Installing ${missing[*]}"
 	# One broken source fails the update, and need not stop the install.
 	as_root apt-get -qq update >&2 || true
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
-		--no-install-recommends "${missing[@]}" >&2
+	quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+		install --no-install-recommends "${missing[@]}"
 }
 
 # install_lists build test: the packages of tools/setup/packages-build.txt and packages-test.txt.
@@ -79,16 +87,11 @@ configure() {
 		[ "$*" != "$(cat "$dir/options" 2>/dev/null)" ] || return 0
 		again=(--reconfigure)
 	fi
-	mkdir -p "$dir"
-	if ! meson setup "${again[@]}" "$dir" "$@" >"$dir/setup.log" 2>&1; then
-		cat "$dir/setup.log" >&2
-		return 1
-	fi
-	echo "$*" >"$dir/options"
+	quietly meson setup "${again[@]}" "$dir" "$@" && echo "$*" >"$dir/options"
 }
 
 # build DIR OPTION...
 build() {
-	step "Building in $1/"
-	configure "$@" && ninja -C "$1" >&2
+	step "Building in $1/, which takes a minute or two the first time"
+	configure "$@" && quietly ninja -C "$1"
 }

@@ -1,10 +1,13 @@
-#!/bin/sh
+#!/bin/bash
 # Finds or installs ONNX Runtime, which the built-in embedder needs, and prints the value for
 # Meson's -Donnxruntime=. That is empty when the system has the library, and when none can be had:
 # vecfs builds without it.
-set -eu
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+. tools/setup/lib.sh
 
-package=libonnxruntime-dev
+debian_package=libonnxruntime-dev
+conda_spec='onnxruntime-cpp * *cpu'
 prefix=${XDG_DATA_HOME:-$HOME/.local/share}/vecfs/onnxruntime
 
 system_has_it() {
@@ -16,18 +19,32 @@ prefix_has_it() {
 }
 
 install_from_distribution() {
-	apt-cache policy "$package" 2>/dev/null | grep -q ' Packages$' || return 1
-	set -- env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$package"
-	[ "$(id -u)" = 0 ] || set -- sudo "$@"
-	"$@" >&2 && system_has_it
+	[[ $(apt-cache policy "$debian_package" 2>/dev/null) == *' Packages'* ]] &&
+		(install_packages "$debian_package") && system_has_it
 }
 
+# The user's own conda comes first, since it knows their mirrors.
+create_with_conda() {
+	local conda
+	conda=$(command -v micromamba || command -v mamba || command -v conda) &&
+		rm -rf "$prefix" &&
+		quietly "$conda" create --yes --prefix "$prefix" --override-channels \
+			--channel conda-forge "$conda_spec"
+}
+
+create_with_rattler() (
+	scratch=$(mktemp -d) || exit
+	trap 'rm -rf "$scratch"' EXIT
+	rm -rf "$prefix" &&
+		quietly /usr/bin/python3 -m venv "$scratch" &&
+		quietly "$scratch/bin/pip" install --only-binary :all: -r tools/setup/requirements-conda.txt &&
+		quietly "$scratch/bin/python" tools/setup/conda_create.py "$prefix" "$conda_spec"
+)
+
 install_from_conda_forge() {
-	conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-	echo "Installing ONNX Runtime from conda-forge into $prefix" >&2
-	mkdir -p "${prefix%/*}" && : >"$prefix.unfinished" && rm -rf "$prefix" &&
-		"$conda" create --yes --quiet --prefix "$prefix" --override-channels \
-			--channel conda-forge 'onnxruntime-cpp=*=*cpu' >&2 &&
+	step "Installing ONNX Runtime from conda-forge into $prefix"
+	mkdir -p "${prefix%/*}" && : >"$prefix.unfinished" &&
+		{ create_with_conda || create_with_rattler; } &&
 		rm "$prefix.unfinished" && prefix_has_it
 }
 
@@ -42,8 +59,8 @@ elif install_from_conda_forge; then
 else
 	cat >&2 <<-END
 		ONNX Runtime could not be installed, so vecfs is built without its own text embedder.
-		Vectors and embedding servers work without it. For the built-in embedder, install
-		$package (Debian 13 and later) or put micromamba or conda on the PATH,
-		and run the set-up again.
+		Vectors and embedding servers work without it. It comes from $debian_package
+		(Debian 13 and later), or else from conda-forge, which takes python3-venv and access to
+		PyPI, or a conda on the PATH. Mend what is reported above, and run the set-up again.
 	END
 fi
