@@ -33,7 +33,7 @@ enum presence {
 	PRESENCE_PRESENT,
 };
 
-enum vector_source {
+enum vector_origin {
 	SOURCE_NONE,
 	SOURCE_INDEX,
 	SOURCE_QUEUE,
@@ -41,7 +41,7 @@ enum vector_source {
 
 struct locator_entry {
 	enum presence presence;
-	enum vector_source source;
+	enum vector_origin source;
 	uint64_t key;  /* a label in the index, or a position in the queue */
 	int64_t known; /* the position of the last row that was replayed for it */
 	UT_hash_handle hh;

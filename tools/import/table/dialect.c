@@ -23,7 +23,7 @@ enum header_kind {
 	HEADER_NAMES,
 };
 
-struct candidate {
+struct dialect_guess {
 	char delimiter;
 	enum header_kind header;
 	size_t score; /* of the header; 1 for numbers, 2 for each known name */
@@ -72,28 +72,27 @@ static bool counts_from_zero(const struct row_reader *rows, size_t numbers)
 	return found >= 2 && found == numbers;
 }
 
-static struct candidate score_as_header(const struct row_reader *rows,
-					const struct read_options *options)
+static struct dialect_guess score_as_header(const struct row_reader *rows,
+					    const struct read_options *options)
 {
-	struct candidate candidate = {
+	struct dialect_guess guess = {
 		.line = rows->line, .cells = rows->count, .width = row_reader_width(rows)};
 	bool has_fractions = false;
 	size_t numbers = count_numbers(rows, &has_fractions);
 
-	candidate.score = numbers == candidate.width ? 0 : 2 * columns_recognised(rows, options);
-	if (candidate.score)
-		candidate.header = HEADER_NAMES;
+	guess.score = numbers == guess.width ? 0 : 2 * columns_recognised(rows, options);
+	if (guess.score)
+		guess.header = HEADER_NAMES;
 	else if (counts_from_zero(rows, numbers))
-		candidate.header = HEADER_COUNTING;
-	else if (numbers == candidate.width)
-		candidate.header = HEADER_NUMBERS;
-	candidate.score +=
-		candidate.header == HEADER_COUNTING || candidate.header == HEADER_NUMBERS;
-	return candidate;
+		guess.header = HEADER_COUNTING;
+	else if (numbers == guess.width)
+		guess.header = HEADER_NUMBERS;
+	guess.score += guess.header == HEADER_COUNTING || guess.header == HEADER_NUMBERS;
+	return guess;
 }
 
-static bool is_better_header(const struct candidate *header, size_t filled,
-			     const struct candidate *best)
+static bool is_better_header(const struct dialect_guess *header, size_t filled,
+			     const struct dialect_guess *best)
 {
 	if (!best->line || (header->score >= 4 && header->score > best->score))
 		return true;
@@ -105,13 +104,13 @@ static bool is_better_header(const struct candidate *header, size_t filled,
 }
 
 static int try_delimiter(struct input *input, const struct read_options *options, char delimiter,
-			 struct candidate *best, struct error *err)
+			 struct dialect_guess *best, struct error *err)
 {
 	CLEANUP(row_reader_finish) struct row_reader rows;
 	bool fixed = options->header_line || options->no_header;
 	size_t fullest = 0;
 
-	*best = (struct candidate){0};
+	*best = (struct dialect_guess){0};
 	row_reader_init(&rows, input, delimiter, !options->no_quotes);
 	for (size_t seen = 0; seen < SAMPLE_ROWS &&
 			      (seen < 3 || scanner_tell(&rows.scanner).offset < SAMPLE_BYTES);) {
@@ -127,7 +126,7 @@ static int try_delimiter(struct input *input, const struct read_options *options
 		if (rc < 0)
 			continue;
 
-		struct candidate header = score_as_header(&rows, options);
+		struct dialect_guess header = score_as_header(&rows, options);
 		size_t filled = count_filled_cells(&rows);
 		header.rows_above = seen - 1;
 		header.fullest_above = fullest;
@@ -145,35 +144,34 @@ static int try_delimiter(struct input *input, const struct read_options *options
 	return 0;
 }
 
-static bool is_better_delimiter(const struct candidate *candidate, const struct candidate *best)
+static bool is_better_delimiter(const struct dialect_guess *guess, const struct dialect_guess *best)
 {
 	/*
 	 * Any text has spaces, so a space is the delimiter only in a table of nothing but numbers.
 	 */
-	if (candidate->delimiter == ' ' && candidate->score != 1)
+	if (guess->delimiter == ' ' && guess->score != 1)
 		return false;
-	if (candidate->score != best->score)
-		return candidate->score > best->score;
-	if ((candidate->width > 1) != (best->width > 1))
-		return candidate->width > 1;
-	if (candidate->fitting != best->fitting)
-		return candidate->fitting > best->fitting;
+	if (guess->score != best->score)
+		return guess->score > best->score;
+	if ((guess->width > 1) != (best->width > 1))
+		return guess->width > 1;
+	if (guess->fitting != best->fitting)
+		return guess->fitting > best->fitting;
 	/* For a single column choose the tab, since later rows may hold commas or semicolons. */
-	return candidate->width > best->width ||
-	       (candidate->cells == 1 && candidate->delimiter == '\t');
+	return guess->width > best->width || (guess->cells == 1 && guess->delimiter == '\t');
 }
 
 int dialect_find(struct input *input, const struct read_options *options,
 		 struct row_handler *handler, struct dialect *dialect, struct error *err)
 {
 	const char given[] = {options->delimiter, '\0'};
-	struct candidate best = {0}, candidate;
+	struct dialect_guess best = {0}, guess;
 
 	for (const char *next = options->delimiter ? given : ",;\t| "; *next; next++) {
-		if (try_delimiter(input, options, *next, &candidate, err) < 0)
+		if (try_delimiter(input, options, *next, &guess, err) < 0)
 			return error_result(err);
-		if (!best.delimiter || is_better_delimiter(&candidate, &best))
-			best = candidate;
+		if (!best.delimiter || is_better_delimiter(&guess, &best))
+			best = guess;
 	}
 	handler->location = (struct location){.line = best.line};
 	*dialect = (struct dialect){best.delimiter, !options->no_header, best.line};
