@@ -36,3 +36,13 @@ struct vecfs_identity {
 
 /* On any open file or directory. */
 #define VECFS_IOC_IDENTITY _IOR('v', 0xf3, struct vecfs_identity)
+
+/* Where an import stopped. Both numbers count from the opening of the handle. */
+struct vecfs_import_stop {
+	uint64_t line;		    /* at which it failed, from 1 */
+	uint64_t kept;		    /* the records before it, which are stored */
+	struct vecfs_failure cause; /* without the numbers; code 0 if it did not stop at a line */
+};
+
+/* On an open `import`. */
+#define VECFS_IOC_IMPORT_STOP _IOR('v', 0xf4, struct vecfs_import_stop)

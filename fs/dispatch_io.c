@@ -180,12 +180,24 @@ static void reply_failure(fuse_req_t req, struct handle *handle)
 	fuse_reply_ioctl(req, 0, &failure, sizeof(failure));
 }
 
+static void reply_import_stop(fuse_req_t req, struct handle *handle)
+{
+	struct vecfs_import_stop stop = {0};
+	LOCKED(&handle->lock);
+
+	if (handle->ops->describe_stop)
+		handle->ops->describe_stop(handle, &stop);
+	fuse_reply_ioctl(req, 0, &stop, sizeof(stop));
+}
+
 static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argument,
 		     struct fuse_file_info *fi, unsigned flags, const void *input,
 		     size_t input_size, size_t output_size)
 {
 	if (command == VECFS_IOC_FAILURE) {
 		reply_failure(req, handle_of(fi));
+	} else if (command == VECFS_IOC_IMPORT_STOP) {
+		reply_import_stop(req, handle_of(fi));
 	} else if (command == VECFS_IOC_DAEMON) {
 		int32_t pid = getpid();
 

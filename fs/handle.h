@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fs/call.h"
+#include "fs/control.h"
 
 #include <fcntl.h>
 
@@ -46,6 +47,8 @@ struct handle_ops {
 	int (*release)(struct call *call, struct handle *handle);
 	/* Returns events beyond reading and writing, and takes over `waiter` if there is one. */
 	unsigned (*poll)(struct call *call, struct handle *handle, struct fuse_pollhandle *waiter);
+	/* Answers VECFS_IOC_IMPORT_STOP. *out starts as zeros. */
+	void (*describe_stop)(const struct handle *handle, struct vecfs_import_stop *out);
 	/* Frees the state, after a failed open too. */
 	void (*finish)(struct mount *mount, struct handle *handle);
 };

@@ -65,6 +65,20 @@ static int flush_import(struct call *call, struct handle *handle, uint64_t owner
 	return owner == handle->first_writer ? end_import(call, handle) : 0;
 }
 
+static void describe_import_stop(const struct handle *handle, struct vecfs_import_stop *out)
+{
+	const struct import *import = ((const struct import_handle *)handle)->import;
+
+	if (!import)
+		return;
+	const struct import_stop *stop = import_get_stop(import);
+	out->line = stop->line;
+	out->kept = stop->kept;
+	out->cause.code = stop->cause.code;
+	memcpy(out->cause.message, stop->cause.message,
+	       strnlen(stop->cause.message, sizeof(out->cause.message) - 1));
+}
+
 static void finish_import(struct mount *mount, struct handle *handle)
 {
 	import_destroy(((struct import_handle *)handle)->import);
@@ -75,6 +89,7 @@ static const struct handle_ops import_handle = {
 	.write = write_import,
 	.flush = flush_import,
 	.release = end_import,
+	.describe_stop = describe_import_stop,
 	.finish = finish_import,
 };
 

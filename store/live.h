@@ -55,6 +55,14 @@ int import_write(struct import *import, struct span piece, const struct sticky_u
 int import_end(struct import *import, const struct cancel *cancel, struct error *err);
 size_t import_memory(const struct import *import);
 
+/* The parts of the sentence with which an import fails. */
+struct import_stop {
+	size_t line, kept;
+	struct error cause; /* its code is 0 until the import fails */
+};
+
+const struct import_stop *import_get_stop(const struct import *import);
+
 /* Every record, in the order of their ids. Reading on from the last offset is the fast case. */
 struct export;
 

@@ -21,6 +21,7 @@ struct import {
 	const struct sticky_user *user; /* of the write in progress */
 	size_t kept;
 	struct error failure;
+	struct import_stop stop;
 };
 
 struct group {
@@ -130,6 +131,7 @@ static int fail(struct import *import, size_t line, struct error *err)
 {
 	struct error cause = *err;
 
+	import->stop = (struct import_stop){line, import->kept, cause};
 	error_fill(err, cause.code, "line %zu: %.440s; %zu records kept", line, cause.message,
 		   import->kept);
 	return error_result(err);
@@ -233,6 +235,11 @@ int import_end(struct import *import, const struct cancel *cancel, struct error 
 	if (import->kept)
 		indexer_help(import->collection, 0, cancel, &ignored);
 	return 0;
+}
+
+const struct import_stop *import_get_stop(const struct import *import)
+{
+	return &import->stop;
 }
 
 size_t import_memory(const struct import *import)

@@ -1,16 +1,17 @@
 /*
- * A record is one line, so the line that the daemon names in a failure tells which it refused. The
- * failure sticks to the handle; the records after it go to a new one.
+ * Each record is sent as one line. When a write fails, the daemon tells by an ioctl at which line
+ * it stopped, and so which record it refused. That handle then takes no more, so the records after
+ * the refused one are sent again on a new handle.
  */
 #include "tools/import/sink.h"
 
+#include "fs/control.h"
 #include "store/forms/json.h"
 #include "tools/common/client.h"
 #include "tools/common/terminal.h"
 
 #include <fcntl.h>
 #include <nettle/base64.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define BATCH_SIZE ((size_t)1 << 20)
@@ -84,27 +85,11 @@ int sink_add(struct sink *sink, const struct record *record, const struct locati
 	return sink_flush(sink, err);
 }
 
-/* Takes "line L: CAUSE; N records kept" apart, leaving CAUSE in err. */
-static bool split_failure(struct error *err, uint64_t *line, uint64_t *kept)
-{
-	struct error whole = *err;
-	char *cause, *tail = strrchr(whole.message, ';');
-
-	if (strncmp(whole.message, "line ", 5) != 0 || !tail || !strstr(tail, " kept"))
-		return false;
-	*line = strtoull(whole.message + 5, &cause, 10);
-	*kept = strtoull(tail + 1, NULL, 10);
-	*tail = '\0';
-	error_fill(err, whole.code, "%s", cause + strspn(cause, ": "));
-	return true;
-}
-
 /* Sends the entries from `first` on, and returns how many it has dealt with. */
 static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct error *err)
 {
 	const struct sink_entry *entries = (const struct sink_entry *)sink->entries.data + first;
 	struct span text = {sink->batch.data + entries->start, sink->batch.size - entries->start};
-	uint64_t line, kept;
 
 	if (sink->fd < 0) {
 		sink->fd = client_open_live(sink->collection, "import", O_WRONLY, err);
@@ -117,16 +102,23 @@ static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct e
 		sink->kept += count;
 		return (ssize_t)count;
 	}
-	close_fd(&sink->fd);
-	if (!split_failure(err, &line, &kept) || kept < sink->handle_lines ||
-	    kept - sink->handle_lines >= count)
-		return error_result(err);
 
-	size_t good = kept - sink->handle_lines;
+	/* Through a file system that passes on no ioctl, the write's own failure has to do. */
+	struct vecfs_import_stop stop = {0};
+	bool has_stop = ioctl(sink->fd, VECFS_IOC_IMPORT_STOP, &stop) == 0 && stop.cause.code > 0;
+
+	close_fd(&sink->fd);
+	if (!has_stop || stop.kept < sink->handle_lines || stop.kept - sink->handle_lines >= count)
+		return error_result(err);
+	error_fill(err, stop.cause.code, "%.*s", (int)sizeof(stop.cause.message) - 1,
+		   stop.cause.message);
+
+	size_t good = stop.kept - sink->handle_lines;
 	struct span id = {sink->batch.data + entries[good].start + strlen(ID_PREFIX),
 			  entries[good].id_size};
 	sink->kept += good;
-	if (line != kept + 1 || sink->refused(sink->context, &entries[good].location, id, err) < 0)
+	if (stop.line != stop.kept + 1 ||
+	    sink->refused(sink->context, &entries[good].location, id, err) < 0)
 		return error_result(err);
 	return (ssize_t)good + 1;
 }
