@@ -235,12 +235,14 @@ static void searches_and_changes_run_beside_workers(void **state)
 		pthread_rwlock_wrlock(&shared.caller_lock);
 		for (int i = 0; i < 100; i++)
 			change_at_random(fixture);
-		if (round == 50)
-			must(fixture_rebuild(fixture, &err));
+		hnsw_rebuild_finish(fixture->index);
 		if (round % 20 == 0)
 			must(hnsw_validate(fixture->index, &err));
 		pthread_rwlock_unlock(&shared.caller_lock);
-		while (shared.searches < round * 20 || hnsw_backlog(fixture->index) > 200)
+		if (round == 50 || hnsw_needs_rebuild(fixture->index))
+			must(hnsw_rebuild_step(fixture->index, &fixture->source, &err));
+		while (shared.searches < round * 20 ||
+		       (!hnsw_needs_rebuild(fixture->index) && hnsw_backlog(fixture->index) > 200))
 			usleep(200);
 	}
 	shared.stop = true;
