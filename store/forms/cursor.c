@@ -15,18 +15,6 @@ bool cursor_next(struct cursor *cursor)
 	return cursor_peek(cursor) != '\0';
 }
 
-/* From after an opening quote to after the closing one. */
-static const char *skip_string(const char *at, const char *end)
-{
-	while ((at = skip_plain(at, end, false)) < end) {
-		char c = *at++;
-		if (c == '"')
-			break;
-		at += c == '\\' && at < end;
-	}
-	return at;
-}
-
 static const char *skip_value(const char *at, const char *end)
 {
 	char first = *at++;

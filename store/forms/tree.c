@@ -1,8 +1,8 @@
 #include "store/forms/tree.h"
 
-#include "store/forms/cursor.h"
 #include "store/forms/grammar.h"
 #include "store/forms/text.h"
+#include "store/forms/words.h"
 
 /*
  * Enough for the densest metadata within its limit, and for the lexer's copies of one long string.
@@ -12,16 +12,19 @@
 /* The last key that starts before `position`, as it is written. */
 static struct label key_before(struct span json, size_t position)
 {
-	struct cursor cursor = cursor_of(json);
+	const char *end = json.data + json.size;
+	const char *quote = memchr(json.data, '"', json.size);
 	struct span key = {0};
-	const char *quote;
 
-	while ((quote = memchr(cursor.at, '"', (size_t)(cursor.end - cursor.at))) &&
-	       quote < json.data + position) {
-		cursor.at = quote;
-		struct span string = cursor_take(&cursor);
-		if (cursor_peek(&cursor) == ':')
-			key = (struct span){string.data + 1, string.size - 2};
+	while (quote && quote < json.data + position) {
+		const char *after = skip_string(quote + 1, end);
+		const char *next = after;
+
+		while (next < end && is_blank(*next))
+			next++;
+		if (next < end && *next == ':')
+			key = (struct span){quote + 1, (size_t)(after - quote) - 2};
+		quote = memchr(next, '"', (size_t)(end - next));
 	}
 	return label_of(key);
 }

@@ -94,3 +94,15 @@ static inline const char *skip_plain(const char *at, const char *end, bool ascii
 	}
 	return at;
 }
+
+/* From after an opening quote to after the closing one. */
+static inline const char *skip_string(const char *at, const char *end)
+{
+	while ((at = skip_plain(at, end, false)) < end) {
+		char c = *at++;
+		if (c == '"')
+			break;
+		at += c == '\\' && at < end;
+	}
+	return at;
+}
