@@ -217,8 +217,7 @@ static void attach_below(struct graph *graph, uint32_t at, uint32_t node)
 	for (uint32_t hash = node; !has_room_for_child(graph, at, &children);) {
 		/* A pseudo-random choice of child keeps the tree shallow. */
 		hash = hash * 2654435761U + 1;
-		// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a full node has
-		// children
+		// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it has children
 		uint32_t child = children.nodes[(uint64_t)hash * children.count >> 32];
 
 		if (graph_node_is_older(graph, child, node)) {

@@ -6,7 +6,7 @@ import numpy as np
 
 from .bench import Bench
 from .client import Collection, batch_request, hit_rows, import_lines
-from .data import K, Dataset, fashion_classes, nearest, recall
+from .data import Dataset, K, fashion_classes, nearest, recall
 from .results import Figure, Row
 
 TITLE = "Recall at the default settings"
