@@ -196,8 +196,8 @@ static void fill_found(const struct beam *beam)
 		estimator_prefetch_and_estimate(beam->params.estimator, PRECISION_FINE, batch.nodes,
 						batch.count, estimates);
 		for (size_t i = 0; i < batch.count; i++)
-			candidates_insert(workspace->found, workspace->found_count++,
-					  (struct candidate){estimates[i], batch.nodes[i]});
+			scored_nodes_insert(workspace->found, workspace->found_count++,
+					    (struct scored_node){estimates[i], batch.nodes[i]});
 	}
 }
 
@@ -237,7 +237,7 @@ bool beam_search_level(struct workspace *workspace, const struct beam_params *pa
  * The candidate that stands for the near end of `found`. It is not the very nearest, which may be a
  * copy of the query.
  */
-static const struct candidate *near_end(const struct workspace *workspace)
+static const struct scored_node *near_end(const struct workspace *workspace)
 {
 	return &workspace->found[workspace->found_count / 8];
 }
@@ -248,7 +248,7 @@ enum ambiguity beam_search_ambiguity(const struct workspace *workspace,
 	if (workspace->found_count < MIN_AMBIGUITY_SAMPLE)
 		return AMBIGUITY_NONE;
 
-	const struct candidate *far = &workspace->found[workspace->found_count - 1];
+	const struct scored_node *far = &workspace->found[workspace->found_count - 1];
 	double spread = far->estimate - near_end(workspace)->estimate;
 
 	if (spread <= estimator_likely_error(estimator, PRECISION_FINE, far->node, far->estimate))

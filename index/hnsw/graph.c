@@ -115,13 +115,13 @@ void graph_update_memory_use(struct graph *graph)
 	atomic_store_explicit(&graph->array_memory, memory, memory_order_relaxed);
 }
 
-void node_chain_append(struct graph *graph, struct node_chain *chain, uint32_t node)
+void graph_chain_append(struct graph *graph, struct graph_chain *chain, uint32_t node)
 {
 	graph_node(graph, node)->next = 0;
-	node_chain_move(graph, chain, &(struct node_chain){node, node, 1});
+	graph_chain_move(graph, chain, &(struct graph_chain){node, node, 1});
 }
 
-uint32_t node_chain_take(struct graph *graph, struct node_chain *chain)
+uint32_t graph_chain_take(struct graph *graph, struct graph_chain *chain)
 {
 	assert(lock_is_held(&graph->state_lock));
 	uint32_t node = chain->first;
@@ -133,7 +133,7 @@ uint32_t node_chain_take(struct graph *graph, struct node_chain *chain)
 	return node;
 }
 
-void node_chain_move(struct graph *graph, struct node_chain *to, struct node_chain *from)
+void graph_chain_move(struct graph *graph, struct graph_chain *to, struct graph_chain *from)
 {
 	assert(lock_is_held(&graph->state_lock) || lock_is_held_for_writing(graph->resize_lock));
 	if (from->count == 0)
@@ -144,7 +144,7 @@ void node_chain_move(struct graph *graph, struct node_chain *to, struct node_cha
 		to->first = from->first;
 	to->last = from->last;
 	to->count += from->count;
-	*from = (struct node_chain){0};
+	*from = (struct graph_chain){0};
 }
 
 /*
@@ -270,7 +270,7 @@ int graph_reserve(struct graph *graph, size_t count, struct error *err)
 		return 0;
 
 	lock_acquire_write(graph->resize_lock);
-	node_chain_move(graph, &graph->free, &graph->swept);
+	graph_chain_move(graph, &graph->free, &graph->swept);
 	bool grown = grow(graph, slots, upper_lists, count);
 	lock_release_rwlock(graph->resize_lock);
 	return grown ? 0 : error_nomem(err);
@@ -289,7 +289,7 @@ int graph_reserve_loaded(struct graph *graph, size_t waiting, struct error *err)
 uint32_t graph_new_node(struct graph *graph)
 {
 	lock_acquire(&graph->state_lock);
-	uint32_t slot = node_chain_take(graph, &graph->free);
+	uint32_t slot = graph_chain_take(graph, &graph->free);
 	if (!slot)
 		slot = open_slot(graph, slot_level(graph, graph->node_end));
 	assert(slot < graph->node_capacity && graph_node_state(graph, slot) == NODE_FREE);
@@ -317,7 +317,7 @@ void graph_delete_node(struct graph *graph, uint32_t node)
 	} else {
 		assert(graph_node_is_linked(graph, node));
 		graph_node_set_state(graph, node, NODE_UNREPAIRED);
-		node_chain_append(graph, &graph->unrepaired, node);
+		graph_chain_append(graph, &graph->unrepaired, node);
 		graph->unrepaired_count++;
 		graph->tombstone_count++;
 		graph->linked_count--;

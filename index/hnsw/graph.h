@@ -69,7 +69,7 @@ enum ambiguity {
 
 struct graph_node {
 	uint32_t first_ref;
-	uint32_t next; /* in its hash bucket while it has refs, and afterwards in a node_chain */
+	uint32_t next; /* in its hash bucket while it has refs, and afterwards in a graph_chain */
 	uint32_t parent;
 	uint32_t link_order; /* counts the nodes linked before it */
 	uint32_t upper;	     /* the index in upper_links of its list for level 1 */
@@ -85,7 +85,7 @@ struct vector_ref {
 };
 
 /* A linked list of nodes, through their `next`. */
-struct node_chain {
+struct graph_chain {
 	uint32_t first, last, count;
 };
 
@@ -125,7 +125,7 @@ struct graph {
 	uint32_t sweep_at, sweep_end;
 
 	struct insert_queue waiting;
-	struct node_chain unrepaired, repaired, sweeping, swept, free;
+	struct graph_chain unrepaired, repaired, sweeping, swept, free;
 	_Atomic uint32_t waiting_count, linked_count, unrepaired_count;
 	_Atomic uint32_t tombstone_count; /* unrepaired, repaired or being swept */
 	_Atomic uint32_t ambiguity_counts[AMBIGUITY_KINDS]; /* of linked nodes */
@@ -291,11 +291,11 @@ void graph_enqueue(struct graph *graph, uint32_t node);
 void graph_delete_node(struct graph *graph, uint32_t node);
 
 /* The chains need state_lock, or resize_lock for writing. */
-void node_chain_append(struct graph *graph, struct node_chain *chain, uint32_t node);
+void graph_chain_append(struct graph *graph, struct graph_chain *chain, uint32_t node);
 /* Removes the first node and returns it, or returns 0 if the chain is empty. */
-uint32_t node_chain_take(struct graph *graph, struct node_chain *chain);
+uint32_t graph_chain_take(struct graph *graph, struct graph_chain *chain);
 /* Moves all of `from` to the end of `to`. */
-void node_chain_move(struct graph *graph, struct node_chain *to, struct node_chain *from);
+void graph_chain_move(struct graph *graph, struct graph_chain *to, struct graph_chain *from);
 
 /* Checks the links and the parents, which needs no codes. No worker may run. */
 int graph_validate_links(const struct graph *graph, struct error *err);

@@ -81,7 +81,7 @@ static void add_concurrent_inserts(const struct workspace *workspace, struct ins
 	struct neighbor_list *list = &plan->lists[0];
 
 	for (uint32_t i = 1; i <= missed && i <= RECENT_NODES && list->count < 2 * most; i++) {
-		struct candidate concurrent = {
+		struct scored_node concurrent = {
 			.node = graph->recently_linked[(graph->next_link_order - i) %
 						       RECENT_NODES]};
 
@@ -157,7 +157,7 @@ static void leave_queue(struct graph *graph, size_t position, uint32_t node)
 	lock_acquire(&graph->state_lock);
 	if (graph_node_state(graph, node) == NODE_CANCELLED) {
 		graph_node_set_state(graph, node, NODE_FREE);
-		node_chain_append(graph, &graph->free, node);
+		graph_chain_append(graph, &graph->free, node);
 	}
 	link_write(insert_queue_at(queue, position), 0);
 	while (queue->start < queue->taken && !link_read(insert_queue_at(queue, queue->start)))

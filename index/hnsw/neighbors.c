@@ -67,7 +67,7 @@ static enum precision precision_near(const struct graph *graph, uint32_t node)
 }
 
 void neighbors_rank(const struct graph *graph, uint32_t node, const struct neighbor_list *list,
-		    struct candidate *ranked)
+		    struct scored_node *ranked)
 {
 	double estimates[COUNT_OF(list->nodes)];
 	struct estimator estimator;
@@ -76,11 +76,11 @@ void neighbors_rank(const struct graph *graph, uint32_t node, const struct neigh
 	estimator_prefetch_and_estimate(&estimator, precision_near(graph, node), list->nodes,
 					list->count, estimates);
 	for (size_t i = 0; i < list->count; i++)
-		candidates_insert(ranked, i, (struct candidate){estimates[i], list->nodes[i]});
+		scored_nodes_insert(ranked, i, (struct scored_node){estimates[i], list->nodes[i]});
 }
 
 bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *list,
-		       const struct candidate *candidate)
+		       const struct scored_node *candidate)
 {
 	enum precision precision = precision_near(graph, candidate->node);
 	double estimates[OCCLUSION_BATCH];
@@ -102,7 +102,7 @@ bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *li
 }
 
 void neighbors_select(const struct graph *graph, struct neighbor_list *list, size_t most,
-		      const struct candidate *ranked, size_t count)
+		      const struct scored_node *ranked, size_t count)
 {
 	for (size_t i = 0; i < count && list->count < most; i++)
 		if (!neighbors_occlude(graph, list, &ranked[i]))
@@ -120,7 +120,7 @@ static bool is_child(const struct graph *graph, uint32_t node, uint32_t parent)
  * cluster. A link longer than `long_from` therefore goes only if a neighbor is clearly nearer.
  */
 static bool is_prunable(const struct graph *graph, const struct neighbor_list *kept,
-			struct candidate link, double long_from)
+			struct scored_node link, double long_from)
 {
 	if (graph->config.space != SPACE_IP && link.estimate > long_from)
 		link.estimate *= LONG_LINK_DISCOUNT;
@@ -134,7 +134,7 @@ static bool is_prunable(const struct graph *graph, const struct neighbor_list *k
 static void prune(const struct graph *graph, uint32_t node, unsigned level, double long_ratio,
 		  struct neighbor_list *list)
 {
-	struct candidate ranked[COUNT_OF(list->nodes)];
+	struct scored_node ranked[COUNT_OF(list->nodes)];
 	size_t count = list->count, room = graph_max_links(graph, level);
 	bool child[COUNT_OF(list->nodes)];
 
@@ -232,7 +232,7 @@ static void attach_below(struct graph *graph, uint32_t at, uint32_t node)
 	set_parent(graph, at, node);
 }
 
-void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct candidate *ranked,
+void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct scored_node *ranked,
 			     size_t count)
 {
 	assert(lock_is_held(&graph->link_lock));

@@ -17,7 +17,7 @@ bool neighbors_contain(const struct neighbor_list *list, uint32_t node);
 void neighbors_drop_tombstones(const struct graph *graph, struct neighbor_list *list);
 /* Fills `ranked` with the list's nodes, nearest to `node` first. */
 void neighbors_rank(const struct graph *graph, uint32_t node, const struct neighbor_list *list,
-		    struct candidate *ranked);
+		    struct scored_node *ranked);
 
 /*
  * Whether the list occludes the candidate: one of its nodes is nearer to the candidate than the
@@ -25,16 +25,16 @@ void neighbors_rank(const struct graph *graph, uint32_t node, const struct neigh
  * distance from that owner.
  */
 bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *list,
-		       const struct candidate *candidate);
+		       const struct scored_node *candidate);
 /*
  * HNSW's heuristic for selecting neighbors: goes through `ranked` in order, and adds each one that
  * the list does not occlude, until the list has `most`.
  */
 void neighbors_select(const struct graph *graph, struct neighbor_list *list, size_t most,
-		      const struct candidate *ranked, size_t count);
+		      const struct scored_node *ranked, size_t count);
 
 /* Links `from` to `to`. A list that overflows is pruned, but keeps the children of `from`. */
 void neighbors_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned level);
 /* Gives the node a parent, from among `ranked` if it can, or makes it the root. */
-void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct candidate *ranked,
+void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct scored_node *ranked,
 			     size_t count);

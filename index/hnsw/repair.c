@@ -77,7 +77,7 @@ static void split_list(struct workspace *workspace, uint32_t node, unsigned leve
 static void replace_tombstone_links(struct workspace *workspace, uint32_t node, unsigned level)
 {
 	struct graph *graph = workspace->graph;
-	struct candidate ranked[MAX_LINKS];
+	struct scored_node ranked[MAX_LINKS];
 	struct neighbor_list list, tombstones, beyond;
 
 	split_list(workspace, node, level, &list, &tombstones);
@@ -111,7 +111,7 @@ static void find_new_parent(struct workspace *workspace, uint32_t node,
 			    const struct neighbor_list *siblings)
 {
 	struct graph *graph = workspace->graph;
-	struct candidate ranked[MAX_LINKS];
+	struct scored_node ranked[MAX_LINKS];
 	struct neighbor_list near;
 
 	find_live_neighbors(workspace, node, 0, &near);
@@ -184,14 +184,14 @@ bool repair_next(struct workspace *workspace)
 		return false;
 	lock_acquire(&graph->link_lock);
 	lock_acquire(&graph->state_lock);
-	uint32_t node = node_chain_take(graph, &graph->unrepaired);
+	uint32_t node = graph_chain_take(graph, &graph->unrepaired);
 	lock_release(&graph->state_lock);
 
 	if (node) {
 		repair_around(workspace, node);
 		lock_acquire(&graph->state_lock);
 		graph_node_set_state(graph, node, NODE_REPAIRED);
-		node_chain_append(graph, &graph->repaired, node);
+		graph_chain_append(graph, &graph->repaired, node);
 		graph->unrepaired_count--;
 		lock_release(&graph->state_lock);
 	}
@@ -207,7 +207,7 @@ size_t sweep_backlog(const struct graph *graph)
 	return graph->sweeping.count + (due ? graph->repaired.count : 0);
 }
 
-static void set_states(struct graph *graph, const struct node_chain *chain,
+static void set_states(struct graph *graph, const struct graph_chain *chain,
 		       enum graph_node_state state)
 {
 	for (uint32_t node = chain->first; node; node = graph_node(graph, node)->next)
@@ -259,7 +259,7 @@ static bool begin_sweep(struct graph *graph)
 		return true;
 	lock_acquire(&graph->state_lock);
 	if (sweep_backlog(graph))
-		node_chain_move(graph, &graph->sweeping, &graph->repaired);
+		graph_chain_move(graph, &graph->sweeping, &graph->repaired);
 	graph->sweep_at = 1;
 	graph->sweep_end = graph->node_end;
 	lock_release(&graph->state_lock);
@@ -272,7 +272,7 @@ static void end_sweep(struct graph *graph)
 	set_states(graph, &graph->sweeping, NODE_FREE);
 	lock_acquire(&graph->state_lock);
 	graph->tombstone_count -= graph->sweeping.count;
-	node_chain_move(graph, &graph->swept, &graph->sweeping);
+	graph_chain_move(graph, &graph->swept, &graph->sweeping);
 	lock_release(&graph->state_lock);
 }
 

@@ -109,10 +109,10 @@ static void add_waiting(struct query_state *search)
  * How many of those found could be among the k nearest. If an owner may have several parts, any
  * could.
  */
-static size_t count_possible_hits(const struct query_state *search, const struct candidate *found,
+static size_t count_possible_hits(const struct query_state *search, const struct scored_node *found,
 				  size_t count)
 {
-	const struct candidate *last = &found[search->k - 1];
+	const struct scored_node *last = &found[search->k - 1];
 
 	if (search->graph->vector_count != search->graph->owner_count)
 		return count;
@@ -126,7 +126,7 @@ static size_t count_possible_hits(const struct query_state *search, const struct
 	return count;
 }
 
-static void add_found(struct query_state *search, const struct candidate *found, size_t count)
+static void add_found(struct query_state *search, const struct scored_node *found, size_t count)
 {
 	const struct graph *graph = search->graph;
 

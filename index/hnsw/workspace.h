@@ -5,7 +5,7 @@
 
 #include "index/hnsw/graph.h"
 
-struct candidate {
+struct scored_node {
 	double estimate;
 	uint32_t node;
 };
@@ -24,7 +24,7 @@ struct workspace {
 	size_t capacity, allocated;
 
 	/* What the last beam search found, nearest first by fine estimates. */
-	struct candidate *found;
+	struct scored_node *found;
 	size_t found_count;
 };
 
@@ -73,7 +73,8 @@ static inline bool workspace_visit(struct workspace *workspace, uint32_t node)
 }
 
 /* Inserts a candidate among `count` that are sorted by estimate, keeping them so. */
-static inline void candidates_insert(struct candidate *ranked, size_t count, struct candidate added)
+static inline void scored_nodes_insert(struct scored_node *ranked, size_t count,
+				       struct scored_node added)
 {
 	for (; count > 0 && ranked[count - 1].estimate > added.estimate; count--)
 		ranked[count] = ranked[count - 1];
