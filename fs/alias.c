@@ -54,7 +54,7 @@ int alias_lookup(struct call *call, const char *name, struct entry *entry)
 	if (rc < 0 || !strchr(name, '%'))
 		return rc;
 
-	struct entry stored;
+	struct entry stored = {0};
 	rc = is_alias(call, name);
 	/* A draft has a number of its own, and is no alias though the store does not know it. */
 	if (rc <= 0 || site_stat(call, name, &stored) < 0 || stored.attrs.ino != entry->attrs.ino)
@@ -67,8 +67,8 @@ int alias_lookup(struct call *call, const char *name, struct entry *entry)
 
 int alias_unlink(struct call *call, const char *name)
 {
-	struct entry found;
-	struct entry stored;
+	struct entry found = {0};
+	struct entry stored = {0};
 
 	if (!strchr(name, '%'))
 		return file_unlink(call, name);

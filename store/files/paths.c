@@ -38,6 +38,7 @@ static bool can_be_path(struct span id)
 	const char *end = id.data + id.size;
 	char first[NAME_SIZE];
 
+	assert(id.data);
 	for (const char *part = id.data; part;) {
 		const char *slash = memchr(part, '/', (size_t)(end - part));
 
