@@ -94,6 +94,8 @@ static void describe(struct call *call, struct node *node, fuse_ino_t id, struct
 		cache = 0;
 	if (id == node_id(mount, node))
 		node->size = (uint32_t)param->attr.st_size;
+	if (entry.ops->handle == &stage_handle)
+		inode_note_size(mount, id, entry.attrs.size);
 	param->generation = node->generation;
 	param->attr.st_nlink = has_link(node);
 	param->entry_timeout = cache & CACHE_NAME ? LIFETIME_SECONDS : 0;

@@ -20,6 +20,35 @@ static time_t *contended_until(struct mount *mount, const struct node *node)
 	return &mount->contended_until[node_hash_name(node) % COUNT_OF(mount->contended_until)];
 }
 
+static struct reported_size *reported_size_slot(struct mount *mount, fuse_ino_t id)
+{
+	return &mount->reported_sizes[XXH3_64bits(&id, sizeof(id)) %
+				      COUNT_OF(mount->reported_sizes)];
+}
+
+void inode_note_size(struct mount *mount, fuse_ino_t id, uint64_t size)
+{
+	struct reported_size *reported = reported_size_slot(mount, id);
+
+	if (reported->id != id || size > reported->greatest)
+		*reported = (struct reported_size){.id = id, .greatest = (uint32_t)size};
+	reported->latest = (uint32_t)size;
+}
+
+/*
+ * The file may have shrunk between the kernel's last question and the open. The kernel also drops a
+ * reply that crosses a change to the inode, so for a contended name earlier replies count too.
+ */
+static bool kernel_size_may_exceed(struct call *call, uint64_t size)
+{
+	const struct reported_size *reported = reported_size_slot(call->mount, call->id);
+	bool is_contended = seconds_now() < *contended_until(call->mount, call->node);
+
+	if (reported->id != call->id)
+		return is_contended;
+	return (is_contended ? reported->greatest : reported->latest) > size;
+}
+
 static struct inode_user *users_of(const struct node *node)
 {
 	return node && node->file ? node->file->inode_users : NULL;
@@ -40,6 +69,10 @@ static bool may_share(const struct inode_user *a, const struct inode_user *b)
 {
 	if (a->access == O_WRONLY && b->access == O_WRONLY)
 		return true;
+	/* What an open tells the kernel could make it drop the reply that is to correct the size.
+	 */
+	if (a->kernel_size_is_doubtful || b->kernel_size_is_doubtful)
+		return false;
 	return a->access == O_RDONLY && b->access == O_RDONLY && a->reads_version &&
 	       b->reads_version && attrs_are_same_version(&a->version, &b->version);
 }
@@ -61,8 +94,8 @@ static bool admit(const struct node *node, const struct inode_user *user)
 }
 
 /*
- * Storing the last byte raises the kernel's size. A size that is too great needs no such help: the
- * kernel lowers it at the first short read.
+ * Storing the last byte raises the kernel's size. Only a reply with attributes is sure to lower it:
+ * a short read does so too, but is padded with zeros if it crosses a change to the inode.
  */
 static void raise_kernel_size(struct mount *mount, fuse_ino_t id, uint64_t size, char last_byte)
 {
@@ -89,14 +122,16 @@ int inode_join(struct call *call, struct inode_user *user, int access, const str
 		.version = version ? *version : (struct attrs){0},
 	};
 	pthread_mutex_lock(&mount->lock);
+	user->kernel_size_is_doubtful = version && kernel_size_may_exceed(call, version->size);
 	if (!admit(node, user)) {
 		pthread_mutex_unlock(&mount->lock);
 		return error_set(&call->err, ESTALE, "the file is in use at another version");
 	}
 	DL_APPEND(node->file->inode_users, user);
 	bool has_changed = node->file->changed > call->stamp;
-	bool kernel_has_size = version && !has_changed && node->cached &&
-			       call->id == node_id(mount, node) && node->size == version->size;
+	bool kernel_has_size = version && !user->kernel_size_is_doubtful && !has_changed &&
+			       node->cached && call->id == node_id(mount, node) &&
+			       node->size == version->size;
 	/* A change since the load did not know that there was a reader. */
 	if (version && has_changed && node->state == NODE_NAMED)
 		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
@@ -159,6 +194,8 @@ bool inode_may_cache_pages(struct mount *mount, const struct node *node,
 {
 	LOCKED(&mount->lock);
 
+	if (user->kernel_size_is_doubtful && user->reads_version)
+		return false;
 	for (const struct inode_user *other = users_of(node); other; other = other->next)
 		if (other != user && other->id == user->id && other->reads_version &&
 		    !(user->reads_version &&
@@ -210,10 +247,13 @@ bool inode_apply_version(const struct node *node, fuse_ino_t id, pid_t caller, s
 	struct inode_user *reader = NULL;
 
 	/* Readers differ only if one has taken a lock, or was let in by `admit`. */
-	for (struct inode_user *user = users_of(node); user; user = user->next)
-		if (user->id == id && user->reads_version &&
-		    (!reader || user->opener == caller || reader->opener != caller))
+	for (struct inode_user *user = users_of(node); user; user = user->next) {
+		if (user->id != id || !user->reads_version)
+			continue;
+		user->kernel_size_is_doubtful &= user->opener != caller;
+		if (!reader || user->opener == caller || reader->opener != caller)
 			reader = user;
+	}
 	if (!reader)
 		return false;
 	reader->size_was_asked |= reader->opener == caller;

@@ -26,6 +26,8 @@ struct inode_user {
 	pid_t refused;	    /* the last thread whose open failed because of this handle */
 	bool reads_version; /* its content is `version`, which it has not changed */
 	bool size_was_asked;
+	bool kernel_size_is_doubtful; /* it may be that of a longer version, until it is asked for
+				       */
 	struct attrs version;
 	struct inode_user *prev, *next;
 };
@@ -49,7 +51,7 @@ void inode_switch_version(struct call *call, struct inode_user *user, const stru
 void inode_begin_writing(struct mount *mount, struct inode_user *user);
 /* The time of the file was set through the call's inode, which is to report it. */
 void inode_set_mtime(struct call *call, struct timespec mtime);
-/* Whether the page cache of the handle's inode serves no other version than the handle's. */
+/* Whether the page cache of the handle's inode would serve exactly the handle's version. */
 bool inode_may_cache_pages(struct mount *mount, const struct node *node,
 			   const struct inode_user *user);
 /* The kernel is about to be told ESTALE for the call's node, and so has used its one retry. */
@@ -61,6 +63,8 @@ void inode_expect_retry(struct call *call);
 bool inode_renew(struct mount *mount, struct node *node, const struct attrs *latest);
 /* Gives `attrs` the size and time that inode `id` must report. Returns whether they differed. */
 bool inode_apply_version(const struct node *node, fuse_ino_t id, pid_t caller, struct attrs *attrs);
+/* A reply is about to give the kernel this size. */
+void inode_note_size(struct mount *mount, fuse_ino_t id, uint64_t size);
 /* Whether the kernel may remember the name and attributes of inode `id`. */
 bool inode_is_cacheable(struct mount *mount, const struct node *node, fuse_ino_t id);
 /* Whether a change to the file leaves a handle with an old version. Accepts NULL. */

@@ -14,6 +14,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* The sizes that the kernel has been told for one inode. */
+struct reported_size {
+	fuse_ino_t id;
+	uint32_t latest, greatest;
+};
+
 struct mount {
 	const struct fs_options *options;
 	struct store *store; /* the live one; a call finds its own in its scope */
@@ -32,6 +38,8 @@ struct mount {
 	struct watch *watches;
 	struct former_sizes *former_sizes;
 	time_t contended_until[1024]; /* by the hash of a name; see inodes.h */
+	struct reported_size
+		reported_sizes[1024]; /* by the hash of an id; a newer one takes the slot */
 
 	atomic_uint_fast64_t serial; /* the source of stamps and generation numbers */
 	atomic_uint_fast64_t moves;  /* counts the nodes that lost or changed their name */

@@ -646,8 +646,8 @@ int stage_check_read(struct call *call, struct handle *handle, uint64_t offset, 
 		if (!inode_may_cache_pages(call->mount, handle->node, &stage->inode_user))
 			return error_set(
 				&call->err, EINVAL,
-				"two versions of it are open, so this descriptor cannot be mapped "
-				"or spliced; open it again");
+				"the kernel may have the size or pages of another version, so this "
+				"descriptor cannot be mapped or spliced; open it again");
 		return 0;
 	}
 	stage->last_read_size = size;

@@ -125,6 +125,34 @@ def test_copies_beside_a_writer_are_whole(collection, tmp_path, size, name):
             assert (collection / "copy").read_bytes() in whole
 
 
+def test_sendfile_without_fstat_beside_every_kind_of_change(collection, tmp_path, size):
+    records = [{"id": "a", "document": "x" * n, "embedding": [1]} for n in (10, 9000, 3000)]
+    following = itertools.cycle(records)
+
+    def rename_over():
+        collection.put(".new", next(following))
+        os.rename(collection / "records/.new", collection / "records/a")
+
+    def overwrite():
+        collection.put("a", next(following))
+
+    overwrite()
+    copies = 0
+    with repeating(overwrite, rename_over, lambda: collection.load([next(following)])):
+        while copies < size(200, 50_000):
+            source = os.open(collection / "records/a", os.O_RDONLY)
+            try:
+                with open(tmp_path / "copy", "wb") as target:
+                    by_sendfile(source, target.fileno())
+            except OSError as error:
+                assert error.errno in (errno.EINVAL, errno.EIO)
+                continue
+            finally:
+                os.close(source)
+            assert json.loads((tmp_path / "copy").read_bytes()) in records
+            copies += 1
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_each_private_mapping_keeps_its_own_version(collection, name):
     def mapped():
