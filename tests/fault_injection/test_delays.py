@@ -15,6 +15,8 @@ from harness import VECFS, Collection, wait_until
 from harness.background import repeating
 from harness.workload import DIMENSION, Workload
 
+pytestmark = pytest.mark.slow
+
 BUILT = Path(os.environ.get("VECFS_PRELOADS", VECFS.parents[1] / "tests/fault_injection"))
 
 

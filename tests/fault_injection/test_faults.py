@@ -15,6 +15,8 @@ from harness import VECFS, vecfs, wait_until
 from harness.collection import write_file
 from harness.preload import shared_struct
 
+pytestmark = pytest.mark.slow
+
 BUILT = VECFS.parents[1] / "tests/fault_injection"
 FAULTS = ["ENOMEM", "EIO", "ENOSPC"]
 

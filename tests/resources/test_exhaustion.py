@@ -18,6 +18,8 @@ from harness import VECFS, fails_with, wait_until
 from harness.collection import encode, write_all, write_file
 from harness.process import peak_bytes
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 CAP = 1024 * MIB
 LARGE = 60 * MIB

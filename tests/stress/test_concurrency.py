@@ -7,6 +7,8 @@ import pytest
 
 from .crowd import GONE, Crowd, allowing
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.deadline(600)
 @pytest.mark.parametrize("memory", ["1G", "1K"])

@@ -13,6 +13,8 @@ from harness.collection import encode, write_file
 from harness.process import cpu_seconds
 from harness.vectors import wait_for_index
 
+pytestmark = pytest.mark.slow
+
 ENDLESS_RECORDS = """seq inf | sed 's/.*/{"id":"&","embedding":[&,1]}/'"""
 
 

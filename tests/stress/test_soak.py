@@ -3,9 +3,13 @@
 import statistics
 import time
 
+import pytest
+
 from harness.usage import anonymous_bytes, count_unpooled, disk_bytes
 
 from .crowd import Crowd
+
+pytestmark = pytest.mark.slow
 
 MIB = 1 << 20
 PARTS = 4

@@ -19,6 +19,6 @@ endforeach
 
 # It builds for itself, so a sanitizer build would only repeat it.
 if host_machine.cpu_family() == 'x86_64' and get_option('b_sanitize') == 'none'
-  test('index-cross-arm', find_program('cross-arm.sh'), protocol: 'tap', suite: 'unit',
+  test('index-cross-arm', find_program('cross-arm.sh'), protocol: 'tap', suite: ['unit', 'slow'],
     timeout: 900)
 endif
