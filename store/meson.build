@@ -40,6 +40,7 @@ store_sources = files(
   'sql/db.c',
   'sql/direct.c',
   'sql/engine.c',
+  'sql/mapping.c',
   'sql/reserve.c',
   'sql/schema.c',
   'sql/scrub.c',

@@ -40,8 +40,9 @@ int worker_start(struct worker *worker, const char *name, double (*step)(void *c
 	};
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	/* Signals are for the program's own threads. */
+	/* Signals are for the program's own threads, but for the one that a mapped file raises. */
 	sigfillset(&all);
+	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	int failure = pthread_create(&worker->thread, &attributes, run, worker);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

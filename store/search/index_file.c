@@ -1,13 +1,13 @@
 #include "store/search/index_file.h"
 
 #include "store/core/disk.h"
+#include "store/sql/mapping.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <uuid/uuid.h>
@@ -127,13 +127,20 @@ int index_file_load(struct collection *collection, uint64_t position, struct cac
 
 	/* Mapped, so that a file of any size costs no memory before its checksum is known. */
 	size_t size = (size_t)st.st_size;
-	char *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
-	if (data == MAP_FAILED)
+	atomic_bool faulted = false;
+	char *data = size ? mapping_create(fd, 0, size, &faulted) : NULL;
+	if (size && !data)
 		return error_errno(err, "cannot read the index file");
 	int rc =
 		index_file_parse((struct span){data, size}, collection->uuid, position, cache, err);
-	if (data)
-		munmap(data, size);
+	mapping_destroy(data, size);
+	if (faulted) {
+		hnsw_destroy(cache->index);
+		rows_finish(&cache->rows);
+		*cache = (struct cache){
+			.references = 1, .config = cache->config, .saved_at = cache->saved_at};
+		rc = error_set(err, EINVAL, "the disk cannot read it");
+	}
 	if (rc == -EINVAL)
 		error_prepend(err, "the index file is damaged and has to be rebuilt: ");
 	return rc;

@@ -1,11 +1,11 @@
 #include "store/sql/backing.h"
 
+#include "store/sql/mapping.h"
 #include "store/sql/page.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,8 +16,13 @@
 
 struct backing {
 	int fd;
+	dev_t device;
+	ino_t inode;
 	bool writable, may_map;
+	atomic_bool faulted; /* a mapped page could not be read */
+	atomic_bool was_cut; /* the file was once found shorter than `size` */
 	_Atomic int64_t size, allocated;
+	_Atomic uint64_t truncations;
 	/* SQLite's own mapping is per connection, and is torn down after every commit. */
 	_Atomic(char *) segments[SEGMENT_COUNT];
 };
@@ -37,6 +42,8 @@ int backing_create(const char *path, bool writable, struct backing **out, struct
 		backing_destroy(backing);
 		return rc;
 	}
+	backing->device = st.st_dev;
+	backing->inode = st.st_ino;
 	backing->writable = writable;
 	backing->size = backing->allocated = st.st_size;
 	/* Under a cap on address space, leave it all to the heap. */
@@ -53,8 +60,7 @@ void backing_destroy(struct backing *backing)
 	if (!backing)
 		return;
 	for (int64_t i = 0; i < SEGMENT_COUNT; i++)
-		if (backing->segments[i])
-			munmap(backing->segments[i], SEGMENT_BYTES);
+		mapping_destroy(backing->segments[i], SEGMENT_BYTES);
 	/* Gives back the space past the end. */
 	if (backing->writable && backing->allocated > backing->size && fstat(backing->fd, &st) == 0)
 		(void)!ftruncate(backing->fd, st.st_size);
@@ -67,22 +73,44 @@ void *backing_page(struct backing *backing, int64_t offset, size_t size)
 {
 	int64_t index = offset / SEGMENT_BYTES;
 
-	if (!backing->may_map || offset + (int64_t)size > backing->size || index >= SEGMENT_COUNT)
+	if (!backing->may_map || backing->faulted || offset + (int64_t)size > backing->size ||
+	    index >= SEGMENT_COUNT)
 		return NULL;
 
 	char *segment = backing->segments[index];
 	if (!segment) {
-		char *mapped = mmap(NULL, SEGMENT_BYTES, PROT_READ, MAP_SHARED, backing->fd,
-				    index * SEGMENT_BYTES);
+		char *mapped = mapping_create(backing->fd, index * SEGMENT_BYTES, SEGMENT_BYTES,
+					      &backing->faulted);
 
-		if (mapped == MAP_FAILED)
+		if (!mapped)
 			return NULL;
 		if (atomic_compare_exchange_strong(&backing->segments[index], &segment, mapped))
 			segment = mapped;
 		else
-			munmap(mapped, SEGMENT_BYTES);
+			mapping_destroy(mapped, SEGMENT_BYTES);
 	}
 	return segment + offset % SEGMENT_BYTES;
+}
+
+bool backing_has_faulted(const struct backing *backing)
+{
+	return backing->faulted;
+}
+
+enum file_state backing_check(struct backing *backing, int dir_fd, const char *name)
+{
+	uint64_t truncations = backing->truncations;
+	int64_t size = backing->size;
+	struct stat st;
+
+	if (fstatat(dir_fd, name, &st, 0) < 0)
+		return errno == ENOENT ? FILE_REMOVED : FILE_IN_PLACE;
+	if (st.st_dev != backing->device || st.st_ino != backing->inode)
+		return FILE_REPLACED;
+	/* If a checkpoint shrank the file meanwhile, the sizes tell nothing. */
+	if (st.st_size < size && truncations == backing->truncations)
+		backing->was_cut = true;
+	return backing->was_cut ? FILE_CUT_SHORT : FILE_IN_PLACE;
 }
 
 bool backing_allocate(struct backing *backing, int64_t size)
@@ -114,4 +142,5 @@ void backing_note_written(struct backing *backing, int64_t end)
 void backing_note_truncated(struct backing *backing, int64_t size)
 {
 	backing->size = backing->allocated = size;
+	backing->truncations++;
 }

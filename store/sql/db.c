@@ -86,6 +86,7 @@ static int connect(struct db *db, const char *path, enum db_role role, struct ba
 	int result = sqlite3_open_v2(uri.data, &db->handle, flags, vfs_name());
 	if (result != SQLITE_OK)
 		return db_failure(db, result, err);
+	db->backing = backing;
 	vfs_attach(db->handle, backing);
 	sqlite3_busy_handler(db->handle, pause_while_busy, NULL);
 	/* A store is data: nothing in its schema gets to run. */
@@ -175,7 +176,8 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value)
 
 struct sql sql_start(struct db *db, const char *text, const struct value *values)
 {
-	struct sql sql = {.db = db};
+	struct sql sql = {.db = db,
+			  .may_use_mapping = db->backing && !backing_has_faulted(db->backing)};
 
 	sql.result = prepare(db, text, &sql.statement);
 	for (int i = 0; sql.result == SQLITE_OK && values[i].type; i++)
@@ -210,6 +212,10 @@ int sql_step(struct sql *sql, struct error *err)
 	if (result == SQLITE_TOOBIG && sql->result == SQLITE_OK && sql->db->limits_values)
 		result = step_again_for_large(sql);
 	sql->rows++;
+	if (sql->may_use_mapping && backing_has_faulted(sql->db->backing))
+		return error_set(
+			err, EIO,
+			"part of the database cannot be read, since the disk failed or the file was cut short; unmount and run vecfs check");
 	if (result == SQLITE_ROW || result == SQLITE_DONE)
 		return result == SQLITE_ROW;
 	return db_failure(sql->db, result, err);

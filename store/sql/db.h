@@ -17,6 +17,7 @@ enum db_role {
 
 struct db {
 	sqlite3 *handle;
+	struct backing *backing; /* may be NULL */
 	struct db *next_idle;
 	bool disk_was_full;		 /* set by such a failure, for whoever clears it */
 	bool limits_values, reads_large; /* see db_limit_values */
@@ -68,7 +69,8 @@ struct sql {
 	struct db *db;
 	sqlite3_stmt *statement;
 	int result;
-	size_t rows; /* so far */
+	size_t rows;	      /* so far */
+	bool may_use_mapping; /* it began before any mapped page failed */
 };
 
 struct sql sql_start(struct db *db, const char *text, const struct value *values);

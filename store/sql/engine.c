@@ -19,6 +19,7 @@
 
 struct engine {
 	struct buffer path;
+	int dir_fd;
 	struct backing *backing;
 	enum db_role reader_role;
 
@@ -30,6 +31,7 @@ struct engine {
 	struct reserve reserve;
 
 	int wal_fd;
+	ino_t wal_inode;
 	atomic_bool dirty;
 	pthread_mutex_t erasing;
 	struct db *checkpointer;
@@ -60,6 +62,38 @@ static void size_reserve(struct engine *engine)
 	reserve_cover(&engine->reserve, (uint64_t)largest);
 }
 
+/*
+ * Fails if another program has removed, replaced or cut short the database's files. Writes would
+ * then go to a file that the next mount does not find, and a new connection would mix two
+ * databases.
+ */
+static int check_files(struct engine *engine, struct error *err)
+{
+	enum file_state state = backing_check(engine->backing, engine->dir_fd, ENGINE_FILE);
+	struct stat wal;
+
+	if (state == FILE_CUT_SHORT)
+		return error_set(
+			err, EIO,
+			"%s was cut short while it was mounted; unmount and run vecfs check",
+			engine->path.data);
+	if (state != FILE_IN_PLACE)
+		return error_set(
+			err, EIO,
+			"%s was %s while it was mounted, so nothing can be saved; copy what you need out of the mount before you unmount it",
+			engine->path.data, state == FILE_REMOVED ? "removed" : "replaced");
+	if (engine->wal_fd < 0)
+		return 0;
+	if (fstatat(engine->dir_fd, ENGINE_FILE "-wal", &wal, 0) < 0
+		    ? errno == ENOENT
+		    : wal.st_ino != engine->wal_inode)
+		return error_set(
+			err, EIO,
+			"%s-wal was removed or replaced while the store was mounted; unmount and mount again",
+			engine->path.data);
+	return 0;
+}
+
 static int open_for_writing(struct engine *engine, const char *dir, const char *wal_path,
 			    struct error *err)
 {
@@ -72,10 +106,11 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 	    (rc = db_open(path, DB_READER, engine->backing, &engine->checkpointer, err)) < 0)
 		return rc;
 
-	CLEANUP(close_fd) int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat wal;
 	engine->wal_fd = open(wal_path, O_RDONLY | O_CLOEXEC);
-	if (engine->wal_fd < 0 || dir_fd < 0 || fsync(dir_fd) < 0)
+	if (engine->wal_fd < 0 || fstat(engine->wal_fd, &wal) < 0 || fsync(engine->dir_fd) < 0)
 		return error_errno(err, "cannot open %s", wal_path);
+	engine->wal_inode = wal.st_ino;
 	if ((rc = reserve_init(&engine->reserve, dir, err)) < 0)
 		return rc;
 
@@ -110,6 +145,9 @@ static int start(struct engine *engine, const char *dir, bool read_only, struct 
 	buffer_printf(&wal_path, "%s/" ENGINE_FILE "-wal", dir);
 	if (engine->path.failed || wal_path.failed)
 		return error_nomem(err);
+	engine->dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (engine->dir_fd < 0)
+		return error_errno(err, "cannot open %s", dir);
 
 	bool frozen = read_only && (stat(wal_path.data, &wal) < 0 || wal.st_size == 0);
 	int rc = schema_check_file(engine->path.data, err);
@@ -131,6 +169,7 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 	*engine = (struct engine){
 		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
 		.turn_changed = PTHREAD_COND_INITIALIZER,
+		.dir_fd = -1,
 		.wal_fd = -1,
 		.erasing = PTHREAD_MUTEX_INITIALIZER,
 		.file_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
@@ -186,6 +225,7 @@ int engine_close(struct engine *engine, struct error *err)
 	db_close(engine->checkpointer);
 	db_close(engine->writer);
 	close_fd(&engine->wal_fd);
+	close_fd(&engine->dir_fd);
 	backing_destroy(engine->backing);
 	buffer_finish(&engine->path);
 	free(engine);
@@ -202,29 +242,65 @@ static void return_reader(struct engine *engine, struct db *db)
 	} else {
 		engine->reader_count--;
 	}
-	pthread_cond_signal(&engine->reader_returned);
+	pthread_cond_broadcast(&engine->reader_returned);
 	pthread_mutex_unlock(&engine->pool_lock);
+}
+
+/* Takes an idle connection, or leaves *db NULL and takes the right to open one. */
+static int take_reader(struct engine *engine, bool may_open, struct db **db, struct error *err)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&engine->pool_lock);
+	while (!engine->closing && !engine->idle_readers &&
+	       engine->reader_count >= (may_open ? READERS_MAX : 1))
+		pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
+	*db = engine->idle_readers;
+	if (engine->closing)
+		rc = error_set(err, ENOENT, "the snapshot was removed");
+	else if (*db)
+		engine->idle_readers = (*db)->next_idle;
+	else
+		engine->reader_count++;
+	pthread_mutex_unlock(&engine->pool_lock);
+	return rc;
+}
+
+/* A connection opens its files by name, so they are checked both before and after. */
+static int open_reader(struct engine *engine, struct db **out, struct error *err)
+{
+	struct db *db = NULL;
+	int rc = check_files(engine, err);
+
+	if (rc == 0)
+		rc = db_open(engine->path.data, engine->reader_role, engine->backing, &db, err);
+	if (rc == 0)
+		rc = check_files(engine, err);
+	if (rc == 0)
+		*out = db;
+	else
+		db_close(db);
+	return rc;
 }
 
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err)
 {
-	pthread_mutex_lock(&engine->pool_lock);
-	while (!engine->closing && !engine->idle_readers && engine->reader_count == READERS_MAX)
-		pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
-	if (engine->closing) {
-		pthread_mutex_unlock(&engine->pool_lock);
-		return error_set(err, ENOENT, "the snapshot was removed");
-	}
-	struct db *db = engine->idle_readers;
-	if (db)
-		engine->idle_readers = db->next_idle;
-	else
-		engine->reader_count++;
-	pthread_mutex_unlock(&engine->pool_lock);
+	struct db *db;
+	int rc = take_reader(engine, true, &db, err);
 
-	int rc =
-		db ? 0 : db_open(engine->path.data, engine->reader_role, engine->backing, &db, err);
-	if (rc < 0 || (rc = sql_run(db, err, "BEGIN")) < 0) {
+	if (rc < 0)
+		return rc;
+	/* If the files have gone, the connections that are open can still read them. */
+	if (!db && open_reader(engine, &db, err) < 0) {
+		return_reader(engine, NULL);
+		rc = take_reader(engine, false, &db, err);
+		if (rc < 0)
+			return rc;
+		rc = db ? 0 : error_result(err);
+	}
+	if (rc == 0)
+		rc = sql_run(db, err, "BEGIN");
+	if (rc < 0) {
 		return_reader(engine, db);
 		return rc;
 	}
@@ -383,8 +459,10 @@ int engine_begin(struct engine *engine, bool grows, struct error *err)
 
 int engine_commit(struct engine *engine, struct error *err)
 {
-	int rc = sql_run(engine->writer, err, "COMMIT");
+	int rc = check_files(engine, err);
 
+	if (rc == 0)
+		rc = sql_run(engine->writer, err, "COMMIT");
 	/*
 	 * The room to delete a large record is taken with it, before something else fills the disk.
 	 */
@@ -423,7 +501,7 @@ void engine_fit_reserve(struct engine *engine)
 int engine_flush(struct engine *engine, struct error *err)
 {
 	if (!engine->dirty || fdatasync(engine->wal_fd) == 0)
-		return 0;
+		return engine->writer ? check_files(engine, err) : 0;
 	/* Never ENOSPC, which callers take to mean that nothing was committed. */
 	error_fill_errno(err, "cannot sync the store");
 	err->code = EIO;
@@ -434,7 +512,11 @@ int engine_erase(struct engine *engine, struct error *err)
 {
 	int rc = 0;
 
+	if (!engine->writer)
+		return 0;
 	pthread_mutex_lock(&engine->erasing);
+	/* A checkpoint may grow the file again, and hide that it was cut short. */
+	backing_check(engine->backing, engine->dir_fd, ENGINE_FILE);
 	if (engine->dirty) {
 		checkpoint_beside_writers(engine);
 		engine_lock(engine);
@@ -442,7 +524,7 @@ int engine_erase(struct engine *engine, struct error *err)
 		engine_unlock(engine);
 	}
 	pthread_mutex_unlock(&engine->erasing);
-	return rc;
+	return check_files(engine, err) < 0 ? error_result(err) : rc;
 }
 
 bool engine_is_dirty(const struct engine *engine)

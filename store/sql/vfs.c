@@ -71,14 +71,18 @@ static int file_truncate(sqlite3_file *handle, sqlite3_int64 size)
 	struct file *file = (struct file *)handle;
 
 	/* Every checkpoint asks for this, and it would give up the room that was set aside. */
-	if (file->backing && size == backing_size(file->backing))
+	sqlite3_int64 present;
+	if (file->backing && FORWARD(file, xFileSize, &present) == SQLITE_OK && size == present)
 		return SQLITE_OK;
+
+	if (file->backing && size < backing_size(file->backing))
+		backing_note_truncated(file->backing, size);
 
 	int rc = FORWARD(file, xTruncate, size);
 	if (rc != SQLITE_OK)
 		return rc;
 	if (file->backing)
-		backing_note_truncated(file->backing, size);
+		backing_note_written(file->backing, size);
 	return file->database ? FORWARD(file, xSync, SQLITE_SYNC_NORMAL) : SQLITE_OK;
 }
 
@@ -109,7 +113,13 @@ static int file_close(sqlite3_file *handle)
 
 static int file_read(sqlite3_file *handle, void *data, int size, sqlite3_int64 offset)
 {
-	return FORWARD(handle, xRead, data, size, offset);
+	const struct backing *backing = ((struct file *)handle)->backing;
+	int rc = FORWARD(handle, xRead, data, size, offset);
+
+	/* SQLite would take the missing bytes for zeros. */
+	if (rc == SQLITE_IOERR_SHORT_READ && backing && offset + size <= backing_size(backing))
+		return SQLITE_CORRUPT;
+	return rc;
 }
 
 static int file_sync(sqlite3_file *handle, int flags)
