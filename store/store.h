@@ -118,6 +118,12 @@ struct store_options {
  */
 int store_open(const char *dir, const struct store_options *options, struct store **out,
 	       struct error *err);
+/*
+ * Migrates a store of an older format, as opening it for writing would, but tells `progress` how
+ * many of its records are done. Returns 1 if it did, and 0 if there is no such store in `dir`.
+ */
+int store_migrate(const char *dir, void (*progress)(void *context, uint64_t done, uint64_t total),
+		  void *context, struct error *err);
 /* Saves the indexes and closes. Release every collection and snapshot first. */
 int store_close(struct store *store, struct error *err);
 

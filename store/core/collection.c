@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <uuid/uuid.h>
+#include <sys/param.h>
 
 int collection_create(struct store *store, uint64_t ino, const char *uuid, struct collection **out,
 		      struct error *err)
@@ -120,6 +120,28 @@ struct tally collection_tally(struct collection *collection)
 	return tally;
 }
 
+int collection_check_scan(struct collection *collection, uint64_t position, uint64_t records_seen,
+			  struct error *err)
+{
+	struct tally tally = collection_tally(collection);
+
+	if (tally.log_last != position || tally.records == records_seen)
+		return 0;
+	return error_set(
+		err, EIO,
+		"%llu of %llu records were found, so the database is damaged; unmount and run vecfs check",
+		(unsigned long long)records_seen, (unsigned long long)tally.records);
+}
+
+int collection_save_purged(struct db *db, const struct collection *collection, uint64_t purged,
+			   struct error *err)
+{
+	struct collection_row row = {.ino = collection->ino, .purged = purged};
+
+	memcpy(row.uuid, collection->uuid, sizeof(row.uuid));
+	return collection_row_put(db, &row, err);
+}
+
 void tally_bound_log(struct tally *tally, const struct settings *settings)
 {
 	uint64_t keep = (uint64_t)settings->keep_entries;
@@ -165,20 +187,18 @@ void collection_set_finish(struct collection_set *set)
 
 static int load_settings(struct db *db, struct collection *collection, struct error *err)
 {
-	SQL(sql, db, "SELECT data FROM entries WHERE parent = ? AND area = ? AND name = ?",
-	    INT(collection->ino), INT(AREA_HOME), BLOB(span_of(SETTINGS_NAME)));
-	int rc = sql_step(&sql, err);
+	CLEANUP(buffer_finish) struct buffer json = {0};
+	struct address address = {collection->ino, AREA_HOME, span_of(SETTINGS_NAME)};
+	struct entry entry;
+	int rc = entry_find(db, address, &entry, err);
 
-	if (rc < 0)
-		return rc;
-	if (rc == 0 || (rc = settings_apply(&collection->settings, sql_span(&sql, 0), err)) < 0)
-		return rc == -ENOMEM
-			       ? rc
-			       : error_set(
-					 err, EIO,
-					 "the settings of collection %s are damaged; run vecfs check",
-					 collection->uuid);
-	return 0;
+	if (rc > 0 && entry_read(db, entry.attrs.ino, &json, NULL, err) == 0 &&
+	    settings_apply(&collection->settings, buffer_span(&json), err) == 0)
+		return 0;
+	if (rc != 0 && err->code == ENOMEM)
+		return -ENOMEM;
+	return error_set(err, EIO, "the settings of collection %s are damaged; run vecfs check",
+			 collection->uuid);
 }
 
 static int load_tally(struct db *db, struct collection *collection, uint64_t purged,
@@ -187,6 +207,7 @@ static int load_tally(struct db *db, struct collection *collection, uint64_t pur
 	struct store *store = collection->store;
 	struct tally *tally = &collection->tally;
 	int64_t last;
+	int64_t counted_by_id;
 	SQL(sql, db,
 	    "SELECT count(*), sum(vectors), sum(size), max(ino) FROM records"
 	    " WHERE collection = ?",
@@ -197,8 +218,14 @@ static int load_tally(struct db *db, struct collection *collection, uint64_t pur
 	    (rc = sql_number(db, &last, err, "SELECT max(seq) FROM log WHERE collection = ?",
 			     INT(collection->ino))) < 0)
 		return rc;
+	/* Either index may have lost records. A scan of the one that has then comes up short. */
+	rc = sql_number(db, &counted_by_id, err,
+			"SELECT count(*) FROM records WHERE collection = ? AND id >= x''",
+			INT(collection->ino));
+	if (rc < 0)
+		return rc;
 	*tally = (struct tally){
-		.records = (uint64_t)sql_int(&sql, 0),
+		.records = (uint64_t)MAX(sql_int(&sql, 0), counted_by_id),
 		.vectors = (uint64_t)sql_int(&sql, 1),
 		.bytes = (uint64_t)sql_int(&sql, 2),
 		.log_last = (uint64_t)last > purged ? (uint64_t)last : purged,
@@ -212,24 +239,37 @@ static int load_tally(struct db *db, struct collection *collection, uint64_t pur
 	return 0;
 }
 
-static int load_one(struct store *store, const struct sql *row, struct error *err)
+static int load_one(struct store *store, struct db *db, const struct collection_row *row,
+		    struct error *err)
 {
-	struct span uuid = sql_span(row, 1);
 	struct collection *collection;
-	char text[UUID_SIZE];
-	uuid_t parsed;
 
-	/* It becomes a folder's name. */
-	if (uuid.size != UUID_SIZE - 1 ||
-	    uuid_parse_range(uuid.data, uuid.data + uuid.size, parsed))
-		return error_set(err, EIO, "a collection's UUID is damaged; run vecfs check");
-	uuid_unparse_lower(parsed, text);
+	if (row->is_damaged)
+		return error_set(err, EIO, "a collection's row is damaged; run vecfs check");
 
-	int rc = collection_create(store, (uint64_t)sql_int(row, 0), text, &collection, err);
+	int rc = collection_create(store, row->ino, row->uuid, &collection, err);
 	if (rc < 0 || (rc = collection_register(collection, err)) < 0 ||
-	    (rc = load_settings(row->db, collection, err)) < 0)
+	    (rc = load_settings(db, collection, err)) < 0)
 		return rc;
-	return load_tally(row->db, collection, (uint64_t)sql_int(row, 2), err);
+	return load_tally(db, collection, row->purged, err);
+}
+
+/* A name that dropped out of an index would be missing from every backup, with no error. */
+static int check_catalogue(struct db *db, struct error *err)
+{
+	int64_t sound;
+	int rc = sql_number(db, &sound, err,
+			    "SELECT (SELECT count(*) FROM entries WHERE kind = 3)"
+			    " = (SELECT count(*) FROM collections WHERE ino > 0)");
+
+	if (rc < 0)
+		return rc;
+
+	SQL(sql, db, "PRAGMA main.integrity_check(entries)");
+	rc = sql_step(&sql, err);
+	if (rc < 0 || (sound && rc > 0 && span_equal(sql_span(&sql, 0), span_of("ok"))))
+		return rc;
+	return error_set(err, EIO, "the table of directories is damaged; run vecfs check");
 }
 
 int collections_load(struct store *store, struct error *err)
@@ -247,8 +287,9 @@ int collections_load(struct store *store, struct error *err)
 		return rc;
 	store->next_ino = (uint64_t)ino + 1;
 
-	SQL(sql, reader.db, "SELECT ino, uuid, purged FROM collections");
-	while ((rc = sql_step(&sql, err)) > 0 && (rc = load_one(store, &sql, err)) == 0)
-		;
+	struct collection_row row = {0};
+	rc = check_catalogue(reader.db, err);
+	while (rc >= 0 && (rc = collection_row_next(reader.db, row.ino, &row, err)) > 0)
+		rc = load_one(store, reader.db, &row, err);
 	return rc;
 }

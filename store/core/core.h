@@ -18,12 +18,11 @@
 #include "store/forms/settings.h"
 #include "store/sql/engine.h"
 #include "store/store.h"
+#include "store/tables/collections.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <uthash.h>
-
-#define UUID_SIZE 37
 
 /* A collection's counts, which commits keep in step with the tables. */
 struct tally {
@@ -80,6 +79,7 @@ struct store {
 	struct indexer *indexer;
 	struct ownership *ownership;
 	struct janitor *janitor;
+	struct past_vectors *past_vectors;
 	pthread_mutex_t snapshot_making, vacuuming;
 	pthread_mutex_t snapshots_lock;
 	struct store *snapshots;  /* those that are open */
@@ -120,6 +120,15 @@ int collection_check_present(const struct collection *collection, struct error *
 /* Begins a reader, unless the collection is gone. */
 int collection_read(struct collection *collection, struct reader *reader, struct error *err);
 struct tally collection_tally(struct collection *collection);
+/*
+ * For the end of a scan of all the records, which began at log position `position`. A damaged index
+ * can hide records, so if nothing was written meanwhile, this fails unless the count is right.
+ */
+int collection_check_scan(struct collection *collection, uint64_t position, uint64_t records_seen,
+			  struct error *err);
+/* Stores the number of the last log entry that has been removed. */
+int collection_save_purged(struct db *db, const struct collection *collection, uint64_t purged,
+			   struct error *err);
 /* Moves log_first to where keep_entries allows. */
 void tally_bound_log(struct tally *tally, const struct settings *settings);
 

@@ -1,5 +1,6 @@
 #include "store/core/draft.h"
 
+#include "store/core/past_vectors.h"
 #include "store/forms/limits.h"
 
 #include <stdio.h>
@@ -15,6 +16,7 @@ void draft_finish(struct draft *draft)
 int draft_load(struct draft *draft, struct db *db, const struct stored *stored, struct error *err)
 {
 	draft->size = stored->attrs.size;
+	draft->was_embedded = stored->fingerprint != 0;
 	return record_load(db, stored, LOAD_ALL, &draft->record, &draft->digests, err);
 }
 
@@ -109,9 +111,9 @@ int draft_is_stored(struct db *db, const struct draft *draft, const struct store
 	if (old->attrs.size != draft->size)
 		return 0;
 
-	int rc = record_load(db, old, LOAD_ALL | LOAD_TO_REPLACE, &before, NULL, err);
+	int rc = record_load(db, old, LOAD_ALL, &before, NULL, err);
 	if (rc < 0)
-		return rc;
+		return rc == -EIO ? 0 : rc;
 	return same_vector_rows(&before, &draft->record) && same_text(&before, &draft->record);
 }
 
@@ -132,6 +134,8 @@ static struct edit *add_edit(struct txn *txn, struct collection *collection, enu
 static int retire(struct txn *txn, struct touch *touch, const struct stored *old,
 		  struct record *before, struct edit *edit, struct error *err)
 {
+	if (touch->settings->embedder[0] && !edit->was_damaged)
+		past_vectors_add(txn->store->past_vectors, old, before);
 	edit->old_version = old->version;
 	edit->old_metadata = before->metadata;
 	before->metadata = (struct buffer){0};
@@ -142,16 +146,22 @@ static int retire(struct txn *txn, struct touch *touch, const struct stored *old
 	int rc = record_delete(txn->db, old->key, err);
 	if (rc < 0 || edit->same_vectors)
 		return rc;
-	return vectors_delete(txn->db, old->key, stored_vector_keys(old), err);
+	return record_delete_vectors(txn->db, old, err);
 }
 
 static int install(struct txn *txn, struct touch *touch, const struct draft *draft,
-		   const struct attrs *attrs, struct edit *edit, struct error *err)
+		   const struct stored *old, const struct attrs *attrs, struct edit *edit,
+		   struct error *err)
 {
 	const struct record *record = &draft->record;
+	bool was_embedded = draft->was_embedded || (edit->same_vectors && old->fingerprint);
 	struct stored stored = {
 		.key = edit->same_vectors ? edit->key : txn->store->next_key,
+		.collection = touch->collection->ino,
 		.version = touch->tally.log_last,
+		.sequence = old ? old->sequence : (int64_t)touch->tally.log_last,
+		.fingerprint =
+			was_embedded && record->vector_count ? record_fingerprint(record) : 0,
 		.attrs = *attrs,
 		.dimension = record->vector_count ? record->dimension : 0,
 		.vector_count = record->vector_count,
@@ -165,7 +175,7 @@ static int install(struct txn *txn, struct touch *touch, const struct draft *dra
 	touch->tally.bytes += draft->size;
 	engine_keep_room_for(txn->store->engine, draft->size);
 
-	int rc = record_insert(txn->db, touch->collection->ino, &stored, record, err);
+	int rc = record_insert(txn->db, &stored, record, err);
 	if (rc < 0 || edit->same_vectors)
 		return rc;
 	txn->store->next_key += stored.vector_count ? stored_vector_keys(&stored) : 1;
@@ -179,9 +189,11 @@ int draft_put(struct txn *txn, struct touch *touch, const struct draft *draft,
 	struct span id = buffer_span(&draft->record.id);
 	int rc = draft_check_fit(touch, draft, err);
 
-	if (rc < 0 || (rc = settle_settings(txn, touch, draft, err)) < 0 ||
-	    (old &&
-	     (rc = record_load(txn->db, old, LOAD_ALL | LOAD_TO_REPLACE, &before, NULL, err)) < 0))
+	if (rc < 0 || (rc = settle_settings(txn, touch, draft, err)) < 0)
+		return rc;
+	/* A write mends a damaged record. */
+	rc = old ? record_load(txn->db, old, LOAD_ALL, &before, NULL, err) : 0;
+	if (rc < 0 && rc != -EIO)
 		return rc;
 
 	struct edit *edit = add_edit(txn, touch->collection, old ? CHANGE_UPDATED : CHANGE_ADDED,
@@ -193,7 +205,9 @@ int draft_put(struct txn *txn, struct touch *touch, const struct draft *draft,
 	if (old) {
 		edit->key = old->key;
 		edit->renumbered = attrs->ino != old->attrs.ino;
-		edit->same_vectors = same_vector_rows(&before, &draft->record);
+		edit->was_damaged = rc == -EIO;
+		edit->same_vectors =
+			!edit->was_damaged && same_vector_rows(&before, &draft->record);
 		if (edit->same_vectors && same_text(&before, &draft->record))
 			return record_save_attrs(txn->db, old->key, attrs, err);
 		if ((rc = retire(txn, touch, old, &before, edit, err)) < 0)
@@ -201,15 +215,23 @@ int draft_put(struct txn *txn, struct touch *touch, const struct draft *draft,
 	}
 	if ((rc = txn_log(txn, touch, old ? LOG_UPDATE : LOG_ADD, id, err)) < 0)
 		return rc;
-	return install(txn, touch, draft, attrs, edit, err);
+	return install(txn, touch, draft, old, attrs, edit, err);
 }
 
 int stored_remove(struct txn *txn, struct touch *touch, const struct stored *stored,
 		  struct error *err)
 {
 	CLEANUP(record_finish) struct record before = {0};
-	int rc = record_load(txn->db, stored, LOAD_METADATA, &before, NULL, err);
+	unsigned parts = touch->settings->embedder[0] ? LOAD_ALL : LOAD_METADATA;
+	int rc = record_load(txn->db, stored, parts, &before, NULL, err);
+	bool is_damaged = rc == -EIO;
+	struct stored again;
 
+	/* That leaves the id to be read as it stands. */
+	if (is_damaged)
+		rc = record_after_key(txn->db, stored->key - 1, &again, &before.id, err);
+	if (is_damaged && rc >= 0 && (rc == 0 || again.key != stored->key))
+		rc = db_failure(txn->db, SQLITE_CORRUPT, err);
 	if (rc < 0)
 		return rc;
 
@@ -217,6 +239,7 @@ int stored_remove(struct txn *txn, struct touch *touch, const struct stored *sto
 	struct edit *edit = add_edit(txn, touch->collection, CHANGE_REMOVED, id, stored->attrs.ino);
 	if (!edit)
 		return error_nomem(err);
+	edit->was_damaged = is_damaged;
 	rc = retire(txn, touch, stored, &before, edit, err);
 	return rc < 0 ? rc : txn_log(txn, touch, LOG_DELETE, id, err);
 }
@@ -224,8 +247,11 @@ int stored_remove(struct txn *txn, struct touch *touch, const struct stored *sto
 int stored_set_attrs(struct txn *txn, struct collection *collection, struct span id,
 		     struct stored *stored, unsigned which, struct attrs *attrs, struct error *err)
 {
-	bool changed = attrs_change(&stored->attrs, which, attrs);
+	/* New attributes would come with a new checksum, and hide the damage. */
+	if (stored->is_damaged)
+		return record_damaged(id, "row", err);
 
+	bool changed = attrs_change(&stored->attrs, which, attrs);
 	*attrs = stored->attrs;
 	if (!changed)
 		return 0;

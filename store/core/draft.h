@@ -8,6 +8,7 @@ struct draft {
 	struct record record;
 	struct digest *digests;		   /* one a vector, or NULL */
 	char embedder[EMBEDDER_NAME_SIZE]; /* of its vectors; empty if they came with it */
+	bool was_embedded;		   /* by vecfs, now or when it was first stored */
 	uint64_t size;			   /* of its file in records/ */
 };
 

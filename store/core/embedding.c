@@ -1,5 +1,6 @@
 #include "store/core/embedding.h"
 
+#include "store/core/past_vectors.h"
 #include "store/forms/limits.h"
 
 #include <nettle/sha2.h>
@@ -10,6 +11,7 @@
 #define BYTES_PER_VALUE_MIN 2
 #define LONG_TEXT_PASSAGES 1000
 #define SAMPLE_PASSAGES 8
+#define TWINS_COMPARED_MAX 32
 
 struct job {
 	struct collection *collection;
@@ -100,13 +102,16 @@ static int load_predecessor(struct job *job, struct span id, struct record *out,
 		rc = record_find_backup(reader.db, collection, id, &stored, err);
 	if (rc <= 0)
 		return rc;
-	return record_load(reader.db, &stored, LOAD_DOCUMENT | LOAD_VECTORS | LOAD_TO_REPLACE, out,
-			   NULL, err);
+	rc = record_load(reader.db, &stored, LOAD_DOCUMENT | LOAD_VECTORS, out, NULL, err);
+	if (rc != -EIO)
+		return rc;
+	record_finish(out);
+	return 0;
 }
 
 /*
  * `sed -i` writes its edit under a name of its own, where only the vectors tell that it is one.
- * Returns 1 if some record has them.
+ * Returns 1 if some record has them. It also finds restored records, which have no fingerprint.
  */
 static int has_twin(struct job *job, const struct record *record, struct error *err)
 {
@@ -129,23 +134,68 @@ static int has_twin(struct job *job, const struct record *record, struct error *
 	return rc;
 }
 
-/* 1 if the vectors are missing or left over from another text, 0 if they are the record's own. */
-static int needs_embedding(struct job *job, const struct record *record,
-			   const struct record *before, struct error *err)
+/* What the records that vecfs embedded, and that are there now, tell of a record's vectors. */
+static int find_origin(struct job *job, const struct record *record, struct error *err)
 {
+	CLEANUP(reader_finish) struct reader reader = {0};
+	enum vector_origin origin = ORIGIN_UNKNOWN;
+	int rc = collection_read(job->collection, &reader, err);
+
+	if (rc < 0)
+		return rc;
+	SQL(sql, reader.db, SELECT_STORED "WHERE collection = ? AND fingerprint = ? LIMIT ?",
+	    INT(job->collection->ino), INT(record_fingerprint(record)), INT(TWINS_COMPARED_MAX));
+	while ((rc = sql_step(&sql, err)) > 0) {
+		CLEANUP(record_finish) struct record twin = {0};
+		struct stored stored = stored_from_row(&sql);
+
+		rc = record_load(reader.db, &stored, LOAD_DOCUMENT, &twin, NULL, err);
+		if (rc < 0 && rc != -EIO)
+			return rc;
+		if (rc == 0 &&
+		    span_equal(buffer_span(&twin.document), buffer_span(&record->document)))
+			return ORIGIN_THIS_TEXT;
+		if (rc == 0)
+			origin = ORIGIN_OTHER_TEXT;
+	}
+	return rc < 0 ? rc : (int)origin;
+}
+
+/* 1 if the vectors are missing or left over from another text, 0 if they are the record's own. */
+static int needs_embedding(struct job *job, struct draft *draft, const struct record *before,
+			   struct error *err)
+{
+	const struct record *record = &draft->record;
 	struct error twin_err;
 
 	if (record->vector_count == 0)
 		return 1;
-	if (job->has_embedder && record->document.data && records_share_vectors(record, before) &&
+	if (!job->has_embedder || !record->document.data)
+		return record_check_passages(record, err);
+
+	bool keeps_vectors = records_share_vectors(record, before);
+	if (keeps_vectors &&
 	    !span_equal(buffer_span(&record->document), buffer_span(&before->document)))
 		return 1;
 
-	int rc = record_check_passages(record, err);
-	if (rc < 0 && job->has_embedder && record->document.data &&
-	    has_twin(job, record, &twin_err) > 0)
+	int present = find_origin(job, record, err);
+	if (present < 0)
+		return present;
+
+	/* Texts that differ only in what the model ignores have the same vector, each by right. */
+	struct past_vectors *past = job->collection->store->past_vectors;
+	int removed = (int)past_vectors_find(past, job->collection->ino, (struct span){0}, record);
+	int of_this_id = (int)past_vectors_find(past, job->collection->ino,
+						buffer_span(&record->id), record);
+	if (present == ORIGIN_THIS_TEXT || removed == ORIGIN_THIS_TEXT)
+		draft->was_embedded = true;
+	else if (!keeps_vectors && of_this_id != ORIGIN_THIS_TEXT &&
+		 (present == ORIGIN_OTHER_TEXT || removed == ORIGIN_OTHER_TEXT ||
+		  of_this_id == ORIGIN_OTHER_TEXT))
 		return 1;
-	return rc;
+
+	int rc = record_check_passages(record, err);
+	return rc < 0 && has_twin(job, record, &twin_err) > 0 ? 1 : rc;
 }
 
 static int too_many_passages(const struct record *record, struct error *err)
@@ -283,7 +333,7 @@ static int plan(struct job *job, struct draft *draft, struct error *err)
 
 	if (job->has_embedder && record->document.data)
 		rc = load_predecessor(job, buffer_span(&record->id), &before, err);
-	if (rc < 0 || (rc = needs_embedding(job, record, &before, err)) <= 0)
+	if (rc < 0 || (rc = needs_embedding(job, draft, &before, err)) <= 0)
 		return rc;
 	if (!record->document.data)
 		return error_set(err, EINVAL, "a record needs an \"embedding\" or a \"document\"");
@@ -296,6 +346,7 @@ static int plan(struct job *job, struct draft *draft, struct error *err)
 	draft->digests = NULL;
 	record->vector_count = record->dimension = 0;
 	record->has_passages = true;
+	draft->was_embedded = true;
 	if (record->document.size == 0)
 		return 0;
 

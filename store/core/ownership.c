@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define OWNER_FILE "owner"
-#define PARTIAL_FILE ENGINE_FILE ".new"
 
 /* A daemon that was just killed or unmounted needs a moment to let go. */
 #define LOCK_TRIES 50
@@ -59,7 +58,7 @@ static void sign_in(struct ownership *ownership, const char *mount_point)
 
 static int check_is_empty(const char *path, struct error *err)
 {
-	static const char *const harmless[] = {".", "..", "lost+found", PARTIAL_FILE};
+	static const char *const harmless[] = {".", "..", "lost+found", ENGINE_PARTIAL_FILE};
 	CLEANUP(disk_close_dir) DIR *dir = opendir(path);
 
 	if (!dir)
@@ -109,7 +108,7 @@ static int make_database(struct ownership *ownership, const char *path, struct e
 	CLEANUP(buffer_finish) struct buffer partial = {0};
 	int rc = check_is_empty(ownership->path, err);
 
-	buffer_printf(&partial, "%s/" PARTIAL_FILE, ownership->path);
+	buffer_printf(&partial, "%s/" ENGINE_PARTIAL_FILE, ownership->path);
 	if (rc < 0 || (rc = buffer_check(&partial, err)) < 0)
 		return rc;
 	if (disk_write(partial.data, span_of("")) < 0)

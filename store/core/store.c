@@ -2,9 +2,11 @@
 #include "index/embed/embed.h"
 #include "store/core/core.h"
 #include "store/core/ownership.h"
+#include "store/core/past_vectors.h"
 #include "store/search/index_file.h"
 #include "store/search/indexer.h"
 #include "store/upkeep/janitor.h"
+#include "store/upkeep/migration.h"
 #include "store/upkeep/snapshot.h"
 
 #include <stdlib.h>
@@ -49,6 +51,7 @@ int store_destroy(struct store *store, struct error *err)
 		collection_unregister(store->collections);
 
 	int rc = engine_close(store->engine, err);
+	past_vectors_destroy(store->past_vectors);
 	embedders_destroy(store->embedders);
 	ownership_release(store->ownership);
 	free((char *)store->options.embedder);
@@ -60,9 +63,10 @@ int store_destroy(struct store *store, struct error *err)
 static int start(struct store *store, struct error *err)
 {
 	if (!store->options.read_only) {
-		int rc = index_files_sweep(store, false, err);
+		int rc = past_vectors_create(&store->past_vectors, err);
 
-		if (rc < 0 || (rc = index_files_remove_ahead(store, err)) < 0 ||
+		if (rc < 0 || (rc = index_files_sweep(store, false, err)) < 0 ||
+		    (rc = index_files_remove_ahead(store, err)) < 0 ||
 		    (rc = janitor_start(store, &store->janitor, err)) < 0)
 			return rc;
 		snapshots_sweep(store);
@@ -81,6 +85,7 @@ int store_open(const char *dir, const struct store_options *options, struct stor
 
 	if (rc < 0 || (rc = embedders_create(options->embedders, &embedders, err)) < 0 ||
 	    (rc = ownership_take(dir, !options->read_only, options, &ownership, err)) < 0 ||
+	    (!options->read_only && (rc = migration_run(ownership, NULL, NULL, err)) < 0) ||
 	    (rc = store_create(ownership_path(ownership), options, NULL, &store, err)) < 0) {
 		embedders_destroy(embedders);
 		ownership_release(ownership);

@@ -107,9 +107,13 @@ int txn_log(struct txn *txn, struct touch *touch, enum log_op op, struct span id
 {
 	touch->tally.log_last++;
 	tally_bound_log(&touch->tally, touch->settings);
-	return sql_run(txn->db, err, "INSERT INTO log VALUES (?, ?, ?, ?, ?)",
-		       INT(touch->collection->ino), INT(touch->tally.log_last),
-		       INT(time_to_nanoseconds(time_now()) / 1000000), INT(op), BLOB(id));
+
+	struct log_row row = {.collection = touch->collection->ino,
+			      .seq = touch->tally.log_last,
+			      .time = time_to_nanoseconds(time_now()) / 1000000,
+			      .op = op,
+			      .id = id};
+	return log_row_insert(txn->db, &row, err);
 }
 
 /* Returns whether the collection's index has something new to do. */

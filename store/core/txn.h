@@ -5,14 +5,8 @@
 #pragma once
 
 #include "store/core/core.h"
+#include "store/tables/log.h"
 #include "store/tables/records.h"
-
-/* The values are part of the format. */
-enum log_op {
-	LOG_ADD,
-	LOG_UPDATE,
-	LOG_DELETE,
-};
 
 /* A collection as it will be once the transaction commits. */
 struct touch {
@@ -34,6 +28,7 @@ struct edit {
 	uint64_t old_version, version; /* 0 for none; both 0 if the attributes alone changed */
 	int64_t key;
 	bool same_vectors, renumbered;
+	bool was_damaged; /* so nothing is known of the old version */
 	struct buffer id; /* absent if nobody needs to be told */
 	struct buffer old_metadata;
 };

@@ -44,9 +44,11 @@ static int start_draft(struct content *content, const struct place *place, enum 
 		return rc;
 	if (kind == KIND_DOCUMENT && file.kind == KIND_DOCUMENT && file.exists &&
 	    file.attrs.size == content->bytes.size) {
-		if ((rc = draft_load(&content->draft, reader.db, &file.stored, err)) < 0)
+		rc = draft_load(&content->draft, reader.db, &file.stored, err);
+		if (rc < 0 && rc != -EIO)
 			return rc;
-		*unchanged = span_compare(buffer_span(&record->document), content->bytes) == 0;
+		*unchanged = rc == 0 &&
+			     span_compare(buffer_span(&record->document), content->bytes) == 0;
 		if (!*unchanged)
 			draft_finish(&content->draft);
 	}
@@ -252,8 +254,7 @@ int file_set_metadata(const struct place *place, const char *key, struct span va
 	if (rc < 0 || (rc = change_metadata(metadata, key, value, flags, err)) < 0)
 		return rc;
 	if (!file.has_record) {
-		rc = sql_run(txn.db, err, "UPDATE entries SET metadata = ? WHERE ino = ?",
-			     BLOB(buffer_span(metadata)), INT(file.attrs.ino));
+		rc = entry_save_metadata(txn.db, file.attrs.ino, buffer_span(metadata), err);
 	} else if ((rc = draft_measure(&draft, err)) == 0 &&
 		   (rc = draft_is_stored(txn.db, &draft, &file.stored, err)) == 0) {
 		/* The record's file changes, so the time moves, for the document too. */

@@ -103,11 +103,11 @@ static int furnish_collection(struct txn *txn, const struct attrs *home, uint32_
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	struct collection *collection;
 	struct settings settings;
-	char text[UUID_SIZE];
+	struct collection_row row = {.ino = home->ino};
 	uuid_t uuid;
 
 	uuid_generate_random(uuid);
-	uuid_unparse_lower(uuid, text);
+	uuid_unparse_lower(uuid, row.uuid);
 	settings_init(&settings);
 	settings_render(&settings, &json);
 	settings_finish(&settings);
@@ -125,10 +125,8 @@ static int furnish_collection(struct txn *txn, const struct attrs *home, uint32_
 		snprintf(target, sizeof(target), ".live/%s", *link);
 		rc = add_own_entry(txn, home, *link, KIND_LINK, 0777, span_of(target), err);
 	}
-	if (rc < 0 ||
-	    (rc = sql_run(txn->db, err, "INSERT INTO collections VALUES (?, ?, 0)", INT(home->ino),
-			  TEXT(text))) < 0 ||
-	    (rc = collection_create(txn->store, home->ino, text, &collection, err)) < 0)
+	if (rc < 0 || (rc = collection_row_put(txn->db, &row, err)) < 0 ||
+	    (rc = collection_create(txn->store, home->ino, row.uuid, &collection, err)) < 0)
 		return rc;
 	return collection_register(collection, err);
 }
@@ -253,7 +251,7 @@ int directory_rename(struct store *store, uint64_t parent, const char *name, uin
 	if (rc > 0 && taken.attrs.ino == entry.attrs.ino)
 		return 0;
 	if ((rc > 0 && (rc = remove_entry(&txn, &taken, err)) < 0) ||
-	    (rc = entry_move(txn.db, entry.attrs.ino, to, err)) < 0 ||
+	    (rc = entry_move(txn.db, entry.attrs.ino, to, entry.attrs.ino, err)) < 0 ||
 	    (rc = entry_touch(txn.db, &old_above, err)) < 0 ||
 	    (rc = entry_touch(txn.db, &new_above, err)) < 0)
 		return rc;

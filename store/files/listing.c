@@ -35,6 +35,9 @@ struct listing {
 	struct buffer last_name, last_id; /* at the start; absent if there was none */
 	/* Keys that were given, oldest first. Each is followed by its size, as a uint32_t. */
 	struct buffer older_keys, newer_keys;
+	/* How many records it has met, for collection_check_scan, and the highest of their ids. */
+	uint64_t records_seen;
+	struct buffer highest_id;
 
 	/* For a folder of documents. */
 	struct buffer names; /* each ends in a NUL */
@@ -79,6 +82,7 @@ void listing_destroy(struct listing *listing)
 	forget_names(listing);
 	buffer_finish(&listing->last_name);
 	buffer_finish(&listing->last_id);
+	buffer_finish(&listing->highest_id);
 	buffer_finish(&listing->older_keys);
 	buffer_finish(&listing->newer_keys);
 	free(listing);
@@ -244,6 +248,12 @@ static int offer_record(void *context, struct span id, uint64_t version, const s
 	struct scan *scan = context;
 	char name[NAME_SIZE];
 
+	if (span_compare(id, buffer_span(&scan->listing->highest_id)) > 0) {
+		buffer_set(&scan->listing->highest_id, id);
+		scan->listing->records_seen++;
+	}
+	if (scan->listing->highest_id.failed)
+		return error_nomem(err);
 	if (version > scan->listing->log_position && !scan->sought_cursor) {
 		int is_new = record_was_added_since(scan->db, scan->parent, id, version,
 						    scan->listing->log_position, err);
@@ -357,6 +367,9 @@ static int collect_names(struct listing *listing, const struct place *folder, st
 		if (rc == 0)
 			rc = folder_walk(reader.db, folder, &walk, collect_name, &collector, err);
 	}
+	if (rc == 0 && !folder->path[0])
+		rc = collection_check_scan(folder->collection, listing->log_position,
+					   walk.records_seen, err);
 	if (rc < 0)
 		return rc;
 	listing->sorted = calloc(listing->name_count + 1, sizeof(char *));
@@ -379,6 +392,8 @@ static int find_last_keys(struct scan *scan, struct error *err)
 
 	buffer_finish(&listing->last_name);
 	buffer_finish(&listing->last_id);
+	buffer_finish(&listing->highest_id);
+	listing->records_seen = 0;
 	set_path(scan, span_of(""), &prefix);
 	if (prefix.failed)
 		return error_nomem(err);
@@ -392,6 +407,7 @@ static int find_last_keys(struct scan *scan, struct error *err)
 	return rc < 0 ? rc : buffer_check(&listing->last_name, err);
 }
 
+/* Returns 1 if the visitor wanted no more, and 0 at the end of the directory. */
 static int read_listing(struct scan *scan, uint64_t after, struct error *err)
 {
 	bool is_collected = area_of(scan) == AREA_DOCUMENTS;
@@ -410,7 +426,7 @@ static int read_listing(struct scan *scan, uint64_t after, struct error *err)
 		return error_set(
 			err, EINVAL,
 			"the name at this position of the listing is gone; read the directory from its start");
-	return rc < 0 ? rc : 0;
+	return rc;
 }
 
 int listing_read(struct listing *listing, const struct place *place, uint64_t after,
@@ -435,7 +451,12 @@ int listing_read(struct listing *listing, const struct place *place, uint64_t af
 	if (rc < 0)
 		return rc;
 	scan.db = reader.db;
-	return read_listing(&scan, after, err);
+	rc = read_listing(&scan, after, err);
+	reader_finish(&reader);
+	if (rc == 0 && has_records(&scan))
+		rc = collection_check_scan(place->collection, listing->log_position,
+					   listing->records_seen, err);
+	return rc < 0 ? rc : 0;
 }
 
 int directory_list(struct store *store, struct listing *listing, uint64_t parent, uint64_t after,
@@ -451,5 +472,6 @@ int directory_list(struct store *store, struct listing *listing, uint64_t parent
 	if (after == 0)
 		listing->started = false;
 	scan.db = reader.db;
-	return read_listing(&scan, after, err);
+	rc = read_listing(&scan, after, err);
+	return rc < 0 ? rc : 0;
 }

@@ -204,13 +204,16 @@ static int walk_documents(struct db *db, uint64_t collection, struct span prefix
 		return error_nomem(err);
 
 	SQL(sql, db,
-	    "SELECT id, length(document) IS NOT NULL FROM records"
+	    "SELECT " STORED_HEADER_COLUMNS " FROM records"
 	    " WHERE collection = ? AND id > ? AND id < ? ORDER BY id",
 	    INT(collection), BLOB(buffer_span(&after)), BLOB(buffer_span(&bound)));
 	for (int count = 0; count < RECORDS_PER_WALK; count++) {
 		if ((rc = sql_step(&sql, err)) <= 0)
 			return rc;
-		if (!sql_int(&sql, 1))
+
+		struct stored stored = stored_header_from_row(&sql);
+		walk->records_seen++;
+		if (stored.document_size < 0 && !stored.is_damaged)
 			continue;
 		if ((rc = path_from_id(db, collection, sql_span(&sql, 0), &path, err)) < 0 ||
 		    (strncmp(path.data, prefix.data, prefix.size) == 0 &&

@@ -26,6 +26,7 @@ typedef int (*path_visitor)(void *context, const char *path, uint64_t ino, struc
 /* How far a walk has come. Starts as {0}. */
 struct walk {
 	struct buffer last_id;
+	uint64_t records_seen;
 	bool entries_done;
 };
 

@@ -151,8 +151,8 @@ static int prepare(struct move *move, bool replace, const struct cancel *cancel,
 	reader_finish(&reader);
 	if (rc < 0 || commits)
 		return rc < 0 ? rc : content_prepare(&move->content, move->to, cancel, err);
-	/* Only a rename over a record can be an edit of it. */
-	if (move->target.exists && move->source.kind == KIND_RECORD)
+	/* It may be an edit of the record that has the new name, or had it until just now. */
+	if (move->source.kind == KIND_RECORD)
 		return drafts_prepare(move->to->collection, &move->content.draft, 1, &ready, cancel,
 				      err);
 	return 0;
@@ -216,12 +216,8 @@ static int collect_path(void *paths, const char *path, uint64_t ino, struct erro
 static int move_entry(struct move *move, uint64_t ino, const struct place *to, struct error *err)
 {
 	uint64_t kept = ino & INO_DERIVED ? store_reserve_ino(move->txn.store) : ino;
-	int rc = entry_move(move->txn.db, ino, place_address(to), err);
 
-	if (rc < 0 || kept == ino)
-		return rc;
-	return sql_run(move->txn.db, err, "UPDATE entries SET ino = ? WHERE ino = ?", INT(kept),
-		       INT(ino));
+	return entry_move(move->txn.db, ino, place_address(to), kept, err);
 }
 
 static int move_below(struct move *move, const char *path, uint64_t ino, struct error *err)

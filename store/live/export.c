@@ -13,6 +13,7 @@ struct export
 	struct buffer last_id; /* of the latest record in or before the window */
 	struct buffer window;
 	uint64_t window_offset;
+	uint64_t records_seen, position_at_start;
 };
 
 int export_create(struct collection *collection, struct export **out, struct error *err)
@@ -30,7 +31,7 @@ void export_rewind(struct export *export)
 {
 	buffer_finish(&export->last_id);
 	buffer_finish(&export->window);
-	export->window_offset = 0;
+	export->window_offset = export->records_seen = 0;
 }
 
 void export_destroy(struct export *export)
@@ -63,7 +64,9 @@ static int advance(struct export *export, uint64_t start, uint64_t end, struct e
 
 		struct stored stored = stored_from_row(&sql);
 		buffer_set(&export->last_id, sql_span(&sql, STORED_ID));
-		if (window->size == 0 && export->window_offset + stored.attrs.size <= start) {
+		export->records_seen++;
+		if (!stored.is_damaged && window->size == 0 &&
+		    export->window_offset + stored.attrs.size <= start) {
 			export->window_offset += stored.attrs.size;
 			continue;
 		}
@@ -97,8 +100,13 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 	if (offset < export->window_offset)
 		export_rewind(export);
 	drop_passed(export, offset);
+	if (!export->last_id.data)
+		export->position_at_start = collection_tally(export->collection).log_last;
 	while (rc > 0 && export->window_offset + window->size < offset + size)
 		rc = advance(export, offset, offset + size, err);
+	if (rc == 0)
+		rc = collection_check_scan(export->collection, export->position_at_start,
+					   export->records_seen, err);
 	if (rc < 0) {
 		export_rewind(export);
 		return rc;

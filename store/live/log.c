@@ -11,8 +11,7 @@
 #define NAME_BYTES 32
 #define RECORD_OPENING ",\"record\":"
 
-#define SELECT_ENTRIES                                                                             \
-	"SELECT seq, time, op, id FROM log WHERE collection = ? AND seq >= ? ORDER BY seq"
+#define SELECT_ENTRIES SELECT_LOG "WHERE collection = ? AND seq >= ? ORDER BY seq"
 
 uint64_t log_position(const struct collection *collection)
 {
@@ -24,21 +23,22 @@ static int render(const struct collection *collection, const struct sql *row, bo
 		  struct buffer *out, struct attrs *attrs, struct error *err)
 {
 	static const char *const op_names[] = {"add", "update", "delete"};
-	uint64_t seq = (uint64_t)sql_int(row, 0);
-	uint64_t op = (uint64_t)sql_int(row, 2);
-	struct span id = sql_span(row, 3);
 	size_t start = out->size;
+	struct log_row entry;
 	struct stored stored;
-	int rc = op == LOG_DELETE ? 0 : record_find(row->db, collection->ino, id, &stored, err);
+	int rc = log_row_read(row, &entry, err);
+	uint64_t seq = entry.seq;
+	enum log_op op = entry.op;
+	struct span id = entry.id;
 
+	if (rc == 0 && op != LOG_DELETE)
+		rc = record_find(row->db, collection->ino, id, &stored, err);
 	if (rc < 0)
 		return rc;
-	if (op > LOG_DELETE)
-		return error_set(err, EIO, "the log is damaged; unmount and run vecfs check");
 
-	bool live = rc > 0 && stored.version == seq;
+	bool live = rc > 0 && (stored.version == seq || stored.is_damaged);
 	buffer_printf(out, "{\"seq\":%llu,\"time\":\"", (unsigned long long)seq);
-	text_add_time(out, sql_int(row, 1));
+	text_add_time(out, entry.time);
 	buffer_printf(out, "\",\"op\":\"%s\",\"id\":", op_names[op]);
 	json_add_string(out, id);
 	if (op != LOG_DELETE)
@@ -47,7 +47,7 @@ static int render(const struct collection *collection, const struct sql *row, bo
 		return rc;
 	buffer_add_text(out, "}\n");
 
-	struct timespec time = time_from_nanoseconds(sql_int(row, 1) * 1000000);
+	struct timespec time = time_from_nanoseconds(entry.time * 1000000);
 	*attrs =
 		(struct attrs){.ino = seq, .size = out->size - start, .mtime = time, .ctime = time};
 	if (live && !with_record)
@@ -107,7 +107,7 @@ int log_read(struct collection *collection, const char *name, struct buffer *out
 	SQL(sql, reader.db, SELECT_ENTRIES, INT(collection->ino), INT(seq));
 	if ((rc = sql_step(&sql, err)) < 0)
 		return rc;
-	if (rc == 0 || (unsigned long long)sql_int(&sql, 0) != seq)
+	if (rc == 0 || (unsigned long long)sql_int(&sql, 1) != seq)
 		return no_such_entry(err);
 	return render(collection, &sql, out, out ? out : &unwanted, attrs, err);
 }

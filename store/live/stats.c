@@ -2,7 +2,6 @@
 #include "store/live.h"
 #include "store/search/cache.h"
 #include "store/search/index_file.h"
-#include "store/sql/schema.h"
 
 static void add_count(struct buffer *out, const char *name, uint64_t count)
 {
@@ -122,7 +121,7 @@ static int render_store(struct store *store, struct buffer *out, struct error *e
 {
 	uint64_t snapshots = 0;
 
-	add_count(out, "format", SCHEMA_FORMAT);
+	add_count(out, "format", (uint64_t)engine_format(store->engine));
 
 	int rc = add_directory_counts(store, out, err);
 	if (rc < 0 || (rc = snapshot_list(store, 0, count_item, &snapshots, err)) < 0)

@@ -96,7 +96,8 @@ void cache_follow(const struct edit *edit, struct db *db)
 	if (!collection->cache)
 		return;
 	/* An equal record that takes another inode number may cross the point of loading. */
-	if ((edit->renumbered && collection->cache->loaded_ino != ALL_LOADED) ||
+	if (edit->was_damaged ||
+	    (edit->renumbered && collection->cache->loaded_ino != ALL_LOADED) ||
 	    ((edit->version || edit->old_version) && follow(collection->cache, edit, db, &err) < 0))
 		cache_drop(collection);
 }

@@ -111,24 +111,24 @@ static int print_stored(struct view *view, const struct request *request, const 
 	bool tsv = request->format == FORMAT_TSV;
 	unsigned include = tsv ? INCLUDE_DOCUMENT : request->include;
 	struct range passage;
-	SQL(sql, view->reader.db,
-	    "SELECT iif(?, metadata, NULL), iif(?, uri, NULL), iif(?, document, NULL), vectors"
-	    " FROM records WHERE key = ?",
-	    INT(include & INCLUDE_METADATA), INT(include & INCLUDE_URI),
-	    INT(include & INCLUDE_DOCUMENT || shown->on_passage), INT(row->key));
-	int rc = sql_step(&sql, err);
+	unsigned parts = (include & INCLUDE_METADATA ? LOAD_METADATA : 0) |
+			 (include & INCLUDE_URI ? LOAD_URI : 0) |
+			 (include & INCLUDE_DOCUMENT || shown->on_passage ? LOAD_DOCUMENT : 0);
+	CLEANUP(record_text_finish) struct record_text text = {0};
+	int rc = record_text_read(&text, view->reader.db, row->key, shown->id, parts, err);
 
-	if (rc <= 0)
-		return rc < 0 ? rc : error_set(err, EIO, "a record is missing; run vecfs check");
-	shown->metadata = sql_span(&sql, 0);
-	shown->uri = sql_span(&sql, 1);
-	shown->text = shown->document = sql_span(&sql, 2);
-	if ((include & INCLUDE_EMBEDDING || shown->on_passage) && sql_int(&sql, 3) > 0) {
+	if (rc < 0)
+		return rc;
+	shown->metadata = text.metadata;
+	shown->uri = text.uri;
+	shown->text = shown->document = text.document;
+	if ((include & INCLUDE_EMBEDDING || shown->on_passage) && row->has_vectors) {
 		if ((rc = vectors_load(view->reader.db,
 				       row->key + hit->part * vector_keys(dimension), dimension, 1,
-				       view->vector, &passage, NULL, err)) < 0 ||
+				       view->vector, shown->on_passage ? &passage : NULL, NULL,
+				       err)) < 0 ||
 		    (shown->on_passage && (rc = find_passage(shown, passage, err)) < 0))
-			return rc;
+			return record_name_in_error(shown->id, rc, err);
 		shown->vector = view->vector;
 	}
 	if (tsv)

@@ -3,25 +3,14 @@
 #include <stdlib.h>
 
 #define LOT_VALUES ((size_t)1 << 20)
-#define CACHED_ID 1
 
 int intake_facets(struct cache *cache, struct db *db, uint32_t row, struct error *err)
 {
-	SQL(sql, db, "SELECT metadata FROM records WHERE key = ?", INT(cache->rows.items[row].key));
-	int rc = sql_step(&sql, err);
+	CLEANUP(record_text_finish) struct record_text text = {0};
+	int rc = record_text_read(&text, db, cache->rows.items[row].key, row_id(&cache->rows, row),
+				  LOAD_METADATA, err);
 
-	return rc <= 0 ? rc : facets_add(cache->facets, row, sql_span(&sql, 0), err);
-}
-
-static struct stored cached_from_row(const struct sql *sql)
-{
-	return (struct stored){
-		.key = sql_int(sql, 2),
-		.version = (uint64_t)sql_int(sql, 3),
-		.dimension = (size_t)sql_int(sql, 4),
-		.vector_count = (size_t)sql_int(sql, 5),
-		.has_passages = sql_int(sql, 6),
-	};
+	return rc < 0 ? rc : facets_add(cache->facets, row, text.metadata, err);
 }
 
 static int add_vectors(struct cache *cache, struct db *db, const struct direct *table,
@@ -31,13 +20,13 @@ static int add_vectors(struct cache *cache, struct db *db, const struct direct *
 	size_t count = stored->vector_count;
 
 	if (!cache->index || stored->dimension != dimension)
-		return error_set(err, EIO, "a record has the wrong dimension; run vecfs check");
+		return record_damaged(row_id(&cache->rows, row), "dimension", err);
 
 	CLEANUP(free_pointer) float *vectors = reallocarray(NULL, count, dimension * sizeof(float));
 	if (!vectors)
 		return error_nomem(err);
 	int rc = vectors_fetch(db, table, stored->key, dimension, count, vectors, err);
-	return rc < 0 ? rc
+	return rc < 0 ? record_name_in_error(row_id(&cache->rows, row), rc, err)
 		      : (saved ? hnsw_restore : hnsw_add)(cache->index, row, vectors, count, err);
 }
 
@@ -85,21 +74,22 @@ static int add_or_defer(struct cache *cache, struct lot *lot, struct db *db,
 /* A version that the index file knew has its row already, and its place in the graph. */
 int intake_record(struct cache *cache, const struct sql *sql, struct lot *lot, struct error *err)
 {
-	struct stored stored = cached_from_row(sql);
+	struct stored stored = stored_header_from_row(sql);
 	uint32_t row = rows_lookup(&cache->rows, stored.version);
 	bool saved = row != NO_ROW;
 	int rc = 0;
 
-	if (stored.version == 0 || (saved && row_is_filled(&cache->rows, row)))
-		return error_set(err, EIO, "a record's version is damaged; run vecfs check");
+	if (stored.is_damaged || stored.version == 0 || (saved && row_is_filled(&cache->rows, row)))
+		return record_damaged(sql_span(sql, STORED_ID), "row", err);
 	if (!saved)
 		rc = rows_add(&cache->rows, stored.version, cache->loaded_ino == ALL_LOADED, &row,
 			      err);
 	if (rc < 0 ||
-	    (rc = rows_fill(&cache->rows, row, stored.key, sql_span(sql, CACHED_ID), err)) < 0 ||
+	    (rc = rows_fill(&cache->rows, row, stored.key, sql_span(sql, STORED_ID), err)) < 0 ||
 	    (stored.vector_count &&
 	     (rc = add_or_defer(cache, lot, sql->db, &stored, row, saved, err)) < 0))
 		return rc;
 	cache->rows.items[row].has_passages = stored.has_passages;
+	cache->rows.items[row].has_vectors = stored.vector_count > 0;
 	return cache_is_faceted(cache, row) ? intake_facets(cache, sql->db, row, err) : 0;
 }

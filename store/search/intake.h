@@ -4,7 +4,8 @@
 #include "store/search/cache.h"
 
 /* Only what a cache keeps: the other columns would take a tenth of a load's time. */
-#define SELECT_CACHED "SELECT ino, id, key, version, dimension, vectors, has_passages FROM records "
+#define SELECT_CACHED "SELECT " STORED_HEADER_COLUMNS ", ino FROM records "
+#define CACHED_INO STORED_HEADER_COUNT
 #define LOT_ROWS 2048
 
 /* Rows of one vector each that the index file knew, waiting to be restored together. */

@@ -76,13 +76,16 @@ static int load_records(struct collection *collection, struct reader *reader, st
 	for (size_t done = 1; (rc = sql_step(&sql, err)) > 0; done++) {
 		if ((rc = intake_record(cache, &sql, &lot, err)) < 0)
 			return rc;
-		cache->loaded_ino = (uint64_t)sql_int(&sql, 0);
+		cache->loaded_ino = (uint64_t)sql_int(&sql, CACHED_INO);
 		if (slice_is_over(done, started))
 			return intake_finish_lot(&lot, reader->db, err);
 	}
-	if (rc == 0 && (rc = intake_finish_lot(&lot, reader->db, err)) == 0)
-		end_loading(collection, cache);
-	return rc;
+	if (rc < 0 || (rc = intake_finish_lot(&lot, reader->db, err)) < 0)
+		return rc;
+	if (cache->rows.filled_count != collection->tally.records)
+		return db_failure(reader->db, SQLITE_CORRUPT, err);
+	end_loading(collection, cache);
+	return 0;
 }
 
 static int load_facets(struct cache *cache, struct db *db, struct error *err)

@@ -12,7 +12,7 @@ struct row {
 	uint64_t version; /* 0 in a free row */
 	int64_t key;	  /* in a free row, the next free one */
 	char id[13];	  /* the id if it fits, and otherwise the address of a copy */
-	bool has_passages;
+	bool has_passages : 1, has_vectors : 1;
 	uint16_t id_size; /* 0 until the row is filled */
 };
 

@@ -114,6 +114,8 @@ static int find_like(struct search *search, struct error *err)
 	int rc = search_find_like(view->reader.db, view->collection->ino, search->question->text,
 				  &stored, err);
 
+	if (rc == 0 && stored.is_damaged)
+		return record_damaged(search->question->text, "row", err);
 	/* An empty document has no vector, and so no neighbours. */
 	if (rc < 0 || stored.vector_count == 0)
 		return rc;
@@ -124,7 +126,7 @@ static int find_like(struct search *search, struct error *err)
 	rc = vectors_load(view->reader.db, stored.key, stored.dimension, 1, vector, NULL, NULL,
 			  err);
 	if (rc < 0)
-		return rc;
+		return record_name_in_error(search->question->text, rc, err);
 	return find_nearest(search, vector, rows_lookup(&view->cache->rows, stored.version), err);
 }
 

@@ -50,10 +50,11 @@ static int match_row(struct view *view, const struct filter *filter, uint32_t ro
 	if (!row_is_filled(&view->cache->rows, row))
 		return 0;
 
-	SQL(sql, view->reader.db, "SELECT metadata, document FROM records WHERE key = ?",
-	    INT(item->key));
-	int rc = sql_step(&sql, err);
-	return rc <= 0 ? rc : filter_match(filter, sql_span(&sql, 0), sql_span(&sql, 1), err);
+	CLEANUP(record_text_finish) struct record_text text = {0};
+	int rc =
+		record_text_read(&text, view->reader.db, item->key, row_id(&view->cache->rows, row),
+				 LOAD_METADATA | LOAD_DOCUMENT, err);
+	return rc < 0 ? rc : filter_match(filter, text.metadata, text.document, err);
 }
 
 /* Settles the unsure rows from their stored records. Returns 1 if it paused. */

@@ -87,8 +87,10 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 
 	if (!vector_load_prefetched(&view->prefetched, key, dimension, view->vector) &&
 	    vectors_fetch(view->reader.db, view->reader.vectors, key, dimension, 1, view->vector,
-			  err) < 0)
+			  err) < 0) {
+		record_name_in_error(row_id(&view->cache->rows, row), error_result(err), err);
 		return NULL;
+	}
 	return view->vector;
 }
 

@@ -26,7 +26,9 @@ static const char *const role_settings[] = {
 			      "PRAGMA max_page_count = " SQL_NUMBER(PAGE_COUNT_MAX),
 	[DB_READER] = FOR_ALL FOR_READING "PRAGMA synchronous = NORMAL",
 	[DB_FROZEN] = FOR_ALL FOR_READING,
-	[DB_BUILDER] = FOR_ALL SET_PAGE_SIZE "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF",
+	[DB_BUILDER] = FOR_ALL SET_PAGE_SIZE "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+					     "PRAGMA secure_delete = ON; PRAGMA cache_size = -8192;"
+					     "PRAGMA max_page_count = " SQL_NUMBER(PAGE_COUNT_MAX),
 };
 
 int db_failure(struct db *db, int result, struct error *err)
@@ -87,6 +89,7 @@ static int connect(struct db *db, const char *path, enum db_role role, struct ba
 	if (result != SQLITE_OK)
 		return db_failure(db, result, err);
 	db->backing = backing;
+	db->has_checksums = true;
 	vfs_attach(db->handle, backing);
 	sqlite3_busy_handler(db->handle, pause_while_busy, NULL);
 	/* A store is data: nothing in its schema gets to run. */

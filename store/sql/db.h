@@ -18,6 +18,7 @@ enum db_role {
 struct db {
 	sqlite3 *handle;
 	struct backing *backing; /* may be NULL */
+	bool has_checksums;	 /* false for format 1 */
 	struct db *next_idle;
 	bool disk_was_full;		 /* set by such a failure, for whoever clears it */
 	bool limits_values, reads_large; /* see db_limit_values */

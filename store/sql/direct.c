@@ -6,7 +6,7 @@
 #define DEPTH_MAX 20
 #define GUESSES 4
 #define CACHE_LINE 64
-#define ROW_HEADER_BYTES 16
+#define ROW_HEADER_BYTES 24
 /* A longer row goes on in an overflow page. */
 #define LOCAL_BYTES_MAX (PAGE_BYTES - 35)
 
@@ -88,11 +88,11 @@ static const unsigned char *page_at(const struct direct *direct, uint32_t number
 					 PAGE_BYTES);
 }
 
-bool direct_open(struct direct *direct, struct backing *backing, uint32_t root)
+bool direct_open(struct direct *direct)
 {
-	*direct = (struct direct){.backing = backing, .root = root};
-	for (const unsigned char *page = page_at(direct, root); page && direct->depth < DEPTH_MAX;
-	     direct->depth++) {
+	direct->depth = 0;
+	for (const unsigned char *page = page_at(direct, direct->root);
+	     page && direct->depth < DEPTH_MAX; direct->depth++) {
 		int64_t unused;
 
 		if (page[0] != INTERIOR_TABLE)

@@ -14,9 +14,11 @@ struct direct {
 	struct backing *backing;
 	uint32_t root;	/* the table's first page */
 	unsigned depth; /* of its leaves */
+	bool has_checksums;
 };
 
-bool direct_open(struct direct *direct, struct backing *backing, uint32_t root);
+/* Finds the depth anew. The other fields are the caller's to set. */
+bool direct_open(struct direct *direct);
 
 /* The leaf page that would hold a key. Starts as {0}; seeking on to a later key is quick. */
 struct direct_cursor {

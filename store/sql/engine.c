@@ -22,6 +22,7 @@ struct engine {
 	int dir_fd;
 	struct backing *backing;
 	enum db_role reader_role;
+	int format;
 
 	pthread_mutex_t turn_lock;
 	pthread_cond_t turn_changed;
@@ -106,6 +107,8 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 	    (rc = db_open(path, DB_READER, engine->backing, &engine->checkpointer, err)) < 0)
 		return rc;
 
+	engine->writer->has_checksums = engine->format > 1;
+
 	struct stat wal;
 	engine->wal_fd = open(wal_path, O_RDONLY | O_CLOEXEC);
 	if (engine->wal_fd < 0 || fstat(engine->wal_fd, &wal) < 0 || fsync(engine->dir_fd) < 0)
@@ -130,9 +133,12 @@ static int find_vectors(struct engine *engine, struct error *err)
 
 	if (rc < 0 ||
 	    (rc = sql_number(reader.db, &root, err,
-			     "SELECT rootpage FROM sqlite_schema WHERE name = 'vectors'")) < 0)
+			     "SELECT rootpage FROM main.sqlite_schema WHERE name = 'vectors'")) < 0)
 		return rc;
-	engine->may_read_directly = direct_open(&engine->vectors, engine->backing, (uint32_t)root);
+	engine->vectors = (struct direct){.backing = engine->backing,
+					  .root = (uint32_t)root,
+					  .has_checksums = engine->format > 1};
+	engine->may_read_directly = direct_open(&engine->vectors);
 	return 0;
 }
 
@@ -151,6 +157,7 @@ static int start(struct engine *engine, const char *dir, bool read_only, struct 
 
 	bool frozen = read_only && (stat(wal_path.data, &wal) < 0 || wal.st_size == 0);
 	int rc = schema_check_file(engine->path.data, err);
+	engine->format = rc;
 	if (rc < 0 || (rc = backing_create(engine->path.data, !frozen, &engine->backing, err)) < 0)
 		return rc;
 	engine->reader_role = frozen ? DB_FROZEN : DB_READER;
@@ -275,6 +282,8 @@ static int open_reader(struct engine *engine, struct db **out, struct error *err
 	if (rc == 0)
 		rc = db_open(engine->path.data, engine->reader_role, engine->backing, &db, err);
 	if (rc == 0)
+		rc = schema_adapt_reader(db, engine->format, err);
+	if (rc == 0)
 		rc = check_files(engine, err);
 	if (rc == 0)
 		*out = db;
@@ -375,8 +384,7 @@ static int run_checkpoint(struct engine *engine, struct db *db, int mode, struct
 	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
 
 	engine->wal_was_emptied = mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
-	engine->may_read_directly =
-		direct_open(&engine->vectors, engine->backing, engine->vectors.root);
+	engine->may_read_directly = direct_open(&engine->vectors);
 	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
 }
 
@@ -525,6 +533,11 @@ int engine_erase(struct engine *engine, struct error *err)
 	}
 	pthread_mutex_unlock(&engine->erasing);
 	return check_files(engine, err) < 0 ? error_result(err) : rc;
+}
+
+int engine_format(const struct engine *engine)
+{
+	return engine->format;
 }
 
 bool engine_is_dirty(const struct engine *engine)

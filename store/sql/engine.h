@@ -11,6 +11,8 @@
 #include "store/sql/direct.h"
 
 #define ENGINE_FILE "vecfs.sqlite3"
+/* A new database is built under this name, and renamed once it is whole. */
+#define ENGINE_PARTIAL_FILE ENGINE_FILE ".new"
 
 struct engine;
 
@@ -18,6 +20,9 @@ struct engine;
 int engine_open(const char *dir, bool read_only, struct engine **out, struct error *err);
 /* Leaves the database as one file. The engine is gone even if this fails. */
 int engine_close(struct engine *engine, struct error *err);
+
+/* The format of its file. */
+int engine_format(const struct engine *engine);
 
 /* For a read-only engine: waits for its readers, and lets go of the file. Later ones get ENOENT. */
 void engine_abandon(struct engine *engine);

@@ -9,8 +9,7 @@ int records_scan_attrs(struct db *db, uint64_t collection, struct span after, st
 		       record_attrs_visitor visit, void *context, struct error *err)
 {
 	SQL(sql, db,
-	    "SELECT " ATTR_COLUMNS ", size, version, id FROM records"
-	    " WHERE collection = ? AND id > ? AND id <= ? ORDER BY id",
+	    SELECT_STORED "WHERE collection = ? AND id > ? AND id <= ? ORDER BY id",
 	    INT(collection), BLOB(after), BLOB(last));
 
 	for (;;) {
@@ -19,9 +18,10 @@ int records_scan_attrs(struct db *db, uint64_t collection, struct span after, st
 		if (rc <= 0)
 			return rc;
 
-		struct attrs attrs = attrs_from_row(&sql);
-		rc = visit(context, sql_span(&sql, ATTR_COUNT + 2),
-			   (uint64_t)sql_int(&sql, ATTR_COUNT + 1), &attrs, err);
+		struct stored stored = stored_from_row(&sql);
+		struct span id = sql_span(&sql, STORED_ID);
+		rc = id.size ? visit(context, id, stored.version, &stored.attrs, err)
+			     : db_failure(db, SQLITE_CORRUPT, err);
 		if (rc != 0)
 			return rc;
 	}

@@ -61,8 +61,7 @@ static int trim_some(struct collection *collection, uint64_t through, uint64_t m
 	tally->log_purged = more ? tally->log_purged + most : tally->log_first - 1;
 	if ((rc = sql_run(txn.db, err, "DELETE FROM log WHERE collection = ? AND seq <= ?",
 			  INT(collection->ino), INT(tally->log_purged))) < 0 ||
-	    (rc = sql_run(txn.db, err, "UPDATE collections SET purged = ? WHERE ino = ?",
-			  INT(tally->log_purged), INT(collection->ino))) < 0 ||
+	    (rc = collection_save_purged(txn.db, collection, tally->log_purged, err)) < 0 ||
 	    (rc = txn_commit(&txn, err)) < 0)
 		return rc;
 	return more;

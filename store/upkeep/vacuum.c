@@ -5,7 +5,7 @@
  */
 #include "store/upkeep/vacuum.h"
 
-#include "store/core/txn.h"
+#include "store/core/draft.h"
 #include "store/search/index_file.h"
 #include "store/search/indexer.h"
 #include "store/upkeep/purge.h"
@@ -14,16 +14,19 @@
 #define MOVED_BYTES_PER_COMMIT ((uint64_t)1 << 20)
 #define COMMITS_PER_ERASURE 8 /* which bounds the -wal file */
 
-static int move(struct txn *txn, uint64_t collection_ino, const struct stored *stored,
-		struct error *err)
+/* The checksums depend on the key, so the record is written anew. A damaged one stays in place. */
+static int move(struct txn *txn, const struct stored *stored, struct error *err)
 {
 	CLEANUP(collection_release_pointer) struct collection *collection = NULL;
-	int64_t key = txn->store->next_key;
-	int64_t keys = stored->vector_count ? stored_vector_keys(stored) : 1;
+	CLEANUP(draft_finish) struct draft draft = {0};
+	struct stored moved = *stored;
 	struct touch *touch;
-	int rc = collection_open(txn->store, collection_ino, &collection, err);
+	int rc = draft_load(&draft, txn->db, stored, err);
 
-	if (rc < 0 || (rc = txn_touch(txn, collection, &touch, err)) < 0)
+	if (rc < 0)
+		return rc == -EIO && !sqlite3_get_autocommit(txn->db->handle) ? 0 : rc;
+	if ((rc = collection_open(txn->store, stored->collection, &collection, err)) < 0 ||
+	    (rc = txn_touch(txn, collection, &touch, err)) < 0)
 		return rc;
 
 	struct edit *edit = txn_add_edit(txn, collection);
@@ -31,58 +34,46 @@ static int move(struct txn *txn, uint64_t collection_ino, const struct stored *s
 		return error_nomem(err);
 	edit->ino = stored->attrs.ino;
 	edit->old_version = edit->version = stored->version;
-	edit->key = key;
-	txn->store->next_key += keys;
-	rc = sql_run(txn->db, err, "UPDATE vectors SET key = key + ? WHERE key >= ? AND key < ?",
-		     INT(key - stored->key), INT(stored->key), INT(stored->key + keys));
-	if (rc < 0)
+	edit->key = moved.key = txn->store->next_key;
+	txn->store->next_key += stored->vector_count ? stored_vector_keys(stored) : 1;
+	if ((rc = record_delete(txn->db, stored->key, err)) < 0 ||
+	    (rc = record_delete_vectors(txn->db, stored, err)) < 0 ||
+	    (rc = record_insert(txn->db, &moved, &draft.record, err)) < 0)
 		return rc;
-	return sql_run(txn->db, err, "UPDATE records SET key = ? WHERE key = ?", INT(key),
-		       INT(stored->key));
+	return vectors_insert(txn->db, moved.key, &draft.record, draft.digests, err);
 }
 
-/* Returns 1 with the record that has the lowest key, if that is below `limit`. */
-static int find_first(struct db *db, int64_t limit, uint64_t *collection, struct stored *stored,
-		      struct error *err)
-{
-	SQL(sql, db,
-	    "SELECT " STORED_COLUMNS ", collection FROM records WHERE key < ? ORDER BY key",
-	    INT(limit));
-	int rc = sql_step(&sql, err);
-
-	if (rc > 0) {
-		*stored = stored_from_row(&sql);
-		*collection = (uint64_t)sql_int(&sql, STORED_ID + 1);
-	}
-	return rc;
-}
-
-/* Returns 1 if there may be more below `limit`. */
-static int move_some(struct store *store, int64_t limit, size_t most, struct error *err)
+/* Moves records whose keys are above *after and below `limit`. Returns 1 if there may be more. */
+static int move_some(struct store *store, int64_t *after, int64_t limit, size_t most,
+		     struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
+	int64_t last = *after;
 	uint64_t bytes = 0;
-	int more = 1;
+	bool more = true;
 	int rc = txn_begin(&txn, store, TXN_SHRINK, err);
 
-	for (; rc == 0 && more > 0 && most && bytes < MOVED_BYTES_PER_COMMIT; most--) {
+	for (; rc >= 0 && more && most && bytes < MOVED_BYTES_PER_COMMIT; most--) {
 		struct stored stored;
-		uint64_t collection;
 
-		if ((more = find_first(txn.db, limit, &collection, &stored, err)) > 0) {
+		rc = record_after_key(txn.db, last, &stored, NULL, err);
+		more = rc > 0 && stored.key < limit;
+		if (more) {
+			last = stored.key;
 			bytes += stored.attrs.size;
-			rc = move(&txn, collection, &stored, err);
+			rc = move(&txn, &stored, err);
 		}
 	}
-	if (rc < 0 || more < 0)
-		return rc < 0 ? rc : more;
-	rc = txn_commit(&txn, err);
-	return rc < 0 ? rc : more;
+	if (rc < 0 || (rc = txn_commit(&txn, err)) < 0)
+		return rc;
+	*after = last;
+	return more;
 }
 
 static int pack_records(struct store *store, const struct cancel *cancel, struct error *err)
 {
 	size_t most = MOVES_PER_COMMIT;
+	int64_t after = 0;
 	int rc = 1;
 
 	engine_lock(store->engine);
@@ -95,7 +86,7 @@ static int pack_records(struct store *store, const struct cancel *cancel, struct
 		     (rc = engine_erase(store->engine, err)) < 0))
 			return rc;
 		/* On a full disk, smaller steps may fit. */
-		while ((rc = move_some(store, limit, most, err)) == -ENOSPC && (most /= 4))
+		while ((rc = move_some(store, &after, limit, most, err)) == -ENOSPC && (most /= 4))
 			;
 	}
 	return rc;
@@ -119,6 +110,7 @@ static int pack_indexes(struct store *store, const struct cancel *cancel, struct
 		"REINDEX records_by_ino",
 		"REINDEX records_by_short_name; REINDEX entries",
 		"REINDEX vectors_by_digest",
+		"REINDEX records_by_fingerprint",
 	};
 	int rc = 0;
 

@@ -68,7 +68,7 @@ def test_an_orphaned_index_folder_is_no_obstacle(mount, work):
     ("damage", "word"),
     [
         ("INSERT INTO vectors (key, piece) VALUES (99999999, zeroblob(64))", "vector"),
-        ("INSERT INTO log VALUES (99999999, 1, 0, 0, CAST('a' AS BLOB))", "log"),
+        ("INSERT INTO log VALUES (99999999, 1, 0, 0, CAST('a' AS BLOB), 0)", "log"),
         ("DELETE FROM log WHERE seq = 100", "log"),
     ],
     ids=["vector-of-no-record", "log-of-no-collection", "gap-in-a-log"],

@@ -37,8 +37,8 @@ def newer_format(mount):
     mount.start().collection().put("a", [1])
     mount.unmount()
     with contextlib.closing(sqlite3.connect(mount.store / "vecfs.sqlite3")) as database:
-        database.execute("PRAGMA user_version = 2")
-    return "format 2"
+        database.execute("PRAGMA user_version = 3")
+    return "format 3"
 
 
 def other_files(mount):

@@ -55,7 +55,7 @@ def test_stats_count_what_is_there(mount, collection):
     counts = {"records": 4, "dimension": 2, "wal_entries": 6, "wal_first": 1, "wal_last": 6}
     assert {key: stats[key] for key in counts} == counts
     assert stats["index_bytes"] > 0
-    totals = {"format": 1, "tenants": 2, "collections": 2, "records": 5, "wal_entries": 7}
+    totals = {"format": 2, "tenants": 2, "collections": 2, "records": 5, "wal_entries": 7}
     assert {key: mount.stats()[key] for key in totals} == totals
 
 

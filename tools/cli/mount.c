@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define DEVICE "/dev/fuse"
+#define MIGRATION_QUIET_RECORDS 1000
 
 static const char help[] =
 	"Usage: vecfs mount [-f] [-o OPTIONS] STORE MOUNT\n"
@@ -142,6 +143,43 @@ static int run_in_background(const struct fs_options *given)
 	return EXIT_FAILURE;
 }
 
+struct migration_display {
+	const char *store;
+	struct progress bar;
+	uint64_t tenths_said;
+	bool has_begun;
+};
+
+/* Off a terminal, as in a service's journal, a line for each tenth takes the place of the bar. */
+static void show_migration(void *context, uint64_t done, uint64_t total)
+{
+	struct migration_display *display = context;
+	uint64_t tenths = total ? done * 10 / total : 0;
+
+	if (!display->has_begun)
+		say("migrating %s from format 1 to format 2: %llu records", display->store,
+		    (unsigned long long)total);
+	display->has_begun = true;
+	progress_update(&display->bar, done, total, done);
+	if (!isatty(STDERR_FILENO) && total >= MIGRATION_QUIET_RECORDS &&
+	    tenths > display->tenths_said)
+		say("migrating: %llu%%", (unsigned long long)tenths * 10);
+	display->tenths_said = tenths;
+}
+
+/* It is done before the daemon starts, so that it has the terminal and Ctrl-C stops it. */
+static int migrate(const char *store, struct error *err)
+{
+	struct migration_display display = {.store = store,
+					    .bar = {.label = "migrating", .unit = "records"}};
+	int rc = store_migrate(store, show_migration, &display, err);
+
+	progress_finish(&display.bar);
+	if (rc > 0)
+		say("%s now has format 2", store);
+	return rc;
+}
+
 static int mount_store(const char *store_path, const char *mount_path, struct fs_options options,
 		       bool foreground)
 {
@@ -151,7 +189,8 @@ static int mount_store(const char *store_path, const char *mount_path, struct fs
 
 	if (path_resolve(store_path, &store, &err) < 0 ||
 	    path_resolve(mount_path, &mount, &err) < 0 ||
-	    check_paths(store.data, mount.data, &err) < 0 || check_device(&err) < 0)
+	    check_paths(store.data, mount.data, &err) < 0 || check_device(&err) < 0 ||
+	    (!options.store.read_only && migrate(store.data, &err) < 0))
 		return say_failure(&err);
 	int made = make_folders(store.data, mount.data, &err);
 	if (made < 0)
