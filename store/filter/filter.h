@@ -16,5 +16,7 @@ void filter_destroy(struct filter *filter);
 /* 1 or 0 for a record's canonical metadata and its document. EINVAL if a pattern runs away. */
 int filter_match(const struct filter *filter, struct span metadata, struct span document,
 		 struct error *err);
+/* Whether trying it on this many bytes of documents, or rows of facets, is sure to be quick. */
+bool filter_is_quick(const struct filter *filter, size_t size);
 /* About how many bytes it holds. */
 size_t filter_memory(const struct filter *filter);

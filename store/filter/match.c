@@ -118,3 +118,11 @@ int filter_match(const struct filter *filter, struct span metadata, struct span 
 	buffer_finish(&subject.fields);
 	return rc;
 }
+
+bool filter_is_quick(const struct filter *filter, size_t size)
+{
+	const size_t steps_in_some_milliseconds = (size_t)16 << 20;
+
+	return filter->pattern_count == 0 &&
+	       filter->condition_count * size < steps_in_some_milliseconds;
+}

@@ -3,11 +3,28 @@
 #include <stdlib.h>
 
 #define PAUSE_AFTER_SECONDS 0.05
+#define FETCHES_BETWEEN_CLOCKS 256
 
-static void leave(struct view *view)
+void view_close_reader(struct view *view)
 {
 	view->prefetched.count = 0;
 	reader_finish(&view->reader);
+}
+
+int view_renew_reader(struct view *view, struct error *err)
+{
+	view_close_reader(view);
+	view->reader_opened = time_elapsed();
+
+	int rc = collection_read(view->collection, &view->reader, err);
+	if (rc == 0)
+		reader_go_direct(&view->reader);
+	return rc;
+}
+
+void view_leave(struct view *view)
+{
+	view_close_reader(view);
 	if (view->collection)
 		pthread_rwlock_unlock(&view->collection->lock);
 	view->collection = NULL;
@@ -15,7 +32,7 @@ static void leave(struct view *view)
 
 void view_finish(struct view *view)
 {
-	leave(view);
+	view_leave(view);
 	cache_release(view->cache);
 	free(view->vector);
 	*view = (struct view){0};
@@ -33,11 +50,7 @@ static int enter(struct view *view, struct collection *collection, struct error 
 		if (!(view->vector = calloc(view->cache->config.dimension + 1, sizeof(float))))
 			return error_nomem(err);
 	}
-
-	int rc = collection_read(collection, &view->reader, err);
-	if (rc == 0)
-		reader_go_direct(&view->reader);
-	return rc;
+	return view_renew_reader(view, err);
 }
 
 int view_open(struct view *view, struct collection *collection, bool with_facets,
@@ -55,15 +68,11 @@ int view_open(struct view *view, struct collection *collection, bool with_facets
 	}
 }
 
-int view_pause(struct view *view, const struct cancel *cancel, struct error *err)
+int view_return(struct view *view, struct collection *collection, const struct cancel *cancel,
+		struct error *err)
 {
-	struct collection *collection = view->collection;
-
-	if (time_elapsed() - view->opened < PAUSE_AFTER_SECONDS)
-		return 0;
-	leave(view);
-
 	int rc = cancel_check(cancel, err);
+
 	if (rc < 0)
 		return rc;
 	pthread_rwlock_rdlock(&collection->lock);
@@ -72,6 +81,16 @@ int view_pause(struct view *view, const struct cancel *cancel, struct error *err
 	if (collection->cache != view->cache)
 		return error_set(err, ESTALE, "the index was replaced meanwhile; try again");
 	return 1;
+}
+
+int view_pause(struct view *view, const struct cancel *cancel, struct error *err)
+{
+	struct collection *collection = view->collection;
+
+	if (time_elapsed() - view->opened < PAUSE_AFTER_SECONDS)
+		return 0;
+	view_leave(view);
+	return view_return(view, collection, cancel, err);
 }
 
 static int64_t vector_key(const struct view *view, uint32_t row, uint32_t part)
@@ -85,6 +104,10 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 	size_t dimension = view->cache->config.dimension;
 	int64_t key = vector_key(view, row, part);
 
+	if (++view->fetches % FETCHES_BETWEEN_CLOCKS == 0 &&
+	    time_elapsed() - view->reader_opened > PAUSE_AFTER_SECONDS &&
+	    view_renew_reader(view, err) < 0)
+		return NULL;
 	if (!vector_load_prefetched(&view->prefetched, key, dimension, view->vector) &&
 	    vectors_fetch(view->reader.db, view->reader.vectors, key, dimension, 1, view->vector,
 			  err) < 0) {

@@ -9,7 +9,8 @@ struct view {
 	struct collection *collection; /* NULL unless the view is open */
 	struct cache *cache;
 	struct reader reader;
-	double opened;
+	double opened, reader_opened;
+	unsigned fetches;
 	float *vector; /* where the source puts what it fetches */
 	struct prefetched prefetched;
 };
@@ -24,6 +25,18 @@ void view_finish(struct view *view);
  * did, after which any row may have changed. Fails with ESTALE if the cache was replaced.
  */
 int view_pause(struct view *view, const struct cancel *cancel, struct error *err);
+
+/* The two halves of a pause, for work that needs nothing of the view meanwhile. */
+void view_leave(struct view *view);
+int view_return(struct view *view, struct collection *collection, const struct cancel *cancel,
+		struct error *err);
+
+/*
+ * An open reader holds up erasure. The collection's lock alone keeps its rows from changing, so
+ * long work under the lock can do without the reader for a time, or exchange it for a new one.
+ */
+void view_close_reader(struct view *view);
+int view_renew_reader(struct view *view, struct error *err);
 
 /* The exact vectors and the order of ids, for as long as the view is open. */
 struct vector_source view_source(struct view *view);
