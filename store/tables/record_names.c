@@ -8,8 +8,7 @@
 int records_scan_attrs(struct db *db, uint64_t collection, struct span after, struct span last,
 		       record_attrs_visitor visit, void *context, struct error *err)
 {
-	SQL(sql, db,
-	    SELECT_STORED "WHERE collection = ? AND id > ? AND id <= ? ORDER BY id",
+	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND id > ? AND id <= ? ORDER BY id",
 	    INT(collection), BLOB(after), BLOB(last));
 
 	for (;;) {
