@@ -1,7 +1,7 @@
 /* A document's metadata as the extended attributes user.KEY. */
 #include "fs/dispatch.h"
 #include "fs/file.h"
-#include "store/forms/metadata.h"
+#include "store/format/metadata.h"
 
 #include <limits.h>
 #include <sys/xattr.h>

@@ -1,7 +1,7 @@
 #include "fs/failures.h"
 
 #include "fs/call.h"
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

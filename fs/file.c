@@ -6,7 +6,7 @@
 #include "fs/pin.h"
 #include "fs/process.h"
 #include "fs/site.h"
-#include "store/forms/metadata.h"
+#include "store/format/metadata.h"
 
 #include <stdlib.h>
 #include <sys/xattr.h>

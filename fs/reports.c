@@ -3,7 +3,7 @@
 #include "fs/handle.h"
 #include "fs/live.h"
 #include "fs/watch.h"
-#include "store/live.h"
+#include "store/special.h"
 
 #include <poll.h>
 

@@ -17,7 +17,7 @@
 
 #include "fs/call.h"
 #include "fs/process.h"
-#include "store/live.h"
+#include "store/special.h"
 
 #define LINEAGE_MAX 32
 

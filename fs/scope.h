@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/mount.h"
-#include "store/forms/name.h"
+#include "store/format/name.h"
 
 #include <uthash.h>
 

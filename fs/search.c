@@ -5,7 +5,7 @@
 #include "fs/answers.h"
 #include "fs/handle.h"
 #include "fs/live.h"
-#include "store/live.h"
+#include "store/special.h"
 
 #include <xxhash.h>
 

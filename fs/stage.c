@@ -20,8 +20,8 @@
 #include "fs/pin.h"
 #include "fs/process.h"
 #include "fs/text_check.h"
-#include "store/forms/framer.h"
-#include "store/forms/limits.h"
+#include "store/format/json/framer.h"
+#include "store/format/json/limits.h"
 
 #include <utlist.h>
 

@@ -4,8 +4,8 @@
 #include "fs/live.h"
 #include "fs/permissions.h"
 #include "fs/site.h"
-#include "store/forms/command_stream.h"
-#include "store/live.h"
+#include "store/format/command_stream.h"
+#include "store/special.h"
 
 /* What stdio and cat take as the size of their writes. Each write to import is a commit. */
 #define STREAM_BLOCK_SIZE (1U << 20)

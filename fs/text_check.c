@@ -1,6 +1,6 @@
 #include "fs/text_check.h"
 
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 
 #define UTF8_MAX 4
 

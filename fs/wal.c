@@ -2,7 +2,7 @@
 #include "fs/handle.h"
 #include "fs/live.h"
 #include "fs/page.h"
-#include "store/live.h"
+#include "store/special.h"
 
 static int find_entry(struct call *call, const char *name, struct entry *entry)
 {

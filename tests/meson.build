@@ -4,7 +4,7 @@ unit_env = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 
 subdir('unit/index')
 subdir('unit/embed')
-subdir('unit/forms')
+subdir('unit/format')
 subdir('unit/store')
 subdir('unit/import')
 subdir('syscalls')

@@ -17,7 +17,7 @@ vecfs_sources = files(
 
 vecfs = executable('vecfs', vecfs_sources,
   dependencies: [
-    base_dep, embed_dep, filter_dep, forms_dep, fs_dep, import_dep, store_dep,
+    base_dep, embed_dep, format_dep, fs_dep, import_dep, store_dep,
     dependency('jansson'), dependency('libutf8proc'), dependency('nettle'),
   ],
   link_depends: embed_modules,

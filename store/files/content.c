@@ -1,10 +1,10 @@
 #include "store/files/content.h"
 
-#include "store/core/embedding.h"
-#include "store/forms/limits.h"
-#include "store/forms/metadata.h"
-#include "store/forms/name.h"
-#include "store/forms/text.h"
+#include "store/records/embedding.h"
+#include "store/format/json/limits.h"
+#include "store/format/metadata.h"
+#include "store/format/name.h"
+#include "store/format/json/text.h"
 
 #include <sys/xattr.h>
 

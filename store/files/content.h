@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "store/core/draft.h"
+#include "store/local/write/record_changes.h"
 #include "store/files/places.h"
 
 /* Starts as {0}. The spans are borrowed. */

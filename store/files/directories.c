@@ -1,8 +1,8 @@
 /* The catalogue: the root, tenants, databases and collections. */
-#include "store/core/txn.h"
-#include "store/forms/name.h"
-#include "store/tables/entries.h"
-#include "store/upkeep/purge.h"
+#include "store/local/write/txn.h"
+#include "store/format/name.h"
+#include "store/local/sql/entries.h"
+#include "store/local/upkeep/purge.h"
 
 #include <stdio.h>
 #include <uuid/uuid.h>

@@ -1,5 +1,5 @@
 /* Reading, removing and setting the attributes of files and folders. */
-#include "store/core/draft.h"
+#include "store/local/write/record_changes.h"
 #include "store/files/paths.h"
 #include "store/files/places.h"
 

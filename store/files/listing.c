@@ -13,8 +13,8 @@
  */
 #include "store/files/paths.h"
 #include "store/files/places.h"
-#include "store/forms/name.h"
-#include "store/tables/record_names.h"
+#include "store/format/name.h"
+#include "store/local/sql/record_names.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "store/files/paths.h"
 
-#include "store/core/core.h"
-#include "store/forms/limits.h"
-#include "store/forms/name.h"
-#include "store/tables/entries.h"
-#include "store/tables/records.h"
+#include "store/local/state/state.h"
+#include "store/format/json/limits.h"
+#include "store/format/name.h"
+#include "store/local/sql/entries.h"
+#include "store/local/sql/records.h"
 
 #include <assert.h>
 

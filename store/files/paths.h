@@ -7,7 +7,7 @@
 #pragma once
 
 #include "store/files.h"
-#include "store/sql/db.h"
+#include "store/local/sql/db.h"
 
 /* Whether a name on the path starts with a dot, so that no record can be there. */
 bool path_is_scratch(const char *path);

@@ -1,7 +1,7 @@
 #include "store/files/places.h"
 
 #include "store/files/paths.h"
-#include "store/forms/name.h"
+#include "store/format/name.h"
 
 #include <xxhash.h>
 

@@ -1,8 +1,8 @@
 /* What a name in a collection means, and what is there. */
 #pragma once
 
-#include "store/core/txn.h"
-#include "store/tables/entries.h"
+#include "store/local/write/txn.h"
+#include "store/local/sql/entries.h"
 
 /* Starts as {0}. */
 struct file {

@@ -1,8 +1,8 @@
 /* Renaming within and between the collections of one store, in one commit. */
-#include "store/core/embedding.h"
+#include "store/records/embedding.h"
 #include "store/files/content.h"
 #include "store/files/paths.h"
-#include "store/forms/framer.h"
+#include "store/format/json/framer.h"
 
 /* A source that changes while it is being embedded is prepared again, this many times. */
 #define TRIES 8

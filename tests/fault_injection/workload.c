@@ -1,7 +1,7 @@
 #include "tests/fault_injection/workload.h"
 
 #include "store/files.h"
-#include "store/live.h"
+#include "store/special.h"
 
 #define COLLECTION "c"
 #define SNAPSHOT "s"

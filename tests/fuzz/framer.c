@@ -1,8 +1,8 @@
 /* A stream gives the same values however it is cut, and the grammar check agrees with Jansson. */
 #include "tests/fuzz/forms.h"
 
-#include "store/forms/framer.h"
-#include "store/forms/grammar.h"
+#include "store/format/json/framer.h"
+#include "store/format/json/grammar.h"
 
 #include <jansson.h>
 

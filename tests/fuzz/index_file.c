@@ -1,7 +1,7 @@
 /*
  * The frame round a saved graph. The size and checksum are put right, or no input would get past.
  */
-#include "store/search/index_file.h"
+#include "store/local/cache/index_file.h"
 
 #include <stdlib.h>
 #include <xxhash.h>

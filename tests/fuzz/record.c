@@ -1,9 +1,9 @@
 /* Whatever parses as a record has a canonical form that is JSON and reads back the same. */
 #include "tests/fuzz/forms.h"
 
-#include "store/forms/grammar.h"
-#include "store/forms/metadata.h"
-#include "store/forms/record.h"
+#include "store/format/json/grammar.h"
+#include "store/format/metadata.h"
+#include "store/format/record.h"
 
 static void check_round_trip(const struct record *record)
 {

@@ -1,8 +1,8 @@
 /* What is written to `query` and `ctl`. */
 #include "tests/fuzz/forms.h"
 
-#include "store/forms/command_stream.h"
-#include "store/forms/request.h"
+#include "store/format/command_stream.h"
+#include "store/format/request.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Settings that were accepted render as a config.json that gives the same settings. */
 #include "tests/fuzz/forms.h"
 
-#include "store/forms/settings.h"
+#include "store/format/settings.h"
 
 static int apply_and_render(struct span json, struct buffer *out)
 {

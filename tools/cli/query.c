@@ -4,8 +4,8 @@
  * only a lone one can be answered in TSV.
  */
 #include "index/base/json_tree.h"
-#include "store/forms/framer.h"
-#include "store/forms/request.h"
+#include "store/format/json/framer.h"
+#include "store/format/request.h"
 #include "tools/cli/hit_table.h"
 #include "tools/common/client.h"
 #include "tools/common/commands.h"

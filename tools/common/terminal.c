@@ -1,7 +1,7 @@
 #include "tools/common/terminal.h"
 
 #include "index/base/clock.h"
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 #include "tools/common/commands.h"
 
 #include <getopt.h>

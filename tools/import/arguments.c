@@ -1,6 +1,6 @@
 #include "tools/import/arguments.h"
 
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 #include "tools/common/terminal.h"
 
 #include <assert.h>

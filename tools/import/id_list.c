@@ -1,7 +1,7 @@
 #include "tools/import/id_list.h"
 
-#include "store/forms/limits.h"
-#include "store/forms/text.h"
+#include "store/format/json/limits.h"
+#include "store/format/json/text.h"
 #include "tools/import/reader/column_names.h"
 #include "tools/import/table/numeral.h"
 

@@ -1,6 +1,6 @@
 /* vecfs import: joins a reader to the sink, gives rows their ids, and tells the user. */
 #include "index/base/json_tree.h"
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
 #include "tools/import/arguments.h"

@@ -1,5 +1,5 @@
 # The readers know nothing of a mount, so unit tests and fuzz targets link them alone.
-reader_needs = [base_dep, forms_dep, cc.find_library('csv')]
+reader_needs = [base_dep, format_dep, cc.find_library('csv')]
 reader_lib = static_library('reader',
   'format.c', 'id_list.c',
   'chroma/pickle.c', 'chroma/saved_index.c',

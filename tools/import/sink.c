@@ -6,7 +6,7 @@
 #include "tools/import/sink.h"
 
 #include "fs/control.h"
-#include "store/forms/json.h"
+#include "store/format/json/json.h"
 #include "tools/common/client.h"
 #include "tools/common/terminal.h"
 

@@ -1,7 +1,7 @@
 #include "tools/import/target.h"
 
 #include "index/base/json_tree.h"
-#include "store/forms/name.h"
+#include "store/format/name.h"
 #include "tools/common/client.h"
 
 #include <assert.h>

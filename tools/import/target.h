@@ -1,7 +1,7 @@
 /* The directories and small files of the mount that is imported into. */
 #pragma once
 
-#include "store/forms/record.h"
+#include "store/format/record.h"
 
 #include <jansson.h>
 

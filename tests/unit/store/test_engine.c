@@ -1,11 +1,11 @@
 /*
  * What the engine does to SQLite's pages, scrubbing them and reading them, tried on the real thing.
  */
-#include "store/core/disk.h"
-#include "store/core/ownership.h"
-#include "store/sql/engine.h"
-#include "store/sql/scrub.h"
-#include "store/tables/vectors.h"
+#include "store/local/disk/disk.h"
+#include "store/local/state/folder_lock.h"
+#include "store/local/sql/engine.h"
+#include "store/local/disk/scrub.h"
+#include "store/local/sql/vectors.h"
 #include "tests/unit/random.h"
 #include "tests/unit/testing.h"
 

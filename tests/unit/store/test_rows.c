@@ -1,4 +1,4 @@
-#include "store/search/rows.h"
+#include "store/local/cache/rows.h"
 #include "tests/unit/random.h"
 #include "tests/unit/testing.h"
 

@@ -1,4 +1,4 @@
-#include "store/sql/scrub.h"
+#include "store/local/disk/scrub.h"
 #include "tests/unit/random.h"
 #include "tests/unit/testing.h"
 

@@ -1,6 +1,6 @@
 #include "tools/import/chroma/database.h"
 
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 #include "tools/import/chroma/saved_index.h"
 #include "tools/import/reader/binary.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "store/forms/record.h"
+#include "store/format/record.h"
 #include "tools/import/chroma/queue.h"
 
 struct locator;

@@ -1,7 +1,7 @@
 #include "tools/import/chroma/records.h"
 
 #include "index/base/json_tree.h"
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 
 #define HIDDEN "chroma:"
 #define VALUES "SELECT key, string_value, int_value, float_value"

@@ -1,7 +1,7 @@
 /* The ids, documents, URIs and metadata of one of Chroma's collections. */
 #pragma once
 
-#include "store/forms/record.h"
+#include "store/format/record.h"
 #include "tools/import/chroma/catalogue.h"
 
 struct chroma_records {

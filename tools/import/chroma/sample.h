@@ -2,7 +2,7 @@
 #pragma once
 
 #include "index/embed/embed.h"
-#include "store/forms/record.h"
+#include "store/format/record.h"
 #include "tools/import/chroma/catalogue.h"
 
 #define SAMPLE_SIZE 16

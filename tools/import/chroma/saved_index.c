@@ -1,7 +1,7 @@
 #include "tools/import/chroma/saved_index.h"
 
-#include "store/forms/limits.h"
-#include "store/forms/text.h"
+#include "store/format/json/limits.h"
+#include "store/format/json/text.h"
 #include "tools/import/reader/binary.h"
 
 #include <fcntl.h>

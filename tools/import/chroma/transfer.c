@@ -1,6 +1,6 @@
 #include "tools/import/chroma/transfer.h"
 
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 #include "tools/import/chroma/locator.h"
 #include "tools/import/chroma/records.h"
 #include "tools/import/chroma/sample.h"

@@ -1,6 +1,6 @@
 #include "tools/import/json/json_reshape.h"
 
-#include "store/forms/cursor.h"
+#include "store/format/json/cursor.h"
 #include "tools/import/reader/column_names.h"
 
 #include <assert.h>

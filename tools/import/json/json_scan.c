@@ -1,8 +1,8 @@
 #include "tools/import/json/json_scan.h"
 
-#include "store/forms/grammar.h"
-#include "store/forms/text.h"
-#include "store/forms/words.h"
+#include "store/format/json/grammar.h"
+#include "store/format/json/text.h"
+#include "store/format/json/words.h"
 
 int json_scan_peek(struct scanner *scanner)
 {

@@ -1,5 +1,5 @@
 /* Reads .fvecs: for each vector, its dimension as an int32 and then its values as float32. */
-#include "store/forms/limits.h"
+#include "store/format/json/limits.h"
 #include "tools/import/matrix/matrix.h"
 
 #include <stdlib.h>

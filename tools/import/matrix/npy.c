@@ -1,5 +1,5 @@
 /* Reads NumPy's .npy: a header that is a Python dictionary, and then the values. */
-#include "store/forms/limits.h"
+#include "store/format/json/limits.h"
 #include "tools/import/matrix/matrix.h"
 
 #include <ctype.h>

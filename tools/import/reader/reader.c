@@ -1,6 +1,6 @@
 #include "tools/import/reader/reader.h"
 
-#include "store/forms/limits.h"
+#include "store/format/json/limits.h"
 
 #include <assert.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 /* What the readers of all formats have in common. A reader knows nothing of the mount. */
 #pragma once
 
-#include "store/forms/record.h"
+#include "store/format/record.h"
 #include "tools/import/reader/input.h"
 
 #define NOT_UTF8 "the text is not UTF-8; name its encoding, such as --encoding windows-1252"

@@ -1,6 +1,6 @@
 #include "tools/import/table/column_types.h"
 
-#include "store/forms/json.h"
+#include "store/format/json/json.h"
 #include "tools/import/table/numeral.h"
 #include "tools/import/table/vector_cell.h"
 

@@ -1,6 +1,6 @@
 #include "tools/import/table/columns.h"
 
-#include "store/forms/text.h"
+#include "store/format/json/text.h"
 #include "tools/import/reader/column_names.h"
 #include "tools/import/table/numbered_columns.h"
 

@@ -1,6 +1,6 @@
 #include "tools/import/table/numeral.h"
 
-#include "store/forms/decimal.h"
+#include "store/format/json/decimal.h"
 
 #include <assert.h>
 #include <ctype.h>

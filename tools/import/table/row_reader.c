@@ -1,7 +1,7 @@
 /* libcsv is given a line at a time, so that each row has a line number and CRLF reads as LF. */
 #include "tools/import/table/row_reader.h"
 
-#include "store/forms/limits.h"
+#include "store/format/json/limits.h"
 #include "tools/import/table/numeral.h"
 
 #define ROW_LIMIT ((size_t)16 << 20)

@@ -1,6 +1,6 @@
 /* Reads CSV and TSV in two passes: one to type the columns, and one for the records. */
-#include "store/forms/json.h"
-#include "store/forms/text.h"
+#include "store/format/json/json.h"
+#include "store/format/json/text.h"
 #include "tools/import/reader/column_names.h"
 #include "tools/import/table/column_types.h"
 #include "tools/import/table/dialect.h"

@@ -1,7 +1,7 @@
 #include "tools/import/table/vector_cell.h"
 
-#include "store/forms/decimal.h"
-#include "store/forms/limits.h"
+#include "store/format/json/decimal.h"
+#include "store/format/json/limits.h"
 #include "tools/import/table/numeral.h"
 
 #include <ctype.h>

@@ -1,0 +1,62 @@
+/* What can be written to `query` and `ctl`. */
+#pragma once
+
+#include "store/format/filter/filter.h"
+
+enum request_subject {
+	SUBJECT_NONE, /* list what the filter matches */
+	SUBJECT_VECTOR,
+	SUBJECT_TEXT,
+	SUBJECT_LIKE,
+};
+
+enum answer_format {
+	FORMAT_JSONL,
+	FORMAT_TSV,
+	FORMAT_IDS,
+};
+
+enum {
+	INCLUDE_DOCUMENT = 1,
+	INCLUDE_METADATA = 2,
+	INCLUDE_URI = 4,
+	INCLUDE_EMBEDDING = 8,
+};
+
+/* Starts as {0} and owns all that it points to. Chroma's plurals give it several subjects. */
+struct request {
+	enum request_subject subject;
+	size_t count;	      /* of subjects; 1 for SUBJECT_NONE */
+	size_t dimension;     /* SUBJECT_VECTOR */
+	float *vectors;	      /* SUBJECT_VECTOR: count x dimension */
+	struct buffer *texts; /* SUBJECT_TEXT and SUBJECT_LIKE: count of them */
+	size_t k;	      /* SIZE_MAX for a listing without one */
+	size_t offset;
+	size_t ef; /* 0 for the collection's */
+	bool exact;
+	double max_distance;   /* INFINITY for none */
+	struct filter *filter; /* NULL for none */
+	unsigned include;
+	enum answer_format format;
+};
+
+/* Parses one value from a framer. The caller finishes `request`, after a failure too. */
+int request_parse(struct span value, struct request *request, struct error *err);
+/* Makes the request for one text or id, with every default. */
+int request_init(struct request *request, enum request_subject subject, struct span text,
+		 struct error *err);
+void request_finish(struct request *request);
+
+enum command_verb {
+	COMMAND_SYNC,
+	COMMAND_PURGE,
+	COMMAND_VACUUM,
+	COMMAND_REINDEX,
+	COMMAND_DELETE,
+};
+
+/* 1 with the verb that the word is, 0 if it is only the start of one, and otherwise EINVAL. */
+int command_find_verb(struct span word, enum command_verb *verb, struct error *err);
+/* Parses one command of `ctl`. For COMMAND_DELETE the caller owns *filter; otherwise it is NULL. */
+int command_parse(struct span text, enum command_verb *verb, struct filter **filter,
+		  struct error *err);

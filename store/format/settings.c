@@ -1,0 +1,194 @@
+#include "store/format/settings.h"
+
+#include "store/format/json/cursor.h"
+#include "store/format/json/grammar.h"
+#include "store/format/json/json.h"
+#include "store/format/metadata.h"
+#include "store/format/name.h"
+#include "store/format/json/tree.h"
+
+#include <inttypes.h>
+
+static const char *const space_names[] = {
+	[SPACE_L2] = "l2",
+	[SPACE_IP] = "ip",
+	[SPACE_COSINE] = "cosine",
+};
+
+void settings_init(struct settings *settings)
+{
+	*settings = (struct settings){
+		.space = SPACE_L2,
+		.max_neighbors = 16,
+		.ef_construction = 100,
+		.ef_search = 100,
+		.keep_entries = 1000,
+		.keep_seconds = 86400,
+	};
+}
+
+void settings_finish(struct settings *settings)
+{
+	buffer_finish(&settings->metadata);
+}
+
+static int read_space(struct cursor *cursor, void *target, struct error *err)
+{
+	int index = cursor_read_choice(cursor, space_names, COUNT_OF(space_names), err);
+
+	if (index >= 0)
+		((struct settings *)target)->space = (enum space)index;
+	return index;
+}
+
+static int read_size(struct cursor *cursor, size_t least, size_t most, size_t *out,
+		     struct error *err)
+{
+	if (cursor_read_count(cursor, most + 1, out, err) < 0 || *out < least || *out > most)
+		return error_set(err, EINVAL, "expected a whole number from %zu to %zu", least,
+				 most);
+	return 0;
+}
+
+static int read_dimension(struct cursor *cursor, void *target, struct error *err)
+{
+	struct settings *settings = target;
+
+	settings->dimension = 0;
+	if (cursor_accept_null(cursor) ||
+	    read_size(cursor, 1, LIMIT_DIMENSION, &settings->dimension, err) == 0)
+		return 0;
+	if (settings->dimension > LIMIT_DIMENSION)
+		err->code = EFBIG;
+	return error_result(err);
+}
+
+static int read_embedder(struct cursor *cursor, void *target, struct error *err)
+{
+	struct settings *settings = target;
+	CLEANUP(buffer_finish) struct buffer name = {0};
+
+	settings->embedder[0] = '\0';
+	if (cursor_accept_null(cursor))
+		return 0;
+
+	int rc = cursor_read_string(cursor, &name, err);
+	if (rc < 0)
+		return rc;
+	if (name.size == 0 || name.size >= sizeof(settings->embedder) ||
+	    name_check(buffer_span(&name), err) < 0)
+		return error_set(err, EINVAL,
+				 "expected null, or a name of 1 to %zu bytes with no control bytes",
+				 sizeof(settings->embedder) - 1);
+	memcpy(settings->embedder, name.data, name.size + 1);
+	return 0;
+}
+
+static int read_metadata(struct cursor *cursor, void *target, struct error *err)
+{
+	struct settings *settings = target;
+
+	buffer_finish(&settings->metadata);
+	return cursor_accept_null(cursor)
+		       ? 0
+		       : metadata_parse(cursor_take(cursor), &settings->metadata, err);
+}
+
+static int read_max_neighbors(struct cursor *cursor, void *target, struct error *err)
+{
+	return read_size(cursor, 2, 256, &((struct settings *)target)->max_neighbors, err);
+}
+
+static int read_ef_construction(struct cursor *cursor, void *target, struct error *err)
+{
+	return read_size(cursor, 1, 4096, &((struct settings *)target)->ef_construction, err);
+}
+
+static int read_ef_search(struct cursor *cursor, void *target, struct error *err)
+{
+	return read_size(cursor, 1, INT32_MAX, &((struct settings *)target)->ef_search, err);
+}
+
+static int read_hnsw(struct cursor *cursor, void *target, struct error *err)
+{
+	static const struct member members[] = {
+		{.name = "max_neighbors", .read = read_max_neighbors},
+		{.name = "ef_construction", .read = read_ef_construction},
+		{.name = "ef_search", .read = read_ef_search},
+	};
+
+	return cursor_read_object(cursor, members, COUNT_OF(members), target, err);
+}
+
+/* Through Jansson, since a double would not keep all 64 bits. */
+static int read_bound(struct cursor *cursor, int64_t *out, struct error *err)
+{
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
+	int rc = json_tree_load(cursor_take(cursor), &tree, err);
+
+	if (rc < 0)
+		return rc;
+	if (!json_is_integer(tree.root) || json_integer_value(tree.root) < 0)
+		return error_set(err, EINVAL, "expected an integer that is not negative");
+	*out = json_integer_value(tree.root);
+	return 0;
+}
+
+static int read_keep_entries(struct cursor *cursor, void *target, struct error *err)
+{
+	return read_bound(cursor, &((struct settings *)target)->keep_entries, err);
+}
+
+static int read_keep_seconds(struct cursor *cursor, void *target, struct error *err)
+{
+	return read_bound(cursor, &((struct settings *)target)->keep_seconds, err);
+}
+
+static int read_wal(struct cursor *cursor, void *target, struct error *err)
+{
+	static const struct member members[] = {
+		{.name = "keep_entries", .read = read_keep_entries},
+		{.name = "keep_seconds", .read = read_keep_seconds},
+	};
+
+	return cursor_read_object(cursor, members, COUNT_OF(members), target, err);
+}
+
+int settings_apply(struct settings *settings, struct span json, struct error *err)
+{
+	static const struct member members[] = {
+		{.name = "space", .read = read_space},
+		{.name = "dimension", .read = read_dimension, .takes_null = true},
+		{.name = "embedder", .read = read_embedder, .takes_null = true},
+		{.name = "metadata", .read = read_metadata, .takes_null = true},
+		{.name = "hnsw", .read = read_hnsw},
+		{.name = "wal", .read = read_wal},
+	};
+	struct cursor cursor = cursor_of(json);
+	int rc = grammar_check(json, err);
+
+	return rc < 0 ? rc : cursor_read_object(&cursor, members, COUNT_OF(members), settings, err);
+}
+
+void settings_render(const struct settings *settings, struct buffer *out)
+{
+	buffer_printf(out, "{\"space\":\"%s\",\"dimension\":", space_names[settings->space]);
+	if (settings->dimension)
+		buffer_printf(out, "%zu", settings->dimension);
+	else
+		buffer_add_text(out, "null");
+	buffer_add_text(out, ",\"embedder\":");
+	if (settings->embedder[0])
+		json_add_string(out, span_of(settings->embedder));
+	else
+		buffer_add_text(out, "null");
+	buffer_add_text(out, ",\"metadata\":");
+	buffer_add_span(out,
+			settings->metadata.size ? buffer_span(&settings->metadata) : span_of("{}"));
+	buffer_printf(out,
+		      ",\"hnsw\":{\"max_neighbors\":%zu,\"ef_construction\":%zu,\"ef_search\":%zu}",
+		      settings->max_neighbors, settings->ef_construction, settings->ef_search);
+	buffer_printf(out,
+		      ",\"wal\":{\"keep_entries\":%" PRId64 ",\"keep_seconds\":%" PRId64 "}}\n",
+		      settings->keep_entries, settings->keep_seconds);
+}

@@ -1,0 +1,333 @@
+#include "store/local/cache/index_file.h"
+
+#include "store/local/disk/disk.h"
+#include "store/local/disk/mapping.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uuid/uuid.h>
+#include <xxhash.h>
+
+#define FILE_NAME "index"
+#define PARTIAL_NAME "index.new"
+#define MAGIC "vecfsix1"
+
+/* Followed by the labels, the graph, and the XXH3 of all that. Little-endian. */
+struct header {
+	char magic[8];
+	char uuid[UUID_SIZE - 1];
+	uint32_t space, dimension, max_neighbors, ef_construction;
+	uint32_t label_count;
+	uint64_t position;
+	uint64_t size; /* without the checksum */
+};
+
+struct __attribute__((packed)) label {
+	uint32_t row;
+	uint64_t version;
+};
+
+_Static_assert(sizeof(struct header) == 80, "the header has no padding");
+
+static struct header make_header(const char *uuid, const struct hnsw_config *config)
+{
+	struct header header = {
+		.space = config->space,
+		.dimension = (uint32_t)config->dimension,
+		.max_neighbors = (uint32_t)config->max_neighbors,
+		.ef_construction = (uint32_t)config->ef_construction,
+	};
+
+	memcpy(header.magic, MAGIC, sizeof(header.magic));
+	memcpy(header.uuid, uuid, sizeof(header.uuid));
+	return header;
+}
+
+/* `name` is "" for the folder. */
+static bool make_path(char path[PATH_MAX], const char *dir, const char *uuid, const char *name)
+{
+	errno = ENAMETOOLONG;
+	return snprintf(path, PATH_MAX, "%s/%s/%s", dir, uuid, name) < PATH_MAX;
+}
+
+static int claim_rows(struct rows *rows, const char *labels, const struct header *header,
+		      struct error *err)
+{
+	for (uint32_t i = 0; i < header->label_count; i++) {
+		struct label label;
+
+		memcpy(&label, labels + i * sizeof(label), sizeof(label));
+		/* Every row took a log entry to make, which bounds what is allocated here. */
+		if (label.row < rows->count || label.row >= header->position || !label.version ||
+		    label.version > header->position || rows_lookup(rows, label.version) != NO_ROW)
+			return error_set(err, EINVAL, "its list of records is wrong");
+
+		int rc = rows_claim(rows, label.row, label.version, err);
+		if (rc < 0)
+			return rc;
+	}
+	return 0;
+}
+
+int index_file_parse(struct span file, const char *uuid, uint64_t position, struct cache *cache,
+		     struct error *err)
+{
+	struct header wanted = make_header(uuid, &cache->config);
+	struct header header;
+	uint64_t checksum;
+
+	if (file.size < sizeof(header) + sizeof(checksum))
+		return error_set(err, EINVAL, "it is cut short");
+	file.size -= sizeof(checksum);
+	memcpy(&checksum, file.data + file.size, sizeof(checksum));
+	memcpy(&header, file.data, sizeof(header));
+
+	if (header.size != file.size)
+		return error_set(err, EINVAL, "its size is wrong");
+
+	size_t graph = sizeof(header) + header.label_count * sizeof(struct label);
+	if (checksum != XXH3_64bits(file.data, file.size) || graph > file.size)
+		return error_set(err, EINVAL, "its checksum is wrong");
+	if (memcmp(&header, &wanted, offsetof(struct header, space)) != 0)
+		return error_set(err, EINVAL, "it belongs to another collection or version");
+	if (memcmp(&header, &wanted, offsetof(struct header, label_count)) != 0)
+		return 0;
+	if (header.position > position)
+		return error_set(err, EINVAL, "it is newer than the database");
+
+	struct rows rows = {0};
+	int rc = claim_rows(&rows, file.data + sizeof(header), &header, err);
+	if (rc < 0 ||
+	    (rc = hnsw_load(&cache->config, (struct span){file.data + graph, file.size - graph},
+			    rows.count, &cache->index, err)) < 0) {
+		rows_finish(&rows);
+		return rc;
+	}
+	cache->rows = rows;
+	cache->from_file = true;
+	cache->saved_position = header.position;
+	return 0;
+}
+
+int index_file_load(struct collection *collection, uint64_t position, struct cache *cache,
+		    struct error *err)
+{
+	CLEANUP(close_fd) int fd = -1;
+	char path[PATH_MAX];
+	struct stat st;
+
+	if (!make_path(path, collection->store->path, collection->uuid, FILE_NAME) ||
+	    (fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 || fstat(fd, &st) < 0)
+		return errno == ENOENT ? 0 : error_errno(err, "cannot read the index file");
+
+	/* Mapped, so that a file of any size costs no memory before its checksum is known. */
+	size_t size = (size_t)st.st_size;
+	atomic_bool faulted = false;
+	char *data = size ? mapping_create(fd, 0, size, &faulted) : NULL;
+	if (size && !data)
+		return error_errno(err, "cannot read the index file");
+	int rc =
+		index_file_parse((struct span){data, size}, collection->uuid, position, cache, err);
+	mapping_destroy(data, size);
+	if (faulted) {
+		hnsw_destroy(cache->index);
+		rows_finish(&cache->rows);
+		*cache = (struct cache){
+			.references = 1, .config = cache->config, .saved_at = cache->saved_at};
+		rc = error_set(err, EINVAL, "the disk cannot read it");
+	}
+	if (rc == -EINVAL)
+		error_prepend(err, "the index file is damaged and has to be rebuilt: ");
+	return rc;
+}
+
+static int encode(struct collection *collection, struct cache *cache, struct buffer *out,
+		  struct error *err)
+{
+	struct header header = make_header(collection->uuid, &cache->config);
+	const struct rows *rows = &cache->rows;
+
+	header.label_count = rows->filled_count;
+	header.position = collection->tally.log_last;
+	buffer_add(out, &header, sizeof(header));
+	for (uint32_t row = 0; row < rows->count; row++) {
+		struct label label = {row, rows->items[row].version};
+
+		if (label.version)
+			buffer_add(out, &label, sizeof(label));
+	}
+
+	int rc = out->failed ? error_nomem(err) : hnsw_save(cache->index, out, err);
+	header.size = out->size;
+	if (rc == 0)
+		memcpy(out->data, &header, sizeof(header));
+	return rc;
+}
+
+static int write_file(struct collection *collection, struct buffer *content, struct error *err)
+{
+	const char *dir = collection->store->path;
+	uint64_t checksum = XXH3_64bits(content->data, content->size);
+	char folder[PATH_MAX];
+	char partial[PATH_MAX];
+	char path[PATH_MAX];
+
+	buffer_add(content, &checksum, sizeof(checksum));
+	/* The file must never cover log entries that a power cut could take back. */
+	int rc = content->failed ? error_nomem(err) : store_flush(collection->store, err);
+	if (rc < 0)
+		return rc;
+	if (!make_path(folder, dir, collection->uuid, "") ||
+	    !make_path(partial, dir, collection->uuid, PARTIAL_NAME) ||
+	    !make_path(path, dir, collection->uuid, FILE_NAME) ||
+	    (mkdir(folder, 0700) < 0 && errno != EEXIST) ||
+	    disk_write(partial, buffer_span(content)) < 0 || rename(partial, path) < 0) {
+		rc = error_errno(err, "cannot save the index");
+		unlink(partial);
+	}
+	return rc;
+}
+
+static int save(struct collection *collection, struct cache *cache, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer content = {0};
+	double started = time_elapsed();
+	int rc = 0;
+
+	pthread_rwlock_rdlock(&collection->lock);
+	struct tally tally = collection->tally;
+	bool due = collection->cache == cache && cache_is_full(cache, false) &&
+		   (cache->saved_position != tally.log_last || cache->graph_changed);
+	if (due && tally.vectors) {
+		cache->graph_changed = false;
+		rc = encode(collection, cache, &content, err);
+	}
+	pthread_rwlock_unlock(&collection->lock);
+	if (!due)
+		return 0;
+
+	if (rc == 0 && tally.vectors)
+		rc = write_file(collection, &content, err);
+	if (!tally.vectors || collection->gone)
+		index_file_remove(collection);
+	cache->saved_position = rc == 0 ? tally.log_last : 0;
+	cache->saved_at = time_elapsed();
+	cache->save_seconds = cache->saved_at - started;
+	return rc;
+}
+
+int index_file_save(struct collection *collection, struct error *err)
+{
+	if (collection->store->options.read_only)
+		return 0;
+	pthread_mutex_lock(&collection->saving);
+	struct cache *cache = cache_acquire(collection);
+	int rc = cache ? save(collection, cache, err) : 0;
+	cache_release(cache);
+	pthread_mutex_unlock(&collection->saving);
+	return rc;
+}
+
+void index_file_remove(struct collection *collection)
+{
+	char folder[PATH_MAX];
+
+	if (make_path(folder, collection->store->path, collection->uuid, ""))
+		disk_remove_tree(folder);
+}
+
+uint64_t index_file_size(const struct collection *collection)
+{
+	char path[PATH_MAX];
+	struct stat st;
+
+	if (!make_path(path, collection->store->path, collection->uuid, FILE_NAME) ||
+	    stat(path, &st) < 0)
+		return 0;
+	return (uint64_t)st.st_size;
+}
+
+void index_file_share(const struct collection *collection, const char *dir)
+{
+	char folder[PATH_MAX];
+	char from[PATH_MAX];
+	char to[PATH_MAX];
+
+	/* A hard link is safe, since a save replaces the file and never changes it. */
+	if (make_path(folder, dir, collection->uuid, "") &&
+	    make_path(from, collection->store->path, collection->uuid, FILE_NAME) &&
+	    make_path(to, dir, collection->uuid, FILE_NAME) && mkdir(folder, 0700) == 0 &&
+	    link(from, to) < 0)
+		rmdir(folder);
+}
+
+static bool is_ahead(const struct collection *collection)
+{
+	CLEANUP(close_fd) int fd = -1;
+	struct header header;
+	char path[PATH_MAX];
+
+	return make_path(path, collection->store->path, collection->uuid, FILE_NAME) &&
+	       (fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) >= 0 &&
+	       read(fd, &header, sizeof(header)) == (ssize_t)sizeof(header) &&
+	       memcmp(header.uuid, collection->uuid, sizeof(header.uuid)) == 0 &&
+	       header.position > collection->log_position;
+}
+
+int index_files_remove_ahead(struct store *store, struct error *err)
+{
+	CLEANUP(collection_set_finish) struct collection_set set = {0};
+	int rc = collection_set_add(&set, store, NULL, err);
+
+	for (size_t i = 0; i < set.count; i++) {
+		if (is_ahead(set.items[i])) {
+			index_file_remove(set.items[i]);
+			disk_sync(store->path);
+		}
+	}
+	return rc;
+}
+
+static int compare_with_uuid(const void *uuid, const void *item)
+{
+	return strcmp(uuid, (*(struct collection *const *)item)->uuid);
+}
+
+static int compare_by_uuid(const void *a, const void *b)
+{
+	return compare_with_uuid((*(struct collection *const *)a)->uuid, b);
+}
+
+int index_files_sweep(struct store *store, bool dry_run, struct error *err)
+{
+	CLEANUP(collection_set_finish) struct collection_set set = {0};
+	CLEANUP(disk_close_dir) DIR *dir = opendir(store->path);
+	char path[PATH_MAX];
+	int orphans = 0;
+	uuid_t uuid;
+
+	if (!dir)
+		return error_errno(err, "cannot list %s", store->path);
+
+	int rc = collection_set_add(&set, store, NULL, err);
+	if (rc < 0)
+		return rc;
+	qsort((void *)set.items, set.count, sizeof(struct collection *), compare_by_uuid);
+	for (struct dirent *entry; (entry = readdir(dir));) {
+		if (uuid_parse(entry->d_name, uuid) < 0)
+			continue;
+
+		bool orphan = !bsearch(entry->d_name, (void *)set.items, set.count,
+				       sizeof(struct collection *), compare_with_uuid);
+		orphans += orphan;
+		if (!dry_run &&
+		    make_path(path, store->path, entry->d_name, orphan ? "" : PARTIAL_NAME))
+			disk_remove_tree(path);
+	}
+	return orphans;
+}

@@ -1,0 +1,42 @@
+/* A consistent view of a collection's tables and its full cache, which keeps its writers out. */
+#pragma once
+
+#include "store/local/cache/cache.h"
+#include "store/local/sql/vectors.h"
+
+/* Starts as {0}. */
+struct view {
+	struct collection *collection; /* NULL unless the view is open */
+	struct cache *cache;
+	struct reader reader;
+	double opened, reader_opened;
+	unsigned fetches;
+	float *vector; /* where the source puts what it fetches */
+	struct prefetched prefetched;
+};
+
+/* Loads the cache if need be. */
+int view_open(struct view *view, struct collection *collection, bool with_facets,
+	      const struct cancel *cancel, struct error *err);
+void view_finish(struct view *view);
+
+/*
+ * Long work calls this now and then, so that writers and erasure get a turn. Returns 1 if they
+ * did, after which any row may have changed. Fails with ESTALE if the cache was replaced.
+ */
+int view_pause(struct view *view, const struct cancel *cancel, struct error *err);
+
+/* The two halves of a pause, for work that needs nothing of the view meanwhile. */
+void view_leave(struct view *view);
+int view_return(struct view *view, struct collection *collection, const struct cancel *cancel,
+		struct error *err);
+
+/*
+ * An open reader holds up erasure. The collection's lock alone keeps its rows from changing, so
+ * long work under the lock can do without the reader for a time, or exchange it for a new one.
+ */
+void view_close_reader(struct view *view);
+int view_renew_reader(struct view *view, struct error *err);
+
+/* The exact vectors and the order of ids, for as long as the view is open. */
+struct vector_source view_source(struct view *view);

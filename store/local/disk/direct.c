@@ -1,0 +1,171 @@
+/* The file may be damaged, so every offset is checked. */
+#include "store/local/disk/direct.h"
+
+#include "store/local/disk/page.h"
+
+#define DEPTH_MAX 20
+#define GUESSES 4
+#define CACHE_LINE 64
+#define ROW_HEADER_BYTES 24
+/* A longer row goes on in an overflow page. */
+#define LOCAL_BYTES_MAX (PAGE_BYTES - 35)
+
+/* Returns the offset after it, or 0. The nine-byte form is for numbers that no store reaches. */
+static size_t read_varint(const unsigned char *page, size_t at, int64_t *out)
+{
+	*out = 0;
+	for (size_t end = at + 8; at < end && at < PAGE_BYTES; at++) {
+		*out = *out << 7 | (page[at] & 0x7f);
+		if (page[at] < 0x80)
+			return at + 1;
+	}
+	return 0;
+}
+
+static size_t cell_count(const unsigned char *page)
+{
+	size_t count = page_u16(page + PAGE_CELL_COUNT);
+
+	return count <= (PAGE_BYTES - INTERIOR_HEADER_BYTES) / 2 ? count : 0;
+}
+
+static size_t cell_offset(const unsigned char *page, size_t header_bytes, size_t index)
+{
+	return page_u16(page + header_bytes + 2 * index);
+}
+
+/* An interior cell is a child's number and the greatest key that the child may hold. */
+static const unsigned char *read_interior_cell(const unsigned char *page, size_t index,
+					       int64_t *bound)
+{
+	size_t cell = cell_offset(page, INTERIOR_HEADER_BYTES, index);
+
+	return read_varint(page, cell + 4, bound) ? page + cell : NULL;
+}
+
+/*
+ * Keys are spread evenly as a rule, so after a look at both ends the first guesses go by
+ * proportion, which touches far fewer cache lines than halving does.
+ */
+static uint32_t choose_child(const unsigned char *page, int64_t key, int64_t *last_key)
+{
+	const unsigned char *child = page + PAGE_RIGHT_CHILD;
+	int64_t below = 0; /* the bound of the cell before `low` */
+	size_t low = 0;
+	size_t high = cell_count(page);
+
+	for (int step = 0; low < high; step++) {
+		size_t index = (low + high) / 2;
+		int64_t bound;
+
+		if (step < 2)
+			index = step ? low : high - 1;
+		else if (step < 2 + GUESSES)
+			index = low +
+				(size_t)((double)(key - below - 1) / (double)(*last_key - below) *
+					 (double)(high - low + 1));
+		index = index < high ? index : high - 1;
+
+		const unsigned char *cell = read_interior_cell(page, index, &bound);
+		if (!cell)
+			return 0;
+		if (bound < key) {
+			low = index + 1;
+			below = bound;
+		} else {
+			high = index;
+			child = cell;
+			*last_key = bound;
+		}
+	}
+	return (uint32_t)(page_u16(child) << 16 | page_u16(child + 2));
+}
+
+static const unsigned char *page_at(const struct direct *direct, uint32_t number)
+{
+	return number < 2 ? NULL
+			  : backing_page(direct->backing, (int64_t)(number - 1) * PAGE_BYTES,
+					 PAGE_BYTES);
+}
+
+bool direct_open(struct direct *direct)
+{
+	direct->depth = 0;
+	for (const unsigned char *page = page_at(direct, direct->root);
+	     page && direct->depth < DEPTH_MAX; direct->depth++) {
+		int64_t unused;
+
+		if (page[0] != INTERIOR_TABLE)
+			return page[0] == LEAF_TABLE;
+		page = page_at(direct, choose_child(page, 0, &unused));
+	}
+	return false;
+}
+
+bool direct_seek(const struct direct *direct, struct direct_cursor *cursor, int64_t key)
+{
+	bool in_same_leaf = cursor->leaf && key >= cursor->key && key <= cursor->last_key;
+
+	cursor->key = key;
+	if (in_same_leaf)
+		return true;
+
+	const unsigned char *page = page_at(direct, direct->root);
+	cursor->last_key = INT64_MAX;
+	for (unsigned depth = 0; page && depth < direct->depth; depth++)
+		page = page[0] == INTERIOR_TABLE
+			       ? page_at(direct, choose_child(page, key, &cursor->last_key))
+			       : NULL;
+	cursor->leaf = page;
+	__builtin_prefetch(page);
+	return page;
+}
+
+/* Keys mostly run without gaps up to the leaf's last, which tells the cell without reading any. */
+static size_t likely_cell(const struct direct_cursor *cursor, size_t count)
+{
+	uint64_t from_end = (uint64_t)(cursor->last_key - cursor->key);
+
+	return from_end < count ? count - 1 - (size_t)from_end : count / 2;
+}
+
+void direct_prefetch(const struct direct_cursor *cursor, size_t size)
+{
+	size_t index = likely_cell(cursor, cell_count(cursor->leaf));
+	size_t start = cell_offset(cursor->leaf, LEAF_HEADER_BYTES, index);
+	size_t end = start + ROW_HEADER_BYTES + size;
+
+	for (size_t at = start / CACHE_LINE * CACHE_LINE; at < end && at < PAGE_BYTES;
+	     at += CACHE_LINE)
+		__builtin_prefetch(cursor->leaf + at);
+}
+
+/* A leaf cell is the row's size, its key, and the row. */
+const void *direct_tail(const struct direct_cursor *cursor, size_t size)
+{
+	const unsigned char *leaf = cursor->leaf;
+	size_t high = leaf[0] == LEAF_TABLE ? cell_count(leaf) : 0;
+
+	for (size_t low = 0, index = likely_cell(cursor, high); low < high;
+	     index = (low + high) / 2) {
+		int64_t row_size;
+		int64_t key;
+		size_t at =
+			read_varint(leaf, cell_offset(leaf, LEAF_HEADER_BYTES, index), &row_size);
+
+		if (!at || !(at = read_varint(leaf, at, &key)))
+			return NULL;
+		if (key == cursor->key) {
+			size_t end = at + (size_t)row_size;
+			bool whole = (size_t)row_size > size && row_size <= LOCAL_BYTES_MAX &&
+				     end <= PAGE_BYTES;
+
+			return whole ? leaf + end - size : NULL;
+		}
+		if (key < cursor->key)
+			low = index + 1;
+		else
+			high = index;
+	}
+	return NULL;
+}

@@ -1,0 +1,34 @@
+/*
+ * Reading small rows of one table straight from the mapped database file. Re-ranking a query's
+ * finalists through SQL spends most of its time waiting for one cache miss after another; this way
+ * they can all be asked for at once.
+ *
+ * It only ever finds a row or gives up, on anything unusual too, and then SQL has the last word.
+ */
+#pragma once
+
+#include "store/local/disk/backing.h"
+
+/* Good only while the file is complete and nothing writes to it; see reader_go_direct. */
+struct direct {
+	struct backing *backing;
+	uint32_t root;	/* the table's first page */
+	unsigned depth; /* of its leaves */
+	bool has_checksums;
+};
+
+/* Finds the depth anew. The other fields are the caller's to set. */
+bool direct_open(struct direct *direct);
+
+/* The leaf page that would hold a key. Starts as {0}; seeking on to a later key is quick. */
+struct direct_cursor {
+	const unsigned char *leaf;
+	int64_t key, last_key; /* no key in the leaf is past last_key */
+};
+
+/* It does not touch the leaf, but asks for its header to be fetched. */
+bool direct_seek(const struct direct *direct, struct direct_cursor *cursor, int64_t key);
+/* Asks for the row's first `size` bytes, and some, to be fetched. */
+void direct_prefetch(const struct direct_cursor *cursor, size_t size);
+/* The last `size` bytes of the row, which end its last column, or NULL. They are not aligned. */
+const void *direct_tail(const struct direct_cursor *cursor, size_t size);

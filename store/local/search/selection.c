@@ -1,0 +1,187 @@
+#include "store/local/search/selection.h"
+
+#include <stdlib.h>
+
+/* After this many rounds of catching up with writers, they wait. */
+#define ROUNDS_WITH_PAUSES 4
+#define COPIED_BYTES_MAX ((size_t)256 << 10)
+
+uint32_t bitmap_next(const uint64_t *bits, size_t words, uint32_t row)
+{
+	for (size_t word = row / 64; word < words; word++) {
+		uint64_t rest = word == row / 64 ? bits[word] & UINT64_MAX << row % 64 : bits[word];
+
+		if (rest)
+			return (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(rest);
+	}
+	return NO_ROW;
+}
+
+size_t bitmap_count(const uint64_t *bits, size_t words)
+{
+	size_t count = 0;
+
+	for (size_t word = 0; word < words; word++)
+		count += (size_t)__builtin_popcountll(bits[word]);
+	return count;
+}
+
+void selection_finish(struct selection *selection)
+{
+	free(selection->bits);
+	*selection = (struct selection){0};
+}
+
+static int grow(struct selection *selection, size_t words, struct error *err)
+{
+	uint64_t *bits = reallocarray(selection->bits, words + 1, sizeof(*bits));
+
+	if (!bits)
+		return error_nomem(err);
+	memset(bits + selection->words, 0, (words - selection->words) * sizeof(*bits));
+	*selection = (struct selection){bits, words};
+	return 0;
+}
+
+/* In a buffer of copies, each is followed by the record's metadata and then its document. */
+struct text_copy {
+	uint32_t row;
+	bool has_metadata, has_document;
+	size_t metadata_size, document_size;
+};
+
+static int mark_if_match(struct selection *selection, const struct filter *filter, uint32_t row,
+			 struct span metadata, struct span document, struct error *err)
+{
+	int rc = filter_match(filter, metadata, document, err);
+
+	if (rc > 0)
+		selection->bits[row / 64] |= (uint64_t)1 << row % 64;
+	return rc;
+}
+
+/* Tries the filter on a record if that is quick, and otherwise adds the record to `copies`. */
+static int match_or_copy(struct selection *selection, struct view *view,
+			 const struct filter *filter, uint32_t row, struct buffer *copies,
+			 struct error *err)
+{
+	CLEANUP(record_text_finish) struct record_text text = {0};
+	const struct rows *rows = &view->cache->rows;
+
+	if (!row_is_filled(rows, row))
+		return 0;
+
+	int rc = record_text_read(&text, view->reader.db, rows->items[row].key, row_id(rows, row),
+				  LOAD_METADATA | LOAD_DOCUMENT, err);
+	if (rc < 0)
+		return rc;
+	if (filter_is_quick(filter, text.metadata.size + text.document.size))
+		return mark_if_match(selection, filter, row, text.metadata, text.document, err);
+
+	struct text_copy copy = {row, text.metadata.data, text.document.data, text.metadata.size,
+				 text.document.size};
+	buffer_add(copies, &copy, sizeof(copy));
+	buffer_add_span(copies, text.metadata);
+	buffer_add_span(copies, text.document);
+	return buffer_check(copies, err);
+}
+
+/* This may take seconds, so it holds no reader, and if it may pause, no lock either. */
+static int match_copies(struct selection *selection, struct view *view, const struct filter *filter,
+			struct buffer *copies, bool may_pause, const struct cancel *cancel,
+			struct error *err)
+{
+	struct collection *collection = view->collection;
+
+	(may_pause ? view_leave : view_close_reader)(view);
+	for (const char *next = copies->data; next < copies->data + copies->size;) {
+		struct text_copy copy;
+
+		memcpy(&copy, next, sizeof(copy));
+		next += sizeof(copy);
+
+		struct span metadata = {copy.has_metadata ? next : NULL, copy.metadata_size};
+		next += copy.metadata_size;
+		struct span document = {copy.has_document ? next : NULL, copy.document_size};
+		next += copy.document_size;
+
+		int rc = mark_if_match(selection, filter, copy.row, metadata, document, err);
+		if (rc < 0)
+			return rc;
+	}
+	buffer_truncate(copies, 0);
+	return may_pause ? view_return(view, collection, cancel, err)
+			 : view_renew_reader(view, err);
+}
+
+/* Decides the unsure rows from their stored records. Returns 1 if writers came in meanwhile. */
+static int settle(struct selection *selection, const struct selection *unsure, struct view *view,
+		  const struct filter *filter, bool may_pause, const struct cancel *cancel,
+		  struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer copies = {0};
+	uint64_t position = view->collection->tally.log_last;
+	uint32_t row = bitmap_next(unsure->bits, unsure->words, 0);
+
+	while (row != NO_ROW) {
+		int rc = match_or_copy(selection, view, filter, row, &copies, err);
+
+		row = bitmap_next(unsure->bits, unsure->words, row + 1);
+		if (rc >= 0 && copies.size && (copies.size >= COPIED_BYTES_MAX || row == NO_ROW))
+			rc = match_copies(selection, view, filter, &copies, may_pause, cancel, err);
+		else if (rc >= 0 && may_pause)
+			rc = view_pause(view, cancel, err);
+		if (rc < 0)
+			return rc;
+	}
+	return view->collection->tally.log_last != position;
+}
+
+static int select_by_facets(struct selection *selection, struct selection *unsure,
+			    struct view *view, const struct filter *filter, struct error *err)
+{
+	const struct rows *rows = &view->cache->rows;
+	bool is_quick = filter_is_quick(filter, rows->count);
+
+	if (!is_quick)
+		view_close_reader(view);
+
+	int rc = facets_select(view->cache->facets, filter, rows->filled, selection->words,
+			       selection->bits, unsure->bits, err);
+	return rc < 0 || is_quick ? rc : view_renew_reader(view, err);
+}
+
+/* Forgets the rows that went or changed after `position`, and makes the changed ones unsure. */
+static void doubt_changes(struct selection *selection, struct selection *unsure,
+			  const struct rows *rows, uint64_t position)
+{
+	memset(unsure->bits, 0, unsure->words * sizeof(uint64_t));
+	for (uint32_t row = 0; row < rows->count; row++)
+		if (rows->items[row].version > position)
+			unsure->bits[row / 64] |= (uint64_t)1 << row % 64;
+	for (size_t word = 0; word < selection->words; word++)
+		selection->bits[word] &= rows->filled[word] & ~unsure->bits[word];
+}
+
+int selection_make(struct selection *selection, struct view *view, const struct filter *filter,
+		   const struct cancel *cancel, struct error *err)
+{
+	CLEANUP(selection_finish) struct selection unsure = {0};
+	const struct rows *rows = &view->cache->rows;
+	uint64_t position = 0;
+	int rc = 1;
+
+	for (int round = 0; rc > 0; round++) {
+		if ((rc = grow(selection, rows_words(rows), err)) < 0 ||
+		    (rc = grow(&unsure, rows_words(rows), err)) < 0 || rows->count == 0)
+			return rc;
+		if (round > 0)
+			doubt_changes(selection, &unsure, rows, position);
+		else if ((rc = select_by_facets(selection, &unsure, view, filter, err)) < 0)
+			return rc;
+		position = view->collection->tally.log_last;
+		rc = settle(selection, &unsure, view, filter, round < ROUNDS_WITH_PAUSES, cancel,
+			    err);
+	}
+	return rc;
+}

@@ -1,0 +1,42 @@
+#include "store/local/sql/attrs.h"
+
+#include "store/local/sql/checksum.h"
+
+struct attrs attrs_from_row(const struct sql *sql, int first_column)
+{
+	return (struct attrs){
+		.ino = (uint64_t)sql_int(sql, first_column),
+		.mode = (uint32_t)sql_int(sql, first_column + 1),
+		.uid = (uint32_t)sql_int(sql, first_column + 2),
+		.gid = (uint32_t)sql_int(sql, first_column + 3),
+		.mtime = {sql_int(sql, first_column + 4), sql_int(sql, first_column + 5)},
+		.ctime = time_from_nanoseconds(sql_int(sql, first_column + 6)),
+		.size = (uint64_t)sql_int(sql, first_column + ATTR_COUNT),
+	};
+}
+
+int32_t attrs_checksum(const struct attrs *attrs, bool with_size)
+{
+	return CHECKSUM((struct span){0}, (int64_t)attrs->ino, attrs->mode, attrs->uid, attrs->gid,
+			attrs->mtime.tv_sec, attrs->mtime.tv_nsec,
+			time_to_nanoseconds(attrs->ctime), with_size ? (int64_t)attrs->size : 0);
+}
+
+bool attrs_change(struct attrs *attrs, unsigned which, const struct attrs *wanted)
+{
+	struct attrs old = *attrs;
+
+	if (which & SET_MODE)
+		attrs->mode = wanted->mode & 07777;
+	if (which & SET_UID)
+		attrs->uid = wanted->uid;
+	if (which & SET_GID)
+		attrs->gid = wanted->gid;
+	if (which & SET_MTIME)
+		attrs->mtime = wanted->mtime;
+	if (old.mode == attrs->mode && old.uid == attrs->uid && old.gid == attrs->gid &&
+	    old.mtime.tv_sec == attrs->mtime.tv_sec && old.mtime.tv_nsec == attrs->mtime.tv_nsec)
+		return false;
+	attrs->ctime = time_now();
+	return true;
+}

@@ -1,0 +1,96 @@
+/* One SQLite connection and its prepared statements. One thread at a time may use it. */
+#pragma once
+
+#include "index/base/bytes.h"
+#include "store/local/disk/backing.h"
+
+#include <sqlite3.h>
+
+enum db_role {
+	DB_WRITER,
+	DB_READER,
+	DB_FROZEN,  /* reads a file that nothing changes, and leaves no trace beside it */
+	DB_BUILDER, /* fills a new file, which is thrown away if that fails */
+};
+
+#define DB_STATEMENT_SLOTS 256
+
+struct db {
+	sqlite3 *handle;
+	struct backing *backing; /* may be NULL */
+	bool has_checksums;	 /* false for format 1 */
+	struct db *next_idle;
+	bool disk_was_full;		 /* set by such a failure, for whoever clears it */
+	bool limits_values, reads_large; /* see db_limit_values */
+	/* Found by the address of their text, which is always a literal. */
+	struct {
+		const char *text;
+		sqlite3_stmt *statement;
+	} prepared[DB_STATEMENT_SLOTS];
+};
+
+/* `backing` may be NULL. */
+int db_open(const char *path, enum db_role role, struct backing *backing, struct db **out,
+	    struct error *err);
+void db_close(struct db *db);
+/* For `CLEANUP(db_close_pointer) struct db *db`. */
+void db_close_pointer(struct db **db);
+
+/*
+ * SQLite copies a long value whole, so readers take turns at them. After this, the connection waits
+ * for that turn at its first such value, and keeps it until this is called again.
+ */
+void db_limit_values(struct db *db);
+
+/* Runs statements that are needed once. */
+int db_script(struct db *db, const char *script, struct error *err);
+/* Turns one of SQLite's results into an error. */
+int db_failure(struct db *db, int result, struct error *err);
+
+/* The value of a macro, for the text of a statement. */
+#define SQL_NUMBER(macro) SQL_QUOTE(macro)
+#define SQL_QUOTE(number) #number
+
+/* A parameter. Users' bytes reach SQL in no other way. */
+struct value {
+	int type;
+	int64_t number;
+	struct span bytes;
+};
+
+/* clang-format off */
+#define INT(value_) {.type = SQLITE_INTEGER, .number = (int64_t)(value_)}
+#define BLOB(span_) {.type = SQLITE_BLOB, .bytes = (span_)}        /* NULL if absent */
+#define TEXT(text_) {.type = SQLITE_TEXT, .bytes = span_of(text_)} /* NULL if NULL */
+/* clang-format on */
+#define VALUES(...) ((const struct value[]){__VA_ARGS__ __VA_OPT__(, ){0}})
+
+/* A statement in progress. A failure to start it shows at the first step. */
+struct sql {
+	struct db *db;
+	sqlite3_stmt *statement;
+	int result;
+	size_t rows;	      /* so far */
+	bool may_use_mapping; /* it began before any mapped page failed */
+};
+
+struct sql sql_start(struct db *db, const char *text, const struct value *values);
+void sql_finish(struct sql *sql);
+/* Declares `name`, a statement that ends with its scope. The parameters must last as long. */
+#define SQL(name, db, text, ...)                                                                   \
+	CLEANUP(sql_finish) struct sql name = sql_start(db, text, VALUES(__VA_ARGS__))
+
+/* 1 with a row, 0 at the end. */
+int sql_step(struct sql *sql, struct error *err);
+int64_t sql_int(const struct sql *sql, int column);
+/* A blob or text, valid until the next step; absent for NULL. */
+struct span sql_span(const struct sql *sql, int column);
+
+int sql_run_values(struct db *db, const char *text, const struct value *values, struct error *err);
+int sql_number_values(struct db *db, const char *text, const struct value *values, int64_t *out,
+		      struct error *err);
+/* Runs a statement to its end. */
+#define sql_run(db, err, text, ...) sql_run_values(db, text, VALUES(__VA_ARGS__), err)
+/* 1 with the first column of the first row; 0, with *out set to 0, if there is no row. */
+#define sql_number(db, out, err, text, ...)                                                        \
+	sql_number_values(db, text, VALUES(__VA_ARGS__), out, err)

@@ -1,0 +1,559 @@
+/* Lock order: erasing, the turn, file_lock, then either of the small mutexes. */
+#include "store/local/sql/engine.h"
+
+#include "store/local/disk/page.h"
+#include "store/local/disk/reserve.h"
+#include "store/local/sql/schema.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define READERS_MAX 32
+#define CROWDING_WAL_BYTES (512 << 10)
+#define CROWDED_DISK_BYTES (8 << 20)
+
+struct engine {
+	struct buffer path;
+	int dir_fd;
+	struct backing *backing;
+	enum db_role reader_role;
+	int format;
+
+	pthread_mutex_t turn_lock;
+	pthread_cond_t turn_changed;
+	uint64_t next_ticket, serving;
+
+	struct db *writer; /* NULL if the engine is frozen */
+	struct reserve reserve;
+
+	int wal_fd;
+	ino_t wal_inode;
+	atomic_bool dirty;
+	pthread_mutex_t erasing;
+	struct db *checkpointer;
+
+	pthread_rwlock_t file_lock; /* a checkpoint writes; those who read without SQL read */
+	bool wal_was_emptied;	    /* by the latest checkpoint; see checkpoint_beside_writers */
+	struct direct vectors;
+	bool may_read_directly;
+
+	pthread_mutex_t pool_lock;
+	pthread_cond_t reader_returned;
+	struct db *idle_readers;
+	size_t reader_count;
+	bool closing;
+};
+
+/* For the largest record or scratch file that there is now. If that is unknown, it stays. */
+static void size_reserve(struct engine *engine)
+{
+	struct error ignored;
+	int64_t largest;
+
+	if (sql_number(engine->writer, &largest, &ignored,
+		       "SELECT max((SELECT ifnull(max(size), 0) FROM records),"
+		       " (SELECT ifnull(max(length(data)), 0) FROM entries))") < 0)
+		return;
+	reserve_reset(&engine->reserve);
+	reserve_cover(&engine->reserve, (uint64_t)largest);
+}
+
+/*
+ * Fails if another program has removed, replaced or cut short the database's files. Writes would
+ * then go to a file that the next mount does not find, and a new connection would mix two
+ * databases.
+ */
+static int check_files(struct engine *engine, struct error *err)
+{
+	enum file_state state = backing_check(engine->backing, engine->dir_fd, ENGINE_FILE);
+	struct stat wal;
+
+	if (state == FILE_CUT_SHORT)
+		return error_set(
+			err, EIO,
+			"%s was cut short while it was mounted; unmount and run vecfs check",
+			engine->path.data);
+	if (state != FILE_IN_PLACE)
+		return error_set(
+			err, EIO,
+			"%s was %s while it was mounted, so nothing can be saved; copy what you need out of the mount before you unmount it",
+			engine->path.data, state == FILE_REMOVED ? "removed" : "replaced");
+	if (engine->wal_fd < 0)
+		return 0;
+	if (fstatat(engine->dir_fd, ENGINE_FILE "-wal", &wal, 0) < 0
+		    ? errno == ENOENT
+		    : wal.st_ino != engine->wal_inode)
+		return error_set(
+			err, EIO,
+			"%s-wal was removed or replaced while the store was mounted; unmount and mount again",
+			engine->path.data);
+	return 0;
+}
+
+static int open_for_writing(struct engine *engine, const char *dir, const char *wal_path,
+			    struct error *err)
+{
+	const char *path = engine->path.data;
+	int rc = db_open(path, DB_WRITER, engine->backing, &engine->writer, err);
+
+	if (rc < 0 || (rc = schema_check(engine->writer, err)) < 0 ||
+	    (rc = db_script(engine->writer,
+			    "PRAGMA journal_mode = WAL; SELECT 1 FROM entries LIMIT 1", err)) < 0 ||
+	    (rc = db_open(path, DB_READER, engine->backing, &engine->checkpointer, err)) < 0)
+		return rc;
+
+	engine->writer->has_checksums = engine->format > 1;
+
+	struct stat wal;
+	engine->wal_fd = open(wal_path, O_RDONLY | O_CLOEXEC);
+	if (engine->wal_fd < 0 || fstat(engine->wal_fd, &wal) < 0 || fsync(engine->dir_fd) < 0)
+		return error_errno(err, "cannot open %s", wal_path);
+	engine->wal_inode = wal.st_ino;
+	if ((rc = reserve_init(&engine->reserve, dir, err)) < 0)
+		return rc;
+
+	/* What a crash left deleted but not erased. On a full disk, mount all the same. */
+	engine->dirty = true;
+	rc = engine_erase(engine, err);
+	size_reserve(engine);
+	reserve_acquire(&engine->reserve);
+	return rc == -ENOSPC ? 0 : rc;
+}
+
+static int find_vectors(struct engine *engine, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	int64_t root;
+	int rc = reader_begin(&reader, engine, err);
+
+	if (rc < 0 ||
+	    (rc = sql_number(reader.db, &root, err,
+			     "SELECT rootpage FROM main.sqlite_schema WHERE name = 'vectors'")) < 0)
+		return rc;
+	engine->vectors = (struct direct){.backing = engine->backing,
+					  .root = (uint32_t)root,
+					  .has_checksums = engine->format > 1};
+	engine->may_read_directly = direct_open(&engine->vectors);
+	return 0;
+}
+
+static int start(struct engine *engine, const char *dir, bool read_only, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer wal_path = {0};
+	struct stat wal;
+
+	buffer_printf(&engine->path, "%s/" ENGINE_FILE, dir);
+	buffer_printf(&wal_path, "%s/" ENGINE_FILE "-wal", dir);
+	if (engine->path.failed || wal_path.failed)
+		return error_nomem(err);
+	engine->dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (engine->dir_fd < 0)
+		return error_errno(err, "cannot open %s", dir);
+
+	bool frozen = read_only && (stat(wal_path.data, &wal) < 0 || wal.st_size == 0);
+	int rc = schema_check_file(engine->path.data, err);
+	engine->format = rc;
+	if (rc < 0 || (rc = backing_create(engine->path.data, !frozen, &engine->backing, err)) < 0)
+		return rc;
+	engine->reader_role = frozen ? DB_FROZEN : DB_READER;
+	if (!frozen && (rc = open_for_writing(engine, dir, wal_path.data, err)) < 0)
+		return rc;
+	return find_vectors(engine, err);
+}
+
+int engine_open(const char *dir, bool read_only, struct engine **out, struct error *err)
+{
+	struct engine *engine = malloc(sizeof(*engine));
+	struct error ignored;
+
+	if (!engine)
+		return error_nomem(err);
+	*engine = (struct engine){
+		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
+		.turn_changed = PTHREAD_COND_INITIALIZER,
+		.dir_fd = -1,
+		.wal_fd = -1,
+		.erasing = PTHREAD_MUTEX_INITIALIZER,
+		.file_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+		.pool_lock = PTHREAD_MUTEX_INITIALIZER,
+		.reader_returned = PTHREAD_COND_INITIALIZER,
+	};
+	int rc = start(engine, dir, read_only, err);
+	if (rc < 0) {
+		engine_close(engine, &ignored);
+		return rc;
+	}
+	*out = engine;
+	return 0;
+}
+
+static void close_readers(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->pool_lock);
+	engine->closing = true;
+	pthread_cond_broadcast(&engine->reader_returned);
+	while (engine->reader_count) {
+		struct db *db = engine->idle_readers;
+
+		if (!db) {
+			pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
+			continue;
+		}
+		engine->idle_readers = db->next_idle;
+		engine->reader_count--;
+		db_close(db);
+	}
+	pthread_mutex_unlock(&engine->pool_lock);
+}
+
+void engine_abandon(struct engine *engine)
+{
+	close_readers(engine);
+	pthread_rwlock_wrlock(&engine->file_lock);
+	engine->may_read_directly = false;
+	backing_destroy(engine->backing);
+	engine->backing = NULL;
+	pthread_rwlock_unlock(&engine->file_lock);
+}
+
+int engine_close(struct engine *engine, struct error *err)
+{
+	if (!engine)
+		return 0;
+	reserve_finish(&engine->reserve);
+
+	int rc = engine_erase(engine, err);
+	close_readers(engine);
+	db_close(engine->checkpointer);
+	db_close(engine->writer);
+	close_fd(&engine->wal_fd);
+	close_fd(&engine->dir_fd);
+	backing_destroy(engine->backing);
+	buffer_finish(&engine->path);
+	free(engine);
+	return rc;
+}
+
+/* Takes back a connection, or with NULL the right to one. */
+static void return_reader(struct engine *engine, struct db *db)
+{
+	pthread_mutex_lock(&engine->pool_lock);
+	if (db) {
+		db->next_idle = engine->idle_readers;
+		engine->idle_readers = db;
+	} else {
+		engine->reader_count--;
+	}
+	pthread_cond_broadcast(&engine->reader_returned);
+	pthread_mutex_unlock(&engine->pool_lock);
+}
+
+/* Takes an idle connection, or leaves *db NULL and takes the right to open one. */
+static int take_reader(struct engine *engine, bool may_open, struct db **db, struct error *err)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&engine->pool_lock);
+	while (!engine->closing && !engine->idle_readers &&
+	       engine->reader_count >= (may_open ? READERS_MAX : 1))
+		pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
+	*db = engine->idle_readers;
+	if (engine->closing)
+		rc = error_set(err, ENOENT, "the snapshot was removed");
+	else if (*db)
+		engine->idle_readers = (*db)->next_idle;
+	else
+		engine->reader_count++;
+	pthread_mutex_unlock(&engine->pool_lock);
+	return rc;
+}
+
+/* A connection opens its files by name, so they are checked both before and after. */
+static int open_reader(struct engine *engine, struct db **out, struct error *err)
+{
+	struct db *db = NULL;
+	int rc = check_files(engine, err);
+
+	if (rc == 0)
+		rc = db_open(engine->path.data, engine->reader_role, engine->backing, &db, err);
+	if (rc == 0)
+		rc = schema_adapt_reader(db, engine->format, err);
+	if (rc == 0)
+		rc = check_files(engine, err);
+	if (rc == 0)
+		*out = db;
+	else
+		db_close(db);
+	return rc;
+}
+
+int reader_begin(struct reader *reader, struct engine *engine, struct error *err)
+{
+	struct db *db;
+	int rc = take_reader(engine, true, &db, err);
+
+	if (rc < 0)
+		return rc;
+	/* If the files have gone, the connections that are open can still read them. */
+	if (!db && open_reader(engine, &db, err) < 0) {
+		return_reader(engine, NULL);
+		rc = take_reader(engine, false, &db, err);
+		if (rc < 0)
+			return rc;
+		rc = db ? 0 : error_result(err);
+	}
+	if (rc == 0)
+		rc = sql_run(db, err, "BEGIN");
+	if (rc < 0) {
+		return_reader(engine, db);
+		return rc;
+	}
+	db_limit_values(db);
+	*reader = (struct reader){.engine = engine, .db = db};
+	return 0;
+}
+
+void reader_go_direct(struct reader *reader)
+{
+	struct engine *engine = reader->engine;
+
+	if (pthread_rwlock_tryrdlock(&engine->file_lock) != 0)
+		return;
+	if (!engine->dirty && engine->may_read_directly)
+		reader->vectors = &engine->vectors;
+	else
+		pthread_rwlock_unlock(&engine->file_lock);
+}
+
+void reader_finish(struct reader *reader)
+{
+	struct db *db = reader->db;
+	struct error ignored;
+
+	if (!db)
+		return;
+	if (reader->vectors)
+		pthread_rwlock_unlock(&reader->engine->file_lock);
+	db_limit_values(db);
+	/* A connection that stayed in its transaction would hold up erasure for good. */
+	if (sql_run(db, &ignored, "COMMIT") < 0) {
+		db_close(db);
+		db = NULL;
+	}
+	return_reader(reader->engine, db);
+	*reader = (struct reader){0};
+}
+
+static void undo(struct db *writer)
+{
+	struct error ignored;
+
+	if (!sqlite3_get_autocommit(writer->handle))
+		sql_run(writer, &ignored, "ROLLBACK");
+}
+
+struct db *engine_lock(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->turn_lock);
+	uint64_t ticket = engine->next_ticket++;
+	while (engine->serving != ticket)
+		pthread_cond_wait(&engine->turn_changed, &engine->turn_lock);
+	pthread_mutex_unlock(&engine->turn_lock);
+	/* For want of memory, the last writer may not have managed it. */
+	if (engine->writer)
+		undo(engine->writer);
+	return engine->writer;
+}
+
+void engine_unlock(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->turn_lock);
+	engine->serving++;
+	pthread_cond_broadcast(&engine->turn_changed);
+	pthread_mutex_unlock(&engine->turn_lock);
+}
+
+/* Needs file_lock for writing. */
+static int run_checkpoint(struct engine *engine, struct db *db, int mode, struct error *err)
+{
+	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
+
+	engine->wal_was_emptied = mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
+	engine->may_read_directly = direct_open(&engine->vectors);
+	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
+}
+
+/*
+ * Copies and syncs what the -wal file holds, while writers go on appending to it.
+ *
+ * SQLite 3.7.0 to 3.51.2 corrupt the database if a writer restarts the -wal file just after a
+ * checkpoint has read its header (the "WAL-reset" bug). A writer restarts it only if an earlier
+ * checkpoint has copied frames that are still there. So this one runs only if the checkpoint before
+ * it emptied the file. Every other checkpoint keeps writers out.
+ */
+static void checkpoint_beside_writers(struct engine *engine)
+{
+	struct error ignored;
+
+	pthread_rwlock_wrlock(&engine->file_lock);
+	if (engine->wal_was_emptied)
+		run_checkpoint(engine, engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, &ignored);
+	pthread_rwlock_unlock(&engine->file_lock);
+}
+
+/* Needs the turn. */
+static int checkpoint_and_truncate(struct engine *engine, struct error *err)
+{
+	pthread_rwlock_wrlock(&engine->file_lock);
+	int rc = run_checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+	pthread_rwlock_unlock(&engine->file_lock);
+	return rc;
+}
+
+/* Needs the turn. */
+static int empty_wal(struct engine *engine, struct error *err)
+{
+	int rc = checkpoint_and_truncate(engine, err);
+
+	if (rc == -ENOSPC) {
+		reserve_release(&engine->reserve);
+		rc = checkpoint_and_truncate(engine, err);
+	}
+	if (rc < 0)
+		return rc;
+	/* The writer's cached pages were never scrubbed, and would go into the next -wal file. */
+	sqlite3_db_release_memory(engine->writer->handle);
+	engine->dirty = false;
+	return 0;
+}
+
+/* Until its checkpoint a page takes room twice, which must not be what fills the disk. */
+static bool wal_crowds_disk(const struct engine *engine)
+{
+	struct statvfs disk;
+	struct stat wal;
+
+	return fstat(engine->wal_fd, &wal) == 0 && wal.st_size > CROWDING_WAL_BYTES &&
+	       fstatvfs(engine->wal_fd, &disk) == 0 && disk.f_blocks &&
+	       (uint64_t)disk.f_bavail * disk.f_frsize < CROWDED_DISK_BYTES;
+}
+
+static bool hold_reserve(struct engine *engine)
+{
+	if (reserve_acquire(&engine->reserve))
+		return true;
+	if (engine->reserve.wanted == RESERVE_BASE)
+		return false;
+	/* What it was sized for may have been deleted since, or never committed. */
+	size_reserve(engine);
+	return reserve_acquire(&engine->reserve);
+}
+
+int engine_begin(struct engine *engine, bool grows, struct error *err)
+{
+	if (wal_crowds_disk(engine))
+		empty_wal(engine, err);
+	if (grows && !hold_reserve(engine))
+		return db_failure(engine->writer, SQLITE_FULL, err);
+	/* Even if it is undone: a large transaction spills into the -wal file as it goes. */
+	engine->dirty = true;
+	return sql_run(engine->writer, err, "BEGIN IMMEDIATE");
+}
+
+int engine_commit(struct engine *engine, struct error *err)
+{
+	int rc = check_files(engine, err);
+
+	if (rc == 0)
+		rc = sql_run(engine->writer, err, "COMMIT");
+	/*
+	 * The room to delete a large record is taken with it, before something else fills the disk.
+	 */
+	if (rc == 0 && engine->reserve.held)
+		reserve_acquire(&engine->reserve);
+	return rc;
+}
+
+void engine_rollback(struct engine *engine)
+{
+	struct db *db = engine->writer;
+	struct error err;
+
+	undo(db);
+	if (db->disk_was_full) {
+		db->disk_was_full = false;
+		reserve_release(&engine->reserve);
+		empty_wal(engine, &err);
+	}
+}
+
+void engine_keep_room_for(struct engine *engine, uint64_t record_size)
+{
+	reserve_cover(&engine->reserve, record_size);
+}
+
+void engine_fit_reserve(struct engine *engine)
+{
+	engine_lock(engine);
+	size_reserve(engine);
+	if (engine->reserve.held)
+		reserve_acquire(&engine->reserve);
+	engine_unlock(engine);
+}
+
+int engine_flush(struct engine *engine, struct error *err)
+{
+	if (!engine->dirty || fdatasync(engine->wal_fd) == 0)
+		return engine->writer ? check_files(engine, err) : 0;
+	/* Never ENOSPC, which callers take to mean that nothing was committed. */
+	error_fill_errno(err, "cannot sync the store");
+	err->code = EIO;
+	return -EIO;
+}
+
+int engine_erase(struct engine *engine, struct error *err)
+{
+	int rc = 0;
+
+	if (!engine->writer)
+		return 0;
+	pthread_mutex_lock(&engine->erasing);
+	/* A checkpoint may grow the file again, and hide that it was cut short. */
+	backing_check(engine->backing, engine->dir_fd, ENGINE_FILE);
+	if (engine->dirty) {
+		checkpoint_beside_writers(engine);
+		engine_lock(engine);
+		rc = empty_wal(engine, err);
+		engine_unlock(engine);
+	}
+	pthread_mutex_unlock(&engine->erasing);
+	return check_files(engine, err) < 0 ? error_result(err) : rc;
+}
+
+int engine_format(const struct engine *engine)
+{
+	return engine->format;
+}
+
+bool engine_is_dirty(const struct engine *engine)
+{
+	return engine->dirty;
+}
+
+int engine_space(struct engine *engine, int64_t *total, int64_t *unused, struct error *err)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	int rc = reader_begin(&reader, engine, err);
+
+	if (rc < 0 || (rc = sql_number(reader.db, total, err, "PRAGMA page_count")) < 0 ||
+	    (rc = sql_number(reader.db, unused, err, "PRAGMA freelist_count")) < 0)
+		return rc;
+	*total *= PAGE_BYTES;
+	*unused *= PAGE_BYTES;
+	return 0;
+}

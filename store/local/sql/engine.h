@@ -1,0 +1,65 @@
+/*
+ * The database of one store: its writer, its pool of readers, durability, erasure, and the space
+ * kept back for a full disk.
+ *
+ * Writers take turns in the order that they came, so none starves. A reader holds up erasure for
+ * as long as it is open, so nobody keeps one for more than some milliseconds.
+ */
+#pragma once
+
+#include "store/local/sql/db.h"
+#include "store/local/disk/direct.h"
+
+#define ENGINE_FILE "vecfs.sqlite3"
+/* A new database is built under this name, and renamed once it is whole. */
+#define ENGINE_PARTIAL_FILE ENGINE_FILE ".new"
+
+struct engine;
+
+/* `dir` is absolute. A read-only engine writes only if a crash left something to recover. */
+int engine_open(const char *dir, bool read_only, struct engine **out, struct error *err);
+/* Leaves the database as one file. The engine is gone even if this fails. */
+int engine_close(struct engine *engine, struct error *err);
+
+/* The format of its file. */
+int engine_format(const struct engine *engine);
+
+/* For a read-only engine: waits for its readers, and lets go of the file. Later ones get ENOENT. */
+void engine_abandon(struct engine *engine);
+
+/* One consistent view of the database. Starts as {0}. */
+struct reader {
+	struct engine *engine;
+	struct db *db;
+	const struct direct *vectors; /* NULL unless that table can be read without SQL */
+};
+
+int reader_begin(struct reader *reader, struct engine *engine, struct error *err);
+/* Sets `vectors` to the table as it is now, unless the -wal file has commits. */
+void reader_go_direct(struct reader *reader);
+void reader_finish(struct reader *reader);
+
+/* Waits for the turn to write, and returns the writer's connection. */
+struct db *engine_lock(struct engine *engine);
+void engine_unlock(struct engine *engine);
+
+/* These three need the turn. While the disk is full, only what does not grow the store begins. */
+int engine_begin(struct engine *engine, bool grows, struct error *err);
+int engine_commit(struct engine *engine, struct error *err);
+/* If the disk was full, it makes what room it can, so that a delete is worth another try. */
+void engine_rollback(struct engine *engine);
+
+/* With the turn: keeps back enough room to delete a record of this size. */
+void engine_keep_room_for(struct engine *engine, uint64_t record_size);
+/* Gives up the room that was kept back for records that have gone. Takes the turn itself. */
+void engine_fit_reserve(struct engine *engine);
+
+/* Makes what is committed survive a power cut. */
+int engine_flush(struct engine *engine, struct error *err);
+/* The same, and wipes what was deleted from every file. Takes the turn itself. */
+int engine_erase(struct engine *engine, struct error *err);
+/* Whether anything was written since the last erasure. */
+bool engine_is_dirty(const struct engine *engine);
+
+/* The bytes in the database, and how many of them are free for reuse. */
+int engine_space(struct engine *engine, int64_t *total, int64_t *unused, struct error *err);

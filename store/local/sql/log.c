@@ -1,0 +1,29 @@
+#include "store/local/sql/log.h"
+
+#include "store/local/sql/checksum.h"
+
+static int32_t log_row_checksum(const struct log_row *row)
+{
+	return CHECKSUM(row->id, (int64_t)row->collection, (int64_t)row->seq, row->time, row->op);
+}
+
+int log_row_read(const struct sql *sql, struct log_row *out, struct error *err)
+{
+	*out = (struct log_row){
+		.collection = (uint64_t)sql_int(sql, 0),
+		.seq = (uint64_t)sql_int(sql, 1),
+		.time = sql_int(sql, 2),
+		.op = (enum log_op)sql_int(sql, 3),
+		.id = sql_span(sql, 4),
+	};
+	if (out->op > LOG_DELETE || !checksum_matches(sql, 5, log_row_checksum(out)))
+		return error_set(err, EIO, "the log is damaged; unmount and run vecfs check");
+	return 0;
+}
+
+int log_row_insert(struct db *db, const struct log_row *row, struct error *err)
+{
+	return sql_run(db, err, "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", INT(row->collection),
+		       INT(row->seq), INT(row->time), INT(row->op), BLOB(row->id),
+		       INT(log_row_checksum(row)));
+}

@@ -1,0 +1,335 @@
+#include "store/local/sql/records.h"
+
+#include "store/format/json/limits.h"
+#include "store/format/name.h"
+#include "store/local/sql/checksum.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+static int32_t header_checksum(const struct stored *stored, struct span id)
+{
+	return CHECKSUM(id, stored->key, (int64_t)stored->collection, (int64_t)stored->version,
+			stored->sequence, stored->fingerprint, (int64_t)stored->dimension,
+			(int64_t)stored->vector_count, stored->has_passages, stored->document_size);
+}
+
+struct stored stored_header_from_row(const struct sql *sql)
+{
+	struct stored stored = {
+		.key = sql_int(sql, 1),
+		.collection = (uint64_t)sql_int(sql, 2),
+		.version = (uint64_t)sql_int(sql, 3),
+		.sequence = sql_int(sql, 4),
+		.fingerprint = sql_int(sql, 5),
+		.dimension = (size_t)sql_int(sql, 6),
+		.vector_count = (size_t)sql_int(sql, 7),
+		.has_passages = sql_int(sql, 8),
+		.document_size = sql_int(sql, 9),
+	};
+	struct span id = sql_span(sql, STORED_ID);
+
+	/* The limits stand in for a checksum in format 1. */
+	stored.is_damaged = id.size == 0 || id.size > LIMIT_ID ||
+			    stored.dimension > LIMIT_DIMENSION ||
+			    stored.vector_count > LIMIT_FILE ||
+			    stored.vector_count * stored.dimension > LIMIT_FILE ||
+			    !checksum_matches(sql, 10, header_checksum(&stored, id));
+	return stored;
+}
+
+struct stored stored_from_row(const struct sql *sql)
+{
+	struct stored stored = stored_header_from_row(sql);
+
+	stored.attrs = attrs_from_row(sql, STORED_HEADER_COUNT);
+	stored.is_damaged |= !checksum_matches(sql, STORED_HEADER_COUNT + ATTR_COUNT + 1,
+					       attrs_checksum(&stored.attrs, true));
+	/* A backup passes over an empty file without opening it, and would never meet the error. */
+	if (stored.is_damaged) {
+		stored.attrs.mode &= ACCESSPERMS;
+		stored.attrs.size += stored.attrs.size == 0;
+		stored.document_size = stored.document_size > 0 ? stored.document_size : 1;
+	}
+	return stored;
+}
+
+int64_t stored_vector_keys(const struct stored *stored)
+{
+	return (int64_t)stored->vector_count * vector_keys(stored->dimension);
+}
+
+int64_t record_fingerprint(const struct record *record)
+{
+	size_t size = record->vector_count * record->dimension * sizeof(float);
+
+	return (int64_t)(XXH3_64bits(record->vectors, size) | 1);
+}
+
+int record_name_in_error(struct span id, int rc, struct error *err)
+{
+	char name[NAME_SIZE];
+
+	if (rc == -EIO && id.size) {
+		name_from_id(id, name);
+		error_prepend(err, "record %s: ", name);
+	}
+	return rc;
+}
+
+int record_damaged(struct span id, const char *part, struct error *err)
+{
+	error_fill(err, EIO, "its %s is damaged; " DAMAGED_RECORD_ADVICE, part);
+	return record_name_in_error(id, -EIO, err);
+}
+
+static int take_stored(struct sql *sql, struct stored *out, struct buffer *id, struct error *err)
+{
+	int rc = sql_step(sql, err);
+
+	if (rc <= 0)
+		return rc;
+	*out = stored_from_row(sql);
+	if (id)
+		buffer_set(id, sql_span(sql, STORED_ID));
+	return id && id->failed ? error_nomem(err) : 1;
+}
+
+/* A damaged index may lead to some other, sound record, which nobody must remove by mistake. */
+static int take_from_index(struct sql *sql, struct stored *out, struct buffer *id,
+			   struct error *err)
+{
+	struct stored by_key;
+	int rc = take_stored(sql, out, id, err);
+
+	if (rc <= 0 || !out->is_damaged)
+		return rc;
+	rc = record_after_key(sql->db, out->key - 1, &by_key, NULL, err);
+	if (rc == 0 || (rc > 0 && (by_key.key != out->key || !by_key.is_damaged)))
+		return db_failure(sql->db, SQLITE_CORRUPT, err);
+	return rc;
+}
+
+int record_find(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		struct error *err)
+{
+	if (id.size > LIMIT_ID)
+		return 0;
+
+	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND id = ?", INT(collection), BLOB(id));
+
+	return take_from_index(&sql, out, NULL, err);
+}
+
+int record_after_key(struct db *db, int64_t key, struct stored *out, struct buffer *id,
+		     struct error *err)
+{
+	SQL(sql, db, SELECT_STORED "WHERE key > ? ORDER BY key LIMIT 1", INT(key));
+	int rc = take_stored(&sql, out, id, err);
+
+	return rc > 0 && out->key <= key ? db_failure(db, SQLITE_CORRUPT, err) : rc;
+}
+
+int record_find_name(struct db *db, uint64_t collection, const char *name, struct stored *out,
+		     struct buffer *id, struct error *err)
+{
+	if (!name_is_shortened(name)) {
+		int rc = name_to_id(name, id, err);
+
+		return rc < 0 ? rc : record_find(db, collection, buffer_span(id), out, err);
+	}
+
+	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND short_name = ?", INT(collection),
+	    TEXT(name));
+	char its_name[NAME_SIZE];
+	int rc = take_from_index(&sql, out, id, err);
+
+	if (rc > 0 && !out->is_damaged &&
+	    (!name_from_id(buffer_span(id), its_name) || strcmp(its_name, name) != 0))
+		return db_failure(db, SQLITE_CORRUPT, err);
+	return rc;
+}
+
+int record_find_backup(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		       struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer backup = {0};
+	CLEANUP(buffer_finish) struct buffer its_id = {0};
+	char name[NAME_SIZE];
+
+	buffer_add_span(&backup, id);
+	buffer_add_text(&backup, "~");
+	if (backup.failed)
+		return error_nomem(err);
+
+	int rc = record_find(db, collection, buffer_span(&backup), out, err);
+	if (rc != 0 || !name_from_id(id, name))
+		return rc;
+	buffer_truncate(&backup, 0);
+	buffer_printf(&backup, "%s~", name);
+	return backup.failed ? error_nomem(err)
+			     : record_find_name(db, collection, backup.data, out, &its_id, err);
+}
+
+static int load_vectors(struct db *db, const struct stored *stored, struct record *record,
+			struct digest **digests, struct error *err)
+{
+	size_t count = stored->vector_count;
+
+	record->dimension = stored->dimension;
+	record->vector_count = count;
+	record->has_passages = stored->has_passages;
+	if (count == 0)
+		return 0;
+	record->vectors = reallocarray(NULL, count, stored->dimension * sizeof(float));
+	if (stored->has_passages)
+		record->passages = calloc(count, sizeof(struct range));
+	if (digests)
+		*digests = calloc(count, sizeof(struct digest));
+	if (!record->vectors || (stored->has_passages && !record->passages) ||
+	    (digests && !*digests))
+		return error_nomem(err);
+	return vectors_load(db, stored->key, stored->dimension, count, record->vectors,
+			    record->passages, digests ? *digests : NULL, err);
+}
+
+/* The columns of a record_text's statement. Each part's checksum follows it. */
+enum {
+	TEXT_ID,
+	TEXT_HEADER_CHECKSUM,
+	TEXT_FIRST_PART,
+};
+
+int record_text_read(struct record_text *text, struct db *db, int64_t key, struct span id,
+		     unsigned parts, struct error *err)
+{
+	static const char *const names[] = {"metadata", "URI", "document"};
+	struct span *spans[] = {&text->metadata, &text->uri, &text->document};
+
+	record_text_finish(text);
+	text->sql = sql_start(db,
+			      "SELECT id, checksum, iif(?1 & 1, metadata, NULL), metadata_checksum,"
+			      " iif(?1 & 2, uri, NULL), uri_checksum,"
+			      " iif(?1 & 4, document, NULL), document_checksum"
+			      " FROM records WHERE key = ?2",
+			      VALUES(INT(parts), INT(key)));
+
+	int rc = sql_step(&text->sql, err);
+	if (rc <= 0)
+		return rc < 0 ? record_name_in_error(id, rc, err) : record_damaged(id, "row", err);
+	for (int part = 0; part < (int)COUNT_OF(spans); part++) {
+		int column = TEXT_FIRST_PART + 2 * part;
+
+		if (!(parts & 1U << part))
+			continue;
+		*spans[part] = sql_span(&text->sql, column);
+		if (!checksum_matches(&text->sql, column + 1, CHECKSUM(*spans[part], key)))
+			return record_damaged(id.data ? id : sql_span(&text->sql, TEXT_ID),
+					      names[part], err);
+	}
+	return 0;
+}
+
+void record_text_finish(struct record_text *text)
+{
+	sql_finish(&text->sql);
+	*text = (struct record_text){0};
+}
+
+int record_load(struct db *db, const struct stored *stored, unsigned parts, struct record *record,
+		struct digest **digests, struct error *err)
+{
+	CLEANUP(record_text_finish) struct record_text text = {0};
+	int rc = record_text_read(&text, db, stored->key, (struct span){0}, parts, err);
+
+	if (rc < 0)
+		return rc;
+
+	struct span id = sql_span(&text.sql, TEXT_ID);
+	if (stored->is_damaged ||
+	    !checksum_matches(&text.sql, TEXT_HEADER_CHECKSUM, header_checksum(stored, id)))
+		return record_damaged(id, "row", err);
+	buffer_set(&record->id, id);
+	if (parts & LOAD_METADATA)
+		buffer_set(&record->metadata, text.metadata);
+	if (parts & LOAD_URI)
+		buffer_set(&record->uri, text.uri);
+	if (parts & LOAD_DOCUMENT)
+		buffer_set(&record->document, text.document);
+	if (record->id.failed || record->metadata.failed || record->uri.failed ||
+	    record->document.failed)
+		return error_nomem(err);
+	if (!(parts & LOAD_VECTORS))
+		return 0;
+	return record_name_in_error(id, load_vectors(db, stored, record, digests, err), err);
+}
+
+int record_print(struct db *db, const struct stored *stored, struct buffer *out, struct error *err)
+{
+	CLEANUP(record_finish) struct record record = {0};
+	int rc = record_load(db, stored, LOAD_ALL, &record, NULL, err);
+
+	if (rc < 0)
+		return rc;
+	record_render(&record, out);
+	return buffer_check(out, err);
+}
+
+int record_insert(struct db *db, const struct stored *stored, const struct record *record,
+		  struct error *err)
+{
+	struct span id = buffer_span(&record->id);
+	struct span metadata = buffer_span(&record->metadata);
+	struct span uri = buffer_span(&record->uri);
+	struct span document = buffer_span(&record->document);
+	struct stored row = *stored;
+	char name[NAME_SIZE];
+	bool shortened = id.size && name_from_id(id, name);
+
+	row.document_size = document.data ? (int64_t)document.size : -1;
+	return sql_run(
+		db, err,
+		"INSERT INTO records (" ATTR_COLUMNS ", attrs_checksum, size, key, collection,"
+		" version, sequence, fingerprint, dimension, vectors, has_passages, id, short_name,"
+		" checksum, metadata, metadata_checksum, uri, uri_checksum, document,"
+		" document_checksum) VALUES (" ATTR_PLACES
+		", ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		ATTR_VALUES(&row.attrs), INT(attrs_checksum(&row.attrs, true)), INT(row.attrs.size),
+		INT(row.key), INT(row.collection), INT(row.version), INT(row.sequence),
+		INT(row.fingerprint), INT(row.dimension), INT(row.vector_count),
+		INT(row.has_passages), BLOB(id), TEXT(shortened ? name : NULL),
+		INT(header_checksum(&row, id)), BLOB(metadata), INT(CHECKSUM(metadata, row.key)),
+		BLOB(uri), INT(CHECKSUM(uri, row.key)), BLOB(document),
+		INT(CHECKSUM(document, row.key)));
+}
+
+int record_delete(struct db *db, int64_t key, struct error *err)
+{
+	return sql_run(db, err, "DELETE FROM records WHERE key = ?", INT(key));
+}
+
+int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, struct error *err)
+{
+	/* Only a rename over an equal record changes the number, and so the index on it. */
+	int rc = sql_run(db, err, "UPDATE records SET ino = ?1 WHERE key = ?2 AND ino != ?1",
+			 INT(attrs->ino), INT(key));
+
+	if (rc < 0)
+		return rc;
+	return sql_run(db, err, "UPDATE records SET " ATTR_ASSIGNMENTS " WHERE key = ?9",
+		       ATTR_VALUES(attrs), INT(attrs_checksum(attrs, true)), INT(key));
+}
+
+int record_delete_vectors(struct db *db, const struct stored *stored, struct error *err)
+{
+	struct stored next;
+
+	if (!stored->is_damaged)
+		return vectors_delete(db, stored->key, stored_vector_keys(stored), err);
+
+	int rc = record_after_key(db, stored->key, &next, NULL, err);
+	if (rc < 0)
+		return rc;
+	return vectors_delete(db, stored->key, (rc ? next.key : INT64_MAX) - stored->key, err);
+}

@@ -1,0 +1,97 @@
+/*
+ * The table of records. A record's key is where it and its vectors are stored, and changes when
+ * they are rewritten or moved by a vacuum. Its version is the number of the log entry that made it.
+ *
+ * Everything that is read here is verified against its checksum. A damaged row can still be found
+ * and listed, so that it can be removed or written again, but reading its content fails with EIO.
+ */
+#pragma once
+
+#include "store/local/sql/attrs.h"
+#include "store/local/sql/vectors.h"
+
+/* All of a record's row but its id and content. */
+struct stored {
+	int64_t key;
+	uint64_t collection;
+	uint64_t version;
+	int64_t sequence;    /* its place in the order of insertion */
+	int64_t fingerprint; /* of its vectors, if vecfs embedded the document; otherwise 0 */
+	size_t dimension, vector_count;
+	bool has_passages;
+	int64_t document_size; /* -1 for no document */
+	struct attrs attrs;    /* the size is that of its file in records/ */
+	bool is_damaged;       /* nothing above can be trusted */
+};
+
+/* The columns that stored_header_from_row reads, of which the first is the id. */
+#define STORED_HEADER_COLUMNS                                                                      \
+	"id, key, collection, version, sequence, fingerprint, dimension, vectors, has_passages,"   \
+	" ifnull(length(document), -1), checksum"
+#define STORED_HEADER_COUNT 11
+#define STORED_ID 0
+/* Starts a query whose rows stored_from_row reads. */
+#define SELECT_STORED                                                                              \
+	"SELECT " STORED_HEADER_COLUMNS ", " ATTR_COLUMNS ", size, attrs_checksum FROM records "
+
+/* Leaves out the attributes. */
+struct stored stored_header_from_row(const struct sql *sql);
+struct stored stored_from_row(const struct sql *sql);
+/* How many keys of the vector table it takes. */
+int64_t stored_vector_keys(const struct stored *stored);
+/* The same for any vectors that are equal bit for bit, and never 0. */
+int64_t record_fingerprint(const struct record *record);
+
+/* Puts the record's name in front of the message of an EIO, and returns `rc`. */
+int record_name_in_error(struct span id, int rc, struct error *err);
+/* Fails with EIO, and says that a part of the record is damaged and what to do. */
+int record_damaged(struct span id, const char *part, struct error *err);
+
+/* Each returns 1 if there is one, and 0 if not. */
+int record_find(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		struct error *err);
+/* Sets `id`, even if there is no such record, unless the name is then a shortened one. */
+int record_find_name(struct db *db, uint64_t collection, const char *name, struct stored *out,
+		     struct buffer *id, struct error *err);
+/* The record that an editor makes by adding "~" to the id's path, or to its shortened name. */
+int record_find_backup(struct db *db, uint64_t collection, struct span id, struct stored *out,
+		       struct error *err);
+/* The record of any collection with the lowest key above `key`. Sets `id`, unless that is NULL. */
+int record_after_key(struct db *db, int64_t key, struct stored *out, struct buffer *id,
+		     struct error *err);
+
+/* Which parts of a record are read, beside the id. */
+enum {
+	LOAD_METADATA = 1,
+	LOAD_URI = 2,
+	LOAD_DOCUMENT = 4,
+	LOAD_VECTORS = 8,
+	LOAD_ALL = 15,
+};
+
+/* A record's text. A part is absent if it was not asked for. Starts as {0}. */
+struct record_text {
+	struct span metadata, uri, document;
+	struct sql sql; /* which owns the bytes */
+};
+
+/* Reads the record at `key`, whose id is only for messages. It copies nothing. */
+int record_text_read(struct record_text *text, struct db *db, int64_t key, struct span id,
+		     unsigned parts, struct error *err);
+void record_text_finish(struct record_text *text);
+
+/*
+ * Sets those parts of `record`. With LOAD_VECTORS, `digests` (may be NULL) gets an array to free.
+ */
+int record_load(struct db *db, const struct stored *stored, unsigned parts, struct record *record,
+		struct digest **digests, struct error *err);
+/* Appends the canonical form, without a line break. */
+int record_print(struct db *db, const struct stored *stored, struct buffer *out, struct error *err);
+
+/* These touch the record's row alone. The document's size is taken from `record`. */
+int record_insert(struct db *db, const struct stored *stored, const struct record *record,
+		  struct error *err);
+int record_delete(struct db *db, int64_t key, struct error *err);
+int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, struct error *err);
+/* Deletes the record's vectors, even if its row is too damaged to say how many there are. */
+int record_delete_vectors(struct db *db, const struct stored *stored, struct error *err);

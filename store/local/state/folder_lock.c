@@ -1,0 +1,180 @@
+/* The claim is a lock on the folder itself. The file "owner" only tells others who has it. */
+#include "store/local/state/folder_lock.h"
+
+#include "store/local/disk/disk.h"
+#include "store/local/sql/engine.h"
+#include "store/local/sql/schema.h"
+#include "store/local/sql/entries.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OWNER_FILE "owner"
+
+/* A daemon that was just killed or unmounted needs a moment to let go. */
+#define LOCK_TRIES 50
+#define LOCK_PAUSE_MICROSECONDS 10000
+
+struct ownership {
+	char *path;
+	int fd;
+	bool signed_in;
+};
+
+static int lock_folder(struct ownership *ownership, struct error *err)
+{
+	char holder[300] = "";
+
+	for (int tries = 0; tries < LOCK_TRIES; tries++) {
+		if (flock(ownership->fd, LOCK_EX | LOCK_NB) == 0)
+			return 0;
+		if (errno != EWOULDBLOCK)
+			return error_errno(err, "cannot lock %s", ownership->path);
+		usleep(LOCK_PAUSE_MICROSECONDS);
+	}
+
+	CLEANUP(close_fd) int fd = openat(ownership->fd, OWNER_FILE, O_RDONLY | O_CLOEXEC);
+	bool known = fd >= 0 && read(fd, holder, sizeof(holder) - 1) > 0;
+	holder[strcspn(holder, "\n")] = '\0';
+	return error_set(err, EBUSY, "the store %s is in use by %s; run vecfs unmount there first",
+			 ownership->path, known ? holder : "another process");
+}
+
+/* A full or read-only disk is no reason to refuse the store. */
+static void sign_in(struct ownership *ownership, const char *mount_point)
+{
+	CLEANUP(close_fd)
+	int fd = openat(ownership->fd, OWNER_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	ownership->signed_in = fd >= 0;
+	if (fd >= 0)
+		dprintf(fd, "process %d%s%s\n", (int)getpid(), mount_point ? ", mounted at " : "",
+			mount_point ? mount_point : "");
+}
+
+static int check_is_empty(const char *path, struct error *err)
+{
+	static const char *const harmless[] = {".", "..", "lost+found", ENGINE_PARTIAL_FILE};
+	CLEANUP(disk_close_dir) DIR *dir = opendir(path);
+
+	if (!dir)
+		return error_errno(err, "cannot list %s", path);
+	for (struct dirent *entry; (entry = readdir(dir));) {
+		size_t i = 0;
+
+		while (i < COUNT_OF(harmless) && strcmp(entry->d_name, harmless[i]) != 0)
+			i++;
+		if (i < COUNT_OF(harmless))
+			continue;
+		if (faccessat(dirfd(dir), "chroma.sqlite3", F_OK, 0) == 0)
+			return error_set(
+				err, EINVAL,
+				"%s is not a vecfs store but Chroma's; mount a new one and run vecfs import-chroma",
+				path);
+		return error_set(err, EINVAL,
+				 "%s is not a vecfs store: it has files but no " ENGINE_FILE
+				 "; name a store, or a new or empty folder",
+				 path);
+	}
+	return 0;
+}
+
+static int fill_database(const char *path, struct error *err)
+{
+	CLEANUP(db_close_pointer) struct db *db = NULL;
+	struct timespec now = time_now();
+	struct attrs root = {.ino = STORE_ROOT,
+			     .mode = 0755,
+			     .uid = geteuid(),
+			     .gid = getegid(),
+			     .mtime = now,
+			     .ctime = now};
+	int rc = db_open(path, DB_BUILDER, NULL, &db, err);
+
+	if (rc < 0 || (rc = schema_create(db, err)) < 0 ||
+	    (rc = entry_put(db, (struct address){0, AREA_HOME, span_of("")}, KIND_ROOT, &root,
+			    (struct span){0}, (struct span){0}, err)) < 0)
+		return rc;
+	return db_script(db, "PRAGMA journal_mode = WAL", err);
+}
+
+/* It is built aside, so that a crash leaves a whole store or none. */
+static int make_database(struct ownership *ownership, const char *path, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer partial = {0};
+	int rc = check_is_empty(ownership->path, err);
+
+	buffer_printf(&partial, "%s/" ENGINE_PARTIAL_FILE, ownership->path);
+	if (rc < 0 || (rc = buffer_check(&partial, err)) < 0)
+		return rc;
+	if (disk_write(partial.data, span_of("")) < 0)
+		return error_errno(err, "cannot make a store in %s", ownership->path);
+	if ((rc = fill_database(partial.data, err)) == 0 &&
+	    (disk_sync(partial.data) < 0 || rename(partial.data, path) < 0 ||
+	     fsync(ownership->fd) < 0))
+		rc = error_errno(err, "cannot make a store in %s", ownership->path);
+	if (rc < 0)
+		unlink(partial.data);
+	return rc;
+}
+
+static int take(struct ownership *ownership, const char *dir, bool create, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer database = {0};
+
+	if (create && mkdir(dir, 0700) < 0 && errno != EEXIST)
+		return error_errno(err, "cannot make the store %s", dir);
+	if (!(ownership->path = realpath(dir, NULL)) ||
+	    (ownership->fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return error_errno(err, "cannot open the store %s", dir);
+	buffer_printf(&database, "%s/" ENGINE_FILE, ownership->path);
+
+	int rc = database.failed ? error_nomem(err) : lock_folder(ownership, err);
+	if (rc < 0)
+		return rc;
+	if (access(database.data, F_OK) == 0 || errno != ENOENT)
+		return schema_check_file(database.data, err);
+	if (!create)
+		return error_set(err, EINVAL, "%s is not a vecfs store: it has no " ENGINE_FILE,
+				 dir);
+	return make_database(ownership, database.data, err);
+}
+
+int ownership_take(const char *dir, bool create, const struct store_options *options,
+		   struct ownership **out, struct error *err)
+{
+	struct ownership *ownership = calloc(1, sizeof(*ownership));
+
+	if (!ownership)
+		return error_nomem(err);
+	ownership->fd = -1;
+
+	int rc = take(ownership, dir, create, err);
+	if (rc < 0) {
+		ownership_release(ownership);
+		return rc;
+	}
+	sign_in(ownership, options->holder);
+	*out = ownership;
+	return 0;
+}
+
+void ownership_release(struct ownership *ownership)
+{
+	if (!ownership)
+		return;
+	if (ownership->signed_in)
+		unlinkat(ownership->fd, OWNER_FILE, 0);
+	close_fd(&ownership->fd);
+	free(ownership->path);
+	free(ownership);
+}
+
+const char *ownership_path(const struct ownership *ownership)
+{
+	return ownership->path;
+}

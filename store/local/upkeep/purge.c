@@ -1,0 +1,114 @@
+#include "store/local/upkeep/purge.h"
+
+#include "store/local/write/txn.h"
+
+#define ENTRIES_PER_COMMIT 8192
+
+/* Entries at or before this time, in milliseconds, are too old. */
+static int64_t age_limit(const struct settings *settings)
+{
+	int64_t now = time_to_nanoseconds(time_now()) / 1000000;
+
+	return settings->keep_seconds > now / 1000 ? -1 : now - settings->keep_seconds * 1000;
+}
+
+static bool needs_trim(struct collection *collection)
+{
+	const struct tally *tally = &collection->tally;
+
+	pthread_rwlock_rdlock(&collection->lock);
+	bool needed = tally->log_purged + 1 < tally->log_first ||
+		      (tally->log_first <= tally->log_last &&
+		       tally->log_oldest_time <= age_limit(&collection->settings));
+	pthread_rwlock_unlock(&collection->lock);
+	return needed;
+}
+
+/* Moves log_first past the entries that are too old. */
+static int expire(struct txn *txn, struct touch *touch, struct error *err)
+{
+	SQL(sql, txn->db,
+	    "SELECT seq, time FROM log WHERE collection = ? AND seq >= ? AND time > ? ORDER BY seq",
+	    INT(touch->collection->ino), INT(touch->tally.log_first),
+	    INT(age_limit(touch->settings)));
+	int rc = sql_step(&sql, err);
+
+	if (rc < 0)
+		return rc;
+	touch->tally.log_first = rc ? (uint64_t)sql_int(&sql, 0) : touch->tally.log_last + 1;
+	touch->tally.log_oldest_time = rc ? sql_int(&sql, 1) : 0;
+	return 0;
+}
+
+/* Hides the entries up to `through` as well, and deletes up to `most`. 1 if more are to go. */
+static int trim_some(struct collection *collection, uint64_t through, uint64_t most,
+		     struct error *err)
+{
+	CLEANUP(txn_finish) struct txn txn = {0};
+	struct touch *touch;
+	int rc = txn_begin_in(&txn, collection, TXN_SHRINK, &touch, err);
+
+	if (rc < 0)
+		return rc;
+
+	struct tally *tally = &touch->tally;
+	if (tally->log_first <= through)
+		tally->log_first = through + 1;
+	if ((rc = expire(&txn, touch, err)) < 0)
+		return rc;
+
+	bool more = tally->log_first - 1 - tally->log_purged > most;
+	tally->log_purged = more ? tally->log_purged + most : tally->log_first - 1;
+	if ((rc = sql_run(txn.db, err, "DELETE FROM log WHERE collection = ? AND seq <= ?",
+			  INT(collection->ino), INT(tally->log_purged))) < 0 ||
+	    (rc = collection_save_purged(txn.db, collection, tally->log_purged, err)) < 0 ||
+	    (rc = txn_commit(&txn, err)) < 0)
+		return rc;
+	return more;
+}
+
+static int trim(struct collection *collection, uint64_t through, struct error *err)
+{
+	uint64_t most = ENTRIES_PER_COMMIT;
+	int rc;
+
+	/* On a full disk, smaller steps may fit. */
+	while ((rc = trim_some(collection, through, most, err)) > 0 ||
+	       (rc == -ENOSPC && (most /= 4)))
+		;
+	return rc;
+}
+
+int log_purge(struct collection *collection, struct error *err)
+{
+	return trim(collection, collection->log_position, err);
+}
+
+int logs_trim(struct store *store, struct error *err)
+{
+	CLEANUP(collection_set_finish) struct collection_set set = {0};
+	struct error failure;
+	int rc = collection_set_add(&set, store, NULL, err);
+
+	/* One collection's failure holds back no other. */
+	for (size_t i = 0; i < set.count; i++) {
+		if (needs_trim(set.items[i]) && trim(set.items[i], 0, &failure) < 0 &&
+		    failure.code != ENOENT) {
+			*err = failure;
+			rc = error_result(err);
+		}
+	}
+	return rc;
+}
+
+int store_settle(struct store *store, struct error *err)
+{
+	struct error trimming;
+	int trimmed = logs_trim(store, &trimming);
+	int rc = engine_erase(store->engine, err);
+
+	if (rc < 0 || trimmed == 0)
+		return rc;
+	*err = trimming;
+	return trimmed;
+}

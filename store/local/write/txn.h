@@ -1,0 +1,72 @@
+/*
+ * A transaction: changes to the tables, with their log entries, that commit together. What is
+ * kept in memory follows at the commit, and is untouched if there is none.
+ */
+#pragma once
+
+#include "store/local/state/state.h"
+#include "store/local/sql/log.h"
+#include "store/local/sql/records.h"
+
+/* A collection as it will be once the transaction commits. */
+struct touch {
+	struct touch *next;
+	struct collection *collection;
+	struct tally tally;
+	const struct settings *settings; /* the collection's, or `changed` */
+	struct settings changed;
+	uint64_t settings_ino;
+	bool removed, wakes_indexer;
+};
+
+/* What happened to one record, for the cache and for whoever watches. */
+struct edit {
+	struct edit *next;
+	struct collection *collection;
+	enum change_kind kind;
+	uint64_t ino;
+	uint64_t old_version, version; /* 0 for none; both 0 if the attributes alone changed */
+	int64_t key;
+	bool same_vectors, renumbered;
+	bool was_damaged; /* so nothing is known of the old version */
+	struct buffer id; /* absent if nobody needs to be told */
+	struct buffer old_metadata;
+};
+
+/* Starts as {0}. */
+struct txn {
+	struct store *store;
+	struct db *db;
+	struct touch *touches;
+	struct edit *edits, **last_edit;
+	bool committed; /* even if txn_commit then failed to make it durable */
+};
+
+enum txn_purpose {
+	TXN_GROW,
+	TXN_SHRINK, /* allowed on a full disk, where after ENOSPC it is worth one more try */
+};
+
+int txn_begin(struct txn *txn, struct store *store, enum txn_purpose purpose, struct error *err);
+/* Begins a transaction in the collection's store, and touches the collection. */
+int txn_begin_in(struct txn *txn, struct collection *collection, enum txn_purpose purpose,
+		 struct touch **out, struct error *err);
+/* Ends the transaction, whether it succeeds or not. */
+int txn_commit(struct txn *txn, struct error *err);
+/* Rolls back unless committed. */
+void txn_finish(struct txn *txn);
+
+/* ENOENT if the collection is gone. The result lasts as long as the transaction. */
+int txn_touch(struct txn *txn, struct collection *collection, struct touch **out,
+	      struct error *err);
+/* A new edit with its collection set, or NULL. */
+struct edit *txn_add_edit(struct txn *txn, struct collection *collection);
+
+/* Settings that may be changed, to be stored by txn_save_settings. NULL if memory is short. */
+struct settings *touch_edit_settings(struct touch *touch);
+/* Stores config.json with these attributes, or if NULL with its own and the present time. */
+int txn_save_settings(struct txn *txn, struct touch *touch, struct attrs *attrs, struct error *err);
+
+/* Appends an entry, whose number is then touch->tally.log_last. */
+int txn_log(struct txn *txn, struct touch *touch, enum log_op op, struct span id,
+	    struct error *err);

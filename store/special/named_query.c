@@ -1,0 +1,48 @@
+/* The queries that are asked by a file's name: search/WORDS and similar/ID. */
+#include "store/format/name.h"
+#include "store/special.h"
+#include "store/local/search/batch.h"
+#include "store/local/search/search.h"
+
+static int answer_in_tsv(struct collection *collection, enum request_subject subject,
+			 struct span text, const struct cancel *cancel, struct buffer *out,
+			 struct error *err)
+{
+	CLEANUP(request_finish) struct request request = {0};
+	int rc = request_init(&request, subject, text, err);
+
+	request.format = FORMAT_TSV;
+	return rc < 0 ? rc : round_answer(collection, &request, 1, cancel, out, err);
+}
+
+int query_words(struct collection *collection, const char *words, const struct cancel *cancel,
+		struct buffer *out, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer text = {0};
+	int rc = name_check(span_of(words), err);
+
+	if (rc < 0)
+		return rc;
+	/* %2F is the way to ask with a slash; words that are no escaped name stand as they are. */
+	if (name_is_shortened(words) || name_to_id(words, &text, err) < 0)
+		buffer_set(&text, span_of(words));
+	if (text.failed)
+		return error_nomem(err);
+	return answer_in_tsv(collection, SUBJECT_TEXT, buffer_span(&text), cancel, out, err);
+}
+
+int query_similar(struct collection *collection, const char *name, const struct cancel *cancel,
+		  struct buffer *out, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer id = {0};
+	struct reader reader = {0};
+	struct stored stored;
+	int rc = collection_read(collection, &reader, err);
+
+	if (rc == 0 && name[0] != '.')
+		rc = record_find_name(reader.db, collection->ino, name, &stored, &id, err);
+	reader_finish(&reader);
+	if (rc <= 0)
+		return rc < 0 ? rc : error_set(err, ENOENT, "there is no such record");
+	return answer_in_tsv(collection, SUBJECT_LIKE, buffer_span(&id), cancel, out, err);
+}

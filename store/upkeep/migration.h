@@ -1,9 +1,0 @@
-/* Bringing a store of format 1 to today's format. */
-#pragma once
-
-#include "store/core/ownership.h"
-
-/* As store_migrate, for a store that the caller has claimed. `progress` may be NULL. */
-int migration_run(const struct ownership *ownership,
-		  void (*progress)(void *context, uint64_t done, uint64_t total), void *context,
-		  struct error *err);
