@@ -19,7 +19,7 @@ store_sources = files(
   'local/cache/residency.c',
   'local/cache/rows.c',
   'local/cache/view.c',
-  'local/disk/backing.c',
+  'local/disk/database_file.c',
   'local/disk/direct.c',
   'local/disk/disk.c',
   'local/disk/mapping.c',

@@ -1,10 +1,10 @@
 #include "store/files/content.h"
 
-#include "store/records/embedding.h"
 #include "store/format/json/limits.h"
+#include "store/format/json/text.h"
 #include "store/format/metadata.h"
 #include "store/format/name.h"
-#include "store/format/json/text.h"
+#include "store/records/embedding.h"
 
 #include <sys/xattr.h>
 
@@ -30,7 +30,7 @@ static int start_draft(struct content *content, const struct place *place, enum 
 		       bool *unchanged, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	struct record *record = &content->draft.record;
 	int rc = collection_read(place->collection, &reader, err);
 
@@ -40,7 +40,7 @@ static int start_draft(struct content *content, const struct place *place, enum 
 		return rc;
 	if (record->id.data && !content->is_renamed && name_is_shortened(place->path))
 		buffer_finish(&file.id);
-	if ((rc = place_settle_id(place, buffer_span(&record->id), &file, err)) < 0)
+	if ((rc = place_require_id(place, buffer_span(&record->id), &file, err)) < 0)
 		return rc;
 	if (kind == KIND_DOCUMENT && file.kind == KIND_DOCUMENT && file.exists &&
 	    file.attrs.size == content->bytes.size) {
@@ -81,11 +81,11 @@ int content_prepare(struct content *content, const struct place *place, const st
 
 /* A document keeps its record's metadata and URI; a new `f` takes those of `f~`, for editors. */
 static int inherit(struct content *content, struct db *db, const struct place *place,
-		   const struct file *file, struct error *err)
+		   const struct resolved_file *file, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer id = {0};
 	struct record *record = &content->draft.record;
-	struct stored source = file->stored;
+	struct record_row source = file->stored;
 	int rc = file->has_record;
 
 	/* The id that the name stands for may have changed since the draft was prepared. */
@@ -104,13 +104,13 @@ static int inherit(struct content *content, struct db *db, const struct place *p
 	return draft_measure(&content->draft, err);
 }
 
-static int store_record(struct content *content, struct txn *txn, struct touch *touch,
-			const struct place *place, const struct file *file, struct attrs *attrs,
-			struct error *err)
+static int store_record(struct content *content, struct txn *txn, struct txn_collection *pending,
+			const struct place *place, const struct resolved_file *file,
+			struct attrs *attrs, struct error *err)
 {
 	int rc = file->kind == KIND_DOCUMENT ? inherit(content, txn->db, place, file, err) : 0;
 
-	if (rc < 0 || (rc = draft_put(txn, touch, &content->draft,
+	if (rc < 0 || (rc = draft_put(txn, pending, &content->draft,
 				      file->has_record ? &file->stored : NULL, attrs, err)) < 0)
 		return rc;
 	if (file->kind == KIND_DOCUMENT)
@@ -118,33 +118,33 @@ static int store_record(struct content *content, struct txn *txn, struct touch *
 	return 0;
 }
 
-static int store_settings(struct span json, struct txn *txn, struct touch *touch,
+static int store_settings(struct span json, struct txn *txn, struct txn_collection *pending,
 			  struct attrs *attrs, struct error *err)
 {
-	const struct settings *old = &touch->collection->settings;
-	struct settings *settings = touch_edit_settings(touch);
+	const struct settings *old = &pending->collection->settings;
+	struct settings *settings = txn_edit_settings(pending);
 	int rc = settings ? settings_apply(settings, json, err) : error_nomem(err);
 
 	if (rc < 0)
 		return rc;
-	if (touch->tally.records && !settings->dimension)
+	if (pending->counts.records && !settings->dimension)
 		settings->dimension = old->dimension;
-	if (touch->tally.vectors && settings->dimension != old->dimension)
+	if (pending->counts.vectors && settings->dimension != old->dimension)
 		return error_set(
 			err, EINVAL,
 			"\"dimension\" is %zu and cannot change while there are records; use a new collection",
 			old->dimension);
-	if (touch->tally.records && old->embedder[0] &&
+	if (pending->counts.records && old->embedder[0] &&
 	    strcmp(old->embedder, settings->embedder) != 0)
 		return error_set(
 			err, EINVAL,
 			"\"embedder\" is %s and cannot change while there are records; use a new collection",
 			old->embedder);
-	return txn_save_settings(txn, touch, attrs, err);
+	return txn_save_settings(txn, pending, attrs, err);
 }
 
 static int store_scratch(const struct content *content, struct txn *txn, const struct place *place,
-			 const struct file *file, struct attrs *attrs, struct error *err)
+			 const struct resolved_file *file, struct attrs *attrs, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer kept = {0};
 	int rc = file->exists ? entry_read(txn->db, file->attrs.ino, NULL, &kept, err) : 0;
@@ -159,14 +159,14 @@ static int store_scratch(const struct content *content, struct txn *txn, const s
 			 content->metadata.data ? content->metadata : buffer_span(&kept), err);
 }
 
-int content_store(struct content *content, struct txn *txn, struct touch *touch,
-		  const struct place *place, const struct file *file, struct attrs *attrs,
+int content_store(struct content *content, struct txn *txn, struct txn_collection *pending,
+		  const struct place *place, const struct resolved_file *file, struct attrs *attrs,
 		  struct error *err)
 {
 	if (kind_is_record(file->kind))
-		return store_record(content, txn, touch, place, file, attrs, err);
+		return store_record(content, txn, pending, place, file, attrs, err);
 	if (file->kind == KIND_SETTINGS)
-		return store_settings(content->bytes, txn, touch, attrs, err);
+		return store_settings(content->bytes, txn, pending, attrs, err);
 	if (file->kind == KIND_SCRATCH)
 		return store_scratch(content, txn, place, file, attrs, err);
 	return error_set(err, EISDIR, "a folder has that name");
@@ -192,12 +192,12 @@ int file_write(const struct place *place, struct file_write *write, struct error
 	CLEANUP(content_finish)
 	struct content content = {.bytes = write->content, .metadata = write->metadata};
 	CLEANUP(txn_finish) struct txn txn = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	struct attrs attrs = write->attrs;
-	struct touch *touch;
+	struct txn_collection *pending;
 	int rc = content_prepare(&content, place, write->cancel, err);
 
-	if (rc < 0 || (rc = txn_begin_in(&txn, place->collection, TXN_GROW, &touch, err)) < 0 ||
+	if (rc < 0 || (rc = txn_begin_in(&txn, place->collection, TXN_GROW, &pending, err)) < 0 ||
 	    (rc = place_resolve(txn.db, place, &file, err)) < 0)
 		return rc;
 	if (file.exists || file.has_record) {
@@ -206,7 +206,7 @@ int file_write(const struct place *place, struct file_write *write, struct error
 	} else if ((rc = claim_ino(&txn, place, &attrs.ino, err)) < 0) {
 		return rc;
 	}
-	if ((rc = content_store(&content, &txn, touch, place, &file, &attrs, err)) < 0 ||
+	if ((rc = content_store(&content, &txn, pending, place, &file, &attrs, err)) < 0 ||
 	    (!file.exists && (rc = place_touch_parent(&txn, place, err)) < 0) ||
 	    (rc = txn_commit(&txn, err)) < 0)
 		return rc;
@@ -239,11 +239,11 @@ int file_set_metadata(const struct place *place, const char *key, struct span va
 		      struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	CLEANUP(draft_finish) struct draft draft = {0};
 	struct buffer *metadata = &draft.record.metadata;
-	struct touch *touch;
-	int rc = txn_begin_in(&txn, place->collection, TXN_GROW, &touch, err);
+	struct txn_collection *pending;
+	int rc = txn_begin_in(&txn, place->collection, TXN_GROW, &pending, err);
 
 	if (rc < 0 || (rc = place_find(txn.db, place, &file, err)) < 0)
 		return rc;
@@ -259,7 +259,7 @@ int file_set_metadata(const struct place *place, const char *key, struct span va
 		   (rc = draft_is_stored(txn.db, &draft, &file.stored, err)) == 0) {
 		/* The record's file changes, so the time moves, for the document too. */
 		file.attrs.mtime = time_now();
-		rc = draft_put(&txn, touch, &draft, &file.stored, &file.attrs, err);
+		rc = draft_put(&txn, pending, &draft, &file.stored, &file.attrs, err);
 	}
 	return rc < 0 ? rc : txn_commit(&txn, err);
 }

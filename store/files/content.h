@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "store/local/write/record_changes.h"
 #include "store/files/places.h"
+#include "store/local/write/record_changes.h"
 
 /* Starts as {0}. The spans are borrowed. */
 struct content {
@@ -25,6 +25,6 @@ int content_prepare(struct content *content, const struct place *place, const st
  * Stores it at `file`, just resolved in the transaction, under the inode number, owner, mode and
  * mtime in `attrs`, and fills in the rest of those.
  */
-int content_store(struct content *content, struct txn *txn, struct touch *touch,
-		  const struct place *place, const struct file *file, struct attrs *attrs,
+int content_store(struct content *content, struct txn *txn, struct txn_collection *pending,
+		  const struct place *place, const struct resolved_file *file, struct attrs *attrs,
 		  struct error *err);

@@ -1,8 +1,8 @@
 /* The catalogue: the root, tenants, databases and collections. */
-#include "store/local/write/txn.h"
 #include "store/format/name.h"
 #include "store/local/sql/entries.h"
 #include "store/local/upkeep/purge.h"
+#include "store/local/write/txn.h"
 
 #include <stdio.h>
 #include <uuid/uuid.h>
@@ -167,16 +167,16 @@ int directory_make(struct store *store, uint64_t parent, const char *name, uint3
 static int remove_collection(struct txn *txn, uint64_t ino, struct error *err)
 {
 	CLEANUP(collection_release_pointer) struct collection *collection = NULL;
-	struct touch *touch;
+	struct txn_collection *pending;
 	int rc = collection_open(txn->store, ino, &collection, err);
 
-	if (rc < 0 || (rc = txn_touch(txn, collection, &touch, err)) < 0)
+	if (rc < 0 || (rc = txn_join(txn, collection, &pending, err)) < 0)
 		return rc;
-	if (touch->tally.records)
+	if (pending->counts.records)
 		return error_set(err, ENOTEMPTY,
 				 "the collection has %llu records; remove it with rm -r",
-				 (unsigned long long)touch->tally.records);
-	touch->removed = true;
+				 (unsigned long long)pending->counts.records);
+	pending->removed = true;
 	if ((rc = sql_run(txn->db, err, "DELETE FROM log WHERE collection = ?", INT(ino))) < 0 ||
 	    (rc = sql_run(txn->db, err, "DELETE FROM entries WHERE parent = ?", INT(ino))) < 0)
 		return rc;

@@ -1,9 +1,9 @@
 /* Reading, removing and setting the attributes of files and folders. */
-#include "store/local/write/record_changes.h"
 #include "store/files/paths.h"
 #include "store/files/places.h"
+#include "store/local/write/record_changes.h"
 
-static int find(const struct place *place, struct reader *reader, struct file *file,
+static int find(const struct place *place, struct reader *reader, struct resolved_file *file,
 		struct error *err)
 {
 	int rc = collection_read(place->collection, reader, err);
@@ -14,7 +14,7 @@ static int find(const struct place *place, struct reader *reader, struct file *f
 int file_stat(const struct place *place, enum kind *kind, struct attrs *attrs, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	int rc = find(place, &reader, &file, err);
 
 	if (rc < 0)
@@ -27,7 +27,7 @@ int file_stat(const struct place *place, enum kind *kind, struct attrs *attrs, s
 int file_is_alias(const struct place *place, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	int rc = find(place, &reader, &file, err);
 
 	if (rc < 0)
@@ -38,7 +38,7 @@ int file_is_alias(const struct place *place, struct error *err)
 int file_read(const struct place *place, struct buffer *out, struct attrs *attrs, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	CLEANUP(record_finish) struct record record = {0};
 	int rc = find(place, &reader, &file, err);
 
@@ -66,7 +66,7 @@ int file_read(const struct place *place, struct buffer *out, struct attrs *attrs
 int file_read_metadata(const struct place *place, struct buffer *out, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	CLEANUP(record_finish) struct record record = {0};
 	int rc = find(place, &reader, &file, err);
 
@@ -79,8 +79,8 @@ int file_read_metadata(const struct place *place, struct buffer *out, struct err
 	return buffer_check(out, err);
 }
 
-static int check_removable(struct db *db, const struct place *place, const struct file *file,
-			   bool as_folder, struct error *err)
+static int check_removable(struct db *db, const struct place *place,
+			   const struct resolved_file *file, bool as_folder, struct error *err)
 {
 	if (!as_folder && (kind_is_record(file->kind) || file->kind == KIND_SCRATCH))
 		return 0;
@@ -97,15 +97,15 @@ static int check_removable(struct db *db, const struct place *place, const struc
 static int remove_once(const struct place *place, bool as_folder, struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
-	CLEANUP(file_finish) struct file file = {0};
-	struct touch *touch;
-	int rc = txn_begin_in(&txn, place->collection, TXN_SHRINK, &touch, err);
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
+	struct txn_collection *pending;
+	int rc = txn_begin_in(&txn, place->collection, TXN_SHRINK, &pending, err);
 
 	if (rc < 0 || (rc = place_find(txn.db, place, &file, err)) < 0 ||
 	    (rc = check_removable(txn.db, place, &file, as_folder, err)) < 0 ||
 	    (rc = place_keep_parents(&txn, place, err)) < 0)
 		return rc;
-	rc = kind_is_record(file.kind) ? stored_remove(&txn, touch, &file.stored, err)
+	rc = kind_is_record(file.kind) ? stored_remove(&txn, pending, &file.stored, err)
 				       : entry_delete(txn.db, file.attrs.ino, err);
 	if (rc < 0 || (rc = place_touch_parent(&txn, place, err)) < 0)
 		return rc;
@@ -132,9 +132,9 @@ int folder_remove(const struct place *place, struct error *err)
 int folder_make(const struct place *place, struct attrs *attrs, struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
-	CLEANUP(file_finish) struct file file = {0};
-	struct touch *touch;
-	int rc = txn_begin_in(&txn, place->collection, TXN_GROW, &touch, err);
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
+	struct txn_collection *pending;
+	int rc = txn_begin_in(&txn, place->collection, TXN_GROW, &pending, err);
 
 	if (rc < 0 || (rc = place_resolve(txn.db, place, &file, err)) < 0)
 		return rc;
@@ -156,9 +156,9 @@ int file_set_attrs(const struct place *place, unsigned which, struct attrs *attr
 		   struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
-	CLEANUP(file_finish) struct file file = {0};
-	struct touch *touch;
-	int rc = txn_begin_in(&txn, place->collection, TXN_SHRINK, &touch, err);
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
+	struct txn_collection *pending;
+	int rc = txn_begin_in(&txn, place->collection, TXN_SHRINK, &pending, err);
 
 	if (rc < 0 || (rc = place_find(txn.db, place, &file, err)) < 0)
 		return rc;

@@ -304,7 +304,7 @@ static int scan_collected_names(struct scan *scan, struct error *err)
 
 	for (size_t i = first_name_after(listing, key_text(scan, KEY_NAME));
 	     rc == 0 && i < listing->name_count; i++) {
-		CLEANUP(file_finish) struct file file = {0};
+		CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 		const char *name = listing->sorted[i];
 
 		if (i > 0 && strcmp(name, listing->sorted[i - 1]) == 0)

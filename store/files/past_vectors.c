@@ -39,7 +39,7 @@ static struct hash_pair hash_record(uint64_t collection, struct span id,
 				  XXH3_64bits(record->document.data, record->document.size)};
 }
 
-void past_vectors_add(struct past_vectors *past, const struct stored *stored,
+void past_vectors_add(struct past_vectors *past, const struct record_row *stored,
 		      const struct record *record)
 {
 	if (!record->document.data || record->vector_count == 0)

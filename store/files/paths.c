@@ -1,10 +1,10 @@
 #include "store/files/paths.h"
 
-#include "store/local/state/state.h"
 #include "store/format/json/limits.h"
 #include "store/format/name.h"
 #include "store/local/sql/entries.h"
 #include "store/local/sql/records.h"
+#include "store/local/state/state.h"
 
 #include <assert.h>
 
@@ -62,7 +62,7 @@ int path_check(const char *path, struct error *err)
 
 static int has_document(struct db *db, uint64_t collection, struct span id, struct error *err)
 {
-	struct stored stored;
+	struct record_row stored;
 	int rc = record_find(db, collection, id, &stored, err);
 
 	return rc <= 0 ? rc : stored.document_size >= 0;
@@ -204,14 +204,14 @@ static int walk_documents(struct db *db, uint64_t collection, struct span prefix
 		return error_nomem(err);
 
 	SQL(sql, db,
-	    "SELECT " STORED_HEADER_COLUMNS " FROM records"
+	    "SELECT " RECORD_ROW_HEADER_COLUMNS " FROM records"
 	    " WHERE collection = ? AND id > ? AND id < ? ORDER BY id",
 	    INT(collection), BLOB(buffer_span(&after)), BLOB(buffer_span(&bound)));
 	for (int count = 0; count < RECORDS_PER_WALK; count++) {
 		if ((rc = sql_step(&sql, err)) <= 0)
 			return rc;
 
-		struct stored stored = stored_header_from_row(&sql);
+		struct record_row stored = record_row_read_header(&sql);
 		walk->records_seen++;
 		if (stored.document_size < 0 && !stored.is_damaged)
 			continue;

@@ -10,10 +10,10 @@ const char *const collection_links[] = {
 	"export", "stats.json", "errors",    "ctl",    "README",  NULL,
 };
 
-void file_finish(struct file *file)
+void resolved_file_finish(struct resolved_file *file)
 {
 	buffer_finish(&file->id);
-	*file = (struct file){0};
+	*file = (struct resolved_file){0};
 }
 
 struct address place_address(const struct place *place)
@@ -64,7 +64,8 @@ int folder_check_name(const struct place *place, struct error *err)
 	return file_classify(place, &kind, err);
 }
 
-static int find_entry(struct db *db, struct address address, struct file *file, struct error *err)
+static int find_entry(struct db *db, struct address address, struct resolved_file *file,
+		      struct error *err)
 {
 	struct entry entry;
 	int rc = entry_find(db, address, &entry, err);
@@ -84,7 +85,7 @@ static struct address records_address(const struct place *place)
 
 /* With `as_record_name`, the path is read as a name in records/ would be. */
 static int find_record(struct db *db, const struct place *place, bool as_record_name,
-		       struct file *file, struct error *err)
+		       struct resolved_file *file, struct error *err)
 {
 	uint64_t collection = place->collection->ino;
 	int rc;
@@ -108,7 +109,7 @@ static int find_record(struct db *db, const struct place *place, bool as_record_
 }
 
 /* A folder that was never made has the attributes of records/. */
-static int find_folder(struct db *db, const struct place *place, struct file *file,
+static int find_folder(struct db *db, const struct place *place, struct resolved_file *file,
 		       struct error *err)
 {
 	int rc = find_entry(db, place_address(place), file, err);
@@ -125,7 +126,8 @@ static int find_folder(struct db *db, const struct place *place, struct file *fi
 	return 0;
 }
 
-int place_resolve(struct db *db, const struct place *place, struct file *file, struct error *err)
+int place_resolve(struct db *db, const struct place *place, struct resolved_file *file,
+		  struct error *err)
 {
 	int rc;
 
@@ -147,7 +149,8 @@ int place_resolve(struct db *db, const struct place *place, struct file *file, s
 	return rc < 0 ? rc : 0;
 }
 
-int place_find(struct db *db, const struct place *place, struct file *file, struct error *err)
+int place_find(struct db *db, const struct place *place, struct resolved_file *file,
+	       struct error *err)
 {
 	int rc = place_resolve(db, place, file, err);
 
@@ -161,7 +164,8 @@ int place_find(struct db *db, const struct place *place, struct file *file, stru
 	return rc;
 }
 
-int place_recall_id(struct db *db, const struct place *place, struct file *file, struct error *err)
+int place_recall_id(struct db *db, const struct place *place, struct resolved_file *file,
+		    struct error *err)
 {
 	char name[NAME_SIZE];
 	int rc;
@@ -181,8 +185,8 @@ int place_recall_id(struct db *db, const struct place *place, struct file *file,
 	return rc;
 }
 
-int place_settle_id(const struct place *place, struct span content, struct file *file,
-		    struct error *err)
+int place_require_id(const struct place *place, struct span content, struct resolved_file *file,
+		     struct error *err)
 {
 	char name[NAME_SIZE];
 
@@ -212,7 +216,7 @@ int place_touch_parent(struct txn *txn, const struct place *place, struct error 
 	return rc <= 0 ? rc : entry_touch(txn->db, &parent, err);
 }
 
-int place_keep_folder(struct txn *txn, const struct place *place, struct file *folder,
+int place_keep_folder(struct txn *txn, const struct place *place, struct resolved_file *folder,
 		      struct error *err)
 {
 	if (!folder->derived)
@@ -233,7 +237,7 @@ int place_keep_parents(struct txn *txn, const struct place *place, struct error 
 	if (path.failed)
 		return error_nomem(err);
 	for (char *slash; rc == 0 && (slash = strrchr(path.data, '/'));) {
-		CLEANUP(file_finish) struct file folder = {0};
+		CLEANUP(resolved_file_finish) struct resolved_file folder = {0};
 		struct place parent = {place->collection, place->area, path.data};
 
 		*slash = '\0';

@@ -1,26 +1,26 @@
 /* Renaming within and between the collections of one store, in one commit. */
-#include "store/records/embedding.h"
 #include "store/files/content.h"
 #include "store/files/paths.h"
 #include "store/format/json/framer.h"
+#include "store/records/embedding.h"
 
 /* A source that changes while it is being embedded is prepared again, this many times. */
 #define TRIES 8
 
 struct move {
 	const struct place *from, *to;
-	struct file source, target;
+	struct resolved_file source, target;
 	struct buffer bytes, metadata; /* of a scratch file that is being committed */
 	struct content content;
 	struct txn txn;
-	struct touch *leaving, *arriving;
+	struct txn_collection *leaving, *arriving;
 };
 
 static void move_finish(struct move *move)
 {
 	txn_finish(&move->txn);
-	file_finish(&move->source);
-	file_finish(&move->target);
+	resolved_file_finish(&move->source);
+	resolved_file_finish(&move->target);
 	buffer_finish(&move->bytes);
 	buffer_finish(&move->metadata);
 	content_finish(&move->content);
@@ -74,8 +74,8 @@ static int check_kinds(const struct move *move, struct error *err)
 /* Returns 1 if there is nothing to do. */
 static int resolve(struct move *move, struct db *db, bool replace, struct error *err)
 {
-	file_finish(&move->source);
-	file_finish(&move->target);
+	resolved_file_finish(&move->source);
+	resolved_file_finish(&move->target);
 
 	int rc = place_find(db, move->from, &move->source, err);
 	if (rc < 0 || (rc = place_resolve(db, move->to, &move->target, err)) < 0)
@@ -128,7 +128,8 @@ static int load_record(struct move *move, struct db *db, struct error *err)
 	int rc = draft_load(draft, db, &move->source.stored, err);
 
 	if (rc < 0 || (rc = place_recall_id(db, move->to, &move->target, err)) < 0 ||
-	    (rc = place_settle_id(move->to, buffer_span(&move->source.id), &move->target, err)) < 0)
+	    (rc = place_require_id(move->to, buffer_span(&move->source.id), &move->target, err)) <
+		    0)
 		return rc;
 	buffer_set(&draft->record.id, buffer_span(&move->target.id));
 	return buffer_check(&draft->record.id, err);
@@ -166,7 +167,7 @@ static int carry_embedder(const struct move *move, struct draft *draft, struct e
 
 	if (strcmp(old, new) == 0 || draft->record.vector_count == 0)
 		return 0;
-	if (new[0] || move->arriving->tally.vectors)
+	if (new[0] || move->arriving->counts.vectors)
 		return error_set(
 			err, EINVAL,
 			"the collections have different embedders (%s and %s), whose vectors cannot be compared",
@@ -176,8 +177,8 @@ static int carry_embedder(const struct move *move, struct draft *draft, struct e
 }
 
 /* A rename over a document keeps the target's metadata, and its URI, where the source has none. */
-static int keep_target_metadata(struct db *db, const struct file *target, struct record *record,
-				struct error *err)
+static int keep_target_metadata(struct db *db, const struct resolved_file *target,
+				struct record *record, struct error *err)
 {
 	unsigned parts =
 		(record->metadata.data ? 0 : LOAD_METADATA) | (record->uri.data ? 0 : LOAD_URI);
@@ -187,8 +188,8 @@ static int keep_target_metadata(struct db *db, const struct file *target, struct
 	return record_load(db, &target->stored, parts, record, NULL, err);
 }
 
-static int move_record(struct move *move, const struct file *source, const struct file *target,
-		       struct draft *draft, struct error *err)
+static int move_record(struct move *move, const struct resolved_file *source,
+		       const struct resolved_file *target, struct draft *draft, struct error *err)
 {
 	struct attrs attrs = source->attrs;
 	int rc = carry_embedder(move, draft, err);
@@ -223,8 +224,8 @@ static int move_entry(struct move *move, uint64_t ino, const struct place *to, s
 static int move_below(struct move *move, const char *path, uint64_t ino, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer new_path = {0};
-	CLEANUP(file_finish) struct file source = {0};
-	CLEANUP(file_finish) struct file target = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file source = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file target = {0};
 	CLEANUP(draft_finish) struct draft draft = {0};
 	struct db *db = move->txn.db;
 
@@ -303,7 +304,7 @@ static int commit(struct move *move, bool replace, struct error *err)
 	enum kind target_kind = move->target.kind;
 	int rc = txn_begin_in(txn, move->from->collection, TXN_GROW, &move->leaving, err);
 
-	if (rc < 0 || (rc = txn_touch(txn, move->to->collection, &move->arriving, err)) < 0 ||
+	if (rc < 0 || (rc = txn_join(txn, move->to->collection, &move->arriving, err)) < 0 ||
 	    (rc = resolve(move, txn->db, replace, err)) != 0)
 		return rc < 0 ? rc : 0;
 	if (prepared.ino != move->source.attrs.ino || target_kind != move->target.kind ||

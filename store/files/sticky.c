@@ -34,7 +34,7 @@ struct folder_check {
 static int check_below(void *context, const char *path, uint64_t ino, struct error *err)
 {
 	const struct folder_check *check = context;
-	struct stored stored;
+	struct record_row stored;
 	/* The path of a document in a folder is its id. */
 	int rc = ino ? 0 : record_find(check->db, check->collection, span_of(path), &stored, err);
 
@@ -45,7 +45,7 @@ int file_check_sticky(const struct place *place, const struct sticky_user *user,
 		      enum sticky_change change, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(file_finish) struct file file = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 	CLEANUP(walk_finish) struct walk walk = {0};
 	int rc = collection_read(place->collection, &reader, err);
 

@@ -10,7 +10,7 @@
 #define NO_OFFSET SIZE_MAX
 
 /* A record while it is being read. */
-struct draft {
+struct record_parser {
 	struct record *record;
 	struct vectors vectors;
 	bool has_embedding;
@@ -32,94 +32,94 @@ void record_finish(struct record *record)
 static int read_id(struct cursor *cursor, void *target, struct error *err)
 {
 	if (cursor_peek(cursor) == '"' || cursor_at_number(cursor))
-		return cursor_read_id(cursor, &((struct draft *)target)->record->id, err);
+		return cursor_read_id(cursor, &((struct record_parser *)target)->record->id, err);
 	cursor_take(cursor);
 	return 0;
 }
 
 static int read_document(struct cursor *cursor, void *target, struct error *err)
 {
-	return cursor_read_string(cursor, &((struct draft *)target)->record->document, err);
+	return cursor_read_string(cursor, &((struct record_parser *)target)->record->document, err);
 }
 
 static int read_uri(struct cursor *cursor, void *target, struct error *err)
 {
-	return cursor_read_string(cursor, &((struct draft *)target)->record->uri, err);
+	return cursor_read_string(cursor, &((struct record_parser *)target)->record->uri, err);
 }
 
 static int read_metadata(struct cursor *cursor, void *target, struct error *err)
 {
-	return metadata_parse(cursor_take(cursor), &((struct draft *)target)->record->metadata,
-			      err);
+	return metadata_parse(cursor_take(cursor),
+			      &((struct record_parser *)target)->record->metadata, err);
 }
 
 static int read_vector(struct cursor *cursor, void *target, struct error *err)
 {
-	return vectors_read(&((struct draft *)target)->vectors, cursor, err);
+	return vectors_read(&((struct record_parser *)target)->vectors, cursor, err);
 }
 
 static int read_embedding(struct cursor *cursor, void *target, struct error *err)
 {
-	((struct draft *)target)->has_embedding = true;
+	((struct record_parser *)target)->has_embedding = true;
 	return read_vector(cursor, target, err);
 }
 
 static int read_start(struct cursor *cursor, void *target, struct error *err)
 {
-	return cursor_read_count(cursor, INT32_MAX, &((struct draft *)target)->start, err);
+	return cursor_read_count(cursor, INT32_MAX, &((struct record_parser *)target)->start, err);
 }
 
 static int read_end(struct cursor *cursor, void *target, struct error *err)
 {
-	return cursor_read_count(cursor, INT32_MAX, &((struct draft *)target)->end, err);
+	return cursor_read_count(cursor, INT32_MAX, &((struct record_parser *)target)->end, err);
 }
 
-static int read_passage(struct cursor *cursor, struct draft *draft, struct error *err)
+static int read_passage(struct cursor *cursor, struct record_parser *parser, struct error *err)
 {
 	static const struct member members[] = {
 		{.name = "start", .read = read_start},
 		{.name = "end", .read = read_end},
 		{.name = "embedding", .read = read_vector},
 	};
-	size_t vectors_before = draft->vectors.count;
+	size_t vectors_before = parser->vectors.count;
 
-	draft->start = draft->end = NO_OFFSET;
-	int rc = cursor_read_object(cursor, members, COUNT_OF(members), draft, err);
+	parser->start = parser->end = NO_OFFSET;
+	int rc = cursor_read_object(cursor, members, COUNT_OF(members), parser, err);
 	if (rc < 0)
 		return rc;
-	if (draft->start == NO_OFFSET || draft->end == NO_OFFSET ||
-	    draft->vectors.count == vectors_before)
+	if (parser->start == NO_OFFSET || parser->end == NO_OFFSET ||
+	    parser->vectors.count == vectors_before)
 		return error_set(err, EINVAL, "a member is missing; give start, end and embedding");
 
-	struct range range = {(uint32_t)draft->start, (uint32_t)draft->end};
-	buffer_add(&draft->ranges, &range, sizeof(range));
-	return buffer_check(&draft->ranges, err);
+	struct range range = {(uint32_t)parser->start, (uint32_t)parser->end};
+	buffer_add(&parser->ranges, &range, sizeof(range));
+	return buffer_check(&parser->ranges, err);
 }
 
 static int read_passages(struct cursor *cursor, void *target, struct error *err)
 {
-	struct draft *draft = target;
+	struct record_parser *parser = target;
 
 	if (!cursor_accept(cursor, '['))
 		return error_set(err, EINVAL, "expected an array of objects");
-	draft->record->has_passages = true;
+	parser->record->has_passages = true;
 	for (size_t number = 1; cursor_next(cursor); number++)
-		if (read_passage(cursor, draft, err) < 0)
+		if (read_passage(cursor, parser, err) < 0)
 			return error_prefix(err, "passage %zu: ", number);
 	return 0;
 }
 
-static int check_parts(const struct draft *draft, struct error *err)
+static int check_parts(const struct record_parser *parser, struct error *err)
 {
-	const struct record *record = draft->record;
+	const struct record *record = parser->record;
 
-	if (draft->has_embedding && record->has_passages)
+	if (parser->has_embedding && record->has_passages)
 		return error_set(err, EINVAL,
 				 "the record has both embedding and passages; keep one");
 	if (record->has_passages && !record->document.data)
 		return error_set(err, EINVAL,
 				 "the record has passages and no document; give the document too");
-	if (!draft->has_embedding && !record->document.data)
+	if (!parser->has_embedding && !record->document.data)
 		return error_set(
 			err, EINVAL,
 			"the record has nothing to search by; give an embedding or a document");
@@ -136,17 +136,17 @@ int record_parse(struct span json, struct record *record, struct error *err)
 		{.name = "embedding", .read = read_embedding},
 		{.name = "passages", .read = read_passages},
 	};
-	struct draft draft = {.record = record};
+	struct record_parser parser = {.record = record};
 	struct cursor cursor = cursor_of(json);
 	int rc = cursor_peek(&cursor) == '['
-			 ? read_embedding(&cursor, &draft, err)
-			 : cursor_read_object(&cursor, members, COUNT_OF(members), &draft, err);
+			 ? read_embedding(&cursor, &parser, err)
+			 : cursor_read_object(&cursor, members, COUNT_OF(members), &parser, err);
 
-	record->dimension = draft.vectors.dimension;
-	record->vector_count = draft.vectors.count;
-	record->vectors = vectors_release(&draft.vectors);
-	record->passages = (void *)draft.ranges.data;
-	return rc < 0 ? rc : check_parts(&draft, err);
+	record->dimension = parser.vectors.dimension;
+	record->vector_count = parser.vectors.count;
+	record->vectors = vectors_release(&parser.vectors);
+	record->passages = (void *)parser.ranges.data;
+	return rc < 0 ? rc : check_parts(&parser, err);
 }
 
 static bool is_boundary(const struct buffer *document, size_t offset)

@@ -3,9 +3,9 @@
 #include "store/format/json/cursor.h"
 #include "store/format/json/grammar.h"
 #include "store/format/json/json.h"
+#include "store/format/json/tree.h"
 #include "store/format/metadata.h"
 #include "store/format/name.h"
-#include "store/format/json/tree.h"
 
 #include <inttypes.h>
 

@@ -1,12 +1,12 @@
 /* Opening and closing a store. */
 #include "index/embed/embed.h"
-#include "store/local/state/state.h"
-#include "store/local/state/folder_lock.h"
 #include "store/files/past_vectors.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/indexer.h"
-#include "store/local/upkeep/janitor.h"
 #include "store/local/recovery/migration.h"
+#include "store/local/state/folder_lock.h"
+#include "store/local/state/state.h"
+#include "store/local/upkeep/janitor.h"
 #include "store/local/upkeep/snapshot.h"
 
 #include <stdlib.h>
@@ -53,7 +53,7 @@ int store_destroy(struct store *store, struct error *err)
 	int rc = engine_close(store->engine, err);
 	past_vectors_destroy(store->past_vectors);
 	embedders_destroy(store->embedders);
-	ownership_release(store->ownership);
+	folder_lock_release(store->folder_lock);
 	free((char *)store->options.embedder);
 	free(store->path);
 	free(store);
@@ -78,21 +78,21 @@ int store_open(const char *dir, const struct store_options *options, struct stor
 	       struct error *err)
 {
 	struct embedders *embedders = NULL;
-	struct ownership *ownership = NULL;
+	struct folder_lock *folder_lock = NULL;
 	struct store *store;
 	struct error ignored;
 	int rc = simd_init(err);
 
 	if (rc < 0 || (rc = embedders_create(options->embedders, &embedders, err)) < 0 ||
-	    (rc = ownership_take(dir, !options->read_only, options, &ownership, err)) < 0 ||
-	    (!options->read_only && (rc = migration_run(ownership, NULL, NULL, err)) < 0) ||
-	    (rc = store_create(ownership_path(ownership), options, NULL, &store, err)) < 0) {
+	    (rc = folder_lock_acquire(dir, !options->read_only, options, &folder_lock, err)) < 0 ||
+	    (!options->read_only && (rc = migration_run(folder_lock, NULL, NULL, err)) < 0) ||
+	    (rc = store_create(folder_lock_path(folder_lock), options, NULL, &store, err)) < 0) {
 		embedders_destroy(embedders);
-		ownership_release(ownership);
+		folder_lock_release(folder_lock);
 		return rc;
 	}
 	store->embedders = embedders;
-	store->ownership = ownership;
+	store->folder_lock = folder_lock;
 	if ((rc = start(store, err)) < 0) {
 		store_close(store, &ignored);
 		return rc;

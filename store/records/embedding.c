@@ -48,7 +48,7 @@ int collection_embedder(struct collection *collection, bool for_write,
 
 	pthread_rwlock_rdlock(&collection->lock);
 	bool takes_default =
-		for_write && !collection->settings.embedder[0] && collection->tally.vectors == 0;
+		for_write && !collection->settings.embedder[0] && collection->counts.vectors == 0;
 	snprintf(name, EMBEDDER_NAME_SIZE, "%s",
 		 takes_default ? fallback : collection->settings.embedder);
 	pthread_rwlock_unlock(&collection->lock);
@@ -93,7 +93,7 @@ static int load_predecessor(struct job *job, struct span id, struct record *out,
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
 	uint64_t collection = job->collection->ino;
-	struct stored stored;
+	struct record_row stored;
 	int rc = collection_read(job->collection, &reader, err);
 
 	if (rc < 0)
@@ -120,11 +120,12 @@ static int has_twin(struct job *job, const struct record *record, struct error *
 
 	if (rc < 0)
 		return rc;
-	SQL(sql, reader.db, SELECT_STORED "WHERE collection = ? AND vectors = ? AND has_passages",
+	SQL(sql, reader.db,
+	    SELECT_RECORD_ROW "WHERE collection = ? AND vectors = ? AND has_passages",
 	    INT(job->collection->ino), INT(record->vector_count));
 	while ((rc = sql_step(&sql, err)) > 0) {
 		CLEANUP(record_finish) struct record other = {0};
-		struct stored stored = stored_from_row(&sql);
+		struct record_row stored = record_row_read(&sql);
 
 		if ((rc = record_load(reader.db, &stored, LOAD_VECTORS, &other, NULL, err)) < 0)
 			return rc;
@@ -143,11 +144,11 @@ static int find_origin(struct job *job, const struct record *record, struct erro
 
 	if (rc < 0)
 		return rc;
-	SQL(sql, reader.db, SELECT_STORED "WHERE collection = ? AND fingerprint = ? LIMIT ?",
+	SQL(sql, reader.db, SELECT_RECORD_ROW "WHERE collection = ? AND fingerprint = ? LIMIT ?",
 	    INT(job->collection->ino), INT(record_fingerprint(record)), INT(TWINS_COMPARED_MAX));
 	while ((rc = sql_step(&sql, err)) > 0) {
 		CLEANUP(record_finish) struct record twin = {0};
-		struct stored stored = stored_from_row(&sql);
+		struct record_row stored = record_row_read(&sql);
 
 		rc = record_load(reader.db, &stored, LOAD_DOCUMENT, &twin, NULL, err);
 		if (rc < 0 && rc != -EIO)

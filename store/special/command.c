@@ -1,14 +1,14 @@
 /* The commands of `ctl`. */
-#include "store/local/write/record_changes.h"
 #include "store/files/places.h"
 #include "store/files/sticky.h"
 #include "store/format/request.h"
-#include "store/special.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/indexer.h"
 #include "store/local/search/selection.h"
 #include "store/local/upkeep/purge.h"
 #include "store/local/upkeep/vacuum.h"
+#include "store/local/write/record_changes.h"
+#include "store/special.h"
 
 #define DELETES_PER_COMMIT 512
 #define DELETE_BYTES_PER_COMMIT ((uint64_t)8 << 20)
@@ -57,7 +57,7 @@ static int find_matches(struct collection *collection, const struct filter *filt
 
 /* Takes the first of a list of matches. Returns 1 if its record has not been rewritten since. */
 static int take_match(struct db *db, const struct collection *collection, struct span *matches,
-		      struct stored *stored, struct error *err)
+		      struct record_row *stored, struct error *err)
 {
 	struct match match;
 
@@ -80,7 +80,7 @@ static int check_matches(struct collection *collection, struct span matches,
 
 		rc = collection_read(collection, &reader, err);
 		for (int i = 0; rc == 0 && matches.size && i < DELETES_PER_COMMIT; i++) {
-			struct stored stored;
+			struct record_row stored;
 
 			rc = take_match(reader.db, collection, &matches, &stored, err);
 			if (rc > 0)
@@ -98,16 +98,16 @@ static int delete_some(struct collection *collection, struct span *matches, size
 	struct place records = {collection, AREA_RECORDS, ""};
 	struct span rest = *matches;
 	uint64_t bytes = 0;
-	struct touch *touch;
-	int rc = txn_begin_in(&txn, collection, TXN_SHRINK, &touch, err);
+	struct txn_collection *pending;
+	int rc = txn_begin_in(&txn, collection, TXN_SHRINK, &pending, err);
 
 	for (; rc >= 0 && rest.size && most && bytes < DELETE_BYTES_PER_COMMIT; most--) {
-		struct stored stored;
+		struct record_row stored;
 
 		rc = take_match(txn.db, collection, &rest, &stored, err);
 		if (rc > 0) {
 			bytes += stored.attrs.size;
-			rc = stored_remove(&txn, touch, &stored, err);
+			rc = stored_remove(&txn, pending, &stored, err);
 		}
 	}
 	if (rc < 0 || (rc = place_touch_parent(&txn, &records, err)) < 0 ||
@@ -164,10 +164,10 @@ static int run(struct store *store, struct collection *collection, enum command_
 		return rc;
 	switch (verb) {
 	case COMMAND_SYNC:
-		return store_settle(store, err);
+		return local_sync(store, err);
 	case COMMAND_PURGE:
 		rc = run_in_each(store, collection, verb, cancel, err);
-		return rc < 0 ? rc : store_settle(store, err);
+		return rc < 0 ? rc : local_sync(store, err);
 	case COMMAND_VACUUM:
 		return vacuum(store, cancel, err);
 	case COMMAND_REINDEX:

@@ -1,7 +1,7 @@
 /* `export`. It keeps its place by id, so each record is whole, and comes once, under any writes. */
+#include "store/local/sql/records.h"
 #include "store/local/state/state.h"
 #include "store/special.h"
-#include "store/local/sql/records.h"
 
 #include <stdlib.h>
 
@@ -55,15 +55,15 @@ static int advance(struct export *export, uint64_t start, uint64_t end, struct e
 	if (rc < 0 || (rc = buffer_check(&after, err)) < 0)
 		return rc;
 
-	SQL(sql, reader.db, SELECT_STORED "WHERE collection = ? AND id > ? ORDER BY id",
+	SQL(sql, reader.db, SELECT_RECORD_ROW "WHERE collection = ? AND id > ? ORDER BY id",
 	    INT(export->collection->ino), BLOB(buffer_span(&after)));
 	for (int count = 0;
 	     count < RECORDS_PER_READER && export->window_offset + window->size < end; count++) {
 		if ((rc = sql_step(&sql, err)) <= 0)
 			return rc;
 
-		struct stored stored = stored_from_row(&sql);
-		buffer_set(&export->last_id, sql_span(&sql, STORED_ID));
+		struct record_row stored = record_row_read(&sql);
+		buffer_set(&export->last_id, sql_span(&sql, RECORD_ROW_ID));
 		export->records_seen++;
 		if (!stored.is_damaged && window->size == 0 &&
 		    export->window_offset + stored.attrs.size <= start) {
@@ -101,7 +101,7 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 		export_rewind(export);
 	drop_passed(export, offset);
 	if (!export->last_id.data)
-		export->position_at_start = collection_tally(export->collection).log_last;
+		export->position_at_start = collection_get_counts(export->collection).log_last;
 	while (rc > 0 && export->window_offset + window->size < offset + size)
 		rc = advance(export, offset, offset + size, err);
 	if (rc == 0)
@@ -127,5 +127,5 @@ size_t export_memory(const struct export *export)
 
 uint64_t export_size(struct collection *collection)
 {
-	return collection_tally(collection).bytes;
+	return collection_get_counts(collection).bytes;
 }

@@ -1,8 +1,8 @@
 #include "store/special/hit.h"
 
 #include "store/format/json/json.h"
-#include "store/format/name.h"
 #include "store/format/json/text.h"
+#include "store/format/name.h"
 
 #include <float.h>
 #include <math.h>

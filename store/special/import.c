@@ -1,10 +1,10 @@
 /* `import`: records are committed in groups, each before the write that completed it returns. */
-#include "store/records/embedding.h"
 #include "store/files/places.h"
 #include "store/files/sticky.h"
 #include "store/format/json/framer.h"
-#include "store/special.h"
 #include "store/local/cache/indexer.h"
+#include "store/records/embedding.h"
+#include "store/special.h"
 
 #include <stdlib.h>
 
@@ -68,10 +68,10 @@ void import_destroy(struct import *import)
 }
 
 /* Returns 1 if the record is new. One that is there already keeps its time. */
-static int put(struct import *import, struct txn *txn, struct touch *touch,
+static int put(struct import *import, struct txn *txn, struct txn_collection *pending,
 	       const struct draft *draft, struct error *err)
 {
-	struct stored old;
+	struct record_row old;
 	int found = record_find(txn->db, import->collection->ino, buffer_span(&draft->record.id),
 				&old, err);
 	int rc = found > 0 ? draft_is_stored(txn->db, draft, &old, err) : found;
@@ -83,15 +83,16 @@ static int put(struct import *import, struct txn *txn, struct touch *touch,
 	if (!found)
 		attrs.ino = store_reserve_ino(txn->store);
 	attrs.mtime = time_now();
-	rc = draft_put(txn, touch, draft, found ? &old : NULL, &attrs, err);
+	rc = draft_put(txn, pending, draft, found ? &old : NULL, &attrs, err);
 	return rc < 0 ? rc : !found;
 }
 
-static int check_draft(const struct import *import, struct db *db, const struct touch *touch,
-		       const struct draft *draft, struct error *err)
+static int check_draft(const struct import *import, struct db *db,
+		       const struct txn_collection *pending, const struct draft *draft,
+		       struct error *err)
 {
-	struct stored old;
-	int rc = draft_check_fit(touch, draft, err);
+	struct record_row old;
+	int rc = draft_check_fit(pending, draft, err);
 
 	if (rc < 0 || !import->user)
 		return rc;
@@ -107,16 +108,16 @@ static int commit(struct import *import, const struct draft *drafts, size_t *cou
 	struct place records = {import->collection, AREA_RECORDS, ""};
 	size_t wanted = *count;
 	size_t done = 0;
-	struct touch *touch;
+	struct txn_collection *pending;
 	struct error misfit = {0};
 	bool added = false;
-	int rc = txn_begin_in(&txn, import->collection, TXN_GROW, &touch, err);
+	int rc = txn_begin_in(&txn, import->collection, TXN_GROW, &pending, err);
 
 	*count = 0;
 	for (; rc >= 0 && done < wanted &&
-	       check_draft(import, txn.db, touch, &drafts[done], &misfit) == 0;
+	       check_draft(import, txn.db, pending, &drafts[done], &misfit) == 0;
 	     done++)
-		added |= (rc = put(import, &txn, touch, &drafts[done], err)) > 0;
+		added |= (rc = put(import, &txn, pending, &drafts[done], err)) > 0;
 	if (rc < 0 || (added && (rc = place_touch_parent(&txn, &records, err)) < 0) ||
 	    (rc = txn_commit(&txn, err)) < 0)
 		return rc;

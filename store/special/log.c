@@ -1,7 +1,7 @@
 /* The log as files. An entry holds no copy of its record, which is looked up as it is read. */
-#include "store/local/write/txn.h"
 #include "store/format/json/json.h"
 #include "store/format/json/text.h"
+#include "store/local/write/txn.h"
 #include "store/special.h"
 
 #include <stdio.h>
@@ -25,7 +25,7 @@ static int render(const struct collection *collection, const struct sql *row, bo
 	static const char *const op_names[] = {"add", "update", "delete"};
 	size_t start = out->size;
 	struct log_row entry;
-	struct stored stored;
+	struct record_row stored;
 	int rc = log_row_read(row, &entry, err);
 	uint64_t seq = entry.seq;
 	enum log_op op = entry.op;
@@ -60,7 +60,7 @@ int log_list(struct collection *collection, uint64_t after, item_visitor visit, 
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
 	CLEANUP(buffer_finish) struct buffer text = {0};
-	uint64_t first = collection_tally(collection).log_first;
+	uint64_t first = collection_get_counts(collection).log_first;
 	char name[NAME_BYTES];
 	int rc = collection_read(collection, &reader, err);
 
@@ -97,7 +97,7 @@ int log_read(struct collection *collection, const char *name, struct buffer *out
 	char canonical[NAME_BYTES];
 
 	snprintf(canonical, sizeof(canonical), NAME_FORMAT, seq);
-	if (strcmp(name, canonical) != 0 || seq < collection_tally(collection).log_first)
+	if (strcmp(name, canonical) != 0 || seq < collection_get_counts(collection).log_first)
 		return no_such_entry(err);
 
 	int rc = collection_read(collection, &reader, err);

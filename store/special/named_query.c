@@ -1,8 +1,8 @@
 /* The queries that are asked by a file's name: search/WORDS and similar/ID. */
 #include "store/format/name.h"
-#include "store/special.h"
 #include "store/local/search/batch.h"
 #include "store/local/search/search.h"
+#include "store/special.h"
 
 static int answer_in_tsv(struct collection *collection, enum request_subject subject,
 			 struct span text, const struct cancel *cancel, struct buffer *out,
@@ -36,7 +36,7 @@ int query_similar(struct collection *collection, const char *name, const struct 
 {
 	CLEANUP(buffer_finish) struct buffer id = {0};
 	struct reader reader = {0};
-	struct stored stored;
+	struct record_row stored;
 	int rc = collection_read(collection, &reader, err);
 
 	if (rc == 0 && name[0] != '.')

@@ -1,10 +1,10 @@
 /* The requests written to `query`: checked as they come, and kept until the first read. */
-#include "store/records/embedding.h"
 #include "store/format/json/limits.h"
-#include "store/special.h"
-#include "store/special/parse_ahead.h"
 #include "store/local/search/batch.h"
 #include "store/local/search/search.h"
+#include "store/records/embedding.h"
+#include "store/special.h"
+#include "store/special/parse_ahead.h"
 
 #include <stdlib.h>
 
@@ -62,7 +62,7 @@ static int check_likes(struct collection *collection, const struct request *requ
 		       struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	struct stored stored;
+	struct record_row stored;
 	int rc = collection_read(collection, &reader, err);
 
 	for (size_t i = 0; rc == 0 && i < request->count; i++)

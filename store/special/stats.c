@@ -1,21 +1,21 @@
 /* stats.json, for a collection and for the store. */
-#include "store/special.h"
 #include "store/local/cache/cache.h"
 #include "store/local/cache/index_file.h"
+#include "store/special.h"
 
 static void add_count(struct buffer *out, const char *name, uint64_t count)
 {
 	buffer_printf(out, "\"%s\":%llu,", name, (unsigned long long)count);
 }
 
-static uint64_t log_entries(const struct tally *tally)
+static uint64_t log_entries(const struct collection_counts *counts)
 {
-	return tally->log_last + 1 - tally->log_first;
+	return counts->log_last + 1 - counts->log_first;
 }
 
 static void add_index_state(const struct collection *collection, struct buffer *out)
 {
-	const struct cache *cache = collection->cache;
+	const struct search_cache *cache = collection->cache;
 	bool full = cache_is_full(cache, false);
 	uint64_t backlog = full && cache->index ? hnsw_backlog(cache->index) : 0;
 	const char *state = backlog ? "building" : "ready";
@@ -23,7 +23,7 @@ static void add_index_state(const struct collection *collection, struct buffer *
 	/* A write to an index that is not in memory has it loaded. */
 	if (!full && (cache || collection->queued)) {
 		state = "loading";
-		backlog = collection->tally.vectors;
+		backlog = collection->counts.vectors;
 	} else if (!full) {
 		state = "unloaded";
 	}
@@ -34,23 +34,23 @@ static void add_index_state(const struct collection *collection, struct buffer *
 
 static int render_collection(struct collection *collection, struct buffer *out, struct error *err)
 {
-	const struct tally *tally = &collection->tally;
+	const struct collection_counts *counts = &collection->counts;
 	int rc = collection_check_present(collection, err);
 
 	if (rc < 0)
 		return rc;
 	pthread_rwlock_rdlock(&collection->lock);
 	buffer_printf(out, "\"uuid\":\"%s\",", collection->uuid);
-	add_count(out, "records", tally->records);
+	add_count(out, "records", counts->records);
 	if (collection->settings.dimension)
 		add_count(out, "dimension", collection->settings.dimension);
 	else
 		buffer_add_text(out, "\"dimension\":null,");
-	add_count(out, "vectors", tally->vectors);
-	add_count(out, "export_bytes", tally->bytes);
-	add_count(out, "wal_entries", log_entries(tally));
-	add_count(out, "wal_first", tally->log_first);
-	add_count(out, "wal_last", tally->log_last);
+	add_count(out, "vectors", counts->vectors);
+	add_count(out, "export_bytes", counts->bytes);
+	add_count(out, "wal_entries", log_entries(counts));
+	add_count(out, "wal_first", counts->log_first);
+	add_count(out, "wal_last", counts->log_last);
 	add_index_state(collection, out);
 	pthread_rwlock_unlock(&collection->lock);
 	add_count(out, "index_file_bytes", index_file_size(collection));
@@ -101,8 +101,8 @@ static int add_totals(struct store *store, struct buffer *out, struct error *err
 		struct collection *collection = set.items[i];
 
 		pthread_rwlock_rdlock(&collection->lock);
-		records += collection->tally.records;
-		entries += log_entries(&collection->tally);
+		records += collection->counts.records;
+		entries += log_entries(&collection->counts);
 		memory += cache_memory(collection->cache);
 		loaded += collection->cache != NULL;
 		pthread_rwlock_unlock(&collection->lock);

@@ -1,8 +1,8 @@
 /* The input is a filter, a line break and metadata. The facets must agree with filter_match. */
 #include "tests/fuzz/forms.h"
 
-#include "store/local/cache/facets.h"
 #include "store/format/metadata.h"
+#include "store/local/cache/facets.h"
 
 static void check(struct span where, struct span where_document, struct span metadata)
 {

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(buffer_finish) struct buffer file = {0};
-	struct cache *cache = calloc(1, sizeof(*cache));
+	struct search_cache *cache = calloc(1, sizeof(*cache));
 	uint64_t stated_size = size;
 	struct error err;
 

@@ -1,8 +1,8 @@
 /* The input, taken as an id and as a name, maps there and back. */
 #include "tests/fuzz/forms.h"
 
-#include "store/format/name.h"
 #include "store/format/json/text.h"
+#include "store/format/name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -4,17 +4,17 @@
 
 #include <stdlib.h>
 
-struct cache *cache_acquire(struct collection *collection)
+struct search_cache *cache_acquire(struct collection *collection)
 {
 	pthread_rwlock_rdlock(&collection->lock);
-	struct cache *cache = collection->cache;
+	struct search_cache *cache = collection->cache;
 	if (cache)
 		cache->references++;
 	pthread_rwlock_unlock(&collection->lock);
 	return cache;
 }
 
-void cache_release(struct cache *cache)
+void cache_release(struct search_cache *cache)
 {
 	if (!cache || --cache->references > 0)
 		return;
@@ -24,12 +24,12 @@ void cache_release(struct cache *cache)
 	free(cache);
 }
 
-void cache_release_pointer(struct cache **cache)
+void cache_release_pointer(struct search_cache **cache)
 {
 	cache_release(*cache);
 }
 
-size_t cache_memory(const struct cache *cache)
+size_t cache_memory(const struct search_cache *cache)
 {
 	if (!cache)
 		return 0;
@@ -38,13 +38,13 @@ size_t cache_memory(const struct cache *cache)
 	       (cache->facets ? facets_memory(cache->facets) : 0);
 }
 
-bool cache_is_full(const struct cache *cache, bool with_facets)
+bool cache_is_full(const struct search_cache *cache, bool with_facets)
 {
 	return cache && cache->loaded_ino == ALL_LOADED &&
 	       (!with_facets || cache->faceted_rows == NO_ROW);
 }
 
-bool cache_has_work(const struct cache *cache, size_t backlog)
+bool cache_has_work(const struct search_cache *cache, size_t backlog)
 {
 	return cache->index &&
 	       (hnsw_backlog(cache->index) > backlog || hnsw_needs_rebuild(cache->index));
@@ -58,47 +58,50 @@ void cache_drop(struct collection *collection)
 	collection->cache = NULL;
 }
 
-static int follow(struct cache *cache, const struct edit *edit, struct db *db, struct error *err)
+static int follow(struct search_cache *cache, const struct record_change *change, struct db *db,
+		  struct error *err)
 {
 	/* A later edit of the same commit may have replaced this version, and will add its own. */
-	SQL(sql, db, SELECT_CACHED "WHERE key = ? AND version = ?", INT(edit->key),
-	    INT(edit->version));
-	int adds = edit->version && edit->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
-	uint32_t row = edit->old_version ? rows_lookup(&cache->rows, edit->old_version) : NO_ROW;
+	SQL(sql, db, SELECT_CACHED "WHERE key = ? AND version = ?", INT(change->key),
+	    INT(change->version));
+	int adds = change->version && change->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
+	uint32_t row =
+		change->old_version ? rows_lookup(&cache->rows, change->old_version) : NO_ROW;
 	int rc = 0;
 
 	if (adds < 0)
 		return adds;
 	if (row == NO_ROW || !row_is_filled(&cache->rows, row))
-		return adds ? intake_record(cache, &sql, NULL, err) : 0;
-	if (edit->version == edit->old_version) {
-		cache->rows.items[row].key = edit->key;
+		return adds ? cache_fill_record(cache, &sql, NULL, err) : 0;
+	if (change->version == change->old_version) {
+		cache->rows.items[row].key = change->key;
 		return 0;
 	}
 	if (cache_is_faceted(cache, row) &&
-	    (rc = facets_remove(cache->facets, row, buffer_span(&edit->old_metadata), err)) < 0)
+	    (rc = facets_remove(cache->facets, row, buffer_span(&change->old_metadata), err)) < 0)
 		return rc;
-	if (adds && edit->same_vectors && cache->rows.items[row].key == edit->key) {
-		rows_relabel(&cache->rows, row, edit->version);
-		return cache_is_faceted(cache, row) ? intake_facets(cache, db, row, err) : 0;
+	if (adds && change->same_vectors && cache->rows.items[row].key == change->key) {
+		rows_relabel(&cache->rows, row, change->version);
+		return cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
 	}
 	if (cache->index)
 		hnsw_remove(cache->index, row);
 	rows_remove(&cache->rows, row);
-	return adds ? intake_record(cache, &sql, NULL, err) : 0;
+	return adds ? cache_fill_record(cache, &sql, NULL, err) : 0;
 }
 
-void cache_follow(const struct edit *edit, struct db *db)
+void cache_follow(const struct record_change *change, struct db *db)
 {
-	struct collection *collection = edit->collection;
+	struct collection *collection = change->collection;
 	struct error err;
 
 	if (!collection->cache)
 		return;
 	/* An equal record that takes another inode number may cross the point of loading. */
-	if (edit->was_damaged ||
-	    (edit->renumbered && collection->cache->loaded_ino != ALL_LOADED) ||
-	    ((edit->version || edit->old_version) && follow(collection->cache, edit, db, &err) < 0))
+	if (change->was_damaged ||
+	    (change->renumbered && collection->cache->loaded_ino != ALL_LOADED) ||
+	    ((change->version || change->old_version) &&
+	     follow(collection->cache, change, db, &err) < 0))
 		cache_drop(collection);
 }
 

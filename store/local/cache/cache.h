@@ -8,14 +8,14 @@
 #pragma once
 
 #include "index/hnsw/hnsw.h"
-#include "store/local/write/txn.h"
 #include "store/local/cache/facets.h"
 #include "store/local/cache/rows.h"
+#include "store/local/write/txn.h"
 
 #define ALL_LOADED UINT64_MAX
 
 /* Under the collection's lock, but for the atomics and for what hnsw.h allows. */
-struct cache {
+struct search_cache {
 	atomic_int references;
 	atomic_bool dropped;
 	struct hnsw_config config;
@@ -33,21 +33,21 @@ struct cache {
 	_Atomic double saved_at, save_seconds;
 };
 
-static inline bool cache_is_faceted(const struct cache *cache, uint32_t row)
+static inline bool cache_is_faceted(const struct search_cache *cache, uint32_t row)
 {
 	return cache->facets && row < cache->faceted_rows;
 }
 
 /* A reference to the collection's cache, or NULL. It keeps the memory, not the cache's place. */
-struct cache *cache_acquire(struct collection *collection);
-void cache_release(struct cache *cache);
-void cache_release_pointer(struct cache **cache);
+struct search_cache *cache_acquire(struct collection *collection);
+void cache_release(struct search_cache *cache);
+void cache_release_pointer(struct search_cache **cache);
 /* These two need the collection's lock, and take NULL. */
-size_t cache_memory(const struct cache *cache);
-bool cache_is_full(const struct cache *cache, bool with_facets);
+size_t cache_memory(const struct search_cache *cache);
+bool cache_is_full(const struct search_cache *cache, bool with_facets);
 
 /* Whether the index has more than this backlog, or wants new codes. It needs no lock. */
-bool cache_has_work(const struct cache *cache, size_t backlog);
+bool cache_has_work(const struct search_cache *cache, size_t backlog);
 
 /* The settings that a cache is made for. It can go on under any that give an equal one. */
 struct hnsw_config cache_config(const struct settings *settings);
@@ -56,7 +56,7 @@ bool cache_config_equal(struct hnsw_config a, struct hnsw_config b);
 /* These two need the collection's lock for writing. */
 void cache_drop(struct collection *collection);
 /* Follows a committed edit, reading what it needs from `db`. */
-void cache_follow(const struct edit *edit, struct db *db);
+void cache_follow(const struct record_change *change, struct db *db);
 
 /* loading.c */
 

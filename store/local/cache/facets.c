@@ -6,8 +6,8 @@
 #include "store/local/cache/facets.h"
 
 #include "store/format/filter/condition.h"
-#include "store/local/cache/postings.h"
 #include "store/format/json/cursor.h"
+#include "store/local/cache/postings.h"
 
 #include <stdlib.h>
 #include <sys/random.h>

@@ -4,19 +4,20 @@
 #include "store/local/cache/cache.h"
 
 /* Only what a cache keeps: the other columns would take a tenth of a load's time. */
-#define SELECT_CACHED "SELECT " STORED_HEADER_COLUMNS ", ino FROM records "
-#define CACHED_INO STORED_HEADER_COUNT
-#define LOT_ROWS 2048
+#define SELECT_CACHED "SELECT " RECORD_ROW_HEADER_COLUMNS ", ino FROM records "
+#define CACHED_INO RECORD_ROW_HEADER_COUNT
+#define RESTORE_BATCH_ROWS 2048
 
 /* Rows of one vector each that the index file knew, waiting to be restored together. */
-struct lot {
-	struct cache *cache;
+struct restore_batch {
+	struct search_cache *cache;
 	const struct direct *table;
 	size_t count;
-	uint32_t rows[LOT_ROWS];
+	uint32_t rows[RESTORE_BATCH_ROWS];
 };
 
-/* Takes the current row of a SELECT_CACHED. Its vector may wait in the lot, if there is one. */
-int intake_record(struct cache *cache, const struct sql *sql, struct lot *lot, struct error *err);
-int intake_finish_lot(struct lot *lot, struct db *db, struct error *err);
-int intake_facets(struct cache *cache, struct db *db, uint32_t row, struct error *err);
+/* Takes the current row of a SELECT_CACHED. Its vector may wait in the batch, if there is one. */
+int cache_fill_record(struct search_cache *cache, const struct sql *sql,
+		      struct restore_batch *batch, struct error *err);
+int cache_fill_flush(struct restore_batch *batch, struct db *db, struct error *err);
+int cache_fill_facets(struct search_cache *cache, struct db *db, uint32_t row, struct error *err);

@@ -74,8 +74,8 @@ static int claim_rows(struct rows *rows, const char *labels, const struct header
 	return 0;
 }
 
-int index_file_parse(struct span file, const char *uuid, uint64_t position, struct cache *cache,
-		     struct error *err)
+int index_file_parse(struct span file, const char *uuid, uint64_t position,
+		     struct search_cache *cache, struct error *err)
 {
 	struct header wanted = make_header(uuid, &cache->config);
 	struct header header;
@@ -114,7 +114,7 @@ int index_file_parse(struct span file, const char *uuid, uint64_t position, stru
 	return 0;
 }
 
-int index_file_load(struct collection *collection, uint64_t position, struct cache *cache,
+int index_file_load(struct collection *collection, uint64_t position, struct search_cache *cache,
 		    struct error *err)
 {
 	CLEANUP(close_fd) int fd = -1;
@@ -137,7 +137,7 @@ int index_file_load(struct collection *collection, uint64_t position, struct cac
 	if (faulted) {
 		hnsw_destroy(cache->index);
 		rows_finish(&cache->rows);
-		*cache = (struct cache){
+		*cache = (struct search_cache){
 			.references = 1, .config = cache->config, .saved_at = cache->saved_at};
 		rc = error_set(err, EINVAL, "the disk cannot read it");
 	}
@@ -146,14 +146,14 @@ int index_file_load(struct collection *collection, uint64_t position, struct cac
 	return rc;
 }
 
-static int encode(struct collection *collection, struct cache *cache, struct buffer *out,
+static int encode(struct collection *collection, struct search_cache *cache, struct buffer *out,
 		  struct error *err)
 {
 	struct header header = make_header(collection->uuid, &cache->config);
 	const struct rows *rows = &cache->rows;
 
 	header.label_count = rows->filled_count;
-	header.position = collection->tally.log_last;
+	header.position = collection->counts.log_last;
 	buffer_add(out, &header, sizeof(header));
 	for (uint32_t row = 0; row < rows->count; row++) {
 		struct label label = {row, rows->items[row].version};
@@ -193,17 +193,17 @@ static int write_file(struct collection *collection, struct buffer *content, str
 	return rc;
 }
 
-static int save(struct collection *collection, struct cache *cache, struct error *err)
+static int save(struct collection *collection, struct search_cache *cache, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer content = {0};
 	double started = time_elapsed();
 	int rc = 0;
 
 	pthread_rwlock_rdlock(&collection->lock);
-	struct tally tally = collection->tally;
+	struct collection_counts counts = collection->counts;
 	bool due = collection->cache == cache && cache_is_full(cache, false) &&
-		   (cache->saved_position != tally.log_last || cache->graph_changed);
-	if (due && tally.vectors) {
+		   (cache->saved_position != counts.log_last || cache->graph_changed);
+	if (due && counts.vectors) {
 		cache->graph_changed = false;
 		rc = encode(collection, cache, &content, err);
 	}
@@ -211,11 +211,11 @@ static int save(struct collection *collection, struct cache *cache, struct error
 	if (!due)
 		return 0;
 
-	if (rc == 0 && tally.vectors)
+	if (rc == 0 && counts.vectors)
 		rc = write_file(collection, &content, err);
-	if (!tally.vectors || collection->gone)
+	if (!counts.vectors || collection->gone)
 		index_file_remove(collection);
-	cache->saved_position = rc == 0 ? tally.log_last : 0;
+	cache->saved_position = rc == 0 ? counts.log_last : 0;
 	cache->saved_at = time_elapsed();
 	cache->save_seconds = cache->saved_at - started;
 	return rc;
@@ -226,7 +226,7 @@ int index_file_save(struct collection *collection, struct error *err)
 	if (collection->store->options.read_only)
 		return 0;
 	pthread_mutex_lock(&collection->saving);
-	struct cache *cache = cache_acquire(collection);
+	struct search_cache *cache = cache_acquire(collection);
 	int rc = cache ? save(collection, cache, err) : 0;
 	cache_release(cache);
 	pthread_mutex_unlock(&collection->saving);
@@ -252,7 +252,7 @@ uint64_t index_file_size(const struct collection *collection)
 	return (uint64_t)st.st_size;
 }
 
-void index_file_share(const struct collection *collection, const char *dir)
+void index_file_link(const struct collection *collection, const char *dir)
 {
 	char folder[PATH_MAX];
 	char from[PATH_MAX];

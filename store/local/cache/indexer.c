@@ -1,10 +1,10 @@
 #include "store/local/cache/indexer.h"
 
 #include "index/base/parallel.h"
-#include "store/local/state/worker.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/recode.h"
 #include "store/local/cache/residency.h"
+#include "store/local/state/worker.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ struct indexer {
 
 struct linking {
 	struct collection *collection;
-	struct cache *cache;
+	struct search_cache *cache;
 	size_t backlog;	 /* stop at this */
 	double deadline; /* or at this, unless it is 0 */
 	const struct cancel *cancel;
@@ -73,7 +73,7 @@ static int run_linking(struct linking *job, bool spread, struct error *err)
 	if (rc < 0)
 		return rc;
 
-	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(job->collection);
+	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(job->collection);
 	if (!cache || cache->loaded_ino != ALL_LOADED)
 		return 1;
 	if (!cache->index)
@@ -90,8 +90,8 @@ static int run_linking(struct linking *job, bool spread, struct error *err)
 	return job->deadline != 0 && cache_has_work(cache, 0);
 }
 
-static int lend(struct collection *collection, size_t backlog, bool spread,
-		const struct cancel *cancel, struct error *err)
+static int link_on_this_thread(struct collection *collection, size_t backlog, bool spread,
+			       const struct cancel *cancel, struct error *err)
 {
 	struct linking job = {.collection = collection, .backlog = backlog, .cancel = cancel};
 	int rc;
@@ -104,12 +104,12 @@ static int lend(struct collection *collection, size_t backlog, bool spread,
 int indexer_help(struct collection *collection, size_t backlog, const struct cancel *cancel,
 		 struct error *err)
 {
-	return lend(collection, backlog, false, cancel, err);
+	return link_on_this_thread(collection, backlog, false, cancel, err);
 }
 
 int indexer_drain(struct collection *collection, const struct cancel *cancel, struct error *err)
 {
-	return lend(collection, 0, true, cancel, err);
+	return link_on_this_thread(collection, 0, true, cancel, err);
 }
 
 void indexer_wake(struct collection *collection)
@@ -196,10 +196,10 @@ int indexer_start(struct store *live, struct indexer **out, struct error *err)
 /* A little unfinished work is done now, so that the next mount answers as this one would. */
 static int save_for_good(struct collection *collection, struct error *err)
 {
-	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
+	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(collection);
 	bool loaded = cache && cache->loaded_ino == ALL_LOADED;
 	uint64_t backlog = loaded && cache->index ? hnsw_backlog(cache->index)
-						  : collection_tally(collection).vectors;
+						  : collection_get_counts(collection).vectors;
 	bool written = collection->last_changed != 0;
 
 	if (collection->store->options.read_only)

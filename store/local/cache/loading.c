@@ -1,7 +1,7 @@
 /* Filling a cache, a slice at a time. */
+#include "store/local/cache/fill.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/indexer.h"
-#include "store/local/cache/fill.h"
 #include "store/local/cache/residency.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 /* Puts an unfilled cache in place, unless the settings change meanwhile. */
 static int start_loading(struct collection *collection, struct error *err)
 {
-	CLEANUP(cache_release_pointer) struct cache *cache = calloc(1, sizeof(*cache));
+	CLEANUP(cache_release_pointer) struct search_cache *cache = calloc(1, sizeof(*cache));
 
 	if (!cache)
 		return error_nomem(err);
@@ -21,7 +21,7 @@ static int start_loading(struct collection *collection, struct error *err)
 	cache->saved_at = time_elapsed();
 	pthread_rwlock_rdlock(&collection->lock);
 	cache->config = cache_config(&collection->settings);
-	uint64_t position = collection->tally.log_last;
+	uint64_t position = collection->counts.log_last;
 	pthread_rwlock_unlock(&collection->lock);
 
 	int rc = cache->config.dimension ? index_file_load(collection, position, cache, err) : 0;
@@ -40,7 +40,7 @@ static int start_loading(struct collection *collection, struct error *err)
 	return 0;
 }
 
-static void end_loading(struct collection *collection, struct cache *cache)
+static void end_loading(struct collection *collection, struct search_cache *cache)
 {
 	struct rows *rows = &cache->rows;
 
@@ -49,7 +49,7 @@ static void end_loading(struct collection *collection, struct cache *cache)
 		for (uint32_t row = 0; row < rows->count; row++)
 			if (rows->items[row].version && !row_is_filled(rows, row))
 				rows_remove(rows, row);
-	} else if (collection->tally.vectors && !collection->is_new) {
+	} else if (collection->counts.vectors && !collection->is_new) {
 		cache->rebuilding = true;
 		collection->rebuilds++;
 	}
@@ -64,31 +64,31 @@ static bool slice_is_over(size_t done, double started)
 
 static int load_records(struct collection *collection, struct reader *reader, struct error *err)
 {
-	struct cache *cache = collection->cache;
+	struct search_cache *cache = collection->cache;
 	double started = time_elapsed();
 	reader_go_direct(reader);
 
 	SQL(sql, reader->db, SELECT_CACHED "WHERE collection = ? AND ino > ? ORDER BY ino",
 	    INT(collection->ino), INT(cache->loaded_ino));
-	struct lot lot = {.cache = cache, .table = reader->vectors};
+	struct restore_batch batch = {.cache = cache, .table = reader->vectors};
 	int rc;
 
 	for (size_t done = 1; (rc = sql_step(&sql, err)) > 0; done++) {
-		if ((rc = intake_record(cache, &sql, &lot, err)) < 0)
+		if ((rc = cache_fill_record(cache, &sql, &batch, err)) < 0)
 			return rc;
 		cache->loaded_ino = (uint64_t)sql_int(&sql, CACHED_INO);
 		if (slice_is_over(done, started))
-			return intake_finish_lot(&lot, reader->db, err);
+			return cache_fill_flush(&batch, reader->db, err);
 	}
-	if (rc < 0 || (rc = intake_finish_lot(&lot, reader->db, err)) < 0)
+	if (rc < 0 || (rc = cache_fill_flush(&batch, reader->db, err)) < 0)
 		return rc;
-	if (cache->rows.filled_count != collection->tally.records)
+	if (cache->rows.filled_count != collection->counts.records)
 		return db_failure(reader->db, SQLITE_CORRUPT, err);
 	end_loading(collection, cache);
 	return 0;
 }
 
-static int load_facets(struct cache *cache, struct db *db, struct error *err)
+static int load_facets(struct search_cache *cache, struct db *db, struct error *err)
 {
 	double started = time_elapsed();
 	int rc = cache->facets ? 0 : facets_create(&cache->facets, err);
@@ -97,7 +97,7 @@ static int load_facets(struct cache *cache, struct db *db, struct error *err)
 		uint32_t row = cache->faceted_rows++;
 
 		if (row_is_filled(&cache->rows, row))
-			rc = intake_facets(cache, db, row, err);
+			rc = cache_fill_facets(cache, db, row, err);
 		if (slice_is_over(row + 1, started))
 			return rc;
 	}
@@ -112,7 +112,7 @@ static int load_slice(struct collection *collection, bool with_facets, struct er
 	int rc = 0;
 
 	pthread_rwlock_wrlock(&collection->lock);
-	struct cache *cache = collection->cache;
+	struct search_cache *cache = collection->cache;
 	if (cache && !cache_is_full(cache, with_facets) &&
 	    (rc = collection_read(collection, &reader, err)) == 0)
 		rc = cache->loaded_ino == ALL_LOADED ? load_facets(cache, reader.db, err)
@@ -144,8 +144,8 @@ int cache_load(struct collection *collection, bool with_facets, const struct can
 			break;
 		/* Queueing for the turn lets the writers that wait go before each slice. */
 		pthread_mutex_lock(&collection->loading);
-		engine_lock(collection->store->engine);
-		engine_unlock(collection->store->engine);
+		engine_lock_writer(collection->store->engine);
+		engine_unlock_writer(collection->store->engine);
 		rc = load_slice(collection, with_facets, err);
 		pthread_mutex_unlock(&collection->loading);
 	} while (rc == 0);

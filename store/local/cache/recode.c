@@ -18,8 +18,8 @@ static int encode_some_vectors(struct collection *collection, const struct cance
 int recode_step(struct collection *collection, const struct cancel *cancel, struct error *err)
 {
 	/* Queueing for the write lock lets the writers and the checkpoint that wait go first. */
-	engine_lock(collection->store->engine);
-	engine_unlock(collection->store->engine);
+	engine_lock_writer(collection->store->engine);
+	engine_unlock_writer(collection->store->engine);
 
 	int rc = encode_some_vectors(collection, cancel, err);
 	if (rc <= 0)

@@ -31,7 +31,7 @@ static int save(struct collection *collection)
 
 static void save_if_due(struct collection *collection, double now)
 {
-	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
+	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(collection);
 
 	if (!cache || cache->loaded_ino != ALL_LOADED)
 		return;
@@ -52,7 +52,7 @@ static size_t memory_of(struct collection *collection)
 	return memory;
 }
 
-static bool is_idle(struct cache *cache, double unused_seconds)
+static bool is_idle(struct search_cache *cache, double unused_seconds)
 {
 	/* The collection's reference and the caller's; any other is somebody's work. */
 	if (cache->references > 2)
@@ -65,7 +65,7 @@ static bool is_idle(struct cache *cache, double unused_seconds)
 /* Returns the memory that it gave back. */
 static size_t unload_if_idle(struct collection *collection)
 {
-	CLEANUP(cache_release_pointer) struct cache *cache = cache_acquire(collection);
+	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(collection);
 	double used = collection->last_used;
 	size_t memory = 0;
 

@@ -7,7 +7,7 @@
 /* Starts as {0}. */
 struct view {
 	struct collection *collection; /* NULL unless the view is open */
-	struct cache *cache;
+	struct search_cache *cache;
 	struct reader reader;
 	double opened, reader_opened;
 	unsigned fetches;

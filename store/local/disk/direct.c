@@ -84,8 +84,8 @@ static uint32_t choose_child(const unsigned char *page, int64_t key, int64_t *la
 static const unsigned char *page_at(const struct direct *direct, uint32_t number)
 {
 	return number < 2 ? NULL
-			  : backing_page(direct->backing, (int64_t)(number - 1) * PAGE_BYTES,
-					 PAGE_BYTES);
+			  : database_file_page(direct->database_file,
+					       (int64_t)(number - 1) * PAGE_BYTES, PAGE_BYTES);
 }
 
 bool direct_open(struct direct *direct)

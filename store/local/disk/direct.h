@@ -7,11 +7,11 @@
  */
 #pragma once
 
-#include "store/local/disk/backing.h"
+#include "store/local/disk/database_file.h"
 
 /* Good only while the file is complete and nothing writes to it; see reader_go_direct. */
 struct direct {
-	struct backing *backing;
+	struct database_file *database_file;
 	uint32_t root;	/* the table's first page */
 	unsigned depth; /* of its leaves */
 	bool has_checksums;

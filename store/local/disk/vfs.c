@@ -18,141 +18,144 @@
 
 #define FRAME_HEADER_BYTES 24
 
-struct file {
+struct vfs_file {
 	sqlite3_file base;
-	struct backing *backing; /* of a database file, once attached */
+	struct database_file *database_file; /* of a database file, once attached */
 	bool is_database;
-	struct file *database; /* of a -wal file */
+	struct vfs_file *database; /* of a -wal file */
 	sqlite3_file inner[];
 };
 
 static sqlite3_vfs *inner_vfs;
 static sqlite3_vfs vfs;
 
-#define INNER(handle) (((struct file *)(handle))->inner)
+#define INNER(handle) (((struct vfs_file *)(handle))->inner)
 #define FORWARD(handle, method, ...) INNER(handle)->pMethods->method(INNER(handle), ##__VA_ARGS__)
 
-static int write_page(struct file *file, const void *data, sqlite3_int64 offset)
+static int write_page(struct vfs_file *file, const void *data, sqlite3_int64 offset)
 {
 	unsigned char page[PAGE_BYTES];
 
 	memcpy(page, data, PAGE_BYTES);
 	scrub_page(page, (uint32_t)(offset / PAGE_BYTES + 1));
 	int rc = FORWARD(file, xWrite, page, PAGE_BYTES, offset);
-	if (rc == SQLITE_OK && file->backing)
-		backing_note_written(file->backing, offset + PAGE_BYTES);
+	if (rc == SQLITE_OK && file->database_file)
+		database_file_note_written(file->database_file, offset + PAGE_BYTES);
 	return rc;
 }
 
 /* A frame's header starts with its page number and, for a commit, the count of all pages. */
-static bool make_room_for_frame(struct backing *backing, const void *header)
+static bool make_room_for_frame(struct database_file *database_file, const void *header)
 {
 	uint32_t fields[2];
 
 	memcpy(fields, header, sizeof(fields));
 	uint32_t pages = fields[1] ? be32toh(fields[1]) : be32toh(fields[0]);
-	return backing_allocate(backing, (int64_t)pages * PAGE_BYTES);
+	return database_file_allocate(database_file, (int64_t)pages * PAGE_BYTES);
 }
 
-static int file_write(sqlite3_file *handle, const void *data, int size, sqlite3_int64 offset)
+static int vfs_write(sqlite3_file *handle, const void *data, int size, sqlite3_int64 offset)
 {
-	struct file *file = (struct file *)handle;
+	struct vfs_file *file = (struct vfs_file *)handle;
 
 	if (file->is_database && size == PAGE_BYTES && offset % PAGE_BYTES == 0)
 		return write_page(file, data, offset);
-	if (file->database && file->database->backing && size == FRAME_HEADER_BYTES &&
-	    !make_room_for_frame(file->database->backing, data))
+	if (file->database && file->database->database_file && size == FRAME_HEADER_BYTES &&
+	    !make_room_for_frame(file->database->database_file, data))
 		return SQLITE_FULL;
 	return FORWARD(file, xWrite, data, size, offset);
 }
 
-static int file_truncate(sqlite3_file *handle, sqlite3_int64 size)
+static int vfs_truncate(sqlite3_file *handle, sqlite3_int64 size)
 {
-	struct file *file = (struct file *)handle;
+	struct vfs_file *file = (struct vfs_file *)handle;
 
 	/* Every checkpoint asks for this, and it would give up the room that was set aside. */
 	sqlite3_int64 present;
-	if (file->backing && FORWARD(file, xFileSize, &present) == SQLITE_OK && size == present)
+	if (file->database_file && FORWARD(file, xFileSize, &present) == SQLITE_OK &&
+	    size == present)
 		return SQLITE_OK;
 
-	if (file->backing && size < backing_size(file->backing))
-		backing_note_truncated(file->backing, size);
+	if (file->database_file && size < database_file_size(file->database_file))
+		database_file_note_truncated(file->database_file, size);
 
 	int rc = FORWARD(file, xTruncate, size);
 	if (rc != SQLITE_OK)
 		return rc;
-	if (file->backing)
-		backing_note_written(file->backing, size);
+	if (file->database_file)
+		database_file_note_written(file->database_file, size);
 	return file->database ? FORWARD(file, xSync, SQLITE_SYNC_NORMAL) : SQLITE_OK;
 }
 
-static int file_control(sqlite3_file *handle, int operation, void *argument)
+static int vfs_control(sqlite3_file *handle, int operation, void *argument)
 {
 	if (operation == SQLITE_FCNTL_MMAP_SIZE)
 		return SQLITE_OK;
 	return FORWARD(handle, xFileControl, operation, argument);
 }
 
-static int file_fetch(sqlite3_file *handle, sqlite3_int64 offset, int size, void **out)
+static int vfs_fetch(sqlite3_file *handle, sqlite3_int64 offset, int size, void **out)
 {
-	struct file *file = (struct file *)handle;
+	struct vfs_file *file = (struct vfs_file *)handle;
 
-	*out = file->backing ? backing_page(file->backing, offset, (size_t)size) : NULL;
+	*out = file->database_file ? database_file_page(file->database_file, offset, (size_t)size)
+				   : NULL;
 	return SQLITE_OK;
 }
 
-static int file_unfetch(sqlite3_file *handle, sqlite3_int64 offset, void *page)
+static int vfs_unfetch(sqlite3_file *handle, sqlite3_int64 offset, void *page)
 {
 	return SQLITE_OK;
 }
 
-static int file_close(sqlite3_file *handle)
+static int vfs_close(sqlite3_file *handle)
 {
 	return FORWARD(handle, xClose);
 }
 
-static int file_read(sqlite3_file *handle, void *data, int size, sqlite3_int64 offset)
+static int vfs_read(sqlite3_file *handle, void *data, int size, sqlite3_int64 offset)
 {
-	const struct backing *backing = ((struct file *)handle)->backing;
+	const struct database_file *database_file = ((struct vfs_file *)handle)->database_file;
 	int rc = FORWARD(handle, xRead, data, size, offset);
 
 	/* SQLite would take the missing bytes for zeros. */
-	if (rc == SQLITE_IOERR_SHORT_READ && backing && offset + size <= backing_size(backing))
+	if (rc == SQLITE_IOERR_SHORT_READ && database_file &&
+	    offset + size <= database_file_size(database_file))
 		return SQLITE_CORRUPT;
 	return rc;
 }
 
-static int file_sync(sqlite3_file *handle, int flags)
+static int vfs_sync(sqlite3_file *handle, int flags)
 {
 	return FORWARD(handle, xSync, flags);
 }
 
-static int file_size(sqlite3_file *handle, sqlite3_int64 *size)
+static int vfs_size(sqlite3_file *handle, sqlite3_int64 *size)
 {
 	return FORWARD(handle, xFileSize, size);
 }
 
-static int file_lock(sqlite3_file *handle, int level)
+static int vfs_lock(sqlite3_file *handle, int level)
 {
 	return FORWARD(handle, xLock, level);
 }
 
-static int file_unlock(sqlite3_file *handle, int level)
+static int vfs_unlock(sqlite3_file *handle, int level)
 {
 	return FORWARD(handle, xUnlock, level);
 }
 
-static int file_check_lock(sqlite3_file *handle, int *result)
+static int vfs_check_lock(sqlite3_file *handle, int *result)
 {
 	return FORWARD(handle, xCheckReservedLock, result);
 }
 
-static int file_sector_size(sqlite3_file *handle)
+static int vfs_sector_size(sqlite3_file *handle)
 {
 	return FORWARD(handle, xSectorSize);
 }
 
-static int file_characteristics(sqlite3_file *handle)
+static int vfs_characteristics(sqlite3_file *handle)
 {
 	return FORWARD(handle, xDeviceCharacteristics);
 }
@@ -179,34 +182,34 @@ static int shared_unmap(sqlite3_file *handle, int delete)
 
 static const sqlite3_io_methods methods = {
 	.iVersion = 3,
-	.xClose = file_close,
-	.xRead = file_read,
-	.xWrite = file_write,
-	.xTruncate = file_truncate,
-	.xSync = file_sync,
-	.xFileSize = file_size,
-	.xLock = file_lock,
-	.xUnlock = file_unlock,
-	.xCheckReservedLock = file_check_lock,
-	.xFileControl = file_control,
-	.xSectorSize = file_sector_size,
-	.xDeviceCharacteristics = file_characteristics,
+	.xClose = vfs_close,
+	.xRead = vfs_read,
+	.xWrite = vfs_write,
+	.xTruncate = vfs_truncate,
+	.xSync = vfs_sync,
+	.xFileSize = vfs_size,
+	.xLock = vfs_lock,
+	.xUnlock = vfs_unlock,
+	.xCheckReservedLock = vfs_check_lock,
+	.xFileControl = vfs_control,
+	.xSectorSize = vfs_sector_size,
+	.xDeviceCharacteristics = vfs_characteristics,
 	.xShmMap = shared_map,
 	.xShmLock = shared_lock,
 	.xShmBarrier = shared_barrier,
 	.xShmUnmap = shared_unmap,
-	.xFetch = file_fetch,
-	.xUnfetch = file_unfetch,
+	.xFetch = vfs_fetch,
+	.xUnfetch = vfs_unfetch,
 };
 
 static int open_file(sqlite3_vfs *self, const char *name, sqlite3_file *handle, int flags,
 		     int *out_flags)
 {
-	struct file *file = (struct file *)handle;
+	struct vfs_file *file = (struct vfs_file *)handle;
 
-	*file = (struct file){.is_database = flags & SQLITE_OPEN_MAIN_DB};
+	*file = (struct vfs_file){.is_database = flags & SQLITE_OPEN_MAIN_DB};
 	if (flags & SQLITE_OPEN_WAL)
-		file->database = (struct file *)sqlite3_database_file_object(name);
+		file->database = (struct vfs_file *)sqlite3_database_file_object(name);
 
 	int rc = inner_vfs->xOpen(inner_vfs, name, file->inner, flags, out_flags);
 	if (file->inner->pMethods)
@@ -223,7 +226,7 @@ static void register_vfs(void)
 		return;
 	vfs = *inner_vfs;
 	vfs.zName = "vecfs";
-	vfs.szOsFile += (int)sizeof(struct file);
+	vfs.szOsFile += (int)sizeof(struct vfs_file);
 	vfs.xOpen = open_file;
 	sqlite3_vfs_register(&vfs, 0);
 }
@@ -236,10 +239,10 @@ const char *vfs_name(void)
 	return "vecfs";
 }
 
-void vfs_attach(sqlite3 *connection, struct backing *backing)
+void vfs_attach(sqlite3 *connection, struct database_file *database_file)
 {
 	sqlite3_file *handle = NULL;
 
 	sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, &handle);
-	((struct file *)handle)->backing = backing;
+	((struct vfs_file *)handle)->database_file = database_file;
 }

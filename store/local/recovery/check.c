@@ -1,13 +1,13 @@
 /* vecfs check: SQLite's own structures, then the tables against each other, then every graph. */
-#include "store/local/write/record_changes.h"
-#include "store/local/state/folder_lock.h"
-#include "store/format/name.h"
 #include "store/format/json/text.h"
+#include "store/format/name.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/indexer.h"
-#include "store/local/sql/schema.h"
 #include "store/local/sql/entries.h"
+#include "store/local/sql/schema.h"
+#include "store/local/state/folder_lock.h"
 #include "store/local/upkeep/snapshot.h"
+#include "store/local/write/record_changes.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -236,7 +236,7 @@ static int check_tables(struct checker *checker, const char *dir, struct error *
 	if (rc < 0)
 		return rc;
 
-	struct db *writer = checker->repair ? engine_lock(engine) : NULL;
+	struct db *writer = checker->repair ? engine_lock_writer(engine) : NULL;
 	rc = reader_begin(&reader, engine, err);
 	if (rc == 0)
 		rc = check_pages(checker, reader.db, err);
@@ -251,14 +251,14 @@ static int check_tables(struct checker *checker, const char *dir, struct error *
 	reader_finish(&reader);
 	if (writer) {
 		engine_rollback(engine);
-		engine_unlock(engine);
+		engine_unlock_writer(engine);
 	}
 	engine_close(engine, &closing);
 	return rc;
 }
 
 static int check_record(const struct collection *collection, struct db *db,
-			const struct stored *stored, struct error *err)
+			const struct record_row *stored, struct error *err)
 {
 	CLEANUP(draft_finish) struct draft draft = {0};
 	CLEANUP(record_finish) struct record again = {0};
@@ -297,11 +297,11 @@ static int check_records(struct checker *checker, struct collection *collection,
 	if (rc < 0)
 		return rc;
 
-	SQL(sql, reader.db, SELECT_STORED "WHERE collection = ? ORDER BY ino",
+	SQL(sql, reader.db, SELECT_RECORD_ROW "WHERE collection = ? ORDER BY ino",
 	    INT(collection->ino));
 	while ((rc = sql_step(&sql, err)) > 0) {
-		struct stored stored = stored_from_row(&sql);
-		struct span id = sql_span(&sql, STORED_ID);
+		struct record_row stored = record_row_read(&sql);
+		struct span id = sql_span(&sql, RECORD_ROW_ID);
 		char name[NAME_SIZE] = "";
 
 		if ((rc = check_record(collection, reader.db, &stored, err)) == -ENOMEM)
@@ -412,23 +412,23 @@ int store_check(const char *dir, bool repair, void (*report)(void *context, cons
 {
 	CLEANUP(buffer_finish) struct buffer snapshots = {0};
 	struct checker checker = {.repair = repair, .report = report, .context = context};
-	struct ownership *ownership;
+	struct folder_lock *folder_lock;
 	int rc = simd_init(err);
 
-	if (rc < 0 ||
-	    (rc = ownership_take(dir, false, &(struct store_options){0}, &ownership, err)) < 0)
+	if (rc < 0 || (rc = folder_lock_acquire(dir, false, &(struct store_options){0},
+						&folder_lock, err)) < 0)
 		return rc;
-	if ((rc = check_store(&checker, ownership_path(ownership), &snapshots, err)) == 0)
+	if ((rc = check_store(&checker, folder_lock_path(folder_lock), &snapshots, err)) == 0)
 		rc = buffer_check(&snapshots, err);
 	for (size_t at = 0; rc == 0 && at < snapshots.size; at += strlen(checker.snapshot) + 1) {
 		CLEANUP(buffer_finish) struct buffer path = {0};
 
 		checker.snapshot = snapshots.data + at;
-		buffer_printf(&path, "%s/" SNAPSHOTS_FOLDER "/%s", ownership_path(ownership),
+		buffer_printf(&path, "%s/" SNAPSHOTS_FOLDER "/%s", folder_lock_path(folder_lock),
 			      checker.snapshot);
 		if ((rc = buffer_check(&path, err)) == 0)
 			rc = check_store(&checker, path.data, NULL, err);
 	}
-	ownership_release(ownership);
+	folder_lock_release(folder_lock);
 	return rc < 0 ? rc : checker.faults;
 }

@@ -7,9 +7,9 @@
 #include "store/local/recovery/migration.h"
 
 #include "store/local/disk/disk.h"
-#include "store/local/write/record_changes.h"
-#include "store/local/sql/schema.h"
 #include "store/local/sql/entries.h"
+#include "store/local/sql/schema.h"
+#include "store/local/write/record_changes.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -81,7 +81,8 @@ static bool has_digest(const struct draft *draft)
 }
 
 /* A record whose vectors are damaged comes over as it is, for `vecfs check` to name. */
-static int copy_record(const struct migration *migration, struct stored *stored, struct error *err)
+static int copy_record(const struct migration *migration, struct record_row *stored,
+		       struct error *err)
 {
 	CLEANUP(draft_finish) struct draft draft = {0};
 	int rc = draft_load(&draft, migration->from, stored, err);
@@ -91,14 +92,14 @@ static int copy_record(const struct migration *migration, struct stored *stored,
 		rc = vectors_insert(migration->to, stored->key, &draft.record, draft.digests, err);
 	} else if (rc == -EIO && draft.record.vectors) {
 		rc = vectors_copy_damaged(migration->from, migration->to, stored->key,
-					  stored->key + stored_vector_keys(stored), err);
+					  stored->key + record_row_vector_keys(stored), err);
 	}
 	return rc < 0 ? rc : record_insert(migration->to, stored, &draft.record, err);
 }
 
 static int copy_records(const struct migration *migration, struct error *err)
 {
-	struct stored stored = {0};
+	struct record_row stored = {0};
 	int64_t total;
 	int64_t done = 0;
 	int rc = sql_number(migration->from, &total, err, "SELECT count(*) FROM main.records");
@@ -194,13 +195,13 @@ static int explain_failure(const char *path, struct error *err)
 	return error_prefix(err, "the store stays in format 1: ");
 }
 
-int migration_run(const struct ownership *ownership,
+int migration_run(const struct folder_lock *folder_lock,
 		  void (*progress)(void *context, uint64_t done, uint64_t total), void *context,
 		  struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer path = {0};
 	CLEANUP(buffer_finish) struct buffer partial = {0};
-	const char *dir = ownership_path(ownership);
+	const char *dir = folder_lock_path(folder_lock);
 
 	buffer_printf(&path, "%s/" ENGINE_FILE, dir);
 	buffer_printf(&partial, "%s/" ENGINE_PARTIAL_FILE, dir);
@@ -226,7 +227,7 @@ int store_migrate(const char *dir, void (*progress)(void *context, uint64_t done
 		  void *context, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer path = {0};
-	struct ownership *ownership;
+	struct folder_lock *folder_lock;
 
 	buffer_printf(&path, "%s/" ENGINE_FILE, dir);
 	if (path.failed)
@@ -235,10 +236,10 @@ int store_migrate(const char *dir, void (*progress)(void *context, uint64_t done
 	if (schema_check_file(path.data, err) != 1)
 		return 0;
 
-	int rc = ownership_take(dir, false, &(struct store_options){0}, &ownership, err);
+	int rc = folder_lock_acquire(dir, false, &(struct store_options){0}, &folder_lock, err);
 	if (rc < 0)
 		return rc;
-	rc = migration_run(ownership, progress, context, err);
-	ownership_release(ownership);
+	rc = migration_run(folder_lock, progress, context, err);
+	folder_lock_release(folder_lock);
 	return rc;
 }

@@ -4,6 +4,6 @@
 #include "store/local/state/folder_lock.h"
 
 /* As store_migrate, for a store that the caller has claimed. `progress` may be NULL. */
-int migration_run(const struct ownership *ownership,
+int migration_run(const struct folder_lock *folder_lock,
 		  void (*progress)(void *context, uint64_t done, uint64_t total), void *context,
 		  struct error *err);

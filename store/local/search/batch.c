@@ -1,8 +1,8 @@
 #include "store/local/search/batch.h"
 
 #include "index/base/parallel.h"
-#include "store/records/embedding.h"
 #include "store/local/search/search.h"
+#include "store/records/embedding.h"
 
 #include <stdlib.h>
 
@@ -120,7 +120,7 @@ static int sort_questions(struct round *round, struct error *err)
 	if (round->count * SORT_VECTORS_PER_QUESTION < SORT_FROM_VECTORS)
 		return 0;
 
-	uint64_t vectors = collection_tally(round->collection).vectors;
+	uint64_t vectors = collection_get_counts(round->collection).vectors;
 	if (vectors < SORT_FROM_VECTORS || vectors > round->count * SORT_VECTORS_PER_QUESTION)
 		return 0;
 

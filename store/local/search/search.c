@@ -1,8 +1,8 @@
 #include "store/local/search/search.h"
 
 #include "store/format/name.h"
-#include "store/special/hit.h"
 #include "store/local/search/selection.h"
+#include "store/special/hit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -38,7 +38,7 @@ int search_check_dimension(const struct settings *settings, size_t dimension, st
 			 dimension, settings->dimension);
 }
 
-int search_find_like(struct db *db, uint64_t collection, struct span id, struct stored *out,
+int search_find_like(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		     struct error *err)
 {
 	char name[NAME_SIZE] = "";
@@ -79,7 +79,7 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 			struct error *err)
 {
 	const struct request *request = search->question->request;
-	struct cache *cache = search->view->cache;
+	struct search_cache *cache = search->view->cache;
 	struct vector_source source = view_source(search->view);
 	size_t rows = cache->rows.filled_count;
 	struct hnsw_query query = {
@@ -110,7 +110,7 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 static int find_like(struct search *search, struct error *err)
 {
 	struct view *view = search->view;
-	struct stored stored;
+	struct record_row stored;
 	int rc = search_find_like(view->reader.db, view->collection->ino, search->question->text,
 				  &stored, err);
 
@@ -178,7 +178,7 @@ static int print(struct search *search, _Atomic size_t *answered, struct buffer 
 		 struct error *err)
 {
 	struct view *view = search->view;
-	uint64_t position = view->collection->tally.log_last;
+	uint64_t position = view->collection->counts.log_last;
 	size_t start = out->size;
 
 	for (size_t i = search->first; i < search->count; i++) {

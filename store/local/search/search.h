@@ -1,14 +1,14 @@
 /* Answering one subject of a request. */
 #pragma once
 
-#include "store/local/state/state.h"
 #include "store/format/request.h"
 #include "store/local/cache/view.h"
+#include "store/local/state/state.h"
 
 /* No answer is larger, so that a request cannot exhaust the daemon. */
 #define ANSWER_BYTES_MAX ((size_t)256 << 20)
 
-struct stored;
+struct record_row;
 
 struct question {
 	const struct request *request;
@@ -37,5 +37,5 @@ void search_forget(struct collection *collection, size_t answered);
 /* Checks that a vector fits the settings. */
 int search_check_dimension(const struct settings *settings, size_t dimension, struct error *err);
 /* Finds the record that `like` names. ENOENT if there is none. */
-int search_find_like(struct db *db, uint64_t collection, struct span id, struct stored *out,
+int search_find_like(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		     struct error *err);

@@ -115,12 +115,12 @@ static int match_copies(struct selection *selection, struct view *view, const st
 }
 
 /* Decides the unsure rows from their stored records. Returns 1 if writers came in meanwhile. */
-static int settle(struct selection *selection, const struct selection *unsure, struct view *view,
-		  const struct filter *filter, bool may_pause, const struct cancel *cancel,
-		  struct error *err)
+static int match_unsure_rows(struct selection *selection, const struct selection *unsure,
+			     struct view *view, const struct filter *filter, bool may_pause,
+			     const struct cancel *cancel, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer copies = {0};
-	uint64_t position = view->collection->tally.log_last;
+	uint64_t position = view->collection->counts.log_last;
 	uint32_t row = bitmap_next(unsure->bits, unsure->words, 0);
 
 	while (row != NO_ROW) {
@@ -134,7 +134,7 @@ static int settle(struct selection *selection, const struct selection *unsure, s
 		if (rc < 0)
 			return rc;
 	}
-	return view->collection->tally.log_last != position;
+	return view->collection->counts.log_last != position;
 }
 
 static int select_by_facets(struct selection *selection, struct selection *unsure,
@@ -179,9 +179,9 @@ int selection_make(struct selection *selection, struct view *view, const struct 
 			doubt_changes(selection, &unsure, rows, position);
 		else if ((rc = select_by_facets(selection, &unsure, view, filter, err)) < 0)
 			return rc;
-		position = view->collection->tally.log_last;
-		rc = settle(selection, &unsure, view, filter, round < ROUNDS_WITH_PAUSES, cancel,
-			    err);
+		position = view->collection->counts.log_last;
+		rc = match_unsure_rows(selection, &unsure, view, filter, round < ROUNDS_WITH_PAUSES,
+				       cancel, err);
 	}
 	return rc;
 }

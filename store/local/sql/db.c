@@ -75,8 +75,8 @@ static void add_uri(struct buffer *uri, const char *path, enum db_role role)
 		buffer_add_text(uri, "?immutable=1");
 }
 
-static int connect(struct db *db, const char *path, enum db_role role, struct backing *backing,
-		   struct error *err)
+static int connect(struct db *db, const char *path, enum db_role role,
+		   struct database_file *database_file, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer uri = {0};
 	int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE |
@@ -88,9 +88,9 @@ static int connect(struct db *db, const char *path, enum db_role role, struct ba
 	int result = sqlite3_open_v2(uri.data, &db->handle, flags, vfs_name());
 	if (result != SQLITE_OK)
 		return db_failure(db, result, err);
-	db->backing = backing;
+	db->database_file = database_file;
 	db->has_checksums = true;
-	vfs_attach(db->handle, backing);
+	vfs_attach(db->handle, database_file);
 	sqlite3_busy_handler(db->handle, pause_while_busy, NULL);
 	/* A store is data: nothing in its schema gets to run. */
 	sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
@@ -98,14 +98,14 @@ static int connect(struct db *db, const char *path, enum db_role role, struct ba
 	return db_script(db, role_settings[role], err);
 }
 
-int db_open(const char *path, enum db_role role, struct backing *backing, struct db **out,
-	    struct error *err)
+int db_open(const char *path, enum db_role role, struct database_file *database_file,
+	    struct db **out, struct error *err)
 {
 	struct db *db = calloc(1, sizeof(*db));
 
 	if (!db)
 		return error_nomem(err);
-	int rc = connect(db, path, role, backing, err);
+	int rc = connect(db, path, role, database_file, err);
 	if (rc < 0) {
 		db_close(db);
 		return rc;
@@ -180,7 +180,8 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value)
 struct sql sql_start(struct db *db, const char *text, const struct value *values)
 {
 	struct sql sql = {.db = db,
-			  .may_use_mapping = db->backing && !backing_has_faulted(db->backing)};
+			  .may_use_mapping = db->database_file &&
+					     !database_file_has_faulted(db->database_file)};
 
 	sql.result = prepare(db, text, &sql.statement);
 	for (int i = 0; sql.result == SQLITE_OK && values[i].type; i++)
@@ -215,7 +216,7 @@ int sql_step(struct sql *sql, struct error *err)
 	if (result == SQLITE_TOOBIG && sql->result == SQLITE_OK && sql->db->limits_values)
 		result = step_again_for_large(sql);
 	sql->rows++;
-	if (sql->may_use_mapping && backing_has_faulted(sql->db->backing))
+	if (sql->may_use_mapping && database_file_has_faulted(sql->db->database_file))
 		return error_set(
 			err, EIO,
 			"part of the database cannot be read, since the disk failed or the file was cut short; unmount and run vecfs check");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "index/base/bytes.h"
-#include "store/local/disk/backing.h"
+#include "store/local/disk/database_file.h"
 
 #include <sqlite3.h>
 
@@ -17,8 +17,8 @@ enum db_role {
 
 struct db {
 	sqlite3 *handle;
-	struct backing *backing; /* may be NULL */
-	bool has_checksums;	 /* false for format 1 */
+	struct database_file *database_file; /* may be NULL */
+	bool has_checksums;		     /* false for format 1 */
 	struct db *next_idle;
 	bool disk_was_full;		 /* set by such a failure, for whoever clears it */
 	bool limits_values, reads_large; /* see db_limit_values */
@@ -29,9 +29,9 @@ struct db {
 	} prepared[DB_STATEMENT_SLOTS];
 };
 
-/* `backing` may be NULL. */
-int db_open(const char *path, enum db_role role, struct backing *backing, struct db **out,
-	    struct error *err);
+/* `database_file` may be NULL. */
+int db_open(const char *path, enum db_role role, struct database_file *database_file,
+	    struct db **out, struct error *err);
 void db_close(struct db *db);
 /* For `CLEANUP(db_close_pointer) struct db *db`. */
 void db_close_pointer(struct db **db);

@@ -20,12 +20,12 @@
 struct engine {
 	struct buffer path;
 	int dir_fd;
-	struct backing *backing;
+	struct database_file *database_file;
 	enum db_role reader_role;
 	int format;
 
-	pthread_mutex_t turn_lock;
-	pthread_cond_t turn_changed;
+	pthread_mutex_t ticket_lock;
+	pthread_cond_t ticket_served;
 	uint64_t next_ticket, serving;
 
 	struct db *writer; /* NULL if the engine is frozen */
@@ -70,7 +70,8 @@ static void size_reserve(struct engine *engine)
  */
 static int check_files(struct engine *engine, struct error *err)
 {
-	enum file_state state = backing_check(engine->backing, engine->dir_fd, ENGINE_FILE);
+	enum file_state state =
+		database_file_check(engine->database_file, engine->dir_fd, ENGINE_FILE);
 	struct stat wal;
 
 	if (state == FILE_CUT_SHORT)
@@ -99,12 +100,12 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 			    struct error *err)
 {
 	const char *path = engine->path.data;
-	int rc = db_open(path, DB_WRITER, engine->backing, &engine->writer, err);
+	int rc = db_open(path, DB_WRITER, engine->database_file, &engine->writer, err);
 
 	if (rc < 0 || (rc = schema_check(engine->writer, err)) < 0 ||
 	    (rc = db_script(engine->writer,
 			    "PRAGMA journal_mode = WAL; SELECT 1 FROM entries LIMIT 1", err)) < 0 ||
-	    (rc = db_open(path, DB_READER, engine->backing, &engine->checkpointer, err)) < 0)
+	    (rc = db_open(path, DB_READER, engine->database_file, &engine->checkpointer, err)) < 0)
 		return rc;
 
 	engine->writer->has_checksums = engine->format > 1;
@@ -135,7 +136,7 @@ static int find_vectors(struct engine *engine, struct error *err)
 	    (rc = sql_number(reader.db, &root, err,
 			     "SELECT rootpage FROM main.sqlite_schema WHERE name = 'vectors'")) < 0)
 		return rc;
-	engine->vectors = (struct direct){.backing = engine->backing,
+	engine->vectors = (struct direct){.database_file = engine->database_file,
 					  .root = (uint32_t)root,
 					  .has_checksums = engine->format > 1};
 	engine->may_read_directly = direct_open(&engine->vectors);
@@ -158,7 +159,8 @@ static int start(struct engine *engine, const char *dir, bool read_only, struct 
 	bool frozen = read_only && (stat(wal_path.data, &wal) < 0 || wal.st_size == 0);
 	int rc = schema_check_file(engine->path.data, err);
 	engine->format = rc;
-	if (rc < 0 || (rc = backing_create(engine->path.data, !frozen, &engine->backing, err)) < 0)
+	if (rc < 0 || (rc = database_file_create(engine->path.data, !frozen, &engine->database_file,
+						 err)) < 0)
 		return rc;
 	engine->reader_role = frozen ? DB_FROZEN : DB_READER;
 	if (!frozen && (rc = open_for_writing(engine, dir, wal_path.data, err)) < 0)
@@ -174,8 +176,8 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 	if (!engine)
 		return error_nomem(err);
 	*engine = (struct engine){
-		.turn_lock = PTHREAD_MUTEX_INITIALIZER,
-		.turn_changed = PTHREAD_COND_INITIALIZER,
+		.ticket_lock = PTHREAD_MUTEX_INITIALIZER,
+		.ticket_served = PTHREAD_COND_INITIALIZER,
 		.dir_fd = -1,
 		.wal_fd = -1,
 		.erasing = PTHREAD_MUTEX_INITIALIZER,
@@ -216,8 +218,8 @@ void engine_abandon(struct engine *engine)
 	close_readers(engine);
 	pthread_rwlock_wrlock(&engine->file_lock);
 	engine->may_read_directly = false;
-	backing_destroy(engine->backing);
-	engine->backing = NULL;
+	database_file_destroy(engine->database_file);
+	engine->database_file = NULL;
 	pthread_rwlock_unlock(&engine->file_lock);
 }
 
@@ -233,7 +235,7 @@ int engine_close(struct engine *engine, struct error *err)
 	db_close(engine->writer);
 	close_fd(&engine->wal_fd);
 	close_fd(&engine->dir_fd);
-	backing_destroy(engine->backing);
+	database_file_destroy(engine->database_file);
 	buffer_finish(&engine->path);
 	free(engine);
 	return rc;
@@ -280,7 +282,8 @@ static int open_reader(struct engine *engine, struct db **out, struct error *err
 	int rc = check_files(engine, err);
 
 	if (rc == 0)
-		rc = db_open(engine->path.data, engine->reader_role, engine->backing, &db, err);
+		rc = db_open(engine->path.data, engine->reader_role, engine->database_file, &db,
+			     err);
 	if (rc == 0)
 		rc = schema_adapt_reader(db, engine->format, err);
 	if (rc == 0)
@@ -357,25 +360,25 @@ static void undo(struct db *writer)
 		sql_run(writer, &ignored, "ROLLBACK");
 }
 
-struct db *engine_lock(struct engine *engine)
+struct db *engine_lock_writer(struct engine *engine)
 {
-	pthread_mutex_lock(&engine->turn_lock);
+	pthread_mutex_lock(&engine->ticket_lock);
 	uint64_t ticket = engine->next_ticket++;
 	while (engine->serving != ticket)
-		pthread_cond_wait(&engine->turn_changed, &engine->turn_lock);
-	pthread_mutex_unlock(&engine->turn_lock);
+		pthread_cond_wait(&engine->ticket_served, &engine->ticket_lock);
+	pthread_mutex_unlock(&engine->ticket_lock);
 	/* For want of memory, the last writer may not have managed it. */
 	if (engine->writer)
 		undo(engine->writer);
 	return engine->writer;
 }
 
-void engine_unlock(struct engine *engine)
+void engine_unlock_writer(struct engine *engine)
 {
-	pthread_mutex_lock(&engine->turn_lock);
+	pthread_mutex_lock(&engine->ticket_lock);
 	engine->serving++;
-	pthread_cond_broadcast(&engine->turn_changed);
-	pthread_mutex_unlock(&engine->turn_lock);
+	pthread_cond_broadcast(&engine->ticket_served);
+	pthread_mutex_unlock(&engine->ticket_lock);
 }
 
 /* Needs file_lock for writing. */
@@ -499,11 +502,11 @@ void engine_keep_room_for(struct engine *engine, uint64_t record_size)
 
 void engine_fit_reserve(struct engine *engine)
 {
-	engine_lock(engine);
+	engine_lock_writer(engine);
 	size_reserve(engine);
 	if (engine->reserve.held)
 		reserve_acquire(&engine->reserve);
-	engine_unlock(engine);
+	engine_unlock_writer(engine);
 }
 
 int engine_flush(struct engine *engine, struct error *err)
@@ -524,12 +527,12 @@ int engine_erase(struct engine *engine, struct error *err)
 		return 0;
 	pthread_mutex_lock(&engine->erasing);
 	/* A checkpoint may grow the file again, and hide that it was cut short. */
-	backing_check(engine->backing, engine->dir_fd, ENGINE_FILE);
+	database_file_check(engine->database_file, engine->dir_fd, ENGINE_FILE);
 	if (engine->dirty) {
 		checkpoint_beside_writers(engine);
-		engine_lock(engine);
+		engine_lock_writer(engine);
 		rc = empty_wal(engine, err);
-		engine_unlock(engine);
+		engine_unlock_writer(engine);
 	}
 	pthread_mutex_unlock(&engine->erasing);
 	return check_files(engine, err) < 0 ? error_result(err) : rc;

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "store/local/sql/db.h"
 #include "store/local/disk/direct.h"
+#include "store/local/sql/db.h"
 
 #define ENGINE_FILE "vecfs.sqlite3"
 /* A new database is built under this name, and renamed once it is whole. */
@@ -40,8 +40,8 @@ void reader_go_direct(struct reader *reader);
 void reader_finish(struct reader *reader);
 
 /* Waits for the turn to write, and returns the writer's connection. */
-struct db *engine_lock(struct engine *engine);
-void engine_unlock(struct engine *engine);
+struct db *engine_lock_writer(struct engine *engine);
+void engine_unlock_writer(struct engine *engine);
 
 /* These three need the turn. While the disk is full, only what does not grow the store begins. */
 int engine_begin(struct engine *engine, bool grows, struct error *err);

@@ -8,7 +8,7 @@
 #define ADDRESS_VALUES(address) INT((address).parent), INT((address).area), BLOB((address).name)
 
 /* The kernel's own file times are this coarse, and it saves a page in most commits of a run. */
-#define TOUCH_GRAIN_NANOSECONDS 4000000
+#define MTIME_RESOLUTION_NANOSECONDS 4000000
 
 enum {
 	COLUMN_ATTRS_CHECKSUM = ATTR_COUNT + 1,
@@ -185,7 +185,7 @@ int entry_touch(struct db *db, const struct entry *directory, struct error *err)
 	struct timespec now = time_now();
 
 	if (now.tv_sec == attrs.mtime.tv_sec && now.tv_nsec >= attrs.mtime.tv_nsec &&
-	    now.tv_nsec - attrs.mtime.tv_nsec < TOUCH_GRAIN_NANOSECONDS)
+	    now.tv_nsec - attrs.mtime.tv_nsec < MTIME_RESOLUTION_NANOSECONDS)
 		return 0;
 	attrs.mtime = attrs.ctime = now;
 	return entry_save_attrs(db, &attrs, err);

@@ -8,7 +8,7 @@
 int records_scan_attrs(struct db *db, uint64_t collection, struct span after, struct span last,
 		       record_attrs_visitor visit, void *context, struct error *err)
 {
-	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND id > ? AND id <= ? ORDER BY id",
+	SQL(sql, db, SELECT_RECORD_ROW "WHERE collection = ? AND id > ? AND id <= ? ORDER BY id",
 	    INT(collection), BLOB(after), BLOB(last));
 
 	for (;;) {
@@ -17,8 +17,8 @@ int records_scan_attrs(struct db *db, uint64_t collection, struct span after, st
 		if (rc <= 0)
 			return rc;
 
-		struct stored stored = stored_from_row(&sql);
-		struct span id = sql_span(&sql, STORED_ID);
+		struct record_row stored = record_row_read(&sql);
+		struct span id = sql_span(&sql, RECORD_ROW_ID);
 		rc = id.size ? visit(context, id, stored.version, &stored.attrs, err)
 			     : db_failure(db, SQLITE_CORRUPT, err);
 		if (rc != 0)

@@ -8,16 +8,16 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-static int32_t header_checksum(const struct stored *stored, struct span id)
+static int32_t header_checksum(const struct record_row *stored, struct span id)
 {
 	return CHECKSUM(id, stored->key, (int64_t)stored->collection, (int64_t)stored->version,
 			stored->sequence, stored->fingerprint, (int64_t)stored->dimension,
 			(int64_t)stored->vector_count, stored->has_passages, stored->document_size);
 }
 
-struct stored stored_header_from_row(const struct sql *sql)
+struct record_row record_row_read_header(const struct sql *sql)
 {
-	struct stored stored = {
+	struct record_row stored = {
 		.key = sql_int(sql, 1),
 		.collection = (uint64_t)sql_int(sql, 2),
 		.version = (uint64_t)sql_int(sql, 3),
@@ -28,7 +28,7 @@ struct stored stored_header_from_row(const struct sql *sql)
 		.has_passages = sql_int(sql, 8),
 		.document_size = sql_int(sql, 9),
 	};
-	struct span id = sql_span(sql, STORED_ID);
+	struct span id = sql_span(sql, RECORD_ROW_ID);
 
 	/* The limits stand in for a checksum in format 1. */
 	stored.is_damaged = id.size == 0 || id.size > LIMIT_ID ||
@@ -39,12 +39,12 @@ struct stored stored_header_from_row(const struct sql *sql)
 	return stored;
 }
 
-struct stored stored_from_row(const struct sql *sql)
+struct record_row record_row_read(const struct sql *sql)
 {
-	struct stored stored = stored_header_from_row(sql);
+	struct record_row stored = record_row_read_header(sql);
 
-	stored.attrs = attrs_from_row(sql, STORED_HEADER_COUNT);
-	stored.is_damaged |= !checksum_matches(sql, STORED_HEADER_COUNT + ATTR_COUNT + 1,
+	stored.attrs = attrs_from_row(sql, RECORD_ROW_HEADER_COUNT);
+	stored.is_damaged |= !checksum_matches(sql, RECORD_ROW_HEADER_COUNT + ATTR_COUNT + 1,
 					       attrs_checksum(&stored.attrs, true));
 	/* A backup passes over an empty file without opening it, and would never meet the error. */
 	if (stored.is_damaged) {
@@ -55,7 +55,7 @@ struct stored stored_from_row(const struct sql *sql)
 	return stored;
 }
 
-int64_t stored_vector_keys(const struct stored *stored)
+int64_t record_row_vector_keys(const struct record_row *stored)
 {
 	return (int64_t)stored->vector_count * vector_keys(stored->dimension);
 }
@@ -84,23 +84,24 @@ int record_damaged(struct span id, const char *part, struct error *err)
 	return record_name_in_error(id, -EIO, err);
 }
 
-static int take_stored(struct sql *sql, struct stored *out, struct buffer *id, struct error *err)
+static int take_stored(struct sql *sql, struct record_row *out, struct buffer *id,
+		       struct error *err)
 {
 	int rc = sql_step(sql, err);
 
 	if (rc <= 0)
 		return rc;
-	*out = stored_from_row(sql);
+	*out = record_row_read(sql);
 	if (id)
-		buffer_set(id, sql_span(sql, STORED_ID));
+		buffer_set(id, sql_span(sql, RECORD_ROW_ID));
 	return id && id->failed ? error_nomem(err) : 1;
 }
 
 /* A damaged index may lead to some other, sound record, which nobody must remove by mistake. */
-static int take_from_index(struct sql *sql, struct stored *out, struct buffer *id,
+static int take_from_index(struct sql *sql, struct record_row *out, struct buffer *id,
 			   struct error *err)
 {
-	struct stored by_key;
+	struct record_row by_key;
 	int rc = take_stored(sql, out, id, err);
 
 	if (rc <= 0 || !out->is_damaged)
@@ -111,27 +112,28 @@ static int take_from_index(struct sql *sql, struct stored *out, struct buffer *i
 	return rc;
 }
 
-int record_find(struct db *db, uint64_t collection, struct span id, struct stored *out,
+int record_find(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		struct error *err)
 {
 	if (id.size > LIMIT_ID)
 		return 0;
 
-	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND id = ?", INT(collection), BLOB(id));
+	SQL(sql, db, SELECT_RECORD_ROW "WHERE collection = ? AND id = ?", INT(collection),
+	    BLOB(id));
 
 	return take_from_index(&sql, out, NULL, err);
 }
 
-int record_after_key(struct db *db, int64_t key, struct stored *out, struct buffer *id,
+int record_after_key(struct db *db, int64_t key, struct record_row *out, struct buffer *id,
 		     struct error *err)
 {
-	SQL(sql, db, SELECT_STORED "WHERE key > ? ORDER BY key LIMIT 1", INT(key));
+	SQL(sql, db, SELECT_RECORD_ROW "WHERE key > ? ORDER BY key LIMIT 1", INT(key));
 	int rc = take_stored(&sql, out, id, err);
 
 	return rc > 0 && out->key <= key ? db_failure(db, SQLITE_CORRUPT, err) : rc;
 }
 
-int record_find_name(struct db *db, uint64_t collection, const char *name, struct stored *out,
+int record_find_name(struct db *db, uint64_t collection, const char *name, struct record_row *out,
 		     struct buffer *id, struct error *err)
 {
 	if (!name_is_shortened(name)) {
@@ -140,7 +142,7 @@ int record_find_name(struct db *db, uint64_t collection, const char *name, struc
 		return rc < 0 ? rc : record_find(db, collection, buffer_span(id), out, err);
 	}
 
-	SQL(sql, db, SELECT_STORED "WHERE collection = ? AND short_name = ?", INT(collection),
+	SQL(sql, db, SELECT_RECORD_ROW "WHERE collection = ? AND short_name = ?", INT(collection),
 	    TEXT(name));
 	char its_name[NAME_SIZE];
 	int rc = take_from_index(&sql, out, id, err);
@@ -151,7 +153,7 @@ int record_find_name(struct db *db, uint64_t collection, const char *name, struc
 	return rc;
 }
 
-int record_find_backup(struct db *db, uint64_t collection, struct span id, struct stored *out,
+int record_find_backup(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		       struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer backup = {0};
@@ -172,7 +174,7 @@ int record_find_backup(struct db *db, uint64_t collection, struct span id, struc
 			     : record_find_name(db, collection, backup.data, out, &its_id, err);
 }
 
-static int load_vectors(struct db *db, const struct stored *stored, struct record *record,
+static int load_vectors(struct db *db, const struct record_row *stored, struct record *record,
 			struct digest **digests, struct error *err)
 {
 	size_t count = stored->vector_count;
@@ -237,8 +239,8 @@ void record_text_finish(struct record_text *text)
 	*text = (struct record_text){0};
 }
 
-int record_load(struct db *db, const struct stored *stored, unsigned parts, struct record *record,
-		struct digest **digests, struct error *err)
+int record_load(struct db *db, const struct record_row *stored, unsigned parts,
+		struct record *record, struct digest **digests, struct error *err)
 {
 	CLEANUP(record_text_finish) struct record_text text = {0};
 	int rc = record_text_read(&text, db, stored->key, (struct span){0}, parts, err);
@@ -265,7 +267,8 @@ int record_load(struct db *db, const struct stored *stored, unsigned parts, stru
 	return record_name_in_error(id, load_vectors(db, stored, record, digests, err), err);
 }
 
-int record_print(struct db *db, const struct stored *stored, struct buffer *out, struct error *err)
+int record_print(struct db *db, const struct record_row *stored, struct buffer *out,
+		 struct error *err)
 {
 	CLEANUP(record_finish) struct record record = {0};
 	int rc = record_load(db, stored, LOAD_ALL, &record, NULL, err);
@@ -276,14 +279,14 @@ int record_print(struct db *db, const struct stored *stored, struct buffer *out,
 	return buffer_check(out, err);
 }
 
-int record_insert(struct db *db, const struct stored *stored, const struct record *record,
+int record_insert(struct db *db, const struct record_row *stored, const struct record *record,
 		  struct error *err)
 {
 	struct span id = buffer_span(&record->id);
 	struct span metadata = buffer_span(&record->metadata);
 	struct span uri = buffer_span(&record->uri);
 	struct span document = buffer_span(&record->document);
-	struct stored row = *stored;
+	struct record_row row = *stored;
 	char name[NAME_SIZE];
 	bool shortened = id.size && name_from_id(id, name);
 
@@ -321,12 +324,12 @@ int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, str
 		       ATTR_VALUES(attrs), INT(attrs_checksum(attrs, true)), INT(key));
 }
 
-int record_delete_vectors(struct db *db, const struct stored *stored, struct error *err)
+int record_delete_vectors(struct db *db, const struct record_row *stored, struct error *err)
 {
-	struct stored next;
+	struct record_row next;
 
 	if (!stored->is_damaged)
-		return vectors_delete(db, stored->key, stored_vector_keys(stored), err);
+		return vectors_delete(db, stored->key, record_row_vector_keys(stored), err);
 
 	int rc = record_after_key(db, stored->key, &next, NULL, err);
 	if (rc < 0)

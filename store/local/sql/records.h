@@ -11,7 +11,7 @@
 #include "store/local/sql/vectors.h"
 
 /* All of a record's row but its id and content. */
-struct stored {
+struct record_row {
 	int64_t key;
 	uint64_t collection;
 	uint64_t version;
@@ -24,21 +24,21 @@ struct stored {
 	bool is_damaged;       /* nothing above can be trusted */
 };
 
-/* The columns that stored_header_from_row reads, of which the first is the id. */
-#define STORED_HEADER_COLUMNS                                                                      \
+/* The columns that record_row_read_header reads, of which the first is the id. */
+#define RECORD_ROW_HEADER_COLUMNS                                                                  \
 	"id, key, collection, version, sequence, fingerprint, dimension, vectors, has_passages,"   \
 	" ifnull(length(document), -1), checksum"
-#define STORED_HEADER_COUNT 11
-#define STORED_ID 0
-/* Starts a query whose rows stored_from_row reads. */
-#define SELECT_STORED                                                                              \
-	"SELECT " STORED_HEADER_COLUMNS ", " ATTR_COLUMNS ", size, attrs_checksum FROM records "
+#define RECORD_ROW_HEADER_COUNT 11
+#define RECORD_ROW_ID 0
+/* Starts a query whose rows record_row_read reads. */
+#define SELECT_RECORD_ROW                                                                          \
+	"SELECT " RECORD_ROW_HEADER_COLUMNS ", " ATTR_COLUMNS ", size, attrs_checksum FROM records "
 
 /* Leaves out the attributes. */
-struct stored stored_header_from_row(const struct sql *sql);
-struct stored stored_from_row(const struct sql *sql);
+struct record_row record_row_read_header(const struct sql *sql);
+struct record_row record_row_read(const struct sql *sql);
 /* How many keys of the vector table it takes. */
-int64_t stored_vector_keys(const struct stored *stored);
+int64_t record_row_vector_keys(const struct record_row *stored);
 /* The same for any vectors that are equal bit for bit, and never 0. */
 int64_t record_fingerprint(const struct record *record);
 
@@ -48,16 +48,16 @@ int record_name_in_error(struct span id, int rc, struct error *err);
 int record_damaged(struct span id, const char *part, struct error *err);
 
 /* Each returns 1 if there is one, and 0 if not. */
-int record_find(struct db *db, uint64_t collection, struct span id, struct stored *out,
+int record_find(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		struct error *err);
 /* Sets `id`, even if there is no such record, unless the name is then a shortened one. */
-int record_find_name(struct db *db, uint64_t collection, const char *name, struct stored *out,
+int record_find_name(struct db *db, uint64_t collection, const char *name, struct record_row *out,
 		     struct buffer *id, struct error *err);
 /* The record that an editor makes by adding "~" to the id's path, or to its shortened name. */
-int record_find_backup(struct db *db, uint64_t collection, struct span id, struct stored *out,
+int record_find_backup(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		       struct error *err);
 /* The record of any collection with the lowest key above `key`. Sets `id`, unless that is NULL. */
-int record_after_key(struct db *db, int64_t key, struct stored *out, struct buffer *id,
+int record_after_key(struct db *db, int64_t key, struct record_row *out, struct buffer *id,
 		     struct error *err);
 
 /* Which parts of a record are read, beside the id. */
@@ -83,15 +83,16 @@ void record_text_finish(struct record_text *text);
 /*
  * Sets those parts of `record`. With LOAD_VECTORS, `digests` (may be NULL) gets an array to free.
  */
-int record_load(struct db *db, const struct stored *stored, unsigned parts, struct record *record,
-		struct digest **digests, struct error *err);
+int record_load(struct db *db, const struct record_row *stored, unsigned parts,
+		struct record *record, struct digest **digests, struct error *err);
 /* Appends the canonical form, without a line break. */
-int record_print(struct db *db, const struct stored *stored, struct buffer *out, struct error *err);
+int record_print(struct db *db, const struct record_row *stored, struct buffer *out,
+		 struct error *err);
 
 /* These touch the record's row alone. The document's size is taken from `record`. */
-int record_insert(struct db *db, const struct stored *stored, const struct record *record,
+int record_insert(struct db *db, const struct record_row *stored, const struct record *record,
 		  struct error *err);
 int record_delete(struct db *db, int64_t key, struct error *err);
 int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, struct error *err);
 /* Deletes the record's vectors, even if its row is too damaged to say how many there are. */
-int record_delete_vectors(struct db *db, const struct stored *stored, struct error *err);
+int record_delete_vectors(struct db *db, const struct record_row *stored, struct error *err);

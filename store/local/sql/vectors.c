@@ -113,7 +113,7 @@ static bool copy_is_sound(const struct direct *table, int64_t key, size_t dimens
 {
 	if (table->has_checksums)
 		return checksum == checksum_of_vector(copy, dimension, key);
-	return !backing_has_faulted(table->backing);
+	return !database_file_has_faulted(table->database_file);
 }
 
 bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out)

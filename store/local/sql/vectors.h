@@ -7,8 +7,8 @@
 #pragma once
 
 #include "store/format/record.h"
-#include "store/local/sql/db.h"
 #include "store/local/disk/direct.h"
+#include "store/local/sql/db.h"
 
 #define PIECE_VALUES_MAX 250
 #define PREFETCHED_PIECES_MAX 96

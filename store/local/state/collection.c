@@ -1,7 +1,7 @@
 /* The life of a collection in memory. Each reference but the store's own also holds the store. */
-#include "store/local/state/state.h"
 #include "store/local/cache/cache.h"
 #include "store/local/sql/entries.h"
+#include "store/local/state/state.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ int collection_create(struct store *store, uint64_t ino, const char *uuid, struc
 		.references = 1,
 		/* A stream of queries must not keep a write out. */
 		.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-		.tally = {.log_first = 1},
+		.counts = {.log_first = 1},
 		.loading = PTHREAD_MUTEX_INITIALIZER,
 		.saving = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -112,25 +112,25 @@ int collection_read(struct collection *collection, struct reader *reader, struct
 	return rc < 0 ? rc : reader_begin(reader, collection->store->engine, err);
 }
 
-struct tally collection_tally(struct collection *collection)
+struct collection_counts collection_get_counts(struct collection *collection)
 {
 	pthread_rwlock_rdlock(&collection->lock);
-	struct tally tally = collection->tally;
+	struct collection_counts counts = collection->counts;
 	pthread_rwlock_unlock(&collection->lock);
-	return tally;
+	return counts;
 }
 
 int collection_check_scan(struct collection *collection, uint64_t position, uint64_t records_seen,
 			  struct error *err)
 {
-	struct tally tally = collection_tally(collection);
+	struct collection_counts counts = collection_get_counts(collection);
 
-	if (tally.log_last != position || tally.records == records_seen)
+	if (counts.log_last != position || counts.records == records_seen)
 		return 0;
 	return error_set(
 		err, EIO,
 		"%llu of %llu records were found, so the database is damaged; unmount and run vecfs check",
-		(unsigned long long)records_seen, (unsigned long long)tally.records);
+		(unsigned long long)records_seen, (unsigned long long)counts.records);
 }
 
 int collection_save_purged(struct db *db, const struct collection *collection, uint64_t purged,
@@ -142,12 +142,12 @@ int collection_save_purged(struct db *db, const struct collection *collection, u
 	return collection_row_put(db, &row, err);
 }
 
-void tally_bound_log(struct tally *tally, const struct settings *settings)
+void counts_limit_log(struct collection_counts *counts, const struct settings *settings)
 {
 	uint64_t keep = (uint64_t)settings->keep_entries;
 
-	if (tally->log_last + 1 - tally->log_first > keep)
-		tally->log_first = tally->log_last + 1 - keep;
+	if (counts->log_last + 1 - counts->log_first > keep)
+		counts->log_first = counts->log_last + 1 - keep;
 }
 
 int collection_set_add(struct collection_set *set, struct store *store, struct collection *only,
@@ -201,11 +201,11 @@ static int load_settings(struct db *db, struct collection *collection, struct er
 			 collection->uuid);
 }
 
-static int load_tally(struct db *db, struct collection *collection, uint64_t purged,
-		      struct error *err)
+static int load_counts(struct db *db, struct collection *collection, uint64_t purged,
+		       struct error *err)
 {
 	struct store *store = collection->store;
-	struct tally *tally = &collection->tally;
+	struct collection_counts *counts = &collection->counts;
 	int64_t last;
 	int64_t counted_by_id;
 	SQL(sql, db,
@@ -224,7 +224,7 @@ static int load_tally(struct db *db, struct collection *collection, uint64_t pur
 			INT(collection->ino));
 	if (rc < 0)
 		return rc;
-	*tally = (struct tally){
+	*counts = (struct collection_counts){
 		.records = (uint64_t)MAX(sql_int(&sql, 0), counted_by_id),
 		.vectors = (uint64_t)sql_int(&sql, 1),
 		.bytes = (uint64_t)sql_int(&sql, 2),
@@ -232,8 +232,8 @@ static int load_tally(struct db *db, struct collection *collection, uint64_t pur
 		.log_first = purged + 1,
 		.log_purged = purged,
 	};
-	tally_bound_log(tally, &collection->settings);
-	collection->log_position = tally->log_last;
+	counts_limit_log(counts, &collection->settings);
+	collection->log_position = counts->log_last;
 	if ((uint64_t)sql_int(&sql, 3) >= store->next_ino)
 		store->next_ino = (uint64_t)sql_int(&sql, 3) + 1;
 	return 0;
@@ -251,7 +251,7 @@ static int load_one(struct store *store, struct db *db, const struct collection_
 	if (rc < 0 || (rc = collection_register(collection, err)) < 0 ||
 	    (rc = load_settings(db, collection, err)) < 0)
 		return rc;
-	return load_tally(db, collection, row->purged, err);
+	return load_counts(db, collection, row->purged, err);
 }
 
 /* A name that dropped out of an index would be missing from every backup, with no error. */

@@ -3,8 +3,8 @@
 
 #include "store/local/disk/disk.h"
 #include "store/local/sql/engine.h"
-#include "store/local/sql/schema.h"
 #include "store/local/sql/entries.h"
+#include "store/local/sql/schema.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,38 +19,39 @@
 #define LOCK_TRIES 50
 #define LOCK_PAUSE_MICROSECONDS 10000
 
-struct ownership {
+struct folder_lock {
 	char *path;
 	int fd;
 	bool signed_in;
 };
 
-static int lock_folder(struct ownership *ownership, struct error *err)
+static int lock_folder(struct folder_lock *folder_lock, struct error *err)
 {
 	char holder[300] = "";
 
 	for (int tries = 0; tries < LOCK_TRIES; tries++) {
-		if (flock(ownership->fd, LOCK_EX | LOCK_NB) == 0)
+		if (flock(folder_lock->fd, LOCK_EX | LOCK_NB) == 0)
 			return 0;
 		if (errno != EWOULDBLOCK)
-			return error_errno(err, "cannot lock %s", ownership->path);
+			return error_errno(err, "cannot lock %s", folder_lock->path);
 		usleep(LOCK_PAUSE_MICROSECONDS);
 	}
 
-	CLEANUP(close_fd) int fd = openat(ownership->fd, OWNER_FILE, O_RDONLY | O_CLOEXEC);
+	CLEANUP(close_fd) int fd = openat(folder_lock->fd, OWNER_FILE, O_RDONLY | O_CLOEXEC);
 	bool known = fd >= 0 && read(fd, holder, sizeof(holder) - 1) > 0;
 	holder[strcspn(holder, "\n")] = '\0';
 	return error_set(err, EBUSY, "the store %s is in use by %s; run vecfs unmount there first",
-			 ownership->path, known ? holder : "another process");
+			 folder_lock->path, known ? holder : "another process");
 }
 
 /* A full or read-only disk is no reason to refuse the store. */
-static void sign_in(struct ownership *ownership, const char *mount_point)
+static void sign_in(struct folder_lock *folder_lock, const char *mount_point)
 {
 	CLEANUP(close_fd)
-	int fd = openat(ownership->fd, OWNER_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	int fd =
+		openat(folder_lock->fd, OWNER_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-	ownership->signed_in = fd >= 0;
+	folder_lock->signed_in = fd >= 0;
 	if (fd >= 0)
 		dprintf(fd, "process %d%s%s\n", (int)getpid(), mount_point ? ", mounted at " : "",
 			mount_point ? mount_point : "");
@@ -103,37 +104,37 @@ static int fill_database(const char *path, struct error *err)
 }
 
 /* It is built aside, so that a crash leaves a whole store or none. */
-static int make_database(struct ownership *ownership, const char *path, struct error *err)
+static int make_database(struct folder_lock *folder_lock, const char *path, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer partial = {0};
-	int rc = check_is_empty(ownership->path, err);
+	int rc = check_is_empty(folder_lock->path, err);
 
-	buffer_printf(&partial, "%s/" ENGINE_PARTIAL_FILE, ownership->path);
+	buffer_printf(&partial, "%s/" ENGINE_PARTIAL_FILE, folder_lock->path);
 	if (rc < 0 || (rc = buffer_check(&partial, err)) < 0)
 		return rc;
 	if (disk_write(partial.data, span_of("")) < 0)
-		return error_errno(err, "cannot make a store in %s", ownership->path);
+		return error_errno(err, "cannot make a store in %s", folder_lock->path);
 	if ((rc = fill_database(partial.data, err)) == 0 &&
 	    (disk_sync(partial.data) < 0 || rename(partial.data, path) < 0 ||
-	     fsync(ownership->fd) < 0))
-		rc = error_errno(err, "cannot make a store in %s", ownership->path);
+	     fsync(folder_lock->fd) < 0))
+		rc = error_errno(err, "cannot make a store in %s", folder_lock->path);
 	if (rc < 0)
 		unlink(partial.data);
 	return rc;
 }
 
-static int take(struct ownership *ownership, const char *dir, bool create, struct error *err)
+static int take(struct folder_lock *folder_lock, const char *dir, bool create, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer database = {0};
 
 	if (create && mkdir(dir, 0700) < 0 && errno != EEXIST)
 		return error_errno(err, "cannot make the store %s", dir);
-	if (!(ownership->path = realpath(dir, NULL)) ||
-	    (ownership->fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+	if (!(folder_lock->path = realpath(dir, NULL)) ||
+	    (folder_lock->fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return error_errno(err, "cannot open the store %s", dir);
-	buffer_printf(&database, "%s/" ENGINE_FILE, ownership->path);
+	buffer_printf(&database, "%s/" ENGINE_FILE, folder_lock->path);
 
-	int rc = database.failed ? error_nomem(err) : lock_folder(ownership, err);
+	int rc = database.failed ? error_nomem(err) : lock_folder(folder_lock, err);
 	if (rc < 0)
 		return rc;
 	if (access(database.data, F_OK) == 0 || errno != ENOENT)
@@ -141,40 +142,40 @@ static int take(struct ownership *ownership, const char *dir, bool create, struc
 	if (!create)
 		return error_set(err, EINVAL, "%s is not a vecfs store: it has no " ENGINE_FILE,
 				 dir);
-	return make_database(ownership, database.data, err);
+	return make_database(folder_lock, database.data, err);
 }
 
-int ownership_take(const char *dir, bool create, const struct store_options *options,
-		   struct ownership **out, struct error *err)
+int folder_lock_acquire(const char *dir, bool create, const struct store_options *options,
+			struct folder_lock **out, struct error *err)
 {
-	struct ownership *ownership = calloc(1, sizeof(*ownership));
+	struct folder_lock *folder_lock = calloc(1, sizeof(*folder_lock));
 
-	if (!ownership)
+	if (!folder_lock)
 		return error_nomem(err);
-	ownership->fd = -1;
+	folder_lock->fd = -1;
 
-	int rc = take(ownership, dir, create, err);
+	int rc = take(folder_lock, dir, create, err);
 	if (rc < 0) {
-		ownership_release(ownership);
+		folder_lock_release(folder_lock);
 		return rc;
 	}
-	sign_in(ownership, options->holder);
-	*out = ownership;
+	sign_in(folder_lock, options->holder);
+	*out = folder_lock;
 	return 0;
 }
 
-void ownership_release(struct ownership *ownership)
+void folder_lock_release(struct folder_lock *folder_lock)
 {
-	if (!ownership)
+	if (!folder_lock)
 		return;
-	if (ownership->signed_in)
-		unlinkat(ownership->fd, OWNER_FILE, 0);
-	close_fd(&ownership->fd);
-	free(ownership->path);
-	free(ownership);
+	if (folder_lock->signed_in)
+		unlinkat(folder_lock->fd, OWNER_FILE, 0);
+	close_fd(&folder_lock->fd);
+	free(folder_lock->path);
+	free(folder_lock);
 }
 
-const char *ownership_path(const struct ownership *ownership)
+const char *folder_lock_path(const struct folder_lock *folder_lock)
 {
-	return ownership->path;
+	return folder_lock->path;
 }

@@ -16,16 +16,16 @@
 #pragma once
 
 #include "store/format/settings.h"
+#include "store/local/sql/collections.h"
 #include "store/local/sql/engine.h"
 #include "store/store.h"
-#include "store/local/sql/collections.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <uthash.h>
 
 /* A collection's counts, which commits keep in step with the tables. */
-struct tally {
+struct collection_counts {
 	uint64_t records, vectors;
 	uint64_t bytes;		 /* of all the records' files */
 	uint64_t log_last;	 /* the number of the latest entry */
@@ -42,15 +42,15 @@ struct collection {
 	atomic_bool gone;
 	UT_hash_handle hh;
 
-	/* The settings and the tally change only with both this lock and the turn, so either is
+	/* The settings and the counts change only with both this lock and the turn, so either is
 	 * enough to read them. */
 	pthread_rwlock_t lock;
 	struct settings settings;
-	struct tally tally;
-	struct cache *cache; /* NULL unless the index is in memory */
-	bool is_new;	     /* its first vectors have come, and have no index to rebuild yet */
+	struct collection_counts counts;
+	struct search_cache *cache; /* NULL unless the index is in memory */
+	bool is_new; /* its first vectors have come, and have no index to rebuild yet */
 
-	_Atomic uint64_t log_position; /* tally.log_last, without the lock */
+	_Atomic uint64_t log_position; /* counts.log_last, without the lock */
 
 	pthread_mutex_t loading, saving; /* of the cache */
 	_Atomic double last_used, last_changed;
@@ -77,7 +77,7 @@ struct store {
 	/* The live store's. */
 	struct embedders *embedders;
 	struct indexer *indexer;
-	struct ownership *ownership;
+	struct folder_lock *folder_lock;
 	struct janitor *janitor;
 	struct past_vectors *past_vectors;
 	pthread_mutex_t snapshot_making, vacuuming;
@@ -119,7 +119,7 @@ void collection_release_pointer(struct collection **collection);
 int collection_check_present(const struct collection *collection, struct error *err);
 /* Begins a reader, unless the collection is gone. */
 int collection_read(struct collection *collection, struct reader *reader, struct error *err);
-struct tally collection_tally(struct collection *collection);
+struct collection_counts collection_get_counts(struct collection *collection);
 /*
  * For the end of a scan of all the records, which began at log position `position`. A damaged index
  * can hide records, so if nothing was written meanwhile, this fails unless the count is right.
@@ -130,7 +130,7 @@ int collection_check_scan(struct collection *collection, uint64_t position, uint
 int collection_save_purged(struct db *db, const struct collection *collection, uint64_t purged,
 			   struct error *err);
 /* Moves log_first to where keep_entries allows. */
-void tally_bound_log(struct tally *tally, const struct settings *settings);
+void counts_limit_log(struct collection_counts *counts, const struct settings *settings);
 
 /* References to collections. Starts as {0}. */
 struct collection_set {

@@ -15,7 +15,7 @@
 #define CUTTING_SECONDS 0.03
 /* Free space is left for reuse while there is little of it, the more so in a busy store. */
 #define KEEP_BYTES ((int64_t)256 << 10)
-#define KEEP_SHARE_WHEN_BUSY 4
+#define KEEP_ONE_IN_WHEN_BUSY 4
 
 struct janitor {
 	struct store *store;
@@ -34,7 +34,7 @@ static int give_back_space(struct janitor *janitor, bool busy, struct error *err
 	if (rc < 0)
 		return rc;
 	janitor->may_have_free_space = unused > KEEP_BYTES;
-	if (unused <= KEEP_BYTES || (busy && unused < total / KEEP_SHARE_WHEN_BUSY))
+	if (unused <= KEEP_BYTES || (busy && unused < total / KEEP_ONE_IN_WHEN_BUSY))
 		return 0;
 	while ((rc = vacuum_step(janitor->store, err)) > 0 && time_elapsed() < deadline)
 		;
@@ -54,7 +54,7 @@ static double sweep(void *context)
 	if (busy || janitor->may_have_free_space)
 		give_back_space(janitor, busy, &cutting);
 
-	int rc = store_settle(store, &err);
+	int rc = local_sync(store, &err);
 	if (rc < 0 && rc != janitor->reported)
 		store_report(store, NULL, &err);
 	janitor->reported = rc;

@@ -14,29 +14,29 @@ static int64_t age_limit(const struct settings *settings)
 
 static bool needs_trim(struct collection *collection)
 {
-	const struct tally *tally = &collection->tally;
+	const struct collection_counts *counts = &collection->counts;
 
 	pthread_rwlock_rdlock(&collection->lock);
-	bool needed = tally->log_purged + 1 < tally->log_first ||
-		      (tally->log_first <= tally->log_last &&
-		       tally->log_oldest_time <= age_limit(&collection->settings));
+	bool needed = counts->log_purged + 1 < counts->log_first ||
+		      (counts->log_first <= counts->log_last &&
+		       counts->log_oldest_time <= age_limit(&collection->settings));
 	pthread_rwlock_unlock(&collection->lock);
 	return needed;
 }
 
 /* Moves log_first past the entries that are too old. */
-static int expire(struct txn *txn, struct touch *touch, struct error *err)
+static int expire(struct txn *txn, struct txn_collection *pending, struct error *err)
 {
 	SQL(sql, txn->db,
 	    "SELECT seq, time FROM log WHERE collection = ? AND seq >= ? AND time > ? ORDER BY seq",
-	    INT(touch->collection->ino), INT(touch->tally.log_first),
-	    INT(age_limit(touch->settings)));
+	    INT(pending->collection->ino), INT(pending->counts.log_first),
+	    INT(age_limit(pending->settings)));
 	int rc = sql_step(&sql, err);
 
 	if (rc < 0)
 		return rc;
-	touch->tally.log_first = rc ? (uint64_t)sql_int(&sql, 0) : touch->tally.log_last + 1;
-	touch->tally.log_oldest_time = rc ? sql_int(&sql, 1) : 0;
+	pending->counts.log_first = rc ? (uint64_t)sql_int(&sql, 0) : pending->counts.log_last + 1;
+	pending->counts.log_oldest_time = rc ? sql_int(&sql, 1) : 0;
 	return 0;
 }
 
@@ -45,23 +45,23 @@ static int trim_some(struct collection *collection, uint64_t through, uint64_t m
 		     struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
-	struct touch *touch;
-	int rc = txn_begin_in(&txn, collection, TXN_SHRINK, &touch, err);
+	struct txn_collection *pending;
+	int rc = txn_begin_in(&txn, collection, TXN_SHRINK, &pending, err);
 
 	if (rc < 0)
 		return rc;
 
-	struct tally *tally = &touch->tally;
-	if (tally->log_first <= through)
-		tally->log_first = through + 1;
-	if ((rc = expire(&txn, touch, err)) < 0)
+	struct collection_counts *counts = &pending->counts;
+	if (counts->log_first <= through)
+		counts->log_first = through + 1;
+	if ((rc = expire(&txn, pending, err)) < 0)
 		return rc;
 
-	bool more = tally->log_first - 1 - tally->log_purged > most;
-	tally->log_purged = more ? tally->log_purged + most : tally->log_first - 1;
+	bool more = counts->log_first - 1 - counts->log_purged > most;
+	counts->log_purged = more ? counts->log_purged + most : counts->log_first - 1;
 	if ((rc = sql_run(txn.db, err, "DELETE FROM log WHERE collection = ? AND seq <= ?",
-			  INT(collection->ino), INT(tally->log_purged))) < 0 ||
-	    (rc = collection_save_purged(txn.db, collection, tally->log_purged, err)) < 0 ||
+			  INT(collection->ino), INT(counts->log_purged))) < 0 ||
+	    (rc = collection_save_purged(txn.db, collection, counts->log_purged, err)) < 0 ||
 	    (rc = txn_commit(&txn, err)) < 0)
 		return rc;
 	return more;
@@ -101,7 +101,7 @@ int logs_trim(struct store *store, struct error *err)
 	return rc;
 }
 
-int store_settle(struct store *store, struct error *err)
+int local_sync(struct store *store, struct error *err)
 {
 	struct error trimming;
 	int trimmed = logs_trim(store, &trimming);

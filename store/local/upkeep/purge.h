@@ -9,4 +9,4 @@ int logs_trim(struct store *store, struct error *err);
 int log_purge(struct collection *collection, struct error *err);
 
 /* Trims the logs, and then makes all that is committed durable and all that is deleted erased. */
-int store_settle(struct store *store, struct error *err);
+int local_sync(struct store *store, struct error *err);

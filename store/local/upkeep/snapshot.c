@@ -8,9 +8,9 @@
  */
 #include "store/local/upkeep/snapshot.h"
 
-#include "store/local/disk/disk.h"
 #include "store/format/name.h"
 #include "store/local/cache/index_file.h"
+#include "store/local/disk/disk.h"
 #include "store/local/upkeep/purge.h"
 
 #include <fcntl.h>
@@ -58,9 +58,9 @@ static int copy_steps(struct store *live, struct db *copy, sqlite3_backup *backu
 
 		if (rc < 0)
 			return rc;
-		engine_lock(live->engine);
+		engine_lock_writer(live->engine);
 		result = sqlite3_backup_step(backup, PAGES_PER_STEP);
-		engine_unlock(live->engine);
+		engine_unlock_writer(live->engine);
 	}
 	return result == SQLITE_DONE ? 0 : db_failure(copy, result, err);
 }
@@ -77,20 +77,20 @@ static int copy_database(struct store *live, const char *path, const struct canc
 	if (rc < 0)
 		return rc;
 
-	struct db *writer = engine_lock(live->engine);
+	struct db *writer = engine_lock_writer(live->engine);
 	sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", writer->handle, "main");
-	engine_unlock(live->engine);
+	engine_unlock_writer(live->engine);
 	if (!backup)
 		return db_failure(copy, sqlite3_errcode(copy->handle), err);
 	rc = copy_steps(live, copy, backup, cancel, err);
-	engine_lock(live->engine);
+	engine_lock_writer(live->engine);
 	sqlite3_backup_finish(backup);
-	engine_unlock(live->engine);
+	engine_unlock_writer(live->engine);
 	return rc;
 }
 
 /* They spare the snapshot a rebuild. Being older than the copy, they can catch up with it. */
-static void share_indexes(struct store *live, const char *folder)
+static void link_index_files(struct store *live, const char *folder)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
 	struct error ignored;
@@ -98,7 +98,7 @@ static void share_indexes(struct store *live, const char *folder)
 	collection_set_add(&set, live, NULL, &ignored);
 	for (size_t i = 0; i < set.count; i++) {
 		index_file_save(set.items[i], &ignored);
-		index_file_share(set.items[i], folder);
+		index_file_link(set.items[i], folder);
 	}
 }
 
@@ -119,7 +119,7 @@ static int build(struct store *live, const char *name, const struct cancel *canc
 		return error_set(err, EEXIST, "a snapshot of that name exists");
 	if ((mkdir(all, 0700) < 0 && errno != EEXIST) || mkdir(making, 0700) < 0)
 		return error_errno(err, "cannot make the snapshot");
-	share_indexes(live, making);
+	link_index_files(live, making);
 	if ((rc = logs_trim(live, err)) < 0 ||
 	    (rc = copy_database(live, database, cancel, err)) < 0)
 		return rc;

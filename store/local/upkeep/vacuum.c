@@ -5,37 +5,37 @@
  */
 #include "store/local/upkeep/vacuum.h"
 
-#include "store/local/write/record_changes.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/indexer.h"
 #include "store/local/upkeep/purge.h"
+#include "store/local/write/record_changes.h"
 
 #define MOVES_PER_COMMIT 256
 #define MOVED_BYTES_PER_COMMIT ((uint64_t)1 << 20)
 #define COMMITS_PER_ERASURE 8 /* which bounds the -wal file */
 
 /* The checksums depend on the key, so the record is written anew. A damaged one stays in place. */
-static int move(struct txn *txn, const struct stored *stored, struct error *err)
+static int move(struct txn *txn, const struct record_row *stored, struct error *err)
 {
 	CLEANUP(collection_release_pointer) struct collection *collection = NULL;
 	CLEANUP(draft_finish) struct draft draft = {0};
-	struct stored moved = *stored;
-	struct touch *touch;
+	struct record_row moved = *stored;
+	struct txn_collection *pending;
 	int rc = draft_load(&draft, txn->db, stored, err);
 
 	if (rc < 0)
 		return rc == -EIO && !sqlite3_get_autocommit(txn->db->handle) ? 0 : rc;
 	if ((rc = collection_open(txn->store, stored->collection, &collection, err)) < 0 ||
-	    (rc = txn_touch(txn, collection, &touch, err)) < 0)
+	    (rc = txn_join(txn, collection, &pending, err)) < 0)
 		return rc;
 
-	struct edit *edit = txn_add_edit(txn, collection);
-	if (!edit)
+	struct record_change *change = txn_add_change(txn, collection);
+	if (!change)
 		return error_nomem(err);
-	edit->ino = stored->attrs.ino;
-	edit->old_version = edit->version = stored->version;
-	edit->key = moved.key = txn->store->next_key;
-	txn->store->next_key += stored->vector_count ? stored_vector_keys(stored) : 1;
+	change->ino = stored->attrs.ino;
+	change->old_version = change->version = stored->version;
+	change->key = moved.key = txn->store->next_key;
+	txn->store->next_key += stored->vector_count ? record_row_vector_keys(stored) : 1;
 	if ((rc = record_delete(txn->db, stored->key, err)) < 0 ||
 	    (rc = record_delete_vectors(txn->db, stored, err)) < 0 ||
 	    (rc = record_insert(txn->db, &moved, &draft.record, err)) < 0)
@@ -54,7 +54,7 @@ static int move_some(struct store *store, int64_t *after, int64_t limit, size_t 
 	int rc = txn_begin(&txn, store, TXN_SHRINK, err);
 
 	for (; rc >= 0 && more && most && bytes < MOVED_BYTES_PER_COMMIT; most--) {
-		struct stored stored;
+		struct record_row stored;
 
 		rc = record_after_key(txn.db, last, &stored, NULL, err);
 		more = rc > 0 && stored.key < limit;
@@ -76,9 +76,9 @@ static int pack_records(struct store *store, const struct cancel *cancel, struct
 	int64_t after = 0;
 	int rc = 1;
 
-	engine_lock(store->engine);
+	engine_lock_writer(store->engine);
 	int64_t limit = store->next_key;
-	engine_unlock(store->engine);
+	engine_unlock_writer(store->engine);
 
 	for (int commits = 1; rc > 0; commits++) {
 		if ((rc = cancel_check(cancel, err)) < 0 ||
@@ -171,7 +171,7 @@ static int save_indexes(struct store *store, const struct cancel *cancel, struct
 int vacuum(struct store *store, const struct cancel *cancel, struct error *err)
 {
 	pthread_mutex_lock(&store->vacuuming);
-	int rc = store_settle(store, err);
+	int rc = local_sync(store, err);
 	if (rc == 0)
 		engine_fit_reserve(store->engine);
 	/* Cutting first makes room on a disk that is full. */

@@ -13,7 +13,8 @@ void draft_finish(struct draft *draft)
 	*draft = (struct draft){0};
 }
 
-int draft_load(struct draft *draft, struct db *db, const struct stored *stored, struct error *err)
+int draft_load(struct draft *draft, struct db *db, const struct record_row *stored,
+	       struct error *err)
 {
 	draft->size = stored->attrs.size;
 	draft->was_embedded = stored->fingerprint != 0;
@@ -40,11 +41,12 @@ int draft_measure(struct draft *draft, struct error *err)
 	return 0;
 }
 
-int draft_check_fit(const struct touch *touch, const struct draft *draft, struct error *err)
+int draft_check_fit(const struct txn_collection *pending, const struct draft *draft,
+		    struct error *err)
 {
-	const struct settings *settings = touch->settings;
+	const struct settings *settings = pending->settings;
 	const struct record *record = &draft->record;
-	bool may_adopt = !settings->embedder[0] && touch->tally.vectors == 0;
+	bool may_adopt = !settings->embedder[0] && pending->counts.vectors == 0;
 
 	if (draft->embedder[0] && !may_adopt && strcmp(draft->embedder, settings->embedder) != 0)
 		return error_set(
@@ -60,23 +62,23 @@ int draft_check_fit(const struct touch *touch, const struct draft *draft, struct
 }
 
 /* The first record sets the dimension, and the first that is embedded sets the embedder. */
-static int settle_settings(struct txn *txn, struct touch *touch, const struct draft *draft,
-			   struct error *err)
+static int adopt_dimension_and_embedder(struct txn *txn, struct txn_collection *pending,
+					const struct draft *draft, struct error *err)
 {
-	bool sets_dimension = draft->record.vector_count && !touch->settings->dimension;
-	bool sets_embedder = draft->embedder[0] && !touch->settings->embedder[0];
+	bool sets_dimension = draft->record.vector_count && !pending->settings->dimension;
+	bool sets_embedder = draft->embedder[0] && !pending->settings->embedder[0];
 
 	if (!sets_dimension && !sets_embedder)
 		return 0;
 
-	struct settings *settings = touch_edit_settings(touch);
+	struct settings *settings = txn_edit_settings(pending);
 	if (!settings)
 		return error_nomem(err);
 	if (sets_dimension)
 		settings->dimension = draft->record.dimension;
 	if (sets_embedder)
 		snprintf(settings->embedder, sizeof(settings->embedder), "%s", draft->embedder);
-	return txn_save_settings(txn, touch, NULL, err);
+	return txn_save_settings(txn, pending, NULL, err);
 }
 
 bool records_share_vectors(const struct record *a, const struct record *b)
@@ -103,7 +105,7 @@ static bool same_text(const struct record *a, const struct record *b)
 	       span_equal(buffer_span(&a->uri), buffer_span(&b->uri));
 }
 
-int draft_is_stored(struct db *db, const struct draft *draft, const struct stored *old,
+int draft_is_stored(struct db *db, const struct draft *draft, const struct record_row *old,
 		    struct error *err)
 {
 	CLEANUP(record_finish) struct record before = {0};
@@ -117,49 +119,49 @@ int draft_is_stored(struct db *db, const struct draft *draft, const struct store
 	return same_vector_rows(&before, &draft->record) && same_text(&before, &draft->record);
 }
 
-static struct edit *add_edit(struct txn *txn, struct collection *collection, enum change_kind kind,
-			     struct span id, uint64_t ino)
+static struct record_change *add_edit(struct txn *txn, struct collection *collection,
+				      enum change_kind kind, struct span id, uint64_t ino)
 {
-	struct edit *edit = txn_add_edit(txn, collection);
+	struct record_change *change = txn_add_change(txn, collection);
 
-	if (!edit)
+	if (!change)
 		return NULL;
-	edit->kind = kind;
-	edit->ino = ino;
-	buffer_set(&edit->id, id);
-	return edit->id.failed ? NULL : edit;
+	change->kind = kind;
+	change->ino = ino;
+	buffer_set(&change->id, id);
+	return change->id.failed ? NULL : change;
 }
 
-/* Takes the old version out of the tables and the tally, and hands its metadata to the edit. */
-static int retire(struct txn *txn, struct touch *touch, const struct stored *old,
-		  struct record *before, struct edit *edit, struct error *err)
+/* Takes the old version out of the tables and the counts, and hands its metadata to the edit. */
+static int retire(struct txn *txn, struct txn_collection *pending, const struct record_row *old,
+		  struct record *before, struct record_change *change, struct error *err)
 {
-	if (touch->settings->embedder[0] && !edit->was_damaged)
+	if (pending->settings->embedder[0] && !change->was_damaged)
 		past_vectors_add(txn->store->past_vectors, old, before);
-	edit->old_version = old->version;
-	edit->old_metadata = before->metadata;
+	change->old_version = old->version;
+	change->old_metadata = before->metadata;
 	before->metadata = (struct buffer){0};
-	touch->tally.records--;
-	touch->tally.vectors -= old->vector_count;
-	touch->tally.bytes -= old->attrs.size;
+	pending->counts.records--;
+	pending->counts.vectors -= old->vector_count;
+	pending->counts.bytes -= old->attrs.size;
 
 	int rc = record_delete(txn->db, old->key, err);
-	if (rc < 0 || edit->same_vectors)
+	if (rc < 0 || change->same_vectors)
 		return rc;
 	return record_delete_vectors(txn->db, old, err);
 }
 
-static int install(struct txn *txn, struct touch *touch, const struct draft *draft,
-		   const struct stored *old, const struct attrs *attrs, struct edit *edit,
-		   struct error *err)
+static int install(struct txn *txn, struct txn_collection *pending, const struct draft *draft,
+		   const struct record_row *old, const struct attrs *attrs,
+		   struct record_change *change, struct error *err)
 {
 	const struct record *record = &draft->record;
-	bool was_embedded = draft->was_embedded || (edit->same_vectors && old->fingerprint);
-	struct stored stored = {
-		.key = edit->same_vectors ? edit->key : txn->store->next_key,
-		.collection = touch->collection->ino,
-		.version = touch->tally.log_last,
-		.sequence = old ? old->sequence : (int64_t)touch->tally.log_last,
+	bool was_embedded = draft->was_embedded || (change->same_vectors && old->fingerprint);
+	struct record_row stored = {
+		.key = change->same_vectors ? change->key : txn->store->next_key,
+		.collection = pending->collection->ino,
+		.version = pending->counts.log_last,
+		.sequence = old ? old->sequence : (int64_t)pending->counts.log_last,
 		.fingerprint =
 			was_embedded && record->vector_count ? record_fingerprint(record) : 0,
 		.attrs = *attrs,
@@ -168,64 +170,64 @@ static int install(struct txn *txn, struct touch *touch, const struct draft *dra
 		.has_passages = record->has_passages,
 	};
 
-	edit->key = stored.key;
-	edit->version = stored.version;
-	touch->tally.records++;
-	touch->tally.vectors += record->vector_count;
-	touch->tally.bytes += draft->size;
+	change->key = stored.key;
+	change->version = stored.version;
+	pending->counts.records++;
+	pending->counts.vectors += record->vector_count;
+	pending->counts.bytes += draft->size;
 	engine_keep_room_for(txn->store->engine, draft->size);
 
 	int rc = record_insert(txn->db, &stored, record, err);
-	if (rc < 0 || edit->same_vectors)
+	if (rc < 0 || change->same_vectors)
 		return rc;
-	txn->store->next_key += stored.vector_count ? stored_vector_keys(&stored) : 1;
+	txn->store->next_key += stored.vector_count ? record_row_vector_keys(&stored) : 1;
 	return vectors_insert(txn->db, stored.key, record, draft->digests, err);
 }
 
-int draft_put(struct txn *txn, struct touch *touch, const struct draft *draft,
-	      const struct stored *old, struct attrs *attrs, struct error *err)
+int draft_put(struct txn *txn, struct txn_collection *pending, const struct draft *draft,
+	      const struct record_row *old, struct attrs *attrs, struct error *err)
 {
 	CLEANUP(record_finish) struct record before = {0};
 	struct span id = buffer_span(&draft->record.id);
-	int rc = draft_check_fit(touch, draft, err);
+	int rc = draft_check_fit(pending, draft, err);
 
-	if (rc < 0 || (rc = settle_settings(txn, touch, draft, err)) < 0)
+	if (rc < 0 || (rc = adopt_dimension_and_embedder(txn, pending, draft, err)) < 0)
 		return rc;
 	/* A write mends a damaged record. */
 	rc = old ? record_load(txn->db, old, LOAD_ALL, &before, NULL, err) : 0;
 	if (rc < 0 && rc != -EIO)
 		return rc;
 
-	struct edit *edit = add_edit(txn, touch->collection, old ? CHANGE_UPDATED : CHANGE_ADDED,
-				     id, attrs->ino);
-	if (!edit)
+	struct record_change *change = add_edit(
+		txn, pending->collection, old ? CHANGE_UPDATED : CHANGE_ADDED, id, attrs->ino);
+	if (!change)
 		return error_nomem(err);
 	attrs->size = draft->size;
 	attrs->ctime = time_now();
 	if (old) {
-		edit->key = old->key;
-		edit->renumbered = attrs->ino != old->attrs.ino;
-		edit->was_damaged = rc == -EIO;
-		edit->same_vectors =
-			!edit->was_damaged && same_vector_rows(&before, &draft->record);
-		if (edit->same_vectors && same_text(&before, &draft->record))
+		change->key = old->key;
+		change->renumbered = attrs->ino != old->attrs.ino;
+		change->was_damaged = rc == -EIO;
+		change->same_vectors =
+			!change->was_damaged && same_vector_rows(&before, &draft->record);
+		if (change->same_vectors && same_text(&before, &draft->record))
 			return record_save_attrs(txn->db, old->key, attrs, err);
-		if ((rc = retire(txn, touch, old, &before, edit, err)) < 0)
+		if ((rc = retire(txn, pending, old, &before, change, err)) < 0)
 			return rc;
 	}
-	if ((rc = txn_log(txn, touch, old ? LOG_UPDATE : LOG_ADD, id, err)) < 0)
+	if ((rc = txn_log(txn, pending, old ? LOG_UPDATE : LOG_ADD, id, err)) < 0)
 		return rc;
-	return install(txn, touch, draft, old, attrs, edit, err);
+	return install(txn, pending, draft, old, attrs, change, err);
 }
 
-int stored_remove(struct txn *txn, struct touch *touch, const struct stored *stored,
+int stored_remove(struct txn *txn, struct txn_collection *pending, const struct record_row *stored,
 		  struct error *err)
 {
 	CLEANUP(record_finish) struct record before = {0};
-	unsigned parts = touch->settings->embedder[0] ? LOAD_ALL : LOAD_METADATA;
+	unsigned parts = pending->settings->embedder[0] ? LOAD_ALL : LOAD_METADATA;
 	int rc = record_load(txn->db, stored, parts, &before, NULL, err);
 	bool is_damaged = rc == -EIO;
-	struct stored again;
+	struct record_row again;
 
 	/* That leaves the id to be read as it stands. */
 	if (is_damaged)
@@ -236,16 +238,18 @@ int stored_remove(struct txn *txn, struct touch *touch, const struct stored *sto
 		return rc;
 
 	struct span id = buffer_span(&before.id);
-	struct edit *edit = add_edit(txn, touch->collection, CHANGE_REMOVED, id, stored->attrs.ino);
-	if (!edit)
+	struct record_change *change =
+		add_edit(txn, pending->collection, CHANGE_REMOVED, id, stored->attrs.ino);
+	if (!change)
 		return error_nomem(err);
-	edit->was_damaged = is_damaged;
-	rc = retire(txn, touch, stored, &before, edit, err);
-	return rc < 0 ? rc : txn_log(txn, touch, LOG_DELETE, id, err);
+	change->was_damaged = is_damaged;
+	rc = retire(txn, pending, stored, &before, change, err);
+	return rc < 0 ? rc : txn_log(txn, pending, LOG_DELETE, id, err);
 }
 
 int stored_set_attrs(struct txn *txn, struct collection *collection, struct span id,
-		     struct stored *stored, unsigned which, struct attrs *attrs, struct error *err)
+		     struct record_row *stored, unsigned which, struct attrs *attrs,
+		     struct error *err)
 {
 	/* New attributes would come with a new checksum, and hide the damage. */
 	if (stored->is_damaged)

@@ -14,73 +14,75 @@ int txn_begin(struct txn *txn, struct store *store, enum txn_purpose purpose, st
 
 	if (rc < 0)
 		return rc;
-	*txn = (struct txn){.store = store, .db = engine_lock(store->engine)};
-	txn->last_edit = &txn->edits;
+	*txn = (struct txn){.store = store, .db = engine_lock_writer(store->engine)};
+	txn->last_change = &txn->changes;
 	return engine_begin(store->engine, purpose == TXN_GROW, err);
 }
 
 int txn_begin_in(struct txn *txn, struct collection *collection, enum txn_purpose purpose,
-		 struct touch **out, struct error *err)
+		 struct txn_collection **out, struct error *err)
 {
 	int rc = txn_begin(txn, collection->store, purpose, err);
 
-	return rc < 0 ? rc : txn_touch(txn, collection, out, err);
+	return rc < 0 ? rc : txn_join(txn, collection, out, err);
 }
 
-int txn_touch(struct txn *txn, struct collection *collection, struct touch **out, struct error *err)
+int txn_join(struct txn *txn, struct collection *collection, struct txn_collection **out,
+	     struct error *err)
 {
-	struct touch **link = &txn->touches;
+	struct txn_collection **link = &txn->collections;
 
 	/* In the order of their inode numbers, which is the order of their locks. */
 	while (*link && (*link)->collection->ino < collection->ino)
 		link = &(*link)->next;
 
-	struct touch *touch = *link;
-	if (!touch || touch->collection != collection) {
+	struct txn_collection *pending = *link;
+	if (!pending || pending->collection != collection) {
 		int rc = collection_check_present(collection, err);
 
 		if (rc < 0)
 			return rc;
-		if (!(touch = malloc(sizeof(*touch))))
+		if (!(pending = malloc(sizeof(*pending))))
 			return error_nomem(err);
-		*touch = (struct touch){
+		*pending = (struct txn_collection){
 			.next = *link,
 			.collection = collection_retain(collection),
-			.tally = collection->tally,
+			.counts = collection->counts,
 			.settings = &collection->settings,
 		};
-		*link = touch;
+		*link = pending;
 	}
-	*out = touch;
+	*out = pending;
 	return 0;
 }
 
-struct edit *txn_add_edit(struct txn *txn, struct collection *collection)
+struct record_change *txn_add_change(struct txn *txn, struct collection *collection)
 {
-	struct edit *edit = calloc(1, sizeof(*edit));
+	struct record_change *change = calloc(1, sizeof(*change));
 
-	if (edit) {
-		edit->collection = collection;
-		*txn->last_edit = edit;
-		txn->last_edit = &edit->next;
+	if (change) {
+		change->collection = collection;
+		*txn->last_change = change;
+		txn->last_change = &change->next;
 	}
-	return edit;
+	return change;
 }
 
-struct settings *touch_edit_settings(struct touch *touch)
+struct settings *txn_edit_settings(struct txn_collection *pending)
 {
-	if (touch->settings != &touch->changed) {
-		touch->changed = *touch->settings;
-		touch->changed.metadata = (struct buffer){0};
-		buffer_set(&touch->changed.metadata, buffer_span(&touch->settings->metadata));
-		touch->settings = &touch->changed;
+	if (pending->settings != &pending->changed) {
+		pending->changed = *pending->settings;
+		pending->changed.metadata = (struct buffer){0};
+		buffer_set(&pending->changed.metadata, buffer_span(&pending->settings->metadata));
+		pending->settings = &pending->changed;
 	}
-	return touch->changed.metadata.failed ? NULL : &touch->changed;
+	return pending->changed.metadata.failed ? NULL : &pending->changed;
 }
 
-int txn_save_settings(struct txn *txn, struct touch *touch, struct attrs *attrs, struct error *err)
+int txn_save_settings(struct txn *txn, struct txn_collection *pending, struct attrs *attrs,
+		      struct error *err)
 {
-	struct address address = {touch->collection->ino, AREA_HOME, span_of(SETTINGS_NAME)};
+	struct address address = {pending->collection->ino, AREA_HOME, span_of(SETTINGS_NAME)};
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	struct entry entry = {0};
 
@@ -92,24 +94,25 @@ int txn_save_settings(struct txn *txn, struct touch *touch, struct attrs *attrs,
 		attrs = &entry.attrs;
 		attrs->mtime = time_now();
 	}
-	settings_render(touch->settings, &json);
+	settings_render(pending->settings, &json);
 	if (json.failed)
 		return error_nomem(err);
 	attrs->ctime = time_now();
 	attrs->size = json.size;
-	touch->settings_ino = attrs->ino;
-	tally_bound_log(&touch->tally, touch->settings);
+	pending->settings_ino = attrs->ino;
+	counts_limit_log(&pending->counts, pending->settings);
 	return entry_put(txn->db, address, KIND_SETTINGS, attrs, buffer_span(&json),
 			 (struct span){0}, err);
 }
 
-int txn_log(struct txn *txn, struct touch *touch, enum log_op op, struct span id, struct error *err)
+int txn_log(struct txn *txn, struct txn_collection *pending, enum log_op op, struct span id,
+	    struct error *err)
 {
-	touch->tally.log_last++;
-	tally_bound_log(&touch->tally, touch->settings);
+	pending->counts.log_last++;
+	counts_limit_log(&pending->counts, pending->settings);
 
-	struct log_row row = {.collection = touch->collection->ino,
-			      .seq = touch->tally.log_last,
+	struct log_row row = {.collection = pending->collection->ino,
+			      .seq = pending->counts.log_last,
 			      .time = time_to_nanoseconds(time_now()) / 1000000,
 			      .op = op,
 			      .id = id};
@@ -117,45 +120,46 @@ int txn_log(struct txn *txn, struct touch *touch, enum log_op op, struct span id
 }
 
 /* Returns whether the collection's index has something new to do. */
-static bool adopt(struct touch *touch)
+static bool adopt(struct txn_collection *pending)
 {
-	struct collection *collection = touch->collection;
-	bool logged = touch->tally.log_last != collection->tally.log_last;
-	bool outdated = !cache_config_equal(cache_config(touch->settings),
+	struct collection *collection = pending->collection;
+	bool logged = pending->counts.log_last != collection->counts.log_last;
+	bool outdated = !cache_config_equal(cache_config(pending->settings),
 					    cache_config(&collection->settings));
 
-	if (collection->tally.vectors == 0 && (outdated || !collection->cache))
+	if (collection->counts.vectors == 0 && (outdated || !collection->cache))
 		collection->is_new = true;
-	if (outdated || touch->removed)
+	if (outdated || pending->removed)
 		cache_drop(collection);
-	if (touch->settings == &touch->changed) {
+	if (pending->settings == &pending->changed) {
 		struct settings old = collection->settings;
 
-		collection->settings = touch->changed;
-		touch->changed = old;
+		collection->settings = pending->changed;
+		pending->changed = old;
 	}
-	collection->tally = touch->tally;
-	collection->log_position = touch->tally.log_last;
+	collection->counts = pending->counts;
+	collection->log_position = pending->counts.log_last;
 	if (logged)
 		collection->last_changed = collection->last_used = time_elapsed();
-	if (touch->removed)
+	if (pending->removed)
 		collection_unregister(collection);
-	return !touch->removed && (logged || (outdated && touch->tally.vectors));
+	return !pending->removed && (logged || (outdated && pending->counts.vectors));
 }
 
 static int commit_and_follow(struct txn *txn, struct error *err)
 {
-	for (struct touch *touch = txn->touches; touch; touch = touch->next)
-		pthread_rwlock_wrlock(&touch->collection->lock);
+	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next)
+		pthread_rwlock_wrlock(&pending->collection->lock);
 
 	int rc = engine_commit(txn->store->engine, err);
-	for (struct touch *touch = txn->touches; rc == 0 && touch; touch = touch->next)
-		touch->wakes_indexer = adopt(touch);
-	for (struct edit *edit = txn->edits; rc == 0 && edit; edit = edit->next)
-		cache_follow(edit, txn->db);
+	for (struct txn_collection *pending = txn->collections; rc == 0 && pending;
+	     pending = pending->next)
+		pending->wakes_indexer = adopt(pending);
+	for (struct record_change *change = txn->changes; rc == 0 && change; change = change->next)
+		cache_follow(change, txn->db);
 
-	for (struct touch *touch = txn->touches; touch; touch = touch->next)
-		pthread_rwlock_unlock(&touch->collection->lock);
+	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next)
+		pthread_rwlock_unlock(&pending->collection->lock);
 	return rc;
 }
 
@@ -164,24 +168,25 @@ static void announce(const struct txn *txn)
 	const struct store_options *options = &txn->store->options;
 	char name[NAME_SIZE];
 
-	for (struct touch *touch = txn->touches; touch; touch = touch->next) {
-		struct change change = {CHANGE_SETTINGS, touch->collection->ino,
-					touch->settings_ino, NULL};
+	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next) {
+		struct change event = {CHANGE_SETTINGS, pending->collection->ino,
+				       pending->settings_ino, NULL};
 
-		if (touch->wakes_indexer)
-			indexer_wake(touch->collection);
-		if (touch->removed)
-			index_file_remove(touch->collection);
-		if (touch->settings_ino && options->changed)
-			options->changed(options->context, &change);
+		if (pending->wakes_indexer)
+			indexer_wake(pending->collection);
+		if (pending->removed)
+			index_file_remove(pending->collection);
+		if (pending->settings_ino && options->changed)
+			options->changed(options->context, &event);
 	}
-	for (struct edit *edit = txn->edits; edit && options->changed; edit = edit->next) {
-		struct change change = {edit->kind, edit->collection->ino, edit->ino, name};
+	for (struct record_change *change = txn->changes; change && options->changed;
+	     change = change->next) {
+		struct change event = {change->kind, change->collection->ino, change->ino, name};
 
-		if (!edit->id.data)
+		if (!change->id.data)
 			continue;
-		name_from_id(buffer_span(&edit->id), name);
-		options->changed(options->context, &change);
+		name_from_id(buffer_span(&change->id), name);
+		options->changed(options->context, &event);
 	}
 }
 
@@ -191,7 +196,7 @@ int txn_commit(struct txn *txn, struct error *err)
 	int rc = commit_and_follow(txn, err);
 
 	if (rc == 0) {
-		engine_unlock(store->engine);
+		engine_unlock_writer(store->engine);
 		txn->db = NULL;
 		txn->committed = true;
 		announce(txn);
@@ -204,23 +209,23 @@ void txn_finish(struct txn *txn)
 {
 	if (txn->db) {
 		engine_rollback(txn->store->engine);
-		engine_unlock(txn->store->engine);
+		engine_unlock_writer(txn->store->engine);
 		txn->db = NULL;
 	}
-	while (txn->edits) {
-		struct edit *edit = txn->edits;
+	while (txn->changes) {
+		struct record_change *change = txn->changes;
 
-		txn->edits = edit->next;
-		buffer_finish(&edit->id);
-		buffer_finish(&edit->old_metadata);
-		free(edit);
+		txn->changes = change->next;
+		buffer_finish(&change->id);
+		buffer_finish(&change->old_metadata);
+		free(change);
 	}
-	while (txn->touches) {
-		struct touch *touch = txn->touches;
+	while (txn->collections) {
+		struct txn_collection *pending = txn->collections;
 
-		txn->touches = touch->next;
-		settings_finish(&touch->changed);
-		collection_release(touch->collection);
-		free(touch);
+		txn->collections = pending->next;
+		settings_finish(&pending->changed);
+		collection_release(pending->collection);
+		free(pending);
 	}
 }

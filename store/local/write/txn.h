@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "store/local/state/state.h"
 #include "store/local/sql/log.h"
 #include "store/local/sql/records.h"
+#include "store/local/state/state.h"
 
 /* A collection as it will be once the transaction commits. */
-struct touch {
-	struct touch *next;
+struct txn_collection {
+	struct txn_collection *next;
 	struct collection *collection;
-	struct tally tally;
+	struct collection_counts counts;
 	const struct settings *settings; /* the collection's, or `changed` */
 	struct settings changed;
 	uint64_t settings_ino;
@@ -20,8 +20,8 @@ struct touch {
 };
 
 /* What happened to one record, for the cache and for whoever watches. */
-struct edit {
-	struct edit *next;
+struct record_change {
+	struct record_change *next;
 	struct collection *collection;
 	enum change_kind kind;
 	uint64_t ino;
@@ -37,8 +37,8 @@ struct edit {
 struct txn {
 	struct store *store;
 	struct db *db;
-	struct touch *touches;
-	struct edit *edits, **last_edit;
+	struct txn_collection *collections;
+	struct record_change *changes, **last_change;
 	bool committed; /* even if txn_commit then failed to make it durable */
 };
 
@@ -50,23 +50,24 @@ enum txn_purpose {
 int txn_begin(struct txn *txn, struct store *store, enum txn_purpose purpose, struct error *err);
 /* Begins a transaction in the collection's store, and touches the collection. */
 int txn_begin_in(struct txn *txn, struct collection *collection, enum txn_purpose purpose,
-		 struct touch **out, struct error *err);
+		 struct txn_collection **out, struct error *err);
 /* Ends the transaction, whether it succeeds or not. */
 int txn_commit(struct txn *txn, struct error *err);
 /* Rolls back unless committed. */
 void txn_finish(struct txn *txn);
 
 /* ENOENT if the collection is gone. The result lasts as long as the transaction. */
-int txn_touch(struct txn *txn, struct collection *collection, struct touch **out,
-	      struct error *err);
+int txn_join(struct txn *txn, struct collection *collection, struct txn_collection **out,
+	     struct error *err);
 /* A new edit with its collection set, or NULL. */
-struct edit *txn_add_edit(struct txn *txn, struct collection *collection);
+struct record_change *txn_add_change(struct txn *txn, struct collection *collection);
 
 /* Settings that may be changed, to be stored by txn_save_settings. NULL if memory is short. */
-struct settings *touch_edit_settings(struct touch *touch);
+struct settings *txn_edit_settings(struct txn_collection *pending);
 /* Stores config.json with these attributes, or if NULL with its own and the present time. */
-int txn_save_settings(struct txn *txn, struct touch *touch, struct attrs *attrs, struct error *err);
+int txn_save_settings(struct txn *txn, struct txn_collection *pending, struct attrs *attrs,
+		      struct error *err);
 
-/* Appends an entry, whose number is then touch->tally.log_last. */
-int txn_log(struct txn *txn, struct touch *touch, enum log_op op, struct span id,
+/* Appends an entry, whose number is then pending->counts.log_last. */
+int txn_log(struct txn *txn, struct txn_collection *pending, enum log_op op, struct span id,
 	    struct error *err);

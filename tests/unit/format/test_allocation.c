@@ -1,11 +1,11 @@
 /* Fails each allocation in turn. The linker sends our calls of the allocator here. */
 #include "tests/unit/format/support.h"
 
-#include "store/local/cache/facets.h"
 #include "store/format/json/framer.h"
 #include "store/format/metadata.h"
 #include "store/format/record.h"
 #include "store/format/request.h"
+#include "store/local/cache/facets.h"
 
 static long countdown;
 

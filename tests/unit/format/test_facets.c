@@ -1,8 +1,8 @@
 /* Facets and filter_match against an evaluator that works straight from Jansson's trees. */
 #include "tests/unit/format/support.h"
 
-#include "store/local/cache/facets.h"
 #include "store/format/metadata.h"
+#include "store/local/cache/facets.h"
 
 #include <jansson.h>
 

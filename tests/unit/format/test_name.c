@@ -1,7 +1,7 @@
 #include "tests/unit/format/support.h"
 
-#include "store/format/name.h"
 #include "store/format/json/text.h"
+#include "store/format/name.h"
 
 #define HEX "0123456789abcdef0123456789abcdef"
 

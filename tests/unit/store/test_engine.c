@@ -2,10 +2,10 @@
  * What the engine does to SQLite's pages, scrubbing them and reading them, tried on the real thing.
  */
 #include "store/local/disk/disk.h"
-#include "store/local/state/folder_lock.h"
-#include "store/local/sql/engine.h"
 #include "store/local/disk/scrub.h"
+#include "store/local/sql/engine.h"
 #include "store/local/sql/vectors.h"
+#include "store/local/state/folder_lock.h"
 #include "tests/unit/random.h"
 #include "tests/unit/testing.h"
 
@@ -21,13 +21,13 @@ static struct error err;
 
 static int make_store(void **state)
 {
-	struct ownership *ownership;
+	struct folder_lock *folder_lock;
 
 	memset(dir + sizeof(dir) - 7, 'X', 6);
 	if (!mkdtemp(dir) ||
-	    ownership_take(dir, true, &(struct store_options){0}, &ownership, &err) < 0)
+	    folder_lock_acquire(dir, true, &(struct store_options){0}, &folder_lock, &err) < 0)
 		return -1;
-	ownership_release(ownership);
+	folder_lock_release(folder_lock);
 	return 0;
 }
 
@@ -46,21 +46,21 @@ static struct engine *open_engine(void)
 
 static void commit(struct engine *engine, const char *script)
 {
-	struct db *db = engine_lock(engine);
+	struct db *db = engine_lock_writer(engine);
 
 	assert_int_equal(engine_begin(engine, true, &err), 0);
 	assert_int_equal(db_script(db, script, &err), 0);
 	assert_int_equal(engine_commit(engine, &err), 0);
-	engine_unlock(engine);
+	engine_unlock_writer(engine);
 }
 
 static int64_t number(struct engine *engine, const char *query)
 {
-	struct db *db = engine_lock(engine);
+	struct db *db = engine_lock_writer(engine);
 	int64_t result;
 
 	assert_int_equal(sql_number_values(db, query, VALUES(), &result, &err), 1);
-	engine_unlock(engine);
+	engine_unlock_writer(engine);
 	return result;
 }
 
@@ -121,7 +121,7 @@ static void the_file_cannot_grow_to_where_pages_are_mistaken(void **state)
 
 static void insert_vectors(struct engine *engine, size_t dimension, int64_t count)
 {
-	struct db *db = engine_lock(engine);
+	struct db *db = engine_lock_writer(engine);
 	float values[784];
 	struct range passage = {1, 70000};
 	struct record record = {
@@ -141,7 +141,7 @@ static void insert_vectors(struct engine *engine, size_t dimension, int64_t coun
 						vector_keys(dimension), &err),
 				 0);
 	assert_int_equal(engine_commit(engine, &err), 0);
-	engine_unlock(engine);
+	engine_unlock_writer(engine);
 }
 
 static void expect_direct_reads_to_agree(struct engine *engine, size_t dimension, int64_t count)

@@ -1,6 +1,6 @@
 /* vecfs import-chroma: walks Chroma's catalogue and makes the same tree in a mount. */
-#include "store/format/name.h"
 #include "store/format/json/text.h"
+#include "store/format/name.h"
 #include "tools/common/commands.h"
 #include "tools/import/chroma/records.h"
 #include "tools/import/chroma/transfer.h"

@@ -9,19 +9,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct backing;
+struct database_file;
 
-int backing_create(const char *path, bool writable, struct backing **out, struct error *err);
+int database_file_create(const char *path, bool writable, struct database_file **out,
+			 struct error *err);
 /* Only after every connection has closed: closing a descriptor drops the process's locks. */
-void backing_destroy(struct backing *backing);
+void database_file_destroy(struct database_file *database_file);
 
 /* The address of a page in the file, or NULL if it has to be read instead. */
-void *backing_page(struct backing *backing, int64_t offset, size_t size);
+void *database_file_page(struct database_file *database_file, int64_t offset, size_t size);
 /*
  * Whether a mapped page could not be read. From then on no page is handed out, and those that were
  * may read as zeros, so whoever read one must throw the result away.
  */
-bool backing_has_faulted(const struct backing *backing);
+bool database_file_has_faulted(const struct database_file *database_file);
 
 enum file_state {
 	FILE_IN_PLACE,
@@ -31,12 +32,13 @@ enum file_state {
 };
 
 /* What another program has done to the file, which should be at `name`. */
-enum file_state backing_check(struct backing *backing, int dir_fd, const char *name);
+enum file_state database_file_check(struct database_file *database_file, int dir_fd,
+				    const char *name);
 
 /* Makes sure that the file can grow to `size` without asking the disk for more. */
-bool backing_allocate(struct backing *backing, int64_t size);
+bool database_file_allocate(struct database_file *database_file, int64_t size);
 
-int64_t backing_size(const struct backing *backing);
-void backing_note_written(struct backing *backing, int64_t end);
+int64_t database_file_size(const struct database_file *database_file);
+void database_file_note_written(struct database_file *database_file, int64_t end);
 /* Call it before the file shrinks. */
-void backing_note_truncated(struct backing *backing, int64_t size);
+void database_file_note_truncated(struct database_file *database_file, int64_t size);
