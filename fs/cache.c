@@ -4,6 +4,7 @@
 #include "fs/file.h"
 #include "fs/former_sizes.h"
 #include "fs/inodes.h"
+#include "store/format/name.h"
 
 #include <xxhash.h>
 
@@ -197,7 +198,7 @@ struct stale {
 	bool name;
 };
 
-static struct stale find_stale(struct mount *mount, const struct change *change)
+static struct stale find_stale(struct mount *mount, const struct change *change, const char *name)
 {
 	LOCKED(&mount->lock);
 	struct stale stale = {0};
@@ -223,7 +224,7 @@ static struct stale find_stale(struct mount *mount, const struct change *change)
 	stale.directory = node_id(mount, records);
 	stale.directory_attrs = uncache(mount, records);
 
-	struct node *node = node_child(records, change->name);
+	struct node *node = node_child(records, name);
 	if (!node || node == claimed[0] || node == claimed[1])
 		return stale;
 	file_note_change(node);
@@ -241,12 +242,15 @@ static struct stale find_stale(struct mount *mount, const struct change *change)
 
 void cache_note_change(struct mount *mount, const struct change *change)
 {
-	struct stale stale = find_stale(mount, change);
+	char name[NAME_SIZE];
 
+	name_from_id(change->id, name);
+
+	struct stale stale = find_stale(mount, change, name);
 	notify(mount, stale.directory_attrs);
 	/* ENOENT: the reply that introduces the node is still on its way, and is out of date. */
 	if (notify(mount, stale.file_attrs) == -ENOENT && stale.directory)
 		stale.name = true;
 	if (stale.name)
-		expiry_add(mount->expiry, stale.directory, change->name);
+		expiry_add(mount->expiry, stale.directory, name);
 }

@@ -77,7 +77,7 @@ int mounter_attrs(struct call *call, uint32_t mode, struct attrs *attrs)
 static int level_mkdir(struct call *call, const char *name, struct entry *entry)
 {
 	int rc = directory_make(call->scope->store, call->node->ino, name, call->caller.umask,
-				&entry->attrs, &call->err);
+				collection_links, &entry->attrs, &call->err);
 
 	entry->ops = child_ops(call->node);
 	if (rc == 0 && entry->ops == &collection_ops)

@@ -34,6 +34,11 @@ static int classify(struct call *call, const char *name, const struct node_ops *
 
 	if (rc == 0)
 		rc = file_classify(&site.place, &kind, &call->err);
+	if (rc == 0 && site.place.area == AREA_HOME && kind == KIND_SCRATCH &&
+	    entry_set_of(site.place.path))
+		rc = error_set(&call->err, EPERM,
+			       "%s is the collection's own entry, and cannot be a file",
+			       site.place.path);
 	if (rc == 0)
 		*ops = ops_of_kind(site.place.area, kind);
 	return rc;

@@ -50,6 +50,11 @@ void hidden_destroy(struct hidden *hidden)
 	free(hidden);
 }
 
+const char *const collection_links[] = {
+	"query",  "wal",	"documents", "search", "similar", "import",
+	"export", "stats.json", "errors",    "ctl",    "README",  NULL,
+};
+
 entry_set entry_set_of(const char *name)
 {
 	if (strcmp(name, "config.json") == 0)

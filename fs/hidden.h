@@ -42,3 +42,6 @@ void hidden_reveal(struct call *call, const char *name);
 void hidden_note_new(struct call *call, uint64_t collection);
 /* For a collection that was removed. */
 void hidden_drop(struct hidden *hidden, uint64_t collection);
+
+/* The names of a collection's links, ending with NULL. */
+extern const char *const collection_links[];

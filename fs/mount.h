@@ -23,6 +23,7 @@ struct reported_size {
 struct mount {
 	const struct fs_options *options;
 	struct store *store; /* the live one; a call finds its own in its scope */
+	struct watcher watcher;
 	struct fuse_session *session;
 	uid_t uid; /* of whoever mounted */
 	gid_t gid;

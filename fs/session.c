@@ -74,19 +74,26 @@ static struct store *swap_store(struct mount *mount, struct store *store)
 	return old;
 }
 
+static void on_unwatched_failure(void *context, const struct error *err)
+{
+	on_failure(context, 0, err);
+}
+
 static int open_store(struct mount *mount, struct error *err)
 {
 	struct store_options options = mount->options->store;
 	struct store *store;
 
 	options.holder = mount->options->mount_path;
-	options.changed = on_change;
-	options.failed = on_failure;
+	options.failed = on_unwatched_failure;
 	options.context = mount;
 	int rc = store_open(mount->options->store_path, &options, &store, err);
-	if (rc == 0)
-		swap_store(mount, store);
-	return rc;
+	if (rc < 0)
+		return rc;
+	swap_store(mount, store);
+	mount->watcher = (struct watcher){on_change, on_failure, mount, NULL};
+	store_watch(store, &mount->watcher);
+	return 0;
 }
 
 static int create_session(struct mount *mount, struct error *err)

@@ -21,12 +21,10 @@ struct place {
 	const char *path;
 };
 
-/* The names of a collection's links, ending with NULL. */
-extern const char *const collection_links[];
-
 /*
  * What a file written here would be: KIND_SETTINGS, KIND_SCRATCH, KIND_RECORD or KIND_DOCUMENT.
- * Fails as the write would for a name that cannot be one. It reads nothing.
+ * Fails as the write would for a name that cannot be one. It reads nothing, so it does not
+ * know the names of a collection's links.
  */
 int file_classify(const struct place *place, enum kind *kind, struct error *err);
 

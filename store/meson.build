@@ -53,6 +53,7 @@ store_sources = files(
   'local/write/record_changes.c',
   'local/write/txn.c',
   'records/embedding.c',
+  'records/watchers.c',
   'special/command.c',
   'special/export.c',
   'special/hit.c',

@@ -1,6 +1,6 @@
 /*
  * A store: the catalogue of tenants, databases and collections, and its snapshots. With files.h
- * and live.h, this is all that other layers use.
+ * and special.h, this is all that other layers use.
  *
  * Every call is thread-safe, commits before it returns, and holds nothing afterwards. Those that
  * take a struct cancel may be slow. Names are file names, escapes included. Changes to a read-only
@@ -95,7 +95,31 @@ struct change {
 	enum change_kind kind;
 	uint64_t collection; /* its inode number */
 	uint64_t ino;	     /* of the record or of config.json */
-	const char *name;    /* in records/; NULL for CHANGE_SETTINGS */
+	struct span id;	     /* of the record; absent for CHANGE_SETTINGS */
+};
+
+/*
+ * Someone who wants to hear what happens in a store. The functions are optional. They are called on
+ * any thread, perhaps on several at once, with none of the store's locks held.
+ */
+struct watcher {
+	/* After a change is committed, if the store has STORE_TELLS_CHANGES. */
+	void (*changed)(void *context, const struct change *change);
+	/* For a failure in the background; `collection` is 0 for the store's own. */
+	void (*failed)(void *context, uint64_t collection, const struct error *err);
+	void *context;
+	struct watcher *next; /* the store's */
+};
+
+/* What a store's back end can do. A call that needs what it lacks fails with ENOTSUP. */
+enum store_capability {
+	STORE_KEEPS_ATTRS = 1 << 0, /* a record's owner, mode and times */
+	STORE_HAS_LOG = 1 << 1,	    /* a numbered log of changes */
+	STORE_HAS_SNAPSHOTS = 1 << 2,
+	STORE_HAS_ATOMIC_BATCHES = 1 << 3, /* so a rename is atomic too */
+	STORE_ERASES = 1 << 4,		   /* what is deleted leaves the disk */
+	/* Watchers hear of every change to a record or to settings, before its call returns. */
+	STORE_TELLS_CHANGES = 1 << 5,
 };
 
 struct store_options {
@@ -105,10 +129,8 @@ struct store_options {
 	const char *embedder;  /* NULL for the default */
 	const char *embedders; /* a file, or NULL */
 	const char *holder;    /* where it is mounted, to tell whoever else tries */
-	/* Called after each commit, on the thread that made it, with no lock held. Optional. */
-	void (*changed)(void *context, const struct change *change);
-	/* Called for failures in the background; `collection` is 0 for the store's. Optional. */
-	void (*failed)(void *context, uint64_t collection, const struct error *err);
+	/* Gets the failures in the background that no watcher does, as while closing. Optional. */
+	void (*failed)(void *context, const struct error *err);
 	void *context;
 };
 
@@ -126,6 +148,17 @@ int store_migrate(const char *dir, void (*progress)(void *context, uint64_t done
 		  void *context, struct error *err);
 /* Saves the indexes and closes. Release every collection and snapshot first. */
 int store_close(struct store *store, struct error *err);
+
+/* The watcher must stay valid until store_unwatch, which waits for calls that are under way. */
+void store_watch(struct store *store, struct watcher *watcher);
+void store_unwatch(struct store *store, struct watcher *watcher);
+
+bool store_can(const struct store *store, enum store_capability capability);
+/*
+ * For how long what the store has said may be shown again without asking. INFINITY if it can change
+ * only through this process, and watchers hear of it.
+ */
+double store_cache_seconds(const struct store *store);
 
 /* Makes all that is committed survive a power cut. */
 int store_flush(struct store *store, struct error *err);
@@ -149,11 +182,12 @@ int directory_lookup(struct store *store, uint64_t parent, const char *name, str
 int directory_list(struct store *store, struct listing *listing, uint64_t parent, uint64_t after,
 		   item_visitor visit, void *context, struct error *err);
 /*
- * Takes the mode and owner from `attrs`, and fills in the rest. A collection's own entries get the
- * same owner, and the widest mode less `umask`.
+ * Takes the mode and owner from `attrs`, and fills in the rest. A collection gets config.json,
+ * records/, and a symbolic link to .live/NAME for each name in `links`, which ends with NULL. They
+ * have the same owner, and the widest mode less `umask`.
  */
 int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
-		   struct attrs *attrs, struct error *err);
+		   const char *const *links, struct attrs *attrs, struct error *err);
 /* ENOTEMPTY while it has directories or records. */
 int directory_remove(struct store *store, uint64_t parent, const char *name, struct error *err);
 /* Within one level, or EPERM. It replaces an empty directory if `replace`; otherwise EEXIST. */

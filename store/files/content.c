@@ -169,6 +169,8 @@ int content_store(struct content *content, struct txn *txn, struct txn_collectio
 		return store_settings(content->bytes, txn, pending, attrs, err);
 	if (file->kind == KIND_SCRATCH)
 		return store_scratch(content, txn, place, file, attrs, err);
+	if (file->kind == KIND_LINK)
+		return error_set(err, EPERM, "a link has that name");
 	return error_set(err, EISDIR, "a folder has that name");
 }
 

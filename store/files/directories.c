@@ -98,7 +98,7 @@ static int add_own_entry(struct txn *txn, const struct attrs *home, const char *
 
 /* On success the collection is registered, and the caller takes it back if the commit fails. */
 static int furnish_collection(struct txn *txn, const struct attrs *home, uint32_t umask,
-			      struct error *err)
+			      const char *const *links, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	struct collection *collection;
@@ -119,7 +119,7 @@ static int furnish_collection(struct txn *txn, const struct attrs *home, uint32_
 	    (rc = add_own_entry(txn, home, RECORDS_NAME, KIND_RECORDS, 0777 & ~umask,
 				(struct span){0}, err)) < 0)
 		return rc;
-	for (const char *const *link = collection_links; rc == 0 && *link; link++) {
+	for (const char *const *link = links; rc == 0 && *link; link++) {
 		char target[NAME_SIZE];
 
 		snprintf(target, sizeof(target), ".live/%s", *link);
@@ -132,7 +132,7 @@ static int furnish_collection(struct txn *txn, const struct attrs *home, uint32_
 }
 
 int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
-		   struct attrs *attrs, struct error *err)
+		   const char *const *links, struct attrs *attrs, struct error *err)
 {
 	CLEANUP(collection_release_pointer) struct collection *collection = NULL;
 	CLEANUP(txn_finish) struct txn txn = {0};
@@ -156,7 +156,8 @@ int directory_make(struct store *store, uint64_t parent, const char *name, uint3
 	if ((rc = entry_put(txn.db, address_in(parent, name), kind, attrs, (struct span){0},
 			    (struct span){0}, err)) < 0 ||
 	    (rc = entry_touch(txn.db, &above, err)) < 0 ||
-	    (kind == KIND_COLLECTION && (rc = furnish_collection(&txn, attrs, umask, err)) < 0))
+	    (kind == KIND_COLLECTION &&
+	     (rc = furnish_collection(&txn, attrs, umask, links, err)) < 0))
 		return rc;
 	if ((rc = txn_commit(&txn, err)) < 0 && !txn.committed &&
 	    collection_open(store, attrs->ino, &collection, &ignored) == 0)

@@ -5,11 +5,6 @@
 
 #include <xxhash.h>
 
-const char *const collection_links[] = {
-	"query",  "wal",	"documents", "search", "similar", "import",
-	"export", "stats.json", "errors",    "ctl",    "README",  NULL,
-};
-
 void resolved_file_finish(struct resolved_file *file)
 {
 	buffer_finish(&file->id);
@@ -23,11 +18,7 @@ struct address place_address(const struct place *place)
 
 static int classify_at_home(const char *name, enum kind *kind, struct error *err)
 {
-	bool taken = strcmp(name, RECORDS_NAME) == 0 || strcmp(name, ".live") == 0;
-
-	for (const char *const *link = collection_links; *link; link++)
-		taken |= strcmp(name, *link) == 0;
-	if (taken)
+	if (strcmp(name, RECORDS_NAME) == 0 || strcmp(name, ".live") == 0)
 		return error_set(err, EPERM,
 				 "%s is the collection's own entry, and cannot be a file", name);
 	*kind = strcmp(name, SETTINGS_NAME) == 0 ? KIND_SETTINGS : KIND_SCRATCH;

@@ -9,6 +9,7 @@
 #include "store/local/upkeep/janitor.h"
 #include "store/local/upkeep/snapshot.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -30,6 +31,7 @@ int store_create(const char *dir, const struct store_options *options, struct st
 		.vacuuming = PTHREAD_MUTEX_INITIALIZER,
 		.snapshots_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	watchers_init(&store->watchers);
 	store->options.embedder = strdup(options->embedder ? options->embedder : EMBEDDER_DEFAULT);
 	store->options.embedders = store->options.holder = NULL;
 	if (!options->memory)
@@ -143,7 +145,28 @@ void store_report(struct store *store, const struct collection *collection, cons
 {
 	const struct store_options *options = &store->live->options;
 
-	if (options->failed)
-		options->failed(options->context,
-				collection && store == store->live ? collection->ino : 0, err);
+	uint64_t ino = collection && store == store->live ? collection->ino : 0;
+
+	if (!watchers_tell_failure(&store->live->watchers, ino, err) && options->failed)
+		options->failed(options->context, err);
+}
+
+void store_watch(struct store *store, struct watcher *watcher)
+{
+	watchers_add(&store->watchers, watcher);
+}
+
+void store_unwatch(struct store *store, struct watcher *watcher)
+{
+	watchers_remove(&store->watchers, watcher);
+}
+
+bool store_can(const struct store *store, enum store_capability capability)
+{
+	return true;
+}
+
+double store_cache_seconds(const struct store *store)
+{
+	return INFINITY;
 }

@@ -26,7 +26,8 @@ static int close_store(struct workload *work, const struct step *step)
 static int make_directory(struct workload *work, uint64_t parent, const char *name, uint64_t *ino)
 {
 	struct attrs attrs = {.mode = 0755};
-	int rc = directory_make(work->store, parent, name, 022, &attrs, &work->err);
+	int rc = directory_make(work->store, parent, name, 022, (const char *[]){"query", NULL},
+				&attrs, &work->err);
 
 	if (rc == -EEXIST)
 		rc = directory_lookup(work->store, parent, name, &attrs, &work->err);

@@ -320,7 +320,7 @@ static int check_records(struct checker *checker, struct collection *collection,
 	return rc < 0 ? rc : bad == 0;
 }
 
-static void note_index_failure(void *context, uint64_t collection, const struct error *err)
+static void note_index_failure(void *context, const struct error *err)
 {
 	((struct checker *)context)->index_failure = *err;
 }

@@ -18,6 +18,7 @@
 #include "store/format/settings.h"
 #include "store/local/sql/collections.h"
 #include "store/local/sql/engine.h"
+#include "store/records/watchers.h"
 #include "store/store.h"
 
 #include <pthread.h>
@@ -79,6 +80,7 @@ struct store {
 	struct indexer *indexer;
 	struct folder_lock *folder_lock;
 	struct janitor *janitor;
+	struct watcher_list watchers;
 	struct past_vectors *past_vectors;
 	pthread_mutex_t snapshot_making, vacuuming;
 	pthread_mutex_t snapshots_lock;

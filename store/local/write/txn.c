@@ -165,28 +165,24 @@ static int commit_and_follow(struct txn *txn, struct error *err)
 
 static void announce(const struct txn *txn)
 {
-	const struct store_options *options = &txn->store->options;
-	char name[NAME_SIZE];
-
 	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next) {
-		struct change event = {CHANGE_SETTINGS, pending->collection->ino,
-				       pending->settings_ino, NULL};
+		struct change event = {.kind = CHANGE_SETTINGS,
+				       .collection = pending->collection->ino,
+				       .ino = pending->settings_ino};
 
 		if (pending->wakes_indexer)
 			indexer_wake(pending->collection);
 		if (pending->removed)
 			index_file_remove(pending->collection);
-		if (pending->settings_ino && options->changed)
-			options->changed(options->context, &event);
+		if (pending->settings_ino)
+			watchers_tell_change(&txn->store->watchers, &event);
 	}
-	for (struct record_change *change = txn->changes; change && options->changed;
-	     change = change->next) {
-		struct change event = {change->kind, change->collection->ino, change->ino, name};
+	for (struct record_change *change = txn->changes; change; change = change->next) {
+		struct change event = {change->kind, change->collection->ino, change->ino,
+				       buffer_span(&change->id)};
 
-		if (!change->id.data)
-			continue;
-		name_from_id(buffer_span(&change->id), name);
-		options->changed(options->context, &event);
+		if (change->id.data)
+			watchers_tell_change(&txn->store->watchers, &event);
 	}
 }
 
