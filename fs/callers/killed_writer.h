@@ -1,0 +1,10 @@
+/* Tells the flush of a process that was killed from that of one that closed its file. */
+#pragma once
+
+#include "fs/inode/call.h"
+
+/*
+ * For a flush. For a caller whom /proc does not show it takes some milliseconds, or without
+ * `may_wait` says no.
+ */
+bool writer_was_killed(struct call *call, bool may_wait);

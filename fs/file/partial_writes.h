@@ -1,0 +1,31 @@
+/*
+ * restic gives a large file its size, and then writes the pieces in any order, closing it and
+ * opening it again as it goes. Between those opens the unfinished JSON is kept here, for that
+ * process alone and until it exits. For anyone else, closing unfinished JSON is an error.
+ *
+ * Since 0.17 it patches a file that exists, and skips the pieces that are right already. Part way,
+ * that can be valid JSON that nobody wrote, so it is finished only once every byte is written, or
+ * restic sets the time.
+ */
+#pragma once
+
+#include "fs/callers/process.h"
+#include "fs/inode/call.h"
+
+struct piecework {
+	struct process writer; /* id 0 for all that write in the usual way */
+	bool in_place;
+	size_t written;
+};
+
+/* The caller's process if it writes in this way; otherwise one with id 0. Not for a flush. */
+struct process pieces_writer(const struct call *call);
+/* Takes over `content`, and keeps the call's file alive, even as a draft. */
+int pieces_keep(struct call *call, struct piecework work, struct buffer *content);
+/* Whether the caller left pieces of this file. */
+bool pieces_are_left(const struct call *call);
+/* If the caller left pieces of this file, moves them to the empty `content`. Hold the file. */
+bool pieces_resume(struct call *call, struct piecework *work, struct buffer *content);
+/* Drops, and logs, what was left by processes that have exited. */
+void pieces_sweep(struct call *call);
+void pieces_finish(struct mount *mount);

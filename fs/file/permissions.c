@@ -1,0 +1,86 @@
+#include "fs/file/permissions.h"
+
+#include "fs/file/store_address.h"
+
+#include <stdlib.h>
+
+/* The caller, with their supplementary groups if /proc shows them. NULL if memory is short. */
+static struct sticky_user *describe_caller(struct call *call)
+{
+	int reported = fuse_req_getgroups(call->req, 0, NULL);
+	int room = reported > 0 ? reported : 0;
+	struct sticky_user *user = calloc(1, sizeof(*user) + ((size_t)room + 1) * sizeof(gid_t));
+
+	if (!user)
+		return NULL;
+	user->uid = call->caller.uid;
+	user->groups[0] = call->caller.gid;
+	user->group_count = 1;
+
+	int count = room ? fuse_req_getgroups(call->req, room, user->groups + 1) : 0;
+	if (count > 0)
+		user->group_count += (size_t)(count < room ? count : room);
+	return user;
+}
+
+static bool is_in_group(struct call *call, gid_t gid)
+{
+	if (call->caller.gid == gid)
+		return true;
+
+	CLEANUP(free_pointer) struct sticky_user *user = describe_caller(call);
+	for (size_t i = 0; user && i < user->group_count; i++)
+		if (user->groups[i] == gid)
+			return true;
+	return false;
+}
+
+bool caller_has_access(struct call *call, const struct attrs *attrs, unsigned wanted)
+{
+	uint32_t mode = attrs->mode;
+
+	if (call->caller.uid == 0)
+		return true;
+	if (call->caller.uid == attrs->uid)
+		mode >>= 6;
+	else if (is_in_group(call, attrs->gid))
+		mode >>= 3;
+	return (mode & wanted) == wanted;
+}
+
+void attrs_for_new_record(const struct call *call, struct attrs *attrs)
+{
+	attrs->uid = call->caller.uid;
+	attrs->gid = attrs->mode & S_ISGID ? attrs->gid : call->caller.gid;
+	/* A sticky directory is open to others so that they can add records, not change these. */
+	if (attrs->mode & S_ISVTX)
+		attrs->mode &= ~(uint32_t)(S_IWGRP | S_IWOTH);
+	attrs->mode &= DEFFILEMODE;
+}
+
+int sticky_find_user(struct call *call, struct sticky_user **out)
+{
+	struct attrs records;
+
+	*out = NULL;
+	if (call->caller.uid == 0 || !call->scope->collection)
+		return 0;
+
+	int rc = site_stat_records(call, &records);
+	if (rc < 0 || !(records.mode & S_ISVTX) || records.uid == call->caller.uid)
+		return rc;
+	*out = describe_caller(call);
+	return *out ? 0 : error_nomem(&call->err);
+}
+
+int sticky_check_document(struct call *call, const char *name, enum sticky_change change)
+{
+	CLEANUP(free_pointer) struct sticky_user *user = NULL;
+	SITE(site);
+	int rc = call->node->ops->area == AREA_DOCUMENTS ? sticky_find_user(call, &user) : 0;
+
+	if (rc < 0 || !user)
+		return rc;
+	rc = site_find(call, name, &site);
+	return rc < 0 ? rc : file_check_sticky(&site.place, user, change, &call->err);
+}

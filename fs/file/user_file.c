@@ -1,0 +1,491 @@
+#include "fs/file/user_file.h"
+
+#include "fs/callers/process.h"
+#include "fs/file/bulk_read.h"
+#include "fs/file/partial_writes.h"
+#include "fs/file/store_address.h"
+#include "fs/inode/inode_versions.h"
+#include "fs/inode/kernel_cache.h"
+#include "store/format/metadata.h"
+
+#include <stdlib.h>
+#include <sys/xattr.h>
+#include <utlist.h>
+
+#define GROUPS_CHECKED_MAX 256
+
+int file_retain(struct call *call, struct node *node, struct open_file **out)
+{
+	LOCKED(&call->mount->lock);
+
+	if (!node->file) {
+		node->file = calloc(1, sizeof(*node->file));
+		if (!node->file)
+			return error_nomem(&call->err);
+		node->file->node = node;
+		file_note_change(node);
+		pthread_mutex_init(&node->file->busy, NULL);
+	}
+	node->file->users++;
+	*out = node->file;
+	return 0;
+}
+
+int file_begin_draft(struct call *call, const struct attrs *attrs, struct open_file **out)
+{
+	int rc = file_retain(call, call->node, out);
+
+	if (rc < 0)
+		return rc;
+	LOCKED(&call->mount->lock);
+	struct open_file *file = *out;
+	file->draft = true;
+	file->attrs = *attrs;
+	file->stamp = call->stamp;
+	DL_APPEND(call->mount->drafts, file);
+	return 0;
+}
+
+void file_release(struct mount *mount, struct open_file *file)
+{
+	if (!file)
+		return;
+	LOCKED(&mount->lock);
+	if (--file->users)
+		return;
+	if (file->draft) {
+		DL_DELETE(mount->drafts, file);
+		node_detach(mount, file->node, NODE_REMOVED);
+	}
+	file->node->file = NULL;
+	buffer_finish(&file->metadata);
+	pthread_mutex_destroy(&file->busy);
+	free(file);
+}
+
+void file_list_drafts(struct mount *mount, const struct node *directory, struct buffer *out)
+{
+	LOCKED(&mount->lock);
+
+	for (const struct open_file *file = mount->drafts; file; file = file->next) {
+		const struct node *node = file->node;
+
+		if (node->parent == directory && node->state == NODE_NAMED && !file->withdrawn)
+			buffer_add(out, node->name, strlen(node->name) + 1);
+	}
+}
+
+static bool find_draft(struct call *call, const char *name, struct entry *entry)
+{
+	LOCKED(&call->mount->lock);
+	const struct node *node = node_child(call->node, name);
+
+	if (!node || !file_is_draft(node))
+		return false;
+	*entry = (struct entry){node->ops, node->file->attrs, CACHE_ALL};
+	return true;
+}
+
+int file_lookup(struct call *call, const char *name, struct entry *entry)
+{
+	pieces_sweep(call);
+	return find_draft(call, name, entry) ? 0 : site_stat(call, name, entry);
+}
+
+/*
+ * fstat does not say which handle it is on, so go by the process. Everyone else must see the size
+ * of what they would read, or a backup would cut it short.
+ */
+void file_overlay(struct call *call, const struct node *node, struct entry *entry)
+{
+	pid_t caller = call->caller.pid;
+
+	pthread_mutex_lock(&call->mount->lock);
+	if (!node->file || !node->file->staged.stage) {
+		pthread_mutex_unlock(&call->mount->lock);
+		return;
+	}
+	typeof(node->file->staged) staged = node->file->staged;
+	pthread_mutex_unlock(&call->mount->lock);
+
+	if (caller == staged.opener || caller == staged.writer ||
+	    process_of_thread(caller) == process_of_thread(staged.writer)) {
+		entry->attrs.size = staged.size;
+		entry->attrs.mtime = staged.mtime;
+	}
+	entry->uncached |= CACHE_ATTRS;
+}
+
+/* What the tree knows of a file without asking the store. */
+struct known {
+	enum node_state state;
+	bool draft;
+	bool has_attrs;
+	bool is_current;
+	struct attrs attrs;
+};
+
+static struct known recall(struct call *call)
+{
+	LOCKED(&call->mount->lock);
+	const struct open_file *file = call->node->file;
+	struct known known = {.state = call->node->state};
+
+	if (file && file->stamp) {
+		/* The tree hears of each change to what the kernel may cache, and of no other. */
+		const struct node_ops *ops = call->node->ops;
+		uint64_t changed = ops->cache ? file->changed : call->scope->stamp;
+
+		known.draft = file->draft;
+		known.has_attrs = true;
+		known.is_current =
+			file->draft || known.state != NODE_NAMED || file->stamp >= changed;
+		known.attrs = file->attrs;
+	}
+	return known;
+}
+
+static void remember(struct call *call, const struct attrs *attrs)
+{
+	LOCKED(&call->mount->lock);
+	struct open_file *file = call->node->file;
+
+	if (!file || file->draft || file->stamp > call->stamp ||
+	    (file->stamp && call->node->state != NODE_NAMED))
+		return;
+	file->attrs = *attrs;
+	file->stamp = call->stamp;
+}
+
+/*
+ * Returns 1 if the name now stands for another file. That is still an answer for a caller who came
+ * by the name, and whom the kernel would send back only once.
+ */
+static int stat_stored(struct call *call, enum node_state state, struct attrs *attrs)
+{
+	struct entry found;
+	int rc = state == NODE_NAMED || state == NODE_REPLACED ? site_stat(call, NULL, &found)
+							       : -ENOENT;
+
+	if (rc < 0)
+		return rc;
+	if (found.ops->type != S_IFREG)
+		return -ENOENT;
+	*attrs = found.attrs;
+	return found.attrs.ino != call->node->ino;
+}
+
+static int stat_file(struct call *call, struct entry *entry)
+{
+	struct known known = recall(call);
+
+	entry->attrs = known.attrs;
+	if (!known.is_current) {
+		int rc = stat_stored(call, known.state, &entry->attrs);
+
+		if (rc == 0) {
+			remember(call, &entry->attrs);
+		} else if (known.has_attrs && (rc == 1 || rc == -ENOENT)) {
+			entry->attrs = known.attrs;
+		} else if (rc < 0) {
+			return rc;
+		}
+		entry->uncached = rc ? CACHE_ALL : 0;
+	}
+	file_overlay(call, call->node, entry);
+	return 0;
+}
+
+int file_load(struct call *call, struct buffer *out, struct attrs *attrs)
+{
+	struct known known = recall(call);
+	SITE(site);
+
+	if (known.state == NODE_REMOVED)
+		return call_stale(call);
+	if (known.draft && known.state == NODE_NAMED) {
+		*attrs = known.attrs;
+		return 0;
+	}
+	int rc = site_find(call, NULL, &site);
+	if (rc == 0 && !(out && pin_take_ahead(call, out, attrs)))
+		rc = out ? file_read(&site.place, out, attrs, &call->err)
+			 : stat_stored(call, known.state, attrs);
+	if (rc < 0)
+		return rc == -ENOENT ? call_stale(call) : rc;
+	remember(call, attrs);
+	return 0;
+}
+
+static int write_version(struct call *call, bool is_draft, struct file_write *write)
+{
+	struct attrs wanted = write->attrs;
+	SITE(site);
+	int rc = site_find(call, NULL, &site);
+
+	if (rc < 0)
+		return rc;
+	cache_claim(call->node, NULL);
+	rc = file_write(&site.place, write, &call->err);
+	/* A draft that was renamed over a file brings its own mode and owner. */
+	if (rc == 0 && is_draft && write->attrs.ino != wanted.ino) {
+		rc = file_set_attrs(&site.place, SET_MODE | SET_UID | SET_GID, &wanted, &call->err);
+		write->attrs = wanted;
+	}
+	cache_claim(NULL, NULL);
+	return rc;
+}
+
+/* The store does not say which documents a change removes, so each commit looks. */
+static bool document_is_gone(struct call *call, const struct known *known)
+{
+	struct attrs attrs;
+
+	if (known->draft || call->node->ops != &document_ops)
+		return false;
+	int rc = stat_stored(call, known->state, &attrs);
+	if (rc != 1 && rc != -ENOENT)
+		return false;
+	error_fill(&call->err, ENOENT,
+		   "it was removed, replaced or renamed while open, so the write was dropped");
+	call_log(call, NULL);
+	return true;
+}
+
+/* Under the mount's lock. What the store gave back is current unless someone else came between. */
+static void note_own_change(struct call *call, struct open_file *file, const struct attrs *attrs)
+{
+	const struct node_ops *ops = file->node->ops;
+	bool undisturbed = ops->cache && file->changed <= call->stamp;
+
+	scope_restamp(call->mount, call->scope);
+	file_note_change(file->node);
+	file->attrs = *attrs;
+	if (undisturbed)
+		file->stamp = file->changed;
+}
+
+static void note_commit(struct call *call, struct open_file *file, const struct attrs *attrs)
+{
+	struct mount *mount = call->mount;
+
+	pthread_mutex_lock(&mount->lock);
+	struct node *parent = file->draft ? file->node->parent : NULL;
+	if (parent) {
+		DL_DELETE(mount->drafts, file);
+		parent->refs++;
+		/* A lookup under way may have seen the draft's number. */
+		mount->moves++;
+	}
+	file->draft = file->withdrawn = false;
+	note_own_change(call, file, attrs);
+	file->node->ino = attrs->ino;
+	pthread_mutex_unlock(&mount->lock);
+
+	cache_invalidate_content(mount, file->node);
+	cache_invalidate_records(call);
+	if (parent)
+		cache_invalidate(mount, parent);
+	node_release(mount, parent, 1);
+}
+
+int file_commit(struct call *call, struct open_file *file, struct span content,
+		struct timespec mtime, struct attrs *stored)
+{
+	struct known known = recall(call);
+	struct cancel cancel = call_cancel(call);
+	struct file_write write = {content, buffer_span(&file->metadata), known.attrs, &cancel};
+	int rc = 0;
+
+	write.attrs.mtime = mtime;
+	write.attrs.size = content.size;
+	pthread_rwlock_rdlock(&call->scope->folders);
+	bool gone = known.state != NODE_NAMED || document_is_gone(call, &known);
+	if (!gone)
+		rc = write_version(call, known.draft, &write);
+	pthread_rwlock_unlock(&call->scope->folders);
+	if (rc < 0)
+		return rc;
+	note_commit(call, file, &write.attrs);
+	*stored = write.attrs;
+	buffer_finish(&file->metadata);
+	return 0;
+}
+
+static void apply_attrs(struct attrs *to, unsigned which, const struct attrs *from)
+{
+	if (which & SET_MODE)
+		to->mode = from->mode;
+	if (which & SET_UID)
+		to->uid = from->uid;
+	if (which & SET_GID)
+		to->gid = from->gid;
+	if (which & SET_MTIME)
+		to->mtime = from->mtime;
+	to->ctime = time_now();
+}
+
+static int set_attrs_held(struct call *call, struct open_file *file, unsigned which,
+			  const struct attrs *wanted)
+{
+	LOCKED(&file->busy);
+	struct known known = recall(call);
+	struct attrs attrs = *wanted;
+
+	/* cp and tar set the time before they close. A failed commit must keep the old one. */
+	if ((which & SET_MTIME) && stages_set_mtime(call->mount, file, wanted->mtime) &&
+	    !known.draft)
+		which &= ~SET_MTIME;
+	if (known.draft || known.state != NODE_NAMED) {
+		if (!known.has_attrs)
+			return call_stale(call);
+		pthread_mutex_lock(&call->mount->lock);
+		apply_attrs(&file->attrs, which, wanted);
+		pthread_mutex_unlock(&call->mount->lock);
+		return 0;
+	}
+	/* tar sets the owner of every file, which mostly has it already. */
+	if (known.is_current && known.attrs.uid == wanted->uid)
+		which &= ~SET_UID;
+	if (known.is_current && known.attrs.gid == wanted->gid)
+		which &= ~SET_GID;
+	if (!which)
+		return 0;
+	cache_claim(call->node, NULL);
+	int rc = site_set_attrs(call, NULL, which, &attrs);
+	cache_claim(NULL, NULL);
+	if (rc < 0)
+		return rc;
+	pthread_mutex_lock(&call->mount->lock);
+	note_own_change(call, file, &attrs);
+	pthread_mutex_unlock(&call->mount->lock);
+	return 0;
+}
+
+static int set_file_attrs(struct call *call, unsigned which, const struct attrs *attrs)
+{
+	struct open_file *file = NULL;
+	int rc = file_retain(call, call->node, &file);
+
+	if (rc < 0)
+		return rc;
+	rc = set_attrs_held(call, file, which, attrs);
+	if (rc == 0 && (which & SET_MTIME))
+		inode_set_mtime(call, attrs->mtime);
+	/* The reply updates only the inode that the call came through. */
+	if (call->id != node_id(call->mount, call->node))
+		cache_invalidate(call->mount, call->node);
+	file_release(call->mount, file);
+	return rc;
+}
+
+static bool caller_is_in_group(struct call *call, gid_t group)
+{
+	gid_t groups[GROUPS_CHECKED_MAX];
+
+	if (call->caller.gid == group)
+		return true;
+	int count = fuse_req_getgroups(call->req, GROUPS_CHECKED_MAX, groups);
+	for (int i = 0; i < count && i < GROUPS_CHECKED_MAX; i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}
+
+int file_clear_set_id(struct call *call)
+{
+	struct known known = recall(call);
+	struct attrs attrs = known.attrs;
+
+	/* If the file cannot be found, the write has nothing to change either. */
+	if (!known.is_current && stat_stored(call, known.state, &attrs) != 0)
+		return 0;
+	uint32_t cleared = attrs.mode & S_ISUID;
+	/* Without the group's execute bit it grants nothing, and a member may leave it. */
+	if ((attrs.mode & S_ISGID) &&
+	    ((attrs.mode & S_IXGRP) || !caller_is_in_group(call, attrs.gid)))
+		cleared |= S_ISGID;
+	if (!cleared)
+		return 0;
+	attrs.mode &= ~cleared;
+	int rc = set_file_attrs(call, SET_MODE, &attrs);
+	cache_invalidate(call->mount, call->node);
+	return rc < 0 ? rc : (int)cleared;
+}
+
+/* Not under `busy`, which a slow commit holds: a newer ls -l asks for every file's attributes. */
+static bool copy_draft_metadata(struct call *call, struct buffer *out)
+{
+	LOCKED(&call->mount->lock);
+	const struct open_file *file = call->node->file;
+
+	if (!file || !file->draft)
+		return false;
+	buffer_set(out, buffer_span(&file->metadata));
+	return true;
+}
+
+int file_get_metadata(struct call *call, struct buffer *out)
+{
+	SITE(site);
+
+	if (copy_draft_metadata(call, out) || recall(call).state != NODE_NAMED)
+		return buffer_check(out, &call->err);
+	int rc = site_find(call, NULL, &site);
+	return rc < 0 ? rc : file_read_metadata(&site.place, out, &call->err);
+}
+
+static int change_draft_metadata(struct call *call, struct open_file *file, const char *key,
+				 struct span value, int flags)
+{
+	CLEANUP(buffer_finish) struct buffer scratch = {0};
+	int rc = metadata_get(buffer_span(&file->metadata), key, &scratch, &call->err);
+
+	if (rc == 0 && (flags & XATTR_CREATE))
+		return error_set(&call->err, EEXIST, "the key is already set");
+	if (rc < 0 && (rc != -ENODATA || (flags & XATTR_REPLACE)))
+		return rc;
+	LOCKED(&call->mount->lock);
+	return metadata_set(&file->metadata, key, value, &call->err);
+}
+
+static int change_metadata_held(struct call *call, struct open_file *file, const char *key,
+				struct span value, int flags)
+{
+	LOCKED(&file->busy);
+	struct known known = recall(call);
+	SITE(site);
+
+	if (known.draft || known.state != NODE_NAMED)
+		return change_draft_metadata(call, file, key, value, flags);
+	int rc = site_find(call, NULL, &site);
+	if (rc == 0)
+		rc = file_set_metadata(&site.place, key, value, flags, &call->err);
+	cache_invalidate(call->mount, call->node);
+	return rc;
+}
+
+int file_change_metadata(struct call *call, const char *key, struct span value, int flags)
+{
+	struct open_file *file = NULL;
+	int rc = file_retain(call, call->node, &file);
+
+	if (rc < 0)
+		return rc;
+	rc = change_metadata_held(call, file, key, value, flags);
+	file_release(call->mount, file);
+	return rc;
+}
+
+#define DATA_FILE                                                                                  \
+	.type = S_IFREG, .stat = stat_file, .set_attrs = set_file_attrs, .handle = &stage_handle
+
+const struct node_ops record_ops = {DATA_FILE, .kind = KIND_RECORD, .cache = CACHE_ALL};
+const struct node_ops settings_ops = {DATA_FILE, .kind = KIND_SETTINGS, .cache = CACHE_ALL};
+const struct node_ops scratch_ops = {DATA_FILE, .kind = KIND_SCRATCH, .cache = CACHE_ALL};
+
+/* A change to one record can rename others here, so nothing in documents/ is cached. */
+const struct node_ops document_ops = {DATA_FILE, .kind = KIND_DOCUMENT, .view = VIEW_DOCUMENTS,
+				      .has_metadata = true};
+const struct node_ops document_scratch_ops = {DATA_FILE, .kind = KIND_SCRATCH,
+					      .view = VIEW_DOCUMENTS, .has_metadata = true};

@@ -1,0 +1,116 @@
+#include "fs/inode/call.h"
+
+#include "fs/callers/process.h"
+#include "fs/error_log.h"
+
+void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
+{
+	struct mount *mount = fuse_req_userdata(req);
+	LOCKED(&mount->lock);
+
+	call->mount = mount;
+	call->req = req;
+	call->caller = *fuse_req_ctx(req);
+	call->node = node_of(mount, id);
+	call->id = id;
+	call->scope = scope_retain(node_scope(call->node));
+	call_restart(call);
+}
+
+void call_restart(struct call *call)
+{
+	call->stamp = call->scope->stamp;
+	call->moves = call->mount->moves;
+	call->err.code = 0;
+	call->err.message[0] = '\0';
+}
+
+void call_finish(struct call *call)
+{
+	scope_release(call->scope);
+}
+
+/* The kernel sends an interrupt for any signal, and a shell's write must outlast a SIGCHLD. */
+static bool caller_gave_up(void *context)
+{
+	struct call *call = context;
+
+	return fuse_session_exited(call->mount->session) ||
+	       (fuse_req_interrupted(call->req) && process_is_told_to_stop(call->caller.pid));
+}
+
+struct cancel call_cancel(struct call *call)
+{
+	return (struct cancel){caller_gave_up, call};
+}
+
+int call_check_writable(struct call *call)
+{
+	if (call->scope->id.snapshot)
+		return error_set(&call->err, EROFS,
+				 "a snapshot is read-only; copy it out to change it");
+	if (store_is_read_only(call->scope->store))
+		return error_set(&call->err, EROFS, "the store is mounted with -o ro");
+	return 0;
+}
+
+void call_fill_refusal(struct call *call, const char *change)
+{
+	const struct node_ops *ops = call->node->ops;
+
+	if (call_check_writable(call) < 0)
+		return;
+	/* An open with O_CREAT comes to this when the collection goes from under it. */
+	if (ops->generated && S_ISDIR(ops->type) &&
+	    ops->stat(call, &(struct entry){.ops = ops}) == -ENOENT) {
+		error_fill(&call->err, ENOENT, "the collection was removed");
+		return;
+	}
+	if (ops->generated)
+		error_fill(&call->err, EACCES, "cannot %s: vecfs generates this", change);
+	else
+		error_fill(&call->err, EPERM,
+			   "cannot %s here; a record is TENANT/DATABASE/COLLECTION/records/ID",
+			   change);
+}
+
+struct error call_lasting_failure(const struct call *call)
+{
+	struct error failure = call->err;
+
+	/* A caller that handles the signal tries again for as long as it is told EINTR. */
+	if (failure.code == EINTR)
+		failure.code = ECANCELED;
+	return failure;
+}
+
+/* People know a collection's generated files by their links. */
+static void drop_live_prefix(struct buffer *path)
+{
+	char *slash = path->data ? strstr(path->data, "/" LIVE_PREFIX) : NULL;
+
+	if (!slash)
+		return;
+	const char *rest = slash + strlen(LIVE_PREFIX);
+	memmove(slash, rest, strlen(rest) + 1);
+	buffer_truncate(path, path->size - strlen(LIVE_PREFIX));
+}
+
+void call_log(struct call *call, const char *name)
+{
+	CLEANUP(buffer_finish) struct buffer path = {0};
+
+	node_path(call->mount, call->node, &path);
+	if (name)
+		buffer_printf(&path, "%s%s", path.size ? "/" : "", name);
+	if (call->scope->collection)
+		drop_live_prefix(&path);
+	failures_add(call->mount->failures, call->scope->id, buffer_span(&path), &call->err);
+}
+
+void call_reply(struct call *call, const char *name, int rc)
+{
+	if (rc < 0 && rc != -ENOENT && rc != -ESTALE && rc != -EEXIST)
+		call_log(call, name);
+	fuse_reply_err(call->req, rc < 0 ? -rc : 0);
+}

@@ -1,0 +1,81 @@
+#include "fs/inode/former_sizes.h"
+
+#include <stdlib.h>
+
+/* Longer would also catch more readers that ask for such a size by chance. */
+#define RECENT_NANOSECONDS 2000000000
+#define RING_SIZE 1024
+#define ANY_SIZE 0
+
+struct former_size {
+	uint64_t name_hash;
+	int64_t noted, ended; /* nanoseconds of the real-time clock */
+	uint32_t size;
+};
+
+struct former_sizes {
+	uint64_t count;
+	struct former_size ring[RING_SIZE];
+};
+
+struct former_sizes *former_sizes_create(void)
+{
+	return calloc(1, sizeof(struct former_sizes));
+}
+
+static int64_t nanoseconds_of(struct timespec time)
+{
+	return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static void add(struct mount *mount, const struct node *node, struct timespec ended)
+{
+	struct former_sizes *sizes = mount->former_sizes;
+	enum kind kind = node->ops->kind;
+
+	if (!node->last_seen_size || (kind != KIND_RECORD && kind != KIND_SETTINGS))
+		return;
+	sizes->ring[sizes->count++ % RING_SIZE] = (struct former_size){
+		.name_hash = node_hash_name(node),
+		.noted = nanoseconds_of(time_now()),
+		.ended = nanoseconds_of(ended),
+		.size = node->last_seen_size,
+	};
+}
+
+void former_sizes_note_version(struct mount *mount, struct node *node, const struct attrs *attrs)
+{
+	if (node->ops->type != S_IFREG || attrs->size == node->last_seen_size)
+		return;
+	add(mount, node, attrs->ctime);
+	node->last_seen_size = (uint32_t)attrs->size;
+}
+
+void former_sizes_note_removal(struct mount *mount, const struct node *node)
+{
+	add(mount, node, time_now());
+}
+
+bool former_sizes_include(struct mount *mount, const struct node *node, struct timespec when,
+			  uint64_t size)
+{
+	const struct former_sizes *sizes = mount->former_sizes;
+	uint64_t name_hash = node_hash_name(node);
+	int64_t since = nanoseconds_of(when) - RECENT_NANOSECONDS;
+
+	for (uint64_t age = 1; age <= sizes->count && age <= RING_SIZE; age++) {
+		const struct former_size *former = &sizes->ring[(sizes->count - age) % RING_SIZE];
+
+		if (former->noted < since)
+			break;
+		if (former->name_hash == name_hash && former->ended >= since &&
+		    (size == ANY_SIZE || former->size == size))
+			return true;
+	}
+	return false;
+}
+
+bool former_sizes_exist(struct mount *mount, const struct node *node, struct timespec when)
+{
+	return former_sizes_include(mount, node, when, ANY_SIZE);
+}

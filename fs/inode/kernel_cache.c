@@ -1,0 +1,256 @@
+#include "fs/inode/kernel_cache.h"
+
+#include "fs/file/user_file.h"
+#include "fs/inode/former_sizes.h"
+#include "fs/inode/inode_versions.h"
+#include "fs/inode/name_invalidator.h"
+#include "store/format/name.h"
+
+#include <xxhash.h>
+
+#define LIFETIME_SECONDS 86400.0
+#define DEFAULT_BLOCK_SIZE 4096
+#define LIVE_ENTRIES_MAX 16
+
+static _Thread_local const struct node *claimed[2];
+
+/* Live data has the store's numbers. Every other view has a range of its own above them. */
+static uint64_t inode_number(struct scope_id scope, enum view view, uint64_t ino)
+{
+	const uint64_t high = (uint64_t)1 << 62;
+	const uint64_t range[] = {
+		view,
+		view == VIEW_SNAPSHOTS ? 0 : scope.snapshot,
+		view >= VIEW_LIVE ? scope.collection : 0,
+	};
+
+	if (view == VIEW_DATA && !scope.snapshot)
+		return ino;
+	return high | ((XXH3_64bits(range, sizeof(range)) + ino) & (high - 1));
+}
+
+void cache_identify(const struct call *call, const struct entry *entry, struct stat *st)
+{
+	st->st_ino = inode_number(call->scope->id, entry->ops->view, entry->attrs.ino);
+	st->st_mode = entry->ops->type;
+}
+
+static void fill_stat(const struct call *call, const struct entry *entry, struct stat *st)
+{
+	const struct attrs *attrs = &entry->attrs;
+
+	cache_identify(call, entry, st);
+	st->st_mode |= attrs->mode;
+	st->st_uid = attrs->uid;
+	st->st_gid = attrs->gid;
+	st->st_size = (off_t)attrs->size;
+	/* With fewer blocks than bytes, cp and tar would go looking for holes. */
+	st->st_blocks = (blkcnt_t)((attrs->size + 511) / 512);
+	st->st_blksize = entry->ops->block_size ? entry->ops->block_size : DEFAULT_BLOCK_SIZE;
+	st->st_atim = st->st_mtim = attrs->mtime;
+	st->st_ctim = attrs->ctime;
+}
+
+/* A replaced node that nobody has open stands in for the file that now has its name. */
+static bool has_link(const struct node *node)
+{
+	return node->state != NODE_REMOVED && !(node->state == NODE_REPLACED && node->file);
+}
+
+/* Under the mount's lock: the id to invalidate, or 0 if the kernel has nothing. */
+static fuse_ino_t uncache(struct mount *mount, struct node *node)
+{
+	if (!node || !node->cached)
+		return 0;
+	node->cached = false;
+	return node_id(mount, node);
+}
+
+static int notify(struct mount *mount, fuse_ino_t id)
+{
+	return id ? fuse_lowlevel_notify_inval_inode(mount->session, id, -1, 0) : 0;
+}
+
+/* Under the mount's lock. */
+static void describe(struct call *call, struct node *node, fuse_ino_t id, struct entry entry,
+		     struct fuse_entry_param *param)
+{
+	struct mount *mount = call->mount;
+	unsigned cache = entry.ops->cache & ~entry.uncached;
+
+	if (inode_apply_version(node, id, call->caller.pid, &entry.attrs))
+		cache = 0;
+	else
+		former_sizes_note_version(mount, node, &entry.attrs);
+	*param = (struct fuse_entry_param){.ino = id};
+	fill_stat(call, &entry, &param->attr);
+	/* Each step into a snapshot is checked against the live tree, and for its own caller. */
+	if (call->scope->id.snapshot && mount->options->allow_other &&
+	    call->node->ops != &records_ops)
+		cache &= ~CACHE_NAME;
+	/* A change since the call began may have found nothing yet to invalidate. */
+	if (call->scope->stamp != call->stamp || node->state != NODE_NAMED ||
+	    (entry.ops->type == S_IFREG && file_is_staged(node)) ||
+	    !inode_is_cacheable(mount, node, id))
+		cache = 0;
+	if (id == node_id(mount, node))
+		node->size = (uint32_t)param->attr.st_size;
+	if (entry.ops->handle == &stage_handle)
+		inode_note_size(mount, id, entry.attrs.size);
+	param->generation = node->generation;
+	param->attr.st_nlink = has_link(node);
+	param->entry_timeout = cache & CACHE_NAME ? LIFETIME_SECONDS : 0;
+	param->attr_timeout = cache & CACHE_ATTRS ? LIFETIME_SECONDS : 0;
+	node->cached |= (cache & CACHE_ATTRS) != 0;
+	node->gid = entry.attrs.gid;
+	node->setgid = entry.attrs.mode & S_ISGID;
+}
+
+void cache_describe_inode(struct call *call, struct node *node, fuse_ino_t id,
+			  const struct entry *entry, struct fuse_entry_param *param)
+{
+	LOCKED(&call->mount->lock);
+
+	describe(call, node, id, *entry, param);
+}
+
+void cache_describe(struct call *call, struct node *node, const struct entry *entry,
+		    struct fuse_entry_param *param)
+{
+	struct mount *mount = call->mount;
+	fuse_ino_t abandoned = 0;
+
+	if (node == call->node) {
+		cache_describe_inode(call, node, call->id, entry, param);
+		return;
+	}
+	pthread_mutex_lock(&mount->lock);
+	fuse_ino_t before = node_id(mount, node);
+	/* Only a node's latest inode hears of changes, so the one before must remember nothing. */
+	if (inode_renew(mount, node, &entry->attrs) && node->cached) {
+		abandoned = before;
+		node->cached = false;
+		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
+	}
+	describe(call, node, node_id(mount, node), *entry, param);
+	pthread_mutex_unlock(&mount->lock);
+	notify(mount, abandoned);
+}
+
+void cache_invalidate(struct mount *mount, struct node *node)
+{
+	pthread_mutex_lock(&mount->lock);
+	scope_restamp(mount, node_scope(node));
+	fuse_ino_t id = uncache(mount, node);
+	pthread_mutex_unlock(&mount->lock);
+	notify(mount, id);
+}
+
+void cache_invalidate_content(struct mount *mount, struct node *node)
+{
+	cache_invalidate(mount, node);
+	LOCKED(&mount->lock);
+	if (node->state == NODE_NAMED && inode_has_readers(node))
+		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
+}
+
+static struct node *fixed_entry(const struct scope *scope, const char *name)
+{
+	return scope && scope->node ? node_child(scope->node, name) : NULL;
+}
+
+void cache_invalidate_records(struct call *call)
+{
+	pthread_mutex_lock(&call->mount->lock);
+	scope_restamp(call->mount, call->scope);
+	fuse_ino_t id = uncache(call->mount, fixed_entry(call->scope, "records"));
+	pthread_mutex_unlock(&call->mount->lock);
+	notify(call->mount, id);
+}
+
+void cache_invalidate_live(struct call *call)
+{
+	struct mount *mount = call->mount;
+	fuse_ino_t ids[LIVE_ENTRIES_MAX];
+	size_t count = 0;
+
+	pthread_mutex_lock(&mount->lock);
+	scope_restamp(mount, call->scope);
+	struct node *live = fixed_entry(call->scope, ".live");
+	ids[count++] = uncache(mount, live);
+	for (struct node *node = live ? live->children : NULL; node && count < COUNT_OF(ids);
+	     node = node->hh.next)
+		ids[count++] = uncache(mount, node);
+	pthread_mutex_unlock(&mount->lock);
+	while (count)
+		notify(mount, ids[--count]);
+}
+
+void cache_claim(const struct node *first, const struct node *second)
+{
+	claimed[0] = first;
+	claimed[1] = second;
+}
+
+/* What one change makes stale. */
+struct stale {
+	fuse_ino_t directory, directory_attrs, file_attrs;
+	bool name;
+};
+
+static struct stale find_stale(struct mount *mount, const struct change *change, const char *name)
+{
+	LOCKED(&mount->lock);
+	struct stale stale = {0};
+	struct scope *scope;
+
+	HASH_FIND(hh, mount->collections, &change->collection, sizeof(uint64_t), scope);
+	if (!scope)
+		return stale;
+	scope_restamp(mount, scope);
+	if (change->kind == CHANGE_SETTINGS) {
+		struct node *settings = fixed_entry(scope, "config.json");
+
+		file_note_change(settings);
+		stale.file_attrs = uncache(mount, settings);
+		if (settings != claimed[0] && inode_has_readers(settings))
+			expiry_add_awaited(mount->expiry, node_id(mount, scope->node),
+					   settings->name);
+		return stale;
+	}
+	struct node *records = fixed_entry(scope, "records");
+	if (!records)
+		return stale;
+	stale.directory = node_id(mount, records);
+	stale.directory_attrs = uncache(mount, records);
+
+	struct node *node = node_child(records, name);
+	if (!node || node == claimed[0] || node == claimed[1])
+		return stale;
+	file_note_change(node);
+	if (file_is_draft(node))
+		return stale;
+	stale.file_attrs = uncache(mount, node);
+	if (change->kind == CHANGE_REMOVED && node->ino == change->ino) {
+		node_detach(mount, node, NODE_REMOVED);
+		stale.name = true;
+	} else if (inode_has_readers(node)) {
+		expiry_add_awaited(mount->expiry, stale.directory, node->name);
+	}
+	return stale;
+}
+
+void cache_note_change(struct mount *mount, const struct change *change)
+{
+	char name[NAME_SIZE];
+
+	name_from_id(change->id, name);
+
+	struct stale stale = find_stale(mount, change, name);
+	notify(mount, stale.directory_attrs);
+	/* ENOENT: the reply that introduces the node is still on its way, and is out of date. */
+	if (notify(mount, stale.file_attrs) == -ENOENT && stale.directory)
+		stale.name = true;
+	if (stale.name)
+		expiry_add(mount->expiry, stale.directory, name);
+}

@@ -1,0 +1,70 @@
+/*
+ * The state of one mount.
+ *
+ * Lock order: a handle's lock; the `busy` of an open file, or a request's lock; a scope's folder
+ * lock; then the mount's lock or that of one of its parts. Nothing that calls the store, reads
+ * /proc or waits for the kernel runs under the mount's lock, so a slow call delays only those who
+ * use the same file.
+ */
+#pragma once
+
+#include "fs/fs.h"
+
+#include <fuse_lowlevel.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* The sizes that the kernel has been told for one inode. */
+struct reported_size {
+	fuse_ino_t id;
+	uint32_t latest, greatest;
+};
+
+struct mount {
+	const struct fs_options *options;
+	struct store *store; /* the live one; a call finds its own in its scope */
+	struct watcher watcher;
+	struct fuse_session *session;
+	uid_t uid; /* of whoever mounted */
+	gid_t gid;
+	uint64_t outcome_inode; /* see control.h */
+
+	pthread_mutex_t lock; /* guards the tree and these lists */
+	struct node *root;
+	struct node *orphans;	   /* nodes without a name, which the kernel has yet to forget */
+	struct scope *collections; /* those of the live store that have a node, by inode number */
+	struct handle *handles;
+	struct open_file *drafts;
+	struct pieces *pieces;
+	struct watch *watches;
+	struct former_sizes *former_sizes;
+	time_t contended_until[1024]; /* by the hash of a name; see inode_versions.h */
+	struct reported_size
+		reported_sizes[1024]; /* by the hash of an id; a newer one takes the slot */
+
+	atomic_uint_fast64_t serial; /* the source of stamps and generation numbers */
+	atomic_uint_fast64_t moves;  /* counts the nodes that lost or changed their name */
+	atomic_size_t held;	     /* bytes in open handles */
+
+	struct failures *failures;
+	struct hidden *hidden;
+	struct requests *requests;
+	struct answers *answers;
+	struct expiry *expiry;
+	struct locks *locks;
+};
+
+static inline pthread_mutex_t *mutex_lock(pthread_mutex_t *mutex)
+{
+	pthread_mutex_lock(mutex);
+	return mutex;
+}
+
+static inline void mutex_unlock(pthread_mutex_t **mutex)
+{
+	pthread_mutex_unlock(*mutex);
+}
+
+/* Holds a mutex until the end of the block. */
+#define LOCKED(mutex)                                                                              \
+	CLEANUP(mutex_unlock) __attribute__((unused)) pthread_mutex_t *locked = mutex_lock(mutex)

@@ -1,0 +1,22 @@
+/*
+ * Makes the kernel forget names. That needs the directory's lock, which the caller of the present
+ * request may hold, so a thread of its own does it a moment later.
+ */
+#pragma once
+
+#include "fs/inode/mount.h"
+
+int expiry_create(struct fuse_session *session, struct expiry **out, struct error *err);
+/*
+ * Returns whether the thread has stopped calling the kernel for good. Until it has, requests must
+ * be answered, for it may be waiting for one.
+ */
+bool expiry_stop(struct expiry *expiry);
+void expiry_destroy(struct expiry *expiry);
+
+/* Does nothing without memory: a stale name still corrects itself at its next use. */
+void expiry_add(struct expiry *expiry, fuse_ino_t parent, const char *name);
+/* The same, and this thread's next expiry_wait waits for it. */
+void expiry_add_awaited(struct expiry *expiry, fuse_ino_t parent, const char *name);
+/* Call it before a reply. It gives up after a while, in case the caller holds the directory. */
+void expiry_wait(struct expiry *expiry);

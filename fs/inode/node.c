@@ -1,0 +1,377 @@
+#include "fs/inode/node.h"
+
+#include "fs/file/user_file.h"
+#include "fs/inode/call.h"
+#include "fs/inode/former_sizes.h"
+#include "fs/inode/name_invalidator.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+/* For one directory. A node takes about 160 bytes. */
+#define CACHED_FILES_MAX 200000
+#define UNCACHED_FILES_MAX 1000
+/* Linux gives a process no address with higher bits unless it asks for one. */
+#define TAG_SHIFT 48
+
+struct node *node_of(struct mount *mount, fuse_ino_t id)
+{
+	return id == FUSE_ROOT_ID ? mount->root
+				  : fuse_pointer(id & (((uint64_t)1 << TAG_SHIFT) - 1));
+}
+
+fuse_ino_t node_id(const struct mount *mount, const struct node *node)
+{
+	uint64_t address = (uintptr_t)node;
+
+	assert(address >> TAG_SHIFT == 0);
+	return node == mount->root ? FUSE_ROOT_ID : address | (uint64_t)node->tag << TAG_SHIFT;
+}
+
+struct node *node_child(const struct node *parent, const char *name)
+{
+	struct node *child;
+
+	HASH_FIND_STR(parent->children, name, child);
+	return child;
+}
+
+struct scope *node_scope(const struct node *node)
+{
+	while (!node->scope)
+		node = node->parent;
+	return node->scope;
+}
+
+static struct node *node_create(struct mount *mount, const char *name, const struct entry *entry)
+{
+	struct node *node = calloc(1, sizeof(*node));
+
+	if (!node)
+		return NULL;
+	node->name = strdup(name);
+	if (!node->name) {
+		free(node);
+		return NULL;
+	}
+	node->ops = entry->ops;
+	node->ino = entry->attrs.ino;
+	node->refs = 1;
+	node->generation = (uint32_t)++mount->serial;
+	return node;
+}
+
+static void node_destroy(struct node *node)
+{
+	if (!node)
+		return;
+	scope_release(node->scope);
+	free(node->name);
+	free(node);
+}
+
+static bool is_live_collection(const struct scope *scope)
+{
+	return scope->collection && !scope->id.snapshot;
+}
+
+static void unregister_scope(struct mount *mount, struct node *node)
+{
+	struct scope *scope = node->scope;
+
+	if (!scope || !scope->node)
+		return;
+	if (is_live_collection(scope))
+		HASH_DEL(mount->collections, scope);
+	scope->node = NULL;
+}
+
+static bool register_scope(struct mount *mount, struct node *node)
+{
+	struct scope *scope = node->scope;
+
+	if (!scope)
+		return true;
+	if (is_live_collection(scope)) {
+		HASH_ADD(hh, mount->collections, id.collection, sizeof(uint64_t), scope);
+		if (!scope->hh.tbl)
+			return false;
+	}
+	scope->node = node;
+	return true;
+}
+
+static bool add_child(struct node *node)
+{
+	HASH_ADD_KEYPTR(hh, node->parent->children, node->name, strlen(node->name), node);
+	return node->hh.tbl != NULL;
+}
+
+static void add_orphan(struct mount *mount, struct node *node, enum node_state state)
+{
+	unregister_scope(mount, node);
+	node->state = state;
+	node->hh.prev = NULL;
+	node->hh.next = mount->orphans;
+	if (mount->orphans)
+		mount->orphans->hh.prev = node;
+	mount->orphans = node;
+}
+
+/* Takes a node out of its parent, or out of the orphans. */
+static void unhook(struct mount *mount, struct node *node)
+{
+	struct node *prev = node->hh.prev;
+	struct node *next = node->hh.next;
+
+	if (node->state == NODE_NAMED) {
+		HASH_DEL(node->parent->children, node);
+		return;
+	}
+	if (prev)
+		prev->hh.next = next;
+	else
+		mount->orphans = next;
+	if (next)
+		next->hh.prev = prev;
+}
+
+void node_detach(struct mount *mount, struct node *node, enum node_state state)
+{
+	if (!node || node->state != NODE_NAMED)
+		return;
+	former_sizes_note_removal(mount, node);
+	unhook(mount, node);
+	add_orphan(mount, node, state);
+	scope_restamp(mount, node_scope(node->parent));
+	mount->moves++;
+}
+
+/* A reference to the child that stands for `entry`, or NULL. */
+static struct node *reuse(struct call *call, const char *name, const struct entry *entry)
+{
+	struct node *node = node_child(call->node, name);
+
+	if (!node || node->ops != entry->ops)
+		return NULL;
+	if (node->ino != entry->attrs.ino && !file_is_draft(node))
+		return NULL;
+	node->refs++;
+	return node;
+}
+
+/*
+ * The kernel forgets nodes only when the whole machine is short of memory. So past a limit, each
+ * new file in a directory makes it forget the one that has been there longest.
+ */
+static void make_room(struct mount *mount, const struct node *added)
+{
+	const struct node_ops *ops = added->ops;
+	struct node *oldest = added->parent->children;
+
+	if (HASH_COUNT(oldest) <= (ops->cache & CACHE_NAME ? CACHED_FILES_MAX : UNCACHED_FILES_MAX))
+		return;
+	unhook(mount, oldest);
+	if (!add_child(oldest))
+		add_orphan(mount, oldest, NODE_REMOVED);
+	if (oldest->ops->type == S_IFREG && !oldest->file)
+		expiry_add(mount->expiry, node_id(mount, oldest->parent), oldest->name);
+}
+
+bool node_is_full(struct mount *mount, const struct node *directory)
+{
+	LOCKED(&mount->lock);
+
+	return HASH_COUNT(directory->children) >= CACHED_FILES_MAX;
+}
+
+/* Sets *out to `node`, unless another thread has just added one that will do. */
+static int insert(struct call *call, struct node *node, const struct entry *entry, bool fresh,
+		  struct node **out)
+{
+	struct mount *mount = call->mount;
+	LOCKED(&mount->lock);
+
+	*out = fresh ? NULL : reuse(call, node->name, entry);
+	if (*out)
+		return 0;
+	struct node *old = node_child(call->node, node->name);
+	if (old && !fresh && mount->moves != call->moves)
+		return error_set(&call->err, EAGAIN, "the name changed during the call");
+	node_detach(mount, old, NODE_REPLACED);
+
+	node->parent = call->node;
+	if (!register_scope(mount, node) || !add_child(node)) {
+		unregister_scope(mount, node);
+		return error_nomem(&call->err);
+	}
+	node->parent->refs++;
+	make_room(mount, node);
+	*out = node;
+	return 0;
+}
+
+int node_attach(struct call *call, const char *name, const struct entry *entry, bool fresh,
+		struct node **out)
+{
+	if (!fresh) {
+		LOCKED(&call->mount->lock);
+		*out = reuse(call, name, entry);
+		if (*out)
+			return 0;
+	}
+	struct node *node = node_create(call->mount, name, entry);
+	if (!node)
+		return error_nomem(&call->err);
+
+	int rc = 0;
+	if (entry->ops->create_scope)
+		rc = entry->ops->create_scope(call, name, entry->attrs.ino, &node->scope);
+	if (rc == 0)
+		rc = insert(call, node, entry, fresh, out);
+	if (rc < 0 || *out != node)
+		node_destroy(node);
+	return rc;
+}
+
+struct node *node_find(struct mount *mount, struct node *parent, const char *name)
+{
+	LOCKED(&mount->lock);
+	struct node *node = node_child(parent, name);
+
+	if (node)
+		node->refs++;
+	return node;
+}
+
+/* Returns whether the node is now out of the tree, and so is the caller's to destroy. */
+static bool drop(struct mount *mount, struct node *node, uint64_t count)
+{
+	LOCKED(&mount->lock);
+
+	node->refs -= count;
+	if (node->refs)
+		return false;
+	unhook(mount, node);
+	unregister_scope(mount, node);
+	return true;
+}
+
+void node_release(struct mount *mount, struct node *node, uint64_t count)
+{
+	while (node && node != mount->root && drop(mount, node, count)) {
+		struct node *parent = node->parent;
+
+		node_destroy(node);
+		node = parent;
+		count = 1;
+	}
+}
+
+void node_remove(struct mount *mount, struct node *parent, const char *name)
+{
+	LOCKED(&mount->lock);
+
+	node_detach(mount, node_child(parent, name), NODE_REMOVED);
+}
+
+void node_move(struct mount *mount, struct node *node, struct node *parent, const char *name)
+{
+	char *copy = strdup(name);
+
+	pthread_mutex_lock(&mount->lock);
+	struct node *old_parent = node->parent;
+	struct node *replaced = node_child(parent, name);
+	if (replaced != node)
+		node_detach(mount, replaced, NODE_REPLACED);
+	unhook(mount, node);
+	node->parent = parent;
+	node->state = NODE_NAMED;
+	parent->refs++;
+	if (copy) {
+		free(node->name);
+		node->name = copy;
+	}
+	/* Without memory the node goes stale, and the kernel looks the name up again. */
+	if (!copy || !add_child(node))
+		add_orphan(mount, node, NODE_REMOVED);
+	scope_restamp(mount, node_scope(old_parent));
+	scope_restamp(mount, node_scope(parent));
+	file_note_change(node);
+	mount->moves++;
+	pthread_mutex_unlock(&mount->lock);
+	node_release(mount, old_parent, 1);
+}
+
+bool node_is_named(struct mount *mount, const struct node *node)
+{
+	LOCKED(&mount->lock);
+
+	return node->state == NODE_NAMED;
+}
+
+void node_path_from(const struct node *top, const struct node *node, struct buffer *out)
+{
+	size_t size = 0;
+
+	for (const struct node *step = node; step != top; step = step->parent)
+		size += strlen(step->name) + (step != node);
+	char *start = buffer_reserve(out, size);
+	if (!start)
+		return;
+	char *end = start + size;
+	for (const struct node *step = node; step != top; step = step->parent) {
+		size_t length = strlen(step->name);
+
+		if (step != node)
+			*--end = '/';
+		end -= length;
+		memcpy(end, step->name, length);
+	}
+	buffer_advance(out, size);
+}
+
+void node_path(struct mount *mount, const struct node *node, struct buffer *out)
+{
+	LOCKED(&mount->lock);
+
+	node_path_from(mount->root, node, out);
+}
+
+int nodes_init(struct mount *mount, struct error *err)
+{
+	struct entry entry = {.ops = &root_ops, .attrs.ino = STORE_ROOT};
+
+	mount->root = node_create(mount, "", &entry);
+	if (!mount->root)
+		return error_nomem(err);
+	return scope_create_root(mount, &mount->root->scope, err);
+}
+
+static void orphan_children(struct mount *mount, struct node *parent)
+{
+	while (parent->children) {
+		struct node *child = parent->children;
+
+		unhook(mount, child);
+		add_orphan(mount, child, NODE_REMOVED);
+	}
+}
+
+void nodes_finish(struct mount *mount)
+{
+	pthread_mutex_lock(&mount->lock);
+	if (mount->root)
+		add_orphan(mount, mount->root, NODE_REMOVED);
+	mount->root = NULL;
+	while (mount->orphans) {
+		struct node *node = mount->orphans;
+
+		unhook(mount, node);
+		orphan_children(mount, node);
+		pthread_mutex_unlock(&mount->lock);
+		node_destroy(node);
+		pthread_mutex_lock(&mount->lock);
+	}
+	pthread_mutex_unlock(&mount->lock);
+}

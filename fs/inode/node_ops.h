@@ -1,0 +1,94 @@
+/* A kind of node is a table of operations. Those that a kind leaves out are refused. */
+#pragma once
+
+#include "store/files.h"
+
+#include <sys/stat.h>
+
+struct call;
+struct handle_ops;
+struct page;
+struct scope;
+
+/* Each link NAME of a collection points to LIVE_PREFIX NAME. */
+#define LIVE_PREFIX ".live/"
+
+/* A set of inode numbers. Views keep st_ino unique where one thing is shown in several places. */
+enum view {
+	VIEW_DATA,
+	VIEW_DOCUMENTS,
+	VIEW_SNAPSHOTS,
+	/* These are numbered within their collection. */
+	VIEW_LIVE,
+	VIEW_LOG,
+	VIEW_SEARCH,
+	VIEW_SIMILAR,
+};
+
+/* What the kernel may remember, because it hears of every change. */
+enum {
+	CACHE_NAME = 1,
+	CACHE_ATTRS = 2,
+	CACHE_ALL = CACHE_NAME | CACHE_ATTRS,
+};
+
+/* What a name in a directory stands for. */
+struct entry {
+	const struct node_ops *ops;
+	struct attrs attrs;
+	unsigned uncached; /* what the kernel may not remember this time, whatever the kind says */
+};
+
+/* Each operation acts on the call's node, and leaves its failure in the call. */
+struct node_ops {
+	mode_t type;
+	enum view view;
+	unsigned cache;
+	bool generated;	   /* not the user's data: changing it is EACCES rather than EPERM */
+	bool has_metadata; /* as extended attributes */
+	unsigned block_size;
+	enum kind kind; /* for what the store holds */
+	enum area area; /* for a directory of files: the one that they are in */
+
+	/* For a node that heads a scope of its own. The call is on its parent. */
+	int (*create_scope)(struct call *call, const char *name, uint64_t ino, struct scope **out);
+
+	int (*stat)(struct call *call, struct entry *entry);
+	/* Sets those named by `which`, as in store.h. */
+	int (*set_attrs)(struct call *call, unsigned which, const struct attrs *attrs);
+
+	int (*lookup)(struct call *call, const char *name, struct entry *entry);
+	int (*list)(struct call *call, struct page *page);
+	/* These three get the new mode and owner in `entry`, and fill in the rest. */
+	int (*mkdir)(struct call *call, const char *name, struct entry *entry);
+	int (*symlink)(struct call *call, const char *name, const char *target,
+		       struct entry *entry);
+	/* Returns 1 if the file is a draft, which the store does not have yet. */
+	int (*create)(struct call *call, const char *name, struct entry *entry);
+	/* These three also update the tree. Both directories of a rename have the same function. */
+	int (*rmdir)(struct call *call, const char *name);
+	int (*unlink)(struct call *call, const char *name);
+	int (*rename)(struct call *call, const char *name, struct call *target,
+		      const char *new_name, bool replace);
+
+	const struct handle_ops *handle;
+	/* For generated_handle: appends the whole content. */
+	int (*render)(struct call *call, struct buffer *out);
+};
+
+extern const struct node_ops root_ops, tenant_ops, database_ops;     /* level.c */
+extern const struct node_ops snapshots_ops, snapshot_ops;	     /* snapshots.c */
+extern const struct node_ops collection_ops, link_ops;		     /* collection.c */
+extern const struct node_ops records_ops, documents_ops, folder_ops; /* folder.c */
+extern const struct node_ops scratch_folder_ops;		     /* folder.c */
+extern const struct node_ops record_ops, settings_ops, document_ops; /* user_file.c */
+extern const struct node_ops scratch_ops, document_scratch_ops;	     /* user_file.c */
+extern const struct node_ops live_ops;				     /* live.c */
+extern const struct node_ops readme_ops, errors_ops, stats_ops;	     /* reports.c */
+extern const struct node_ops import_ops, export_ops, ctl_ops;	     /* streams.c */
+extern const struct node_ops query_ops;				     /* query.c */
+extern const struct node_ops search_ops, similar_ops;		     /* search.c */
+extern const struct node_ops wal_ops, wal_entry_ops;		     /* wal.c */
+
+/* The table for what the store calls `kind`, in an area. */
+const struct node_ops *ops_of_kind(enum area area, enum kind kind);

@@ -1,0 +1,71 @@
+/* Which store and collection a part of the tree shows. */
+#pragma once
+
+#include "fs/inode/mount.h"
+#include "store/format/name.h"
+
+#include <uthash.h>
+
+/* Names a collection for as long as it exists, whether or not the kernel has a node for it. */
+struct scope_id {
+	uint64_t snapshot;   /* 0 for the live store */
+	uint64_t collection; /* 0 for a whole store */
+};
+
+/* Who has been opening a collection's records to read them; see bulk_read.h. */
+struct streak {
+	pid_t reader;
+	uint64_t opens;
+	/* The record that comes next in the listing, and its version as of `stamp`, if not 0. */
+	char next[NAME_SIZE];
+	bool follows_listing;
+	uint64_t stamp;
+	struct buffer content;
+	struct attrs attrs;
+};
+
+enum alias_action {
+	ALIAS_READ,
+	ALIAS_CLEARED, /* removed to make room for a new file, and hidden from that thread */
+};
+
+/* What a thread did with an alias of a document; see alias.h. */
+struct alias_use {
+	pid_t thread;
+	uint64_t ino;
+	enum alias_action action;
+};
+
+/* The root, each snapshot and each collection has one, which the nodes below it share. */
+struct scope {
+	atomic_uint refs;
+	struct scope_id id;
+	struct store *store;
+	struct collection *collection; /* or NULL */
+	struct scope *outer;	       /* keeps a collection's store open */
+	/* Takes a greater value than any scope has had whenever something in this one changes. */
+	atomic_uint_fast64_t stamp;
+	/* Shared to commit a document, exclusive to move a folder from under it. */
+	pthread_rwlock_t folders;
+	struct node *node;    /* under the mount's lock; NULL once that has lost its name */
+	struct streak streak; /* under the mount's lock */
+	/* The latest few, as a ring; under the mount's lock. */
+	struct alias_use alias_uses[16];
+	size_t alias_use_count;
+	UT_hash_handle hh;
+};
+
+int scope_create_root(struct mount *mount, struct scope **out, struct error *err);
+int scope_create_snapshot(struct mount *mount, const char *name, struct scope **out,
+			  struct error *err);
+int scope_create_collection(struct mount *mount, struct scope *outer, uint64_t ino,
+			    struct scope **out, struct error *err);
+struct scope *scope_retain(struct scope *scope);
+/* Calls the store, so not under the mount's lock. */
+void scope_release(struct scope *scope);
+
+/* Once others can see the scope, under the mount's lock, so that stamps only grow. */
+void scope_restamp(struct mount *mount, struct scope *scope);
+
+/* Whether `inner` is `outer`, or a collection of the snapshot `outer`. */
+bool scope_id_within(struct scope_id inner, struct scope_id outer);

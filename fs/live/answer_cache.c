@@ -1,0 +1,75 @@
+#include "fs/live/answer_cache.h"
+
+#include <stdlib.h>
+
+#define ANSWERS_KEPT 32
+
+struct answer {
+	uint64_t stamp; /* no two collections ever have the same */
+	const struct node_ops *ops;
+	struct buffer name, text;
+};
+
+struct answers {
+	pthread_mutex_t lock;
+	struct answer slots[ANSWERS_KEPT];
+	size_t next;
+};
+
+struct answers *answers_create(void)
+{
+	struct answers *answers = calloc(1, sizeof(*answers));
+
+	if (answers)
+		pthread_mutex_init(&answers->lock, NULL);
+	return answers;
+}
+
+static void answer_finish(struct answer *answer)
+{
+	buffer_finish(&answer->name);
+	buffer_finish(&answer->text);
+	answer->stamp = 0;
+}
+
+void answers_destroy(struct answers *answers)
+{
+	if (!answers)
+		return;
+	for (size_t i = 0; i < ANSWERS_KEPT; i++)
+		answer_finish(&answers->slots[i]);
+	pthread_mutex_destroy(&answers->lock);
+	free(answers);
+}
+
+bool answers_find(struct call *call, struct buffer *out)
+{
+	struct answers *answers = call->mount->answers;
+	LOCKED(&answers->lock);
+
+	for (size_t i = 0; i < ANSWERS_KEPT; i++) {
+		const struct answer *answer = &answers->slots[i];
+
+		if (answer->stamp == call->stamp && answer->ops == call->node->ops &&
+		    strcmp(answer->name.data, call->node->name) == 0) {
+			buffer_add_span(out, buffer_span(&answer->text));
+			return true;
+		}
+	}
+	return false;
+}
+
+void answers_keep(struct call *call, struct span text)
+{
+	struct answers *answers = call->mount->answers;
+	LOCKED(&answers->lock);
+	struct answer *answer = &answers->slots[answers->next++ % ANSWERS_KEPT];
+
+	answer_finish(answer);
+	buffer_add_text(&answer->name, call->node->name);
+	buffer_add_span(&answer->text, text);
+	if (answer->name.failed || answer->text.failed)
+		return;
+	answer->stamp = call->stamp;
+	answer->ops = call->node->ops;
+}

@@ -1,0 +1,143 @@
+/* .live/, of a collection and of the root. */
+#include "fs/live/live.h"
+
+#include "fs/file/store_address.h"
+#include "fs/inode/readdir_reply.h"
+#include "fs/nodes/level.h"
+
+#define EACH_CLASS 0111 /* one bit for each of the owner, the group and the others */
+
+/* A row's place is its inode number, so new ones go at the end. */
+static const struct row {
+	const char *name;
+	const struct node_ops *ops;
+	enum live_access access;
+	bool in_root;
+} rows[] = {
+	{".", &live_ops, LIVE_SEARCH, false},
+	{"README", &readme_ops, LIVE_READ, false},
+	{"ctl", &ctl_ops, LIVE_CHANGE, true},
+	{"documents", &documents_ops, LIVE_SEARCH, false},
+	{"errors", &errors_ops, LIVE_READ, true},
+	{"export", &export_ops, LIVE_READ, false},
+	{"import", &import_ops, LIVE_CHANGE, false},
+	{"query", &query_ops, LIVE_ASK, false},
+	{"search", &search_ops, LIVE_SEARCH, false},
+	{"similar", &similar_ops, LIVE_SEARCH, false},
+	{"stats.json", &stats_ops, LIVE_READ, true},
+	{"wal", &wal_ops, LIVE_SEARCH, false},
+};
+
+/*
+ * The classes of users, as records/ divides them, that surely may write to the collection's
+ * directory. Where the two have different owners, a class of one may span two of the other.
+ */
+static uint32_t home_writers(const struct attrs *home, const struct attrs *records)
+{
+	uint32_t writers = (home->mode >> 1) & EACH_CLASS;
+	bool group_and_others = (writers & 0011) == 0011;
+
+	if (home->gid != records->gid)
+		writers = (writers & 0100) | (group_and_others ? 0011 : 0);
+	if (home->uid != records->uid)
+		writers = (writers & 0011) | (group_and_others ? 0100 : 0);
+	return writers;
+}
+
+int live_attrs(struct call *call, enum live_access access, struct attrs *attrs)
+{
+	struct attrs home;
+	int rc = call->scope->collection ? site_stat_records(call, attrs)
+					 : mounter_attrs(call, S_IRWXU, attrs);
+
+	if (rc < 0)
+		return rc;
+	uint32_t readers = (attrs->mode >> 2) & attrs->mode & EACH_CLASS;
+	uint32_t writers = access == LIVE_ASK ? readers : 0;
+	if (access == LIVE_CHANGE)
+		writers = (attrs->mode >> 1) & attrs->mode & EACH_CLASS;
+	if (access == LIVE_CHANGE && call->scope->collection) {
+		rc = directory_stat(call->scope->store, call->scope->id.collection, &home,
+				    &call->err);
+		if (rc < 0)
+			return rc;
+		writers &= home_writers(&home, attrs);
+	}
+	attrs->mode = readers << 2 | writers << 1 | (access == LIVE_SEARCH ? readers : 0);
+	attrs->ino = attrs->size = 0;
+	return 0;
+}
+
+int live_stat(struct call *call, struct entry *entry)
+{
+	const struct row *row = rows;
+
+	if (entry->ops == &documents_ops)
+		return site_stat_records(call, &entry->attrs);
+	while (row->ops != entry->ops)
+		row++;
+	int rc = live_attrs(call, row->access, &entry->attrs);
+	entry->attrs.ino = (uint64_t)(row - rows);
+	return rc;
+}
+
+int live_stat_rendered(struct call *call, struct entry *entry)
+{
+	CLEANUP(buffer_finish) struct buffer content = {0};
+	int rc = live_stat(call, entry);
+
+	if (rc == 0)
+		rc = entry->ops->render(call, &content);
+	entry->attrs.size = content.size;
+	return rc;
+}
+
+int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs)
+{
+	if (which == SET_MTIME)
+		return 0;
+	return error_set(&call->err, EPERM, "its owner and mode follow those of records/");
+}
+
+static bool is_present(const struct call *call, const struct row *row)
+{
+	return call->scope->collection || row->in_root;
+}
+
+/* The kernel asks for the size of those that have one when it needs it, as it cannot cache it. */
+static int find_entry(struct call *call, const char *name, struct entry *entry)
+{
+	for (size_t i = 1; i < COUNT_OF(rows); i++) {
+		if (strcmp(rows[i].name, name) == 0 && is_present(call, &rows[i])) {
+			entry->ops = rows[i].ops;
+			return live_stat(call, entry);
+		}
+	}
+	return -ENOENT;
+}
+
+static int list_entries(struct call *call, struct page *page)
+{
+	for (uint64_t i = page->after + 1; i < COUNT_OF(rows); i++) {
+		struct entry entry = {.ops = rows[i].ops, .uncached = CACHE_ALL};
+
+		if (!is_present(call, &rows[i]))
+			continue;
+		int rc = live_stat(call, &entry);
+		if (rc < 0)
+			return rc;
+		if (!page_add(page, rows[i].name, i, &entry))
+			break;
+	}
+	return 0;
+}
+
+const struct node_ops live_ops = {
+	.type = S_IFDIR,
+	.view = VIEW_LIVE,
+	.cache = CACHE_ALL,
+	.generated = true,
+	.stat = live_stat,
+	.lookup = find_entry,
+	.list = list_entries,
+};

@@ -1,0 +1,97 @@
+/* The generated files that are only read: README, errors and stats.json. */
+#include "fs/error_log.h"
+#include "fs/inode/handle.h"
+#include "fs/inode/pollers.h"
+#include "fs/live/live.h"
+#include "store/special.h"
+
+#include <poll.h>
+
+#define REPORT                                                                                     \
+	.type = S_IFREG, .view = VIEW_LIVE, .cache = CACHE_NAME, .generated = true,                \
+	.stat = live_stat_rendered
+
+static const char readme[] =
+	"This is a vecfs collection. Each file in records/ is a record; its name is the id.\n"
+	"\n"
+	"Store   echo '{\"embedding\":[1,0,0],\"document\":\"cats\"}' > records/a\n"
+	"        cat many.jsonl > import             JSON Lines, each with an \"id\"\n"
+	"        cp -r ~/notes/. documents/          text, embedded as it arrives\n"
+	"Read    cat records/a; cat export           one record; all of them\n"
+	"Search  echo '[0.9,0.1,0]' > query; cat query\n"
+	"        echo '{\"text\":\"pets\",\"k\":3,\"where\":{\"year\":2024}}' > query; cat query\n"
+	"        cat 'search/how do I rotate the keys'\n"
+	"        cat similar/a                       the neighbours of record a\n"
+	"Delete  rm records/a\n"
+	"        echo 'delete {\"where\":{\"year\":{\"$lt\":2020}}}' > ctl\n"
+	"Set up  echo '{\"space\":\"cosine\"}' > config.json\n"
+	"Inspect cat stats.json; ls wal/             counts and sizes; recent changes\n"
+	"Tidy    echo vacuum > ctl                   also sync, purge and reindex\n"
+	"\n"
+	"A request has embedding, text or like, and any of k, where, where_document,\n"
+	"include, max_distance, ef, exact and format. A program should open query once for\n"
+	"reading and writing. If something fails, `tail -1 errors` says why.\n"
+	"To back up, copy this directory with tar, cp -a or rsync -a.\n";
+
+static int render_readme(struct call *call, struct buffer *out)
+{
+	buffer_add_text(out, readme);
+	return 0;
+}
+
+const struct node_ops readme_ops = {REPORT, .handle = &generated_handle, .render = render_readme};
+
+static int render_errors(struct call *call, struct buffer *out)
+{
+	failures_render(call->mount->failures, call->scope->id, out);
+	return 0;
+}
+
+const struct node_ops errors_ops = {REPORT, .handle = &generated_handle, .render = render_errors};
+
+struct stats_handle {
+	struct handle handle;
+	uint64_t position; /* of the log, at the open */
+	struct watch watch;
+};
+
+static int render_stats(struct call *call, struct buffer *out)
+{
+	return stats_render(call->scope->store, call->scope->collection, out, &call->err);
+}
+
+static int open_stats(struct call *call, struct handle *handle)
+{
+	/* Before the counts, so that an entry in between is not missed. */
+	if (call->scope->collection)
+		((struct stats_handle *)handle)->position = log_position(call->scope->collection);
+	return generated_open(call, handle);
+}
+
+static unsigned poll_stats(struct call *call, struct handle *handle, struct fuse_pollhandle *waiter)
+{
+	struct stats_handle *stats = (struct stats_handle *)handle;
+	struct scope *scope = call->scope;
+
+	if (waiter)
+		watch_set(call->mount, &stats->watch, scope->id.collection, waiter);
+	if (!scope->collection)
+		return 0;
+	bool has_grown = log_position(scope->collection) > stats->position;
+	LOCKED(&call->mount->lock);
+	return has_grown || !scope->node ? POLLPRI : 0;
+}
+
+static void finish_stats(struct mount *mount, struct handle *handle)
+{
+	watch_set(mount, &((struct stats_handle *)handle)->watch, 0, NULL);
+}
+
+static const struct handle_ops stats_handle = {
+	.size = sizeof(struct stats_handle),
+	.open = open_stats,
+	.poll = poll_stats,
+	.finish = finish_stats,
+};
+
+const struct node_ops stats_ops = {REPORT, .handle = &stats_handle, .render = render_stats};

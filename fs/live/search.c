@@ -1,0 +1,75 @@
+/*
+ * search/WORDS and similar/ID. Both directories list as empty. A lookup does not search, since the
+ * kernel may hold the directory's lock over it; the stat or the open that follows does.
+ */
+#include "fs/inode/handle.h"
+#include "fs/live/answer_cache.h"
+#include "fs/live/live.h"
+#include "store/special.h"
+
+#include <xxhash.h>
+
+static const struct node_ops words_ops, neighbours_ops;
+
+static int render_answer(struct call *call, struct buffer *out)
+{
+	struct cancel cancel = call_cancel(call);
+
+	if (answers_find(call, out))
+		return 0;
+	int rc = (call->node->ops == &words_ops ? query_words : query_similar)(
+		call->scope->collection, call->node->name, &cancel, out, &call->err);
+	if (rc == 0 && !out->failed)
+		answers_keep(call, buffer_span(out));
+	return rc;
+}
+
+static int describe(struct call *call, const char *name, struct entry *entry)
+{
+	int rc = live_attrs(call, LIVE_READ, &entry->attrs);
+
+	entry->attrs.ino = XXH3_64bits(name, strlen(name));
+	return rc;
+}
+
+static int stat_answer(struct call *call, struct entry *entry)
+{
+	CLEANUP(buffer_finish) struct buffer answer = {0};
+	int rc = describe(call, call->node->name, entry);
+
+	if (rc == 0)
+		rc = render_answer(call, &answer);
+	entry->attrs.size = answer.size;
+	return rc;
+}
+
+#define ANSWER                                                                                     \
+	.type = S_IFREG, .generated = true, .stat = stat_answer, .handle = &generated_handle,      \
+	.render = render_answer
+
+static const struct node_ops words_ops = {ANSWER, .view = VIEW_SEARCH};
+static const struct node_ops neighbours_ops = {ANSWER, .view = VIEW_SIMILAR};
+
+static int find_words(struct call *call, const char *name, struct entry *entry)
+{
+	entry->ops = &words_ops;
+	return describe(call, name, entry);
+}
+
+static int find_neighbours(struct call *call, const char *name, struct entry *entry)
+{
+	struct place place = {call->scope->collection, AREA_RECORDS, name};
+	enum kind kind;
+	int rc = file_stat(&place, &kind, &entry->attrs, &call->err);
+
+	if (rc < 0)
+		return rc;
+	entry->ops = &neighbours_ops;
+	return kind == KIND_RECORD ? describe(call, name, entry) : -ENOENT;
+}
+
+#define DIRECTORY                                                                                  \
+	.type = S_IFDIR, .view = VIEW_LIVE, .cache = CACHE_ALL, .generated = true, .stat = live_stat
+
+const struct node_ops search_ops = {DIRECTORY, .lookup = find_words};
+const struct node_ops similar_ops = {DIRECTORY, .lookup = find_neighbours};

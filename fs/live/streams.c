@@ -1,0 +1,242 @@
+/* import, export and ctl, which pass bytes straight through. import and ctl read as empty. */
+#include "fs/error_log.h"
+#include "fs/file/permissions.h"
+#include "fs/file/store_address.h"
+#include "fs/inode/handle.h"
+#include "fs/live/live.h"
+#include "store/format/command_stream.h"
+#include "store/special.h"
+
+/* What stdio and cat take as the size of their writes. Each write to import is a commit. */
+#define STREAM_BLOCK_SIZE (1U << 20)
+
+struct import_handle {
+	struct handle handle;
+	struct import *import; /* made at the first write */
+	bool unended;	       /* there are writes since the last end */
+	struct error broken;
+};
+
+static int begin_import(struct call *call, struct import **out)
+{
+	struct attrs attrs;
+	int rc = site_stat_records(call, &attrs);
+
+	if (rc < 0)
+		return rc;
+	attrs_for_new_record(call, &attrs);
+	return import_create(call->scope->collection, &attrs, out, &call->err);
+}
+
+static int write_import(struct call *call, struct handle *handle, uint64_t offset, struct span data)
+{
+	struct import_handle *state = (struct import_handle *)handle;
+	struct cancel cancel = call_cancel(call);
+	CLEANUP(free_pointer) struct sticky_user *user = NULL;
+
+	if (state->broken.code)
+		return call_repeat(call, &state->broken);
+	int rc = state->import ? 0 : begin_import(call, &state->import);
+	if (rc == 0)
+		rc = handle_charge(call, handle, import_memory(state->import) + data.size);
+	if (rc == 0)
+		rc = sticky_find_user(call, &user);
+	if (rc == 0)
+		rc = import_write(state->import, data, user, &cancel, &call->err);
+	state->unended = rc == 0;
+	if (rc < 0)
+		state->broken = call_lasting_failure(call);
+	return rc;
+}
+
+static int end_import(struct call *call, struct handle *handle)
+{
+	struct import_handle *state = (struct import_handle *)handle;
+	struct cancel cancel = call_cancel(call);
+
+	if (!state->unended)
+		return 0;
+	state->unended = false;
+	return import_end(state->import, &cancel, &call->err);
+}
+
+static int flush_import(struct call *call, struct handle *handle, uint64_t owner)
+{
+	return owner == handle->first_writer ? end_import(call, handle) : 0;
+}
+
+static void describe_import_stop(const struct handle *handle, struct vecfs_import_stop *out)
+{
+	const struct import *import = ((const struct import_handle *)handle)->import;
+
+	if (!import)
+		return;
+	const struct import_stop *stop = import_get_stop(import);
+	out->line = stop->line;
+	out->kept = stop->kept;
+	out->cause.code = stop->cause.code;
+	memcpy(out->cause.message, stop->cause.message,
+	       strnlen(stop->cause.message, sizeof(out->cause.message) - 1));
+}
+
+static void finish_import(struct mount *mount, struct handle *handle)
+{
+	import_destroy(((struct import_handle *)handle)->import);
+}
+
+static const struct handle_ops import_handle = {
+	.size = sizeof(struct import_handle),
+	.write = write_import,
+	.flush = flush_import,
+	.release = end_import,
+	.describe_stop = describe_import_stop,
+	.finish = finish_import,
+};
+
+const struct node_ops import_ops = {
+	.type = S_IFREG,
+	.view = VIEW_LIVE,
+	.cache = CACHE_ALL,
+	.block_size = STREAM_BLOCK_SIZE,
+	.stat = live_stat,
+	.set_attrs = live_set_attrs,
+	.handle = &import_handle,
+};
+
+struct export_handle {
+	struct handle handle;
+	struct export *export;
+};
+
+static int open_export(struct call *call, struct handle *handle)
+{
+	return export_create(call->scope->collection, &((struct export_handle *)handle)->export,
+			     &call->err);
+}
+
+static int read_export(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+		       struct span *out)
+{
+	struct export *export = ((struct export_handle *)handle)->export;
+	int rc = export_read(export, offset, size, out, &call->err);
+
+	if (rc == 0 && (rc = handle_charge(call, handle, export_memory(export))) < 0)
+		export_rewind(export);
+	return rc;
+}
+
+static void finish_export(struct mount *mount, struct handle *handle)
+{
+	export_destroy(((struct export_handle *)handle)->export);
+}
+
+static int stat_export(struct call *call, struct entry *entry)
+{
+	int rc = live_stat(call, entry);
+
+	entry->attrs.size = export_size(call->scope->collection);
+	return rc;
+}
+
+static const struct handle_ops export_handle = {
+	.size = sizeof(struct export_handle),
+	.open = open_export,
+	.read = read_export,
+	.finish = finish_export,
+};
+
+const struct node_ops export_ops = {
+	.type = S_IFREG,
+	.view = VIEW_LIVE,
+	.cache = CACHE_NAME,
+	.generated = true,
+	.block_size = STREAM_BLOCK_SIZE,
+	.stat = stat_export,
+	.handle = &export_handle,
+};
+
+struct ctl_handle {
+	struct handle handle;
+	struct command_stream stream;
+	bool unended;	     /* there are writes since the last end */
+	struct error broken; /* a write was lost, so the rest of the stream has a gap */
+};
+
+static int run_command(struct call *call, const struct command *command)
+{
+	CLEANUP(free_pointer) struct sticky_user *user = NULL;
+	struct cancel cancel = call_cancel(call);
+	int rc = command->verb == COMMAND_DELETE ? sticky_find_user(call, &user) : 0;
+
+	if (rc == 0)
+		rc = command_run(call->scope->store, call->scope->collection, command->text, user,
+				 &cancel, &call->err);
+	if (rc == 0 && command->verb == COMMAND_PURGE)
+		failures_purge(call->mount->failures, call->scope->id.collection);
+	return rc;
+}
+
+static int write_ctl(struct call *call, struct handle *handle, uint64_t offset, struct span data)
+{
+	struct ctl_handle *state = (struct ctl_handle *)handle;
+	struct command command;
+
+	if (state->broken.code)
+		return call_repeat(call, &state->broken);
+
+	int rc = handle_charge(call, handle, command_stream_memory(&state->stream) + data.size);
+	if (rc == 0)
+		rc = command_stream_feed(&state->stream, data, &call->err);
+	state->unended = rc == 0;
+	if (rc < 0)
+		state->broken = call_lasting_failure(call);
+	while (rc == 0) {
+		rc = command_stream_next(&state->stream, &command, &call->err);
+		if (rc <= 0)
+			break;
+		rc = run_command(call, &command);
+	}
+	return rc;
+}
+
+static int end_ctl(struct call *call, struct handle *handle)
+{
+	struct ctl_handle *state = (struct ctl_handle *)handle;
+	struct command command;
+
+	if (!state->unended)
+		return 0;
+	state->unended = false;
+
+	int rc = command_stream_end(&state->stream, &command, &call->err);
+	return rc <= 0 ? rc : run_command(call, &command);
+}
+
+static int flush_ctl(struct call *call, struct handle *handle, uint64_t owner)
+{
+	return owner == handle->last_writer ? end_ctl(call, handle) : 0;
+}
+
+static void finish_ctl(struct mount *mount, struct handle *handle)
+{
+	command_stream_finish(&((struct ctl_handle *)handle)->stream);
+}
+
+static const struct handle_ops ctl_handle = {
+	.size = sizeof(struct ctl_handle),
+	.write = write_ctl,
+	.flush = flush_ctl,
+	.sync = end_ctl,
+	.release = end_ctl,
+	.finish = finish_ctl,
+};
+
+const struct node_ops ctl_ops = {
+	.type = S_IFREG,
+	.view = VIEW_LIVE,
+	.cache = CACHE_ALL,
+	.block_size = STREAM_BLOCK_SIZE,
+	.stat = live_stat,
+	.set_attrs = live_set_attrs,
+	.handle = &ctl_handle,
+};

@@ -1,0 +1,145 @@
+/* .snapshots/, and each snapshot in it: another store behind the same kinds of node. */
+#include "fs/file/permissions.h"
+#include "fs/inode/readdir_reply.h"
+#include "fs/nodes/level.h"
+
+#include <unistd.h>
+
+/* `rc` is that of looking for the live directory. */
+static int check_live(struct call *call, int rc, const struct attrs *live, unsigned wanted)
+{
+	if (rc < 0)
+		return rc == -ENOENT ? 0 : rc;
+	if (caller_has_access(call, live, wanted))
+		return 0;
+	return error_set(&call->err, EACCES, "the mode of the live directory keeps user %u out",
+			 call->caller.uid);
+}
+
+static bool needs_check(const struct call *call)
+{
+	return call->scope->id.snapshot && call->caller.uid != 0 &&
+	       call->caller.uid != call->mount->uid;
+}
+
+int snapshot_check_directory(struct call *call, uint64_t ino, unsigned wanted)
+{
+	struct attrs live = {0};
+
+	if (!needs_check(call))
+		return 0;
+	return check_live(call, directory_stat(call->mount->store, ino, &live, &call->err), &live,
+			  wanted);
+}
+
+int snapshot_check_records(struct call *call)
+{
+	struct place place = {.area = AREA_HOME, .path = "records"};
+	struct attrs live = {0};
+	enum kind kind;
+
+	if (!needs_check(call))
+		return 0;
+	int rc = collection_open(call->mount->store, call->scope->id.collection, &place.collection,
+				 &call->err);
+	if (rc == 0) {
+		rc = file_stat(&place, &kind, &live, &call->err);
+		collection_release(place.collection);
+	}
+	return check_live(call, rc, &live, R_OK | X_OK);
+}
+
+static int stat_snapshots(struct call *call, struct entry *entry)
+{
+	return mounter_attrs(call, 0755, &entry->attrs);
+}
+
+static int set_creation_time(struct call *call, const struct store *snapshot, struct attrs *attrs)
+{
+	int rc = snapshot_creation_time(snapshot, &attrs->mtime, &call->err);
+
+	attrs->ctime = attrs->mtime;
+	return rc;
+}
+
+static int stat_snapshot(struct call *call, struct entry *entry)
+{
+	int rc = level_stat(call, entry);
+
+	/* Someone may still be in a snapshot that was removed. */
+	if (rc < 0 || !node_is_named(call->mount, call->node))
+		return rc;
+	return set_creation_time(call, call->scope->store, &entry->attrs);
+}
+
+static int find_snapshot(struct call *call, const char *name, struct entry *entry)
+{
+	struct store *snapshot;
+	int rc = snapshot_open(call->mount->store, name, &snapshot, &call->err);
+
+	if (rc < 0)
+		return rc;
+	rc = directory_stat(snapshot, STORE_ROOT, &entry->attrs, &call->err);
+	if (rc == 0)
+		rc = set_creation_time(call, snapshot, &entry->attrs);
+	entry->ops = &snapshot_ops;
+	entry->attrs.ino = snapshot_number(snapshot);
+	snapshot_release(snapshot);
+	return rc;
+}
+
+static bool visit_snapshot(void *context, const struct item *item)
+{
+	struct entry entry = {&snapshot_ops, {.ino = item->cursor}, CACHE_ALL};
+
+	return page_add(context, item->name, item->cursor, &entry);
+}
+
+static int list_snapshots(struct call *call, struct page *page)
+{
+	return snapshot_list(call->mount->store, page->after, visit_snapshot, page, &call->err);
+}
+
+static int make_snapshot(struct call *call, const char *name, struct entry *entry)
+{
+	struct cancel cancel = call_cancel(call);
+	int rc = snapshot_make(call->mount->store, name, &cancel, &call->err);
+
+	return rc < 0 ? rc : find_snapshot(call, name, entry);
+}
+
+static int remove_snapshot(struct call *call, const char *name)
+{
+	int rc = snapshot_remove(call->mount->store, name, &call->err);
+
+	if (rc == 0)
+		level_note_removed(call, name);
+	return rc;
+}
+
+static int create_scope(struct call *call, const char *name, uint64_t number, struct scope **out)
+{
+	return scope_create_snapshot(call->mount, name, out, &call->err);
+}
+
+const struct node_ops snapshots_ops = {
+	.type = S_IFDIR,
+	.view = VIEW_SNAPSHOTS,
+	.cache = CACHE_ALL,
+	.stat = stat_snapshots,
+	.lookup = find_snapshot,
+	.list = list_snapshots,
+	.mkdir = make_snapshot,
+	.rmdir = remove_snapshot,
+};
+
+const struct node_ops snapshot_ops = {
+	.type = S_IFDIR,
+	.view = VIEW_SNAPSHOTS,
+	.cache = CACHE_ALL,
+	.kind = KIND_SNAPSHOT,
+	.create_scope = create_scope,
+	.stat = stat_snapshot,
+	.lookup = level_lookup,
+	.list = level_list,
+};

@@ -1,0 +1,178 @@
+/* The requests about a node's attributes. */
+#include "fs/file/partial_writes.h"
+#include "fs/file/user_file.h"
+#include "fs/inode/handle.h"
+#include "fs/inode/inode_versions.h"
+#include "fs/inode/kernel_cache.h"
+#include "fs/inode/name_invalidator.h"
+#include "fs/nodes/alias.h"
+#include "fs/session/dispatch.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+
+static void reply_attrs(struct call *call, struct fuse_file_info *fi)
+{
+	struct entry entry = {.ops = call->node->ops};
+	struct fuse_entry_param param;
+	int rc = entry.ops->stat(call, &entry);
+
+	if (rc < 0) {
+		/* The name may stand for something else by now, or for nothing. */
+		if (rc == -ENOENT && entry.ops->handle == &stage_handle)
+			inode_expect_retry(call);
+		call_reply(call, NULL, rc == -ENOENT && !S_ISDIR(entry.ops->type) ? -ESTALE : rc);
+		return;
+	}
+	/* lseek to the end asks through its handle, and means the version that this one has. */
+	if (fi && entry.ops->render) {
+		entry.attrs.size = handle_of(fi)->content.size;
+		entry.uncached = CACHE_ALL;
+	} else if (fi && entry.ops->handle == &stage_handle) {
+		entry.attrs.size = stage_size(handle_of(fi));
+		entry.uncached = CACHE_ALL;
+	}
+	cache_describe(call, call->node, &entry, &param);
+	fuse_reply_attr(call->req, &param.attr, param.attr_timeout);
+}
+
+static void on_getattr(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
+{
+	CALL(call, req, id);
+
+	reply_attrs(&call, fi);
+}
+
+static int truncate_handle(struct call *call, struct handle *handle, uint64_t size)
+{
+	LOCKED(&handle->lock);
+
+	/* What is written as a stream has nothing to cut. */
+	return handle->ops->truncate ? handle->ops->truncate(call, handle, size) : 0;
+}
+
+/* truncate(2) is an open, a truncation and a close. */
+static int truncate_node(struct call *call, uint64_t size)
+{
+	const struct node_ops *ops = call->node->ops;
+	struct handle *handle;
+
+	if (ops->handle->write && !ops->handle->truncate)
+		return 0;
+	int rc = alias_open(call, size ? O_WRONLY : O_WRONLY | O_TRUNC, &handle);
+	if (rc < 0)
+		return rc;
+	rc = truncate_handle(call, handle, size);
+	if (rc == 0)
+		rc = handle->ops->sync(call, handle);
+	handle_destroy(call->mount, handle);
+	return rc;
+}
+
+/* Opening the file takes up the pieces that the caller left. */
+static int commit_pieces(struct call *call)
+{
+	struct handle *handle;
+	int rc = handle_create(call, &stage_handle, O_WRONLY, &handle);
+
+	if (rc < 0)
+		return rc;
+	rc = handle->ops->sync(call, handle);
+	handle_destroy(call->mount, handle);
+	return rc;
+}
+
+static int change_attrs(struct call *call, const struct stat *st, int to_set)
+{
+	const struct node_ops *ops = call->node->ops;
+	const struct attrs attrs = {
+		.mode = st->st_mode & ALLPERMS,
+		.uid = st->st_uid,
+		.gid = st->st_gid,
+		.mtime = to_set & FUSE_SET_ATTR_MTIME_NOW ? time_now() : st->st_mtim,
+	};
+	unsigned which = (to_set & FUSE_SET_ATTR_MODE ? SET_MODE : 0) |
+			 (to_set & FUSE_SET_ATTR_UID ? SET_UID : 0) |
+			 (to_set & FUSE_SET_ATTR_GID ? SET_GID : 0) |
+			 (to_set & FUSE_SET_ATTR_MTIME ? SET_MTIME : 0);
+
+	/* A truncation has set the time itself, if it changed anything. */
+	if (to_set & FUSE_SET_ATTR_SIZE) {
+		which &= ~SET_MTIME;
+		if (!which)
+			return 0;
+	}
+	if (!ops->set_attrs)
+		return call_refuse(call, "change the owner, mode or time");
+	int rc = call_check_writable(call);
+	return rc < 0 || !which ? rc : ops->set_attrs(call, which, &attrs);
+}
+
+/* The kernel clears them too, but for set-group-ID on a file that its group cannot execute. */
+static int clear_set_id(struct call *call, struct stat *st, int to_set)
+{
+	if (!(to_set & (FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) ||
+	    call->caller.uid == 0 || call->node->ops->handle != &stage_handle)
+		return 0;
+	int rc = call_check_writable(call);
+	if (rc == 0)
+		rc = file_clear_set_id(call);
+	if (rc < 0)
+		return rc;
+	st->st_mode &= ~(mode_t)rc;
+	return 0;
+}
+
+static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_set,
+		       struct fuse_file_info *fi)
+{
+	CALL(call, req, id);
+	int rc = clear_set_id(&call, st, to_set);
+
+	if (rc == 0 && (to_set & FUSE_SET_ATTR_SIZE))
+		rc = fi ? truncate_handle(&call, handle_of(fi), (uint64_t)st->st_size)
+			: truncate_node(&call, (uint64_t)st->st_size);
+	else if (rc == 0 && (to_set & FUSE_SET_ATTR_MTIME) && pieces_are_left(&call))
+		rc = commit_pieces(&call);
+	if (rc == 0)
+		rc = change_attrs(&call, st, to_set);
+	if (rc < 0) {
+		call_reply(&call, NULL, rc);
+		return;
+	}
+	expiry_wait(call.mount->expiry);
+	call_restart(&call);
+	reply_attrs(&call, NULL);
+}
+
+/* The only links are a collection's own, which cannot be renamed. */
+static void on_readlink(fuse_req_t req, fuse_ino_t id)
+{
+	char target[sizeof(LIVE_PREFIX) + NAME_MAX];
+
+	snprintf(target, sizeof(target), LIVE_PREFIX "%s",
+		 node_of(fuse_req_userdata(req), id)->name);
+	fuse_reply_readlink(req, target);
+}
+
+static void on_statfs(fuse_req_t req, fuse_ino_t id)
+{
+	struct mount *mount = fuse_req_userdata(req);
+	struct statvfs st;
+
+	if (statvfs(store_path(mount->store), &st) < 0) {
+		fuse_reply_err(req, errno);
+		return;
+	}
+	st.f_namemax = NAME_MAX;
+	fuse_reply_statfs(req, &st);
+}
+
+void dispatch_attrs(struct fuse_lowlevel_ops *ops)
+{
+	ops->getattr = on_getattr;
+	ops->setattr = on_setattr;
+	ops->readlink = on_readlink;
+	ops->statfs = on_statfs;
+}

@@ -1,0 +1,272 @@
+/*
+ * One thread at a time listens, and it serves the request that it gets. Waking a thread costs more
+ * than most requests do, so while they all come from one caller, who is waiting anyway, nobody
+ * takes the listener's place: it answers, and looks out for the next without sleeping.
+ *
+ * That must not hold up a second caller. So a watcher takes over if one request lasts a
+ * millisecond, and once a second caller shows, each listener hands over before it serves.
+ */
+#include "fs/session/loop.h"
+
+#include "fs/inode/handle.h"
+#include "index/base/parallel.h"
+
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+
+/* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
+#define THREADS_MAX 256
+#define SPARE_THREADS_MAX 4
+#define RUN_FOR_SOLO 16 /* requests in a row from one caller */
+#define SPIN_NANOSECONDS 60000
+#define WATCH_NANOSECONDS 1000000
+
+struct loop {
+	struct fuse_session *session;
+	int stop_fd; /* readable once the loop is to end */
+	bool may_spin;
+
+	pthread_mutex_t lock;
+	pthread_cond_t spare_wanted, watcher_wanted, thread_ended;
+	unsigned threads, spares;
+	bool stopping;
+	int failure;
+	bool has_listener, wants_listener;
+	bool has_watcher, watcher_sleeps;
+	uint64_t taken; /* requests so far */
+	uint32_t caller;
+	unsigned run;
+};
+
+static _Thread_local bool write_clears_set_id;
+
+static void *serve(void *argument);
+
+/* With the lock, as are all that follow, up to receive. */
+static bool start_thread(struct loop *loop)
+{
+	pthread_t thread;
+
+	if (loop->threads == THREADS_MAX || pthread_create(&thread, NULL, serve, loop) != 0)
+		return false;
+	pthread_detach(thread);
+	loop->threads++;
+	return true;
+}
+
+static void summon(struct loop *loop)
+{
+	if (loop->spares)
+		pthread_cond_signal(&loop->spare_wanted);
+	else if (!start_thread(loop))
+		pthread_cond_signal(&loop->watcher_wanted);
+}
+
+static void stop(struct loop *loop, int failure)
+{
+	loop->stopping = true;
+	loop->failure = loop->failure ? loop->failure : failure;
+	eventfd_write(loop->stop_fd, 1);
+	pthread_cond_broadcast(&loop->spare_wanted);
+	pthread_cond_broadcast(&loop->watcher_wanted);
+}
+
+/* Returns when a listener is needed. It sleeps outright while no requests come. */
+static void watch(struct loop *loop)
+{
+	loop->has_watcher = true;
+	while (!loop->stopping && !loop->wants_listener) {
+		int64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + WATCH_NANOSECONDS;
+		struct timespec until = time_from_nanoseconds(deadline);
+		uint64_t seen = loop->taken;
+
+		pthread_cond_clockwait(&loop->watcher_wanted, &loop->lock, CLOCK_MONOTONIC, &until);
+		if (loop->taken != seen || loop->stopping)
+			continue;
+		if (!loop->has_listener)
+			break;
+		loop->watcher_sleeps = true;
+		pthread_cond_wait(&loop->watcher_wanted, &loop->lock);
+		loop->watcher_sleeps = false;
+	}
+	loop->has_watcher = false;
+}
+
+/* Returns false if the thread is to end. One that has just served takes any vacancy. */
+static bool become_listener(struct loop *loop, bool has_served)
+{
+	bool vacant = has_served && !loop->has_listener;
+
+	while (!loop->stopping && !vacant && !loop->wants_listener) {
+		if (!loop->has_watcher) {
+			watch(loop);
+			vacant = !loop->has_listener;
+		} else if (loop->spares < SPARE_THREADS_MAX) {
+			loop->spares++;
+			pthread_cond_wait(&loop->spare_wanted, &loop->lock);
+			loop->spares--;
+		} else {
+			return false;
+		}
+	}
+	loop->has_listener = true;
+	loop->wants_listener = false;
+	return !loop->stopping;
+}
+
+/* What the kernel sends by itself, such as a release, has no caller. */
+static void leave_post(struct loop *loop, const struct fuse_buf *request)
+{
+	uint32_t caller = ((const struct fuse_in_header *)request->mem)->pid;
+
+	loop->taken++;
+	loop->has_listener = false;
+	if (caller && caller != loop->caller) {
+		loop->caller = caller;
+		loop->run = 0;
+	} else if (loop->run < RUN_FOR_SOLO) {
+		loop->run++;
+	}
+	loop->wants_listener = loop->run < RUN_FOR_SOLO;
+	if (loop->wants_listener || !loop->has_watcher)
+		summon(loop);
+	else if (loop->watcher_sleeps)
+		pthread_cond_signal(&loop->watcher_wanted);
+}
+
+/* Returns more than 0 with a request, 0 at the end, or -errno. */
+static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
+{
+	struct pollfd fds[] = {{fuse_session_fd(loop->session), POLLIN, 0},
+			       {loop->stop_fd, POLLIN, 0}};
+	int64_t spin_until = spin ? clock_nanoseconds(CLOCK_MONOTONIC) + SPIN_NANOSECONDS : 0;
+
+	while (!fds[1].revents) {
+		int rc = fuse_session_receive_buf(loop->session, request);
+
+		/* What the kernel says when an unmount comes just as a request is being read. */
+		if (rc == -ECONNABORTED)
+			return 0;
+		if (rc != -EAGAIN && rc != -EINTR)
+			return rc;
+		/* Yielding lets the caller run, should it be on this processor. */
+		if (clock_nanoseconds(CLOCK_MONOTONIC) < spin_until)
+			sched_yield();
+		else
+			poll(fds, COUNT_OF(fds), -1);
+	}
+	return 0;
+}
+
+bool loop_write_clears_set_id(void)
+{
+	return write_clears_set_id;
+}
+
+/*
+ * Runs before the next request is read, and so in the kernel's order. A lock request that follows a
+ * close must know of the release, even if another thread is slower to serve that.
+ */
+static void note_arrival(const struct fuse_buf *request)
+{
+	const struct fuse_in_header *header = request->mem;
+	const void *body = header + 1;
+
+	if (header->opcode == FUSE_RELEASE) {
+		struct handle *handle = fuse_pointer(((const struct fuse_release_in *)body)->fh);
+
+		handle->is_closing = true;
+	}
+	write_clears_set_id =
+		header->opcode == FUSE_WRITE &&
+		(((const struct fuse_write_in *)body)->write_flags & FUSE_WRITE_KILL_PRIV);
+}
+
+static void *serve(void *argument)
+{
+	struct loop *loop = argument;
+	struct fuse_buf request = {0};
+
+	pthread_mutex_lock(&loop->lock);
+	for (bool has_served = false; become_listener(loop, has_served); has_served = true) {
+		/* One that steps in for a slow request would only take a processor from it. */
+		bool spin = has_served && loop->may_spin && loop->run == RUN_FOR_SOLO;
+
+		pthread_mutex_unlock(&loop->lock);
+		int rc = receive(loop, spin, &request);
+		pthread_mutex_lock(&loop->lock);
+		/* A new thread that cannot have its buffer leaves the post to one that has. */
+		if (rc == -ENOMEM && loop->threads > 1) {
+			loop->has_listener = false;
+			loop->wants_listener = true;
+			pthread_cond_signal(loop->spares ? &loop->spare_wanted
+							 : &loop->watcher_wanted);
+			break;
+		}
+		if (rc <= 0) {
+			stop(loop, -rc);
+			break;
+		}
+		note_arrival(&request);
+		leave_post(loop, &request);
+		pthread_mutex_unlock(&loop->lock);
+		fuse_session_process_buf(loop->session, &request);
+		pthread_mutex_lock(&loop->lock);
+	}
+	free(request.mem);
+	loop->threads--;
+	pthread_cond_signal(&loop->thread_ended);
+	pthread_mutex_unlock(&loop->lock);
+	return NULL;
+}
+
+/* Not through libfuse's handlers, after which it drops a request that it has already read. */
+static void wait_for_stop(int stop_fd, int signal_fd)
+{
+	struct pollfd fds[] = {{stop_fd, POLLIN, 0}, {signal_fd, POLLIN, 0}};
+
+	while (poll(fds, COUNT_OF(fds), -1) <= 0)
+		;
+}
+
+int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *err)
+{
+	CLEANUP(close_fd) int stop_fd = eventfd(0, EFD_CLOEXEC);
+	CLEANUP(close_fd) int signal_fd = signalfd(-1, &stop_signals, SFD_CLOEXEC);
+	struct loop loop = {
+		.session = session,
+		.stop_fd = stop_fd,
+		.may_spin = parallel_processor_count() > 1,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.spare_wanted = PTHREAD_COND_INITIALIZER,
+		.watcher_wanted = PTHREAD_COND_INITIALIZER,
+		.thread_ended = PTHREAD_COND_INITIALIZER,
+		.wants_listener = true,
+	};
+
+	if (stop_fd < 0 || signal_fd < 0 ||
+	    fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK) < 0)
+		return error_errno(err, "cannot wait for requests");
+	pthread_mutex_lock(&loop.lock);
+	bool started = start_thread(&loop);
+	pthread_mutex_unlock(&loop.lock);
+	if (!started)
+		return error_set(err, EAGAIN, "cannot start a thread");
+	wait_for_stop(stop_fd, signal_fd);
+
+	pthread_mutex_lock(&loop.lock);
+	stop(&loop, 0);
+	while (loop.threads)
+		pthread_cond_wait(&loop.thread_ended, &loop.lock);
+	pthread_mutex_unlock(&loop.lock);
+	if (loop.failure)
+		return error_set(err, loop.failure, "lost the kernel's connection: %s",
+				 strerror(loop.failure));
+	return 0;
+}
