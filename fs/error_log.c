@@ -11,52 +11,52 @@
 #define LINES_KEPT 100
 
 struct history {
-	struct scope_id scope;
+	struct subtree_id subtree;
 	struct buffer text;
 	size_t lines;
 	uint64_t collections[LINES_KEPT + 1]; /* which one each line is about, or 0 */
 	struct history *prev, *next;
 };
 
-struct failures {
+struct error_log {
 	pthread_mutex_t lock;
 	bool use_syslog;
-	struct history *histories; /* of the scopes in which something has failed */
+	struct history *histories; /* of the subtrees in which something has failed */
 };
 
-struct failures *failures_create(bool use_syslog)
+struct error_log *error_log_create(bool use_syslog)
 {
-	struct failures *failures = calloc(1, sizeof(*failures));
+	struct error_log *error_log = calloc(1, sizeof(*error_log));
 
-	if (!failures)
+	if (!error_log)
 		return NULL;
-	pthread_mutex_init(&failures->lock, NULL);
-	failures->use_syslog = use_syslog;
-	return failures;
+	pthread_mutex_init(&error_log->lock, NULL);
+	error_log->use_syslog = use_syslog;
+	return error_log;
 }
 
-static void history_destroy(struct failures *failures, struct history *history)
+static void history_destroy(struct error_log *error_log, struct history *history)
 {
-	DL_DELETE(failures->histories, history);
+	DL_DELETE(error_log->histories, history);
 	buffer_finish(&history->text);
 	free(history);
 }
 
-void failures_destroy(struct failures *failures)
+void error_log_destroy(struct error_log *error_log)
 {
-	if (!failures)
+	if (!error_log)
 		return;
-	while (failures->histories)
-		history_destroy(failures, failures->histories);
-	pthread_mutex_destroy(&failures->lock);
-	free(failures);
+	while (error_log->histories)
+		history_destroy(error_log, error_log->histories);
+	pthread_mutex_destroy(&error_log->lock);
+	free(error_log);
 }
 
-static struct history *find_history(struct failures *failures, struct scope_id scope)
+static struct history *find_history(struct error_log *error_log, struct subtree_id subtree)
 {
-	for (struct history *history = failures->histories; history; history = history->next)
-		if (history->scope.snapshot == scope.snapshot &&
-		    history->scope.collection == scope.collection)
+	for (struct history *history = error_log->histories; history; history = history->next)
+		if (history->subtree.snapshot == subtree.snapshot &&
+		    history->subtree.collection == subtree.collection)
 			return history;
 	return NULL;
 }
@@ -77,23 +77,23 @@ static void drop_line(struct history *history, size_t index)
 		(history->lines - index) * sizeof(history->collections[0]));
 }
 
-static void remember(struct failures *failures, struct scope_id scope, uint64_t collection,
+static void remember(struct error_log *error_log, struct subtree_id subtree, uint64_t collection,
 		     struct span line)
 {
-	LOCKED(&failures->lock);
-	struct history *history = find_history(failures, scope);
+	LOCKED(&error_log->lock);
+	struct history *history = find_history(error_log, subtree);
 
 	if (!history) {
 		history = calloc(1, sizeof(*history));
 		if (!history)
 			return;
-		history->scope = scope;
-		DL_APPEND(failures->histories, history);
+		history->subtree = subtree;
+		DL_APPEND(error_log->histories, history);
 	}
 	buffer_add_span(&history->text, line);
 	history->collections[history->lines] = collection;
 	if (history->text.failed)
-		history_destroy(failures, history);
+		history_destroy(error_log, history);
 	else if (++history->lines > LINES_KEPT)
 		drop_line(history, 0);
 }
@@ -110,48 +110,48 @@ static void format_line(struct buffer *line, struct span path, const struct erro
 	buffer_add_text(line, "\n");
 }
 
-void failures_add(struct failures *failures, struct scope_id scope, struct span path,
-		  const struct error *err)
+void error_log_add(struct error_log *error_log, struct subtree_id subtree, struct span path,
+		   const struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer line = {0};
 
 	format_line(&line, path, err);
 	if (line.failed)
 		return;
-	if (scope.collection)
-		remember(failures, scope, scope.collection, buffer_span(&line));
-	remember(failures, (struct scope_id){0}, scope.collection, buffer_span(&line));
-	if (failures->use_syslog)
+	if (subtree.collection)
+		remember(error_log, subtree, subtree.collection, buffer_span(&line));
+	remember(error_log, (struct subtree_id){0}, subtree.collection, buffer_span(&line));
+	if (error_log->use_syslog)
 		syslog(LOG_WARNING, "%s", line.data);
 	else
 		fputs(line.data, stderr);
 }
 
-void failures_render(struct failures *failures, struct scope_id scope, struct buffer *out)
+void error_log_render(struct error_log *error_log, struct subtree_id subtree, struct buffer *out)
 {
-	LOCKED(&failures->lock);
-	const struct history *history = find_history(failures, scope);
+	LOCKED(&error_log->lock);
+	const struct history *history = find_history(error_log, subtree);
 
 	if (history)
 		buffer_add_span(out, buffer_span(&history->text));
 }
 
-void failures_drop(struct failures *failures, struct scope_id scope)
+void error_log_drop(struct error_log *error_log, struct subtree_id subtree)
 {
-	LOCKED(&failures->lock);
+	LOCKED(&error_log->lock);
 
-	for (struct history *history = failures->histories, *next; history; history = next) {
+	for (struct history *history = error_log->histories, *next; history; history = next) {
 		next = history->next;
-		if (scope_id_within(history->scope, scope))
-			history_destroy(failures, history);
+		if (subtree_id_within(history->subtree, subtree))
+			history_destroy(error_log, history);
 	}
 }
 
-void failures_purge(struct failures *failures, uint64_t collection)
+void error_log_purge(struct error_log *error_log, uint64_t collection)
 {
-	LOCKED(&failures->lock);
+	LOCKED(&error_log->lock);
 
-	for (struct history *history = failures->histories; history; history = history->next)
+	for (struct history *history = error_log->histories; history; history = history->next)
 		for (size_t i = history->lines; i-- > 0;)
 			if (!collection || history->collections[i] == collection)
 				drop_line(history, i);

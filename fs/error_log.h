@@ -3,14 +3,14 @@
 
 #include "fs/inode/subtree.h"
 
-struct failures *failures_create(bool use_syslog);
-void failures_destroy(struct failures *failures);
+struct error_log *error_log_create(bool use_syslog);
+void error_log_destroy(struct error_log *error_log);
 
-/* Adds a line for the collection, if `scope` is one, for the mount, and to the daemon's log. */
-void failures_add(struct failures *failures, struct scope_id scope, struct span path,
-		  const struct error *err);
-void failures_render(struct failures *failures, struct scope_id scope, struct buffer *out);
+/* Adds a line for the collection, if `subtree` is one, for the mount, and to the daemon's log. */
+void error_log_add(struct error_log *error_log, struct subtree_id subtree, struct span path,
+		   const struct error *err);
+void error_log_render(struct error_log *error_log, struct subtree_id subtree, struct buffer *out);
 /* For a collection or a snapshot that was removed. */
-void failures_drop(struct failures *failures, struct scope_id scope);
+void error_log_drop(struct error_log *error_log, struct subtree_id subtree);
 /* Removes the lines about a collection, in snapshots and in the mount's list too; for 0, all. */
-void failures_purge(struct failures *failures, uint64_t collection);
+void error_log_purge(struct error_log *error_log, uint64_t collection);

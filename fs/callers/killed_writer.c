@@ -33,7 +33,7 @@ static long run_queue_length(void)
 	return field ? strtol(field, NULL, 10) / processors : 0;
 }
 
-bool writer_was_killed(struct call *call, bool may_wait)
+bool killed_writer_detect(struct call *call, bool may_wait)
 {
 	if (process_was_killed(call->caller.pid, call->caller.uid))
 		return true;

@@ -7,4 +7,4 @@
  * For a flush. For a caller whom /proc does not show it takes some milliseconds, or without
  * `may_wait` says no.
  */
-bool writer_was_killed(struct call *call, bool may_wait);
+bool killed_writer_detect(struct call *call, bool may_wait);

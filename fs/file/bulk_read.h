@@ -10,8 +10,8 @@
 #include "fs/inode/handle.h"
 
 /* For a read-only handle that has just loaded its content. It may set `paged`. */
-void pin_try(struct call *call, struct handle *handle);
+void bulk_read_fill_page_cache(struct call *call, struct handle *handle);
 /* After the reply to a paged open: reads the next record while the caller is busy with this one. */
-void pin_read_ahead(struct call *call);
+void bulk_read_prefetch(struct call *call);
 /* Moves the call's record to the empty `out`, if it was read ahead and has not changed since. */
-bool pin_take_ahead(struct call *call, struct buffer *out, struct attrs *attrs);
+bool bulk_read_take_prefetched(struct call *call, struct buffer *out, struct attrs *attrs);

@@ -5,15 +5,15 @@
 
 #include <stdlib.h>
 
-struct pieces {
+struct suspended_write {
 	struct node *node;
 	struct open_file *file;
-	struct piecework work;
+	struct partial_write partial;
 	struct buffer content;
-	struct pieces *next;
+	struct suspended_write *next;
 };
 
-struct process pieces_writer(const struct call *call)
+struct process partial_write_identify_writer(const struct call *call)
 {
 	struct process_info info;
 
@@ -23,61 +23,62 @@ struct process pieces_writer(const struct call *call)
 	return (struct process){0};
 }
 
-int pieces_keep(struct call *call, struct piecework work, struct buffer *content)
+int partial_write_suspend(struct call *call, struct partial_write partial, struct buffer *content)
 {
 	struct mount *mount = call->mount;
-	struct pieces *pieces = malloc(sizeof(*pieces));
+	struct suspended_write *suspended = malloc(sizeof(*suspended));
 
-	if (!pieces)
+	if (!suspended)
 		return error_nomem(&call->err);
 	LOCKED(&mount->lock);
-	*pieces = (struct pieces){call->node, call->node->file, work, *content, mount->pieces};
-	pieces->node->refs++;
-	pieces->file->users++;
-	mount->pieces = pieces;
+	*suspended = (struct suspended_write){call->node, call->node->file, partial, *content,
+					      mount->suspended};
+	suspended->node->refs++;
+	suspended->file->users++;
+	mount->suspended = suspended;
 	mount->held += content->capacity;
 	*content = (struct buffer){0};
 	return 0;
 }
 
 /* The link to the first that `writer` left: of `node`, or of any file if that is NULL. */
-static struct pieces **find(struct mount *mount, pid_t writer, const struct node *node)
+static struct suspended_write **find(struct mount *mount, pid_t writer, const struct node *node)
 {
-	struct pieces **link = &mount->pieces;
+	struct suspended_write **link = &mount->suspended;
 
-	while (*link && ((*link)->work.writer.id != writer || (node && (*link)->node != node)))
+	while (*link && ((*link)->partial.writer.id != writer || (node && (*link)->node != node)))
 		link = &(*link)->next;
 	return link;
 }
 
-static struct pieces *take(struct mount *mount, pid_t writer, const struct node *node)
+static struct suspended_write *take(struct mount *mount, pid_t writer, const struct node *node)
 {
 	LOCKED(&mount->lock);
-	struct pieces **link = find(mount, writer, node), *pieces = *link;
+	struct suspended_write **link = find(mount, writer, node), *suspended = *link;
 
-	if (pieces) {
-		*link = pieces->next;
-		mount->held -= pieces->content.capacity;
+	if (suspended) {
+		*link = suspended->next;
+		mount->held -= suspended->content.capacity;
 	}
-	return pieces;
+	return suspended;
 }
 
-static void destroy(struct mount *mount, struct pieces *pieces)
+static void destroy(struct mount *mount, struct suspended_write *suspended)
 {
-	file_release(mount, pieces->file);
-	node_release(mount, pieces->node, 1);
-	buffer_finish(&pieces->content);
-	free(pieces);
+	open_file_release(mount, suspended->file);
+	node_release(mount, suspended->node, 1);
+	buffer_finish(&suspended->content);
+	free(suspended);
 }
 
 static bool any_kept(struct mount *mount)
 {
 	LOCKED(&mount->lock);
 
-	return mount->pieces;
+	return mount->suspended;
 }
 
-bool pieces_are_left(const struct call *call)
+bool partial_write_is_suspended(const struct call *call)
 {
 	if (!any_kept(call->mount))
 		return false;
@@ -86,19 +87,19 @@ bool pieces_are_left(const struct call *call)
 	return *find(call->mount, writer, call->node);
 }
 
-bool pieces_resume(struct call *call, struct piecework *work, struct buffer *content)
+bool partial_write_resume(struct call *call, struct partial_write *partial, struct buffer *content)
 {
 	struct mount *mount = call->mount;
-	struct pieces *pieces =
+	struct suspended_write *suspended =
 		any_kept(mount) ? take(mount, process_of_thread(call->caller.pid), call->node)
 				: NULL;
 
-	if (!pieces)
+	if (!suspended)
 		return false;
-	*work = pieces->work;
-	*content = pieces->content;
-	pieces->content = (struct buffer){0};
-	destroy(mount, pieces);
+	*partial = suspended->partial;
+	*content = suspended->content;
+	suspended->content = (struct buffer){0};
+	destroy(mount, suspended);
 	return true;
 }
 
@@ -106,21 +107,23 @@ static void list_writers(struct mount *mount, struct buffer *out)
 {
 	LOCKED(&mount->lock);
 
-	for (const struct pieces *pieces = mount->pieces; pieces; pieces = pieces->next)
-		if (!pieces->next || !process_equal(pieces->work.writer, pieces->next->work.writer))
-			buffer_add(out, &pieces->work.writer, sizeof(struct process));
+	for (const struct suspended_write *suspended = mount->suspended; suspended;
+	     suspended = suspended->next)
+		if (!suspended->next ||
+		    !process_equal(suspended->partial.writer, suspended->next->partial.writer))
+			buffer_add(out, &suspended->partial.writer, sizeof(struct process));
 }
 
-static void abandon(struct call *call, struct pieces *pieces)
+static void abandon(struct call *call, struct suspended_write *suspended)
 {
-	CALL_ON(file, call, pieces->node);
+	CALL_ON(file, call, suspended->node);
 
 	error_fill(&file.err, EINTR, "its writer left before the last piece, so nothing changed");
 	call_log(&file, NULL);
-	destroy(call->mount, pieces);
+	destroy(call->mount, suspended);
 }
 
-void pieces_sweep(struct call *call)
+void partial_writes_drop_abandoned(struct call *call)
 {
 	CLEANUP(buffer_finish) struct buffer list = {0};
 
@@ -129,13 +132,14 @@ void pieces_sweep(struct call *call)
 	for (size_t i = 0; i < list.size / sizeof(*writers); i++) {
 		if (!process_has_exited(writers[i]))
 			continue;
-		for (struct pieces *pieces; (pieces = take(call->mount, writers[i].id, NULL));)
-			abandon(call, pieces);
+		for (struct suspended_write *suspended;
+		     (suspended = take(call->mount, writers[i].id, NULL));)
+			abandon(call, suspended);
 	}
 }
 
-void pieces_finish(struct mount *mount)
+void partial_writes_finish(struct mount *mount)
 {
-	while (mount->pieces)
-		destroy(mount, take(mount, mount->pieces->work.writer.id, NULL));
+	while (mount->suspended)
+		destroy(mount, take(mount, mount->suspended->partial.writer.id, NULL));
 }

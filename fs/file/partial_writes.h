@@ -12,20 +12,20 @@
 #include "fs/callers/process.h"
 #include "fs/inode/call.h"
 
-struct piecework {
+struct partial_write {
 	struct process writer; /* id 0 for all that write in the usual way */
 	bool in_place;
 	size_t written;
 };
 
 /* The caller's process if it writes in this way; otherwise one with id 0. Not for a flush. */
-struct process pieces_writer(const struct call *call);
-/* Takes over `content`, and keeps the call's file alive, even as a draft. */
-int pieces_keep(struct call *call, struct piecework work, struct buffer *content);
+struct process partial_write_identify_writer(const struct call *call);
+/* Takes over `content`, and keeps the call's file alive, even as a provisional file. */
+int partial_write_suspend(struct call *call, struct partial_write partial, struct buffer *content);
 /* Whether the caller left pieces of this file. */
-bool pieces_are_left(const struct call *call);
+bool partial_write_is_suspended(const struct call *call);
 /* If the caller left pieces of this file, moves them to the empty `content`. Hold the file. */
-bool pieces_resume(struct call *call, struct piecework *work, struct buffer *content);
+bool partial_write_resume(struct call *call, struct partial_write *partial, struct buffer *content);
 /* Drops, and logs, what was left by processes that have exited. */
-void pieces_sweep(struct call *call);
-void pieces_finish(struct mount *mount);
+void partial_writes_drop_abandoned(struct call *call);
+void partial_writes_finish(struct mount *mount);

@@ -1,6 +1,6 @@
 #include "fs/file/permissions.h"
 
-#include "fs/file/store_address.h"
+#include "fs/file/node_address.h"
 
 #include <stdlib.h>
 
@@ -48,7 +48,7 @@ bool caller_has_access(struct call *call, const struct attrs *attrs, unsigned wa
 	return (mode & wanted) == wanted;
 }
 
-void attrs_for_new_record(const struct call *call, struct attrs *attrs)
+void caller_attrs_for_new_record(const struct call *call, struct attrs *attrs)
 {
 	attrs->uid = call->caller.uid;
 	attrs->gid = attrs->mode & S_ISGID ? attrs->gid : call->caller.gid;
@@ -58,29 +58,29 @@ void attrs_for_new_record(const struct call *call, struct attrs *attrs)
 	attrs->mode &= DEFFILEMODE;
 }
 
-int sticky_find_user(struct call *call, struct sticky_user **out)
+int caller_as_sticky_user(struct call *call, struct sticky_user **out)
 {
 	struct attrs records;
 
 	*out = NULL;
-	if (call->caller.uid == 0 || !call->scope->collection)
+	if (call->caller.uid == 0 || !call->subtree->collection)
 		return 0;
 
-	int rc = site_stat_records(call, &records);
+	int rc = node_address_stat_records(call, &records);
 	if (rc < 0 || !(records.mode & S_ISVTX) || records.uid == call->caller.uid)
 		return rc;
 	*out = describe_caller(call);
 	return *out ? 0 : error_nomem(&call->err);
 }
 
-int sticky_check_document(struct call *call, const char *name, enum sticky_change change)
+int caller_check_sticky(struct call *call, const char *name, enum sticky_change change)
 {
 	CLEANUP(free_pointer) struct sticky_user *user = NULL;
-	SITE(site);
-	int rc = call->node->ops->area == AREA_DOCUMENTS ? sticky_find_user(call, &user) : 0;
+	NODE_ADDRESS(address);
+	int rc = call->node->ops->area == AREA_DOCUMENTS ? caller_as_sticky_user(call, &user) : 0;
 
 	if (rc < 0 || !user)
 		return rc;
-	rc = site_find(call, name, &site);
-	return rc < 0 ? rc : file_check_sticky(&site.place, user, change, &call->err);
+	rc = node_address_find(call, name, &address);
+	return rc < 0 ? rc : file_check_sticky(&address.place, user, change, &call->err);
 }

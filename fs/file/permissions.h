@@ -7,12 +7,12 @@
 /* Whether the mode gives the caller `wanted`, a set of R_OK, W_OK and X_OK. */
 bool caller_has_access(struct call *call, const struct attrs *attrs, unsigned wanted);
 /* Turns the attributes of records/ into the owner and mode of a record that comes with no umask. */
-void attrs_for_new_record(const struct call *call, struct attrs *attrs);
+void caller_attrs_for_new_record(const struct call *call, struct attrs *attrs);
 
 /*
  * Sets *out to the caller if the sticky bit of the collection's records/ limits them, and otherwise
  * to NULL. Free it with free().
  */
-int sticky_find_user(struct call *call, struct sticky_user **out);
+int caller_as_sticky_user(struct call *call, struct sticky_user **out);
 /* Checks a change to a name in the call's directory, if that is in documents/. */
-int sticky_check_document(struct call *call, const char *name, enum sticky_change change);
+int caller_check_sticky(struct call *call, const char *name, enum sticky_change change);

@@ -2,8 +2,8 @@
 
 #include "fs/callers/process.h"
 #include "fs/file/bulk_read.h"
+#include "fs/file/node_address.h"
 #include "fs/file/partial_writes.h"
-#include "fs/file/store_address.h"
 #include "fs/inode/inode_versions.h"
 #include "fs/inode/kernel_cache.h"
 #include "store/format/metadata.h"
@@ -14,7 +14,7 @@
 
 #define GROUPS_CHECKED_MAX 256
 
-int file_retain(struct call *call, struct node *node, struct open_file **out)
+int open_file_retain(struct call *call, struct node *node, struct open_file **out)
 {
 	LOCKED(&call->mount->lock);
 
@@ -23,51 +23,53 @@ int file_retain(struct call *call, struct node *node, struct open_file **out)
 		if (!node->file)
 			return error_nomem(&call->err);
 		node->file->node = node;
-		file_note_change(node);
-		pthread_mutex_init(&node->file->busy, NULL);
+		node_note_change(node);
+		pthread_mutex_init(&node->file->change_lock, NULL);
 	}
 	node->file->users++;
 	*out = node->file;
 	return 0;
 }
 
-int file_begin_draft(struct call *call, const struct attrs *attrs, struct open_file **out)
+int open_file_begin_provisional(struct call *call, const struct attrs *attrs,
+				struct open_file **out)
 {
-	int rc = file_retain(call, call->node, out);
+	int rc = open_file_retain(call, call->node, out);
 
 	if (rc < 0)
 		return rc;
 	LOCKED(&call->mount->lock);
 	struct open_file *file = *out;
-	file->draft = true;
+	file->provisional = true;
 	file->attrs = *attrs;
 	file->stamp = call->stamp;
-	DL_APPEND(call->mount->drafts, file);
+	DL_APPEND(call->mount->provisional_files, file);
 	return 0;
 }
 
-void file_release(struct mount *mount, struct open_file *file)
+void open_file_release(struct mount *mount, struct open_file *file)
 {
 	if (!file)
 		return;
 	LOCKED(&mount->lock);
 	if (--file->users)
 		return;
-	if (file->draft) {
-		DL_DELETE(mount->drafts, file);
+	if (file->provisional) {
+		DL_DELETE(mount->provisional_files, file);
 		node_detach(mount, file->node, NODE_REMOVED);
 	}
 	file->node->file = NULL;
 	buffer_finish(&file->metadata);
-	pthread_mutex_destroy(&file->busy);
+	pthread_mutex_destroy(&file->change_lock);
 	free(file);
 }
 
-void file_list_drafts(struct mount *mount, const struct node *directory, struct buffer *out)
+void open_file_list_provisional(struct mount *mount, const struct node *directory,
+				struct buffer *out)
 {
 	LOCKED(&mount->lock);
 
-	for (const struct open_file *file = mount->drafts; file; file = file->next) {
+	for (const struct open_file *file = mount->provisional_files; file; file = file->next) {
 		const struct node *node = file->node;
 
 		if (node->parent == directory && node->state == NODE_NAMED && !file->withdrawn)
@@ -75,33 +77,34 @@ void file_list_drafts(struct mount *mount, const struct node *directory, struct 
 	}
 }
 
-static bool find_draft(struct call *call, const char *name, struct entry *entry)
+static bool find_provisional(struct call *call, const char *name, struct node_info *entry)
 {
 	LOCKED(&call->mount->lock);
 	const struct node *node = node_child(call->node, name);
 
-	if (!node || !file_is_draft(node))
+	if (!node || !node_is_provisional(node))
 		return false;
-	*entry = (struct entry){node->ops, node->file->attrs, CACHE_ALL};
+	*entry = (struct node_info){node->ops, node->file->attrs, CACHE_ALL};
 	return true;
 }
 
-int file_lookup(struct call *call, const char *name, struct entry *entry)
+int user_file_lookup(struct call *call, const char *name, struct node_info *entry)
 {
-	pieces_sweep(call);
-	return find_draft(call, name, entry) ? 0 : site_stat(call, name, entry);
+	partial_writes_drop_abandoned(call);
+	return find_provisional(call, name, entry) ? 0 : node_address_stat(call, name, entry);
 }
 
 /*
  * fstat does not say which handle it is on, so go by the process. Everyone else must see the size
  * of what they would read, or a backup would cut it short.
  */
-void file_overlay(struct call *call, const struct node *node, struct entry *entry)
+void user_file_show_staged_attrs(struct call *call, const struct node *node,
+				 struct node_info *entry)
 {
 	pid_t caller = call->caller.pid;
 
 	pthread_mutex_lock(&call->mount->lock);
-	if (!node->file || !node->file->staged.stage) {
+	if (!node->file || !node->file->staged.copy) {
 		pthread_mutex_unlock(&call->mount->lock);
 		return;
 	}
@@ -117,29 +120,29 @@ void file_overlay(struct call *call, const struct node *node, struct entry *entr
 }
 
 /* What the tree knows of a file without asking the store. */
-struct known {
+struct known_attrs {
 	enum node_state state;
-	bool draft;
+	bool provisional;
 	bool has_attrs;
 	bool is_current;
 	struct attrs attrs;
 };
 
-static struct known recall(struct call *call)
+static struct known_attrs read_known_attrs(struct call *call)
 {
 	LOCKED(&call->mount->lock);
 	const struct open_file *file = call->node->file;
-	struct known known = {.state = call->node->state};
+	struct known_attrs known = {.state = call->node->state};
 
 	if (file && file->stamp) {
 		/* The tree hears of each change to what the kernel may cache, and of no other. */
 		const struct node_ops *ops = call->node->ops;
-		uint64_t changed = ops->cache ? file->changed : call->scope->stamp;
+		uint64_t changed = ops->cache ? file->changed : call->subtree->stamp;
 
-		known.draft = file->draft;
+		known.provisional = file->provisional;
 		known.has_attrs = true;
 		known.is_current =
-			file->draft || known.state != NODE_NAMED || file->stamp >= changed;
+			file->provisional || known.state != NODE_NAMED || file->stamp >= changed;
 		known.attrs = file->attrs;
 	}
 	return known;
@@ -150,7 +153,7 @@ static void remember(struct call *call, const struct attrs *attrs)
 	LOCKED(&call->mount->lock);
 	struct open_file *file = call->node->file;
 
-	if (!file || file->draft || file->stamp > call->stamp ||
+	if (!file || file->provisional || file->stamp > call->stamp ||
 	    (file->stamp && call->node->state != NODE_NAMED))
 		return;
 	file->attrs = *attrs;
@@ -163,9 +166,10 @@ static void remember(struct call *call, const struct attrs *attrs)
  */
 static int stat_stored(struct call *call, enum node_state state, struct attrs *attrs)
 {
-	struct entry found;
-	int rc = state == NODE_NAMED || state == NODE_REPLACED ? site_stat(call, NULL, &found)
-							       : -ENOENT;
+	struct node_info found;
+	int rc = state == NODE_NAMED || state == NODE_REPLACED
+			 ? node_address_stat(call, NULL, &found)
+			 : -ENOENT;
 
 	if (rc < 0)
 		return rc;
@@ -175,9 +179,9 @@ static int stat_stored(struct call *call, enum node_state state, struct attrs *a
 	return found.attrs.ino != call->node->ino;
 }
 
-static int stat_file(struct call *call, struct entry *entry)
+static int stat_file(struct call *call, struct node_info *entry)
 {
-	struct known known = recall(call);
+	struct known_attrs known = read_known_attrs(call);
 
 	entry->attrs = known.attrs;
 	if (!known.is_current) {
@@ -192,24 +196,24 @@ static int stat_file(struct call *call, struct entry *entry)
 		}
 		entry->uncached = rc ? CACHE_ALL : 0;
 	}
-	file_overlay(call, call->node, entry);
+	user_file_show_staged_attrs(call, call->node, entry);
 	return 0;
 }
 
-int file_load(struct call *call, struct buffer *out, struct attrs *attrs)
+int user_file_load(struct call *call, struct buffer *out, struct attrs *attrs)
 {
-	struct known known = recall(call);
-	SITE(site);
+	struct known_attrs known = read_known_attrs(call);
+	NODE_ADDRESS(address);
 
 	if (known.state == NODE_REMOVED)
 		return call_stale(call);
-	if (known.draft && known.state == NODE_NAMED) {
+	if (known.provisional && known.state == NODE_NAMED) {
 		*attrs = known.attrs;
 		return 0;
 	}
-	int rc = site_find(call, NULL, &site);
-	if (rc == 0 && !(out && pin_take_ahead(call, out, attrs)))
-		rc = out ? file_read(&site.place, out, attrs, &call->err)
+	int rc = node_address_find(call, NULL, &address);
+	if (rc == 0 && !(out && bulk_read_take_prefetched(call, out, attrs)))
+		rc = out ? file_read(&address.place, out, attrs, &call->err)
 			 : stat_stored(call, known.state, attrs);
 	if (rc < 0)
 		return rc == -ENOENT ? call_stale(call) : rc;
@@ -217,19 +221,20 @@ int file_load(struct call *call, struct buffer *out, struct attrs *attrs)
 	return 0;
 }
 
-static int write_version(struct call *call, bool is_draft, struct file_write *write)
+static int write_version(struct call *call, bool is_provisional, struct file_write *write)
 {
 	struct attrs wanted = write->attrs;
-	SITE(site);
-	int rc = site_find(call, NULL, &site);
+	NODE_ADDRESS(address);
+	int rc = node_address_find(call, NULL, &address);
 
 	if (rc < 0)
 		return rc;
 	cache_claim(call->node, NULL);
-	rc = file_write(&site.place, write, &call->err);
-	/* A draft that was renamed over a file brings its own mode and owner. */
-	if (rc == 0 && is_draft && write->attrs.ino != wanted.ino) {
-		rc = file_set_attrs(&site.place, SET_MODE | SET_UID | SET_GID, &wanted, &call->err);
+	rc = file_write(&address.place, write, &call->err);
+	/* A provisional file that was renamed over a file brings its own mode and owner. */
+	if (rc == 0 && is_provisional && write->attrs.ino != wanted.ino) {
+		rc = file_set_attrs(&address.place, SET_MODE | SET_UID | SET_GID, &wanted,
+				    &call->err);
 		write->attrs = wanted;
 	}
 	cache_claim(NULL, NULL);
@@ -237,11 +242,11 @@ static int write_version(struct call *call, bool is_draft, struct file_write *wr
 }
 
 /* The store does not say which documents a change removes, so each commit looks. */
-static bool document_is_gone(struct call *call, const struct known *known)
+static bool document_is_gone(struct call *call, const struct known_attrs *known)
 {
 	struct attrs attrs;
 
-	if (known->draft || call->node->ops != &document_ops)
+	if (known->provisional || call->node->ops != &document_ops)
 		return false;
 	int rc = stat_stored(call, known->state, &attrs);
 	if (rc != 1 && rc != -ENOENT)
@@ -258,8 +263,8 @@ static void note_own_change(struct call *call, struct open_file *file, const str
 	const struct node_ops *ops = file->node->ops;
 	bool undisturbed = ops->cache && file->changed <= call->stamp;
 
-	scope_restamp(call->mount, call->scope);
-	file_note_change(file->node);
+	subtree_note_change(call->mount, call->subtree);
+	node_note_change(file->node);
 	file->attrs = *attrs;
 	if (undisturbed)
 		file->stamp = file->changed;
@@ -270,40 +275,40 @@ static void note_commit(struct call *call, struct open_file *file, const struct 
 	struct mount *mount = call->mount;
 
 	pthread_mutex_lock(&mount->lock);
-	struct node *parent = file->draft ? file->node->parent : NULL;
+	struct node *parent = file->provisional ? file->node->parent : NULL;
 	if (parent) {
-		DL_DELETE(mount->drafts, file);
+		DL_DELETE(mount->provisional_files, file);
 		parent->refs++;
-		/* A lookup under way may have seen the draft's number. */
+		/* A lookup under way may have seen the provisional file's number. */
 		mount->moves++;
 	}
-	file->draft = file->withdrawn = false;
+	file->provisional = file->withdrawn = false;
 	note_own_change(call, file, attrs);
 	file->node->ino = attrs->ino;
 	pthread_mutex_unlock(&mount->lock);
 
-	cache_invalidate_content(mount, file->node);
-	cache_invalidate_records(call);
+	kernel_cache_invalidate_content(mount, file->node);
+	kernel_cache_invalidate_records(call);
 	if (parent)
-		cache_invalidate(mount, parent);
+		kernel_cache_invalidate(mount, parent);
 	node_release(mount, parent, 1);
 }
 
-int file_commit(struct call *call, struct open_file *file, struct span content,
-		struct timespec mtime, struct attrs *stored)
+int user_file_commit(struct call *call, struct open_file *file, struct span content,
+		     struct timespec mtime, struct attrs *stored)
 {
-	struct known known = recall(call);
+	struct known_attrs known = read_known_attrs(call);
 	struct cancel cancel = call_cancel(call);
 	struct file_write write = {content, buffer_span(&file->metadata), known.attrs, &cancel};
 	int rc = 0;
 
 	write.attrs.mtime = mtime;
 	write.attrs.size = content.size;
-	pthread_rwlock_rdlock(&call->scope->folders);
+	pthread_rwlock_rdlock(&call->subtree->folder_move_lock);
 	bool gone = known.state != NODE_NAMED || document_is_gone(call, &known);
 	if (!gone)
-		rc = write_version(call, known.draft, &write);
-	pthread_rwlock_unlock(&call->scope->folders);
+		rc = write_version(call, known.provisional, &write);
+	pthread_rwlock_unlock(&call->subtree->folder_move_lock);
 	if (rc < 0)
 		return rc;
 	note_commit(call, file, &write.attrs);
@@ -328,15 +333,15 @@ static void apply_attrs(struct attrs *to, unsigned which, const struct attrs *fr
 static int set_attrs_held(struct call *call, struct open_file *file, unsigned which,
 			  const struct attrs *wanted)
 {
-	LOCKED(&file->busy);
-	struct known known = recall(call);
+	LOCKED(&file->change_lock);
+	struct known_attrs known = read_known_attrs(call);
 	struct attrs attrs = *wanted;
 
 	/* cp and tar set the time before they close. A failed commit must keep the old one. */
-	if ((which & SET_MTIME) && stages_set_mtime(call->mount, file, wanted->mtime) &&
-	    !known.draft)
+	if ((which & SET_MTIME) && working_copies_set_mtime(call->mount, file, wanted->mtime) &&
+	    !known.provisional)
 		which &= ~SET_MTIME;
-	if (known.draft || known.state != NODE_NAMED) {
+	if (known.provisional || known.state != NODE_NAMED) {
 		if (!known.has_attrs)
 			return call_stale(call);
 		pthread_mutex_lock(&call->mount->lock);
@@ -352,7 +357,7 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 	if (!which)
 		return 0;
 	cache_claim(call->node, NULL);
-	int rc = site_set_attrs(call, NULL, which, &attrs);
+	int rc = node_address_set_attrs(call, NULL, which, &attrs);
 	cache_claim(NULL, NULL);
 	if (rc < 0)
 		return rc;
@@ -365,7 +370,7 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 static int set_file_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 {
 	struct open_file *file = NULL;
-	int rc = file_retain(call, call->node, &file);
+	int rc = open_file_retain(call, call->node, &file);
 
 	if (rc < 0)
 		return rc;
@@ -374,8 +379,8 @@ static int set_file_attrs(struct call *call, unsigned which, const struct attrs 
 		inode_set_mtime(call, attrs->mtime);
 	/* The reply updates only the inode that the call came through. */
 	if (call->id != node_id(call->mount, call->node))
-		cache_invalidate(call->mount, call->node);
-	file_release(call->mount, file);
+		kernel_cache_invalidate(call->mount, call->node);
+	open_file_release(call->mount, file);
 	return rc;
 }
 
@@ -392,9 +397,9 @@ static bool caller_is_in_group(struct call *call, gid_t group)
 	return false;
 }
 
-int file_clear_set_id(struct call *call)
+int user_file_clear_set_id(struct call *call)
 {
-	struct known known = recall(call);
+	struct known_attrs known = read_known_attrs(call);
 	struct attrs attrs = known.attrs;
 
 	/* If the file cannot be found, the write has nothing to change either. */
@@ -409,34 +414,35 @@ int file_clear_set_id(struct call *call)
 		return 0;
 	attrs.mode &= ~cleared;
 	int rc = set_file_attrs(call, SET_MODE, &attrs);
-	cache_invalidate(call->mount, call->node);
+	kernel_cache_invalidate(call->mount, call->node);
 	return rc < 0 ? rc : (int)cleared;
 }
 
-/* Not under `busy`, which a slow commit holds: a newer ls -l asks for every file's attributes. */
-static bool copy_draft_metadata(struct call *call, struct buffer *out)
+/* Not under `change_lock`, which a slow commit holds: a newer ls -l asks for every file's
+ * attributes. */
+static bool copy_provisional_metadata(struct call *call, struct buffer *out)
 {
 	LOCKED(&call->mount->lock);
 	const struct open_file *file = call->node->file;
 
-	if (!file || !file->draft)
+	if (!file || !file->provisional)
 		return false;
 	buffer_set(out, buffer_span(&file->metadata));
 	return true;
 }
 
-int file_get_metadata(struct call *call, struct buffer *out)
+int user_file_get_metadata(struct call *call, struct buffer *out)
 {
-	SITE(site);
+	NODE_ADDRESS(address);
 
-	if (copy_draft_metadata(call, out) || recall(call).state != NODE_NAMED)
+	if (copy_provisional_metadata(call, out) || read_known_attrs(call).state != NODE_NAMED)
 		return buffer_check(out, &call->err);
-	int rc = site_find(call, NULL, &site);
-	return rc < 0 ? rc : file_read_metadata(&site.place, out, &call->err);
+	int rc = node_address_find(call, NULL, &address);
+	return rc < 0 ? rc : file_read_metadata(&address.place, out, &call->err);
 }
 
-static int change_draft_metadata(struct call *call, struct open_file *file, const char *key,
-				 struct span value, int flags)
+static int change_provisional_metadata(struct call *call, struct open_file *file, const char *key,
+				       struct span value, int flags)
 {
 	CLEANUP(buffer_finish) struct buffer scratch = {0};
 	int rc = metadata_get(buffer_span(&file->metadata), key, &scratch, &call->err);
@@ -452,40 +458,41 @@ static int change_draft_metadata(struct call *call, struct open_file *file, cons
 static int change_metadata_held(struct call *call, struct open_file *file, const char *key,
 				struct span value, int flags)
 {
-	LOCKED(&file->busy);
-	struct known known = recall(call);
-	SITE(site);
+	LOCKED(&file->change_lock);
+	struct known_attrs known = read_known_attrs(call);
+	NODE_ADDRESS(address);
 
-	if (known.draft || known.state != NODE_NAMED)
-		return change_draft_metadata(call, file, key, value, flags);
-	int rc = site_find(call, NULL, &site);
+	if (known.provisional || known.state != NODE_NAMED)
+		return change_provisional_metadata(call, file, key, value, flags);
+	int rc = node_address_find(call, NULL, &address);
 	if (rc == 0)
-		rc = file_set_metadata(&site.place, key, value, flags, &call->err);
-	cache_invalidate(call->mount, call->node);
+		rc = file_set_metadata(&address.place, key, value, flags, &call->err);
+	kernel_cache_invalidate(call->mount, call->node);
 	return rc;
 }
 
-int file_change_metadata(struct call *call, const char *key, struct span value, int flags)
+int user_file_change_metadata(struct call *call, const char *key, struct span value, int flags)
 {
 	struct open_file *file = NULL;
-	int rc = file_retain(call, call->node, &file);
+	int rc = open_file_retain(call, call->node, &file);
 
 	if (rc < 0)
 		return rc;
 	rc = change_metadata_held(call, file, key, value, flags);
-	file_release(call->mount, file);
+	open_file_release(call->mount, file);
 	return rc;
 }
 
 #define DATA_FILE                                                                                  \
-	.type = S_IFREG, .stat = stat_file, .set_attrs = set_file_attrs, .handle = &stage_handle
+	.type = S_IFREG, .stat = stat_file, .set_attrs = set_file_attrs,                           \
+	.handle = &working_copy_handle
 
 const struct node_ops record_ops = {DATA_FILE, .kind = KIND_RECORD, .cache = CACHE_ALL};
 const struct node_ops settings_ops = {DATA_FILE, .kind = KIND_SETTINGS, .cache = CACHE_ALL};
 const struct node_ops scratch_ops = {DATA_FILE, .kind = KIND_SCRATCH, .cache = CACHE_ALL};
 
 /* A change to one record can rename others here, so nothing in documents/ is cached. */
-const struct node_ops document_ops = {DATA_FILE, .kind = KIND_DOCUMENT, .view = VIEW_DOCUMENTS,
-				      .has_metadata = true};
-const struct node_ops document_scratch_ops = {DATA_FILE, .kind = KIND_SCRATCH,
-					      .view = VIEW_DOCUMENTS, .has_metadata = true};
+const struct node_ops document_ops = {DATA_FILE, .kind = KIND_DOCUMENT,
+				      .ino_range = INO_RANGE_DOCUMENTS, .has_metadata = true};
+const struct node_ops document_scratch_ops = {
+	DATA_FILE, .kind = KIND_SCRATCH, .ino_range = INO_RANGE_DOCUMENTS, .has_metadata = true};

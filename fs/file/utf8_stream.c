@@ -16,8 +16,8 @@ static bool begins_character(struct span bytes)
 	return lead >= 0xc2 && lead <= 0xf4 && bytes.size < size;
 }
 
-int text_check_write(struct text_check *check, const char *data, size_t start, size_t end,
-		     struct error *err)
+int utf8_stream_check(struct utf8_stream *check, const char *data, size_t start, size_t end,
+		      struct error *err)
 {
 	size_t at = check->whole;
 

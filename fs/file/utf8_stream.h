@@ -4,11 +4,11 @@
 #include "store/store.h"
 
 /* Starts as {0}. */
-struct text_check {
+struct utf8_stream {
 	size_t end;   /* of the latest write */
 	size_t whole; /* of the last whole character in it */
 };
 
 /* For a write of the bytes from `start` to `end` of `data`. It may begin or end in a character. */
-int text_check_write(struct text_check *check, const char *data, size_t start, size_t end,
-		     struct error *err);
+int utf8_stream_check(struct utf8_stream *check, const char *data, size_t start, size_t end,
+		      struct error *err);

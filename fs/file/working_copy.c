@@ -28,7 +28,7 @@
 /* Programs that read to the end of a file, whatever its size, do so in multiples of this. */
 #define READ_BLOCK_SIZE 512
 
-struct stage {
+struct working_copy {
 	struct handle handle;
 	struct open_file *file;
 	struct inode_user inode_user;
@@ -40,7 +40,7 @@ struct stage {
 	pid_t opener;
 	pid_t truncator; /* who made the latest change, if that was an ftruncate */
 
-	/* The rest, and the content, change under the file's `busy`. */
+	/* The rest, and the content, change under the file's `change_lock`. */
 	struct attrs version;	 /* the latest that it loaded or committed */
 	bool commits_each_write; /* others may hold locks on other parts of the file */
 	bool dirty;
@@ -49,89 +49,89 @@ struct stage {
 	struct error broken; /* a write failed and left a gap; only emptying it mends that */
 	struct timespec mtime;
 	bool sized; /* JSON that was given its size while empty: its pieces come in any order */
-	struct piecework piecework; /* of one who may close it unfinished and come back */
+	struct partial_write partial; /* of one who may close it unfinished and come back */
 
 	/* How far the content has been checked, and as what. */
 	const struct node_ops *checked_as;
-	struct text_check text;
+	struct utf8_stream text;
 	size_t checked; /* of JSON */
 	struct framer *framer;
 	bool complete;	/* the JSON in the checked part has ended and was committed */
 	bool scattered; /* a write went back into the checked part; only the whole can tell now */
 
-	struct stage *prev, *next;
+	struct working_copy *prev, *next;
 };
 
-static enum kind kind_of(const struct stage *stage)
+static enum kind kind_of(const struct working_copy *copy)
 {
-	return stage->handle.node->ops->kind;
+	return copy->handle.node->ops->kind;
 }
 
-static bool is_json(const struct stage *stage)
+static bool is_json(const struct working_copy *copy)
 {
-	return kind_of(stage) == KIND_RECORD || kind_of(stage) == KIND_SETTINGS;
+	return kind_of(copy) == KIND_RECORD || kind_of(copy) == KIND_SETTINGS;
 }
 
-static bool is_pending(const struct stage *stage)
+static bool is_pending(const struct working_copy *copy)
 {
-	return stage->dirty && !stage->given_up && !stage->broken.code;
+	return copy->dirty && !copy->given_up && !copy->broken.code;
 }
 
 /* Tells the tree what stat and ls should show. */
-static void publish(struct mount *mount, struct stage *stage, pid_t writer)
+static void publish_staged_attrs(struct mount *mount, struct working_copy *copy, pid_t writer)
 {
-	struct open_file *file = stage->file;
+	struct open_file *file = copy->file;
 	LOCKED(&mount->lock);
 
-	file->withdrawn = file->draft && !is_pending(stage) && stage->dirty &&
-			  file->stages == stage && !stage->next;
-	if (is_pending(stage)) {
-		file->staged.stage = stage;
-		file->staged.size = stage->handle.content.size;
-		file->staged.mtime = stage->mtime;
-		file->staged.opener = stage->opener;
+	file->withdrawn = file->provisional && !is_pending(copy) && copy->dirty &&
+			  file->working_copies == copy && !copy->next;
+	if (is_pending(copy)) {
+		file->staged.copy = copy;
+		file->staged.size = copy->handle.content.size;
+		file->staged.mtime = copy->mtime;
+		file->staged.opener = copy->opener;
 		file->staged.writer = writer ? writer : file->staged.writer;
-	} else if (file->staged.stage == stage) {
-		file->staged.stage = NULL;
+	} else if (file->staged.copy == copy) {
+		file->staged.copy = NULL;
 	}
 }
 
-static void restart_checks(struct stage *stage)
+static void restart_checks(struct working_copy *copy)
 {
-	framer_destroy(stage->framer);
-	stage->framer = NULL;
-	stage->checked_as = stage->handle.node->ops;
-	stage->text = (struct text_check){0};
-	stage->checked = 0;
-	stage->complete = stage->scattered = false;
+	framer_destroy(copy->framer);
+	copy->framer = NULL;
+	copy->checked_as = copy->handle.node->ops;
+	copy->text = (struct utf8_stream){0};
+	copy->checked = 0;
+	copy->complete = copy->scattered = false;
 }
 
-static void touch(struct stage *stage)
+static void mark_changed(struct working_copy *copy)
 {
-	stage->dirty = true;
-	stage->given_up = false;
-	stage->mtime = time_now();
+	copy->dirty = true;
+	copy->given_up = false;
+	copy->mtime = time_now();
 }
 
-static int charge(struct call *call, struct stage *stage, size_t size)
+static int charge(struct call *call, struct working_copy *copy, size_t size)
 {
-	size_t capacity = stage->handle.content.capacity;
+	size_t capacity = copy->handle.content.capacity;
 
-	return handle_charge(call, &stage->handle,
+	return handle_charge(call, &copy->handle,
 			     (size > capacity ? size : capacity) +
-				     (stage->framer ? framer_memory(stage->framer) : 0));
+				     (copy->framer ? framer_memory(copy->framer) : 0));
 }
 
 /* Makes the content at least `size` long, with zeros. */
-static int extend(struct call *call, struct stage *stage, uint64_t size)
+static int extend(struct call *call, struct working_copy *copy, uint64_t size)
 {
-	struct buffer *content = &stage->handle.content;
+	struct buffer *content = &copy->handle.content;
 
 	if (size > LIMIT_FILE)
 		return error_set(&call->err, EFBIG, "a file holds at most %zu MiB",
 				 LIMIT_FILE >> 20);
 	size_t more = size > content->size ? size - content->size : 0;
-	int rc = charge(call, stage, size);
+	int rc = charge(call, copy, size);
 	if (rc < 0)
 		return rc;
 	char *end = buffer_reserve(content, more);
@@ -143,287 +143,288 @@ static int extend(struct call *call, struct stage *stage, uint64_t size)
 }
 
 /* Whether all that is staged is the O_TRUNC of the open. */
-static bool is_only_emptied(const struct stage *stage)
+static bool is_only_emptied(const struct working_copy *copy)
 {
-	return stage->dirty && !stage->changed_since_open;
+	return copy->dirty && !copy->changed_since_open;
 }
 
-static int commit(struct call *call, struct stage *stage, struct span content)
+static int commit(struct call *call, struct working_copy *copy, struct span content)
 {
-	int rc = file_commit(call, stage->file, content, stage->mtime, &stage->version);
+	int rc = user_file_commit(call, copy->file, content, copy->mtime, &copy->version);
 
 	if (rc < 0)
 		return rc;
-	stage->dirty = false;
+	copy->dirty = false;
 	/* An O_TRUNC that came before this version must not empty it, as `9>FILE` for flock would.
 	 */
-	for (struct stage *other = stage->file->stages; other; other = other->next) {
+	for (struct working_copy *other = copy->file->working_copies; other; other = other->next) {
 		if (is_only_emptied(other) && !is_json(other)) {
 			other->dirty = false;
-			publish(call->mount, other, 0);
+			publish_staged_attrs(call->mount, other, 0);
 		}
 	}
-	return stage->handle.flags & O_DSYNC ? store_flush(call->scope->store, &call->err) : 0;
+	return copy->handle.flags & O_DSYNC ? store_flush(call->subtree->store, &call->err) : 0;
 }
 
 /* Checks the JSON up to `end`, and commits it if it ends there. An old tail may lie beyond. */
-static int check_json(struct call *call, struct stage *stage, size_t end)
+static int check_json(struct call *call, struct working_copy *copy, size_t end)
 {
 	CLEANUP(buffer_finish) struct buffer whole = {0};
-	const char *data = stage->handle.content.data;
+	const char *data = copy->handle.content.data;
 	struct span value;
-	int rc = stage->framer ? 0 : framer_create(FRAME_ONE, &stage->framer, &call->err);
+	int rc = copy->framer ? 0 : framer_create(FRAME_ONE, &copy->framer, &call->err);
 
 	if (rc < 0)
 		return rc;
-	framer_feed(stage->framer, (struct span){data + stage->checked, end - stage->checked});
-	stage->checked = end;
+	framer_feed(copy->framer, (struct span){data + copy->checked, end - copy->checked});
+	copy->checked = end;
 	/* A copy, since what follows the value must be checked before it is committed. */
-	while ((rc = framer_next(stage->framer, &value, &call->err)) == 1)
+	while ((rc = framer_next(copy->framer, &value, &call->err)) == 1)
 		buffer_add_span(&whole, value);
 	if (rc == 0)
 		rc = buffer_check(&whole, &call->err);
 	if (rc == 0 && whole.data) {
-		rc = commit(call, stage, buffer_span(&whole));
-		stage->complete = rc == 0;
+		rc = commit(call, copy, buffer_span(&whole));
+		copy->complete = rc == 0;
 	}
-	if (stage->complete)
-		stage->dirty = false;
+	if (copy->complete)
+		copy->dirty = false;
 	return rc;
 }
 
-static int check_written(struct call *call, struct stage *stage, size_t start, size_t end)
+static int check_written(struct call *call, struct working_copy *copy, size_t start, size_t end)
 {
-	if (kind_of(stage) == KIND_DOCUMENT) {
+	if (kind_of(copy) == KIND_DOCUMENT) {
 		int rc = 0;
 
-		if (!stage->text.end)
-			rc = file_check_embedder(call->scope->collection, &call->err);
+		if (!copy->text.end)
+			rc = file_check_embedder(call->subtree->collection, &call->err);
 		if (rc < 0)
 			return rc;
-		return text_check_write(&stage->text, stage->handle.content.data, start, end,
-					&call->err);
+		return utf8_stream_check(&copy->text, copy->handle.content.data, start, end,
+					 &call->err);
 	}
-	if (!is_json(stage) || stage->piecework.in_place)
+	if (!is_json(copy) || copy->partial.in_place)
 		return 0;
-	stage->scattered |= start < stage->checked;
+	copy->scattered |= start < copy->checked;
 	/* JSON has no zero byte, so the first one after this piece is the start of a gap. */
-	if (stage->sized) {
-		const struct buffer *content = &stage->handle.content;
+	if (copy->sized) {
+		const struct buffer *content = &copy->handle.content;
 
-		if (start > stage->checked + strnlen(content->data + stage->checked,
-						     content->size - stage->checked))
+		if (start > copy->checked + strnlen(content->data + copy->checked,
+						    content->size - copy->checked))
 			return 0;
 		end += strnlen(content->data + end, content->size - end);
 	}
-	return stage->scattered ? 0 : check_json(call, stage, end);
+	return copy->scattered ? 0 : check_json(call, copy, end);
 }
 
 /* An appender goes on from the latest version, which need not be the one that it opened. */
-static int catch_up(struct call *call, struct stage *stage)
+static int reload_if_clean(struct call *call, struct working_copy *copy)
 {
 	CLEANUP(buffer_finish) struct buffer latest = {0};
 
-	if (stage->dirty || is_json(stage) || !node_is_named(call->mount, call->node))
+	if (copy->dirty || is_json(copy) || !node_is_named(call->mount, call->node))
 		return 0;
-	int rc = file_load(call, &latest, &stage->version);
+	int rc = user_file_load(call, &latest, &copy->version);
 	if (rc < 0)
 		return rc == -ESTALE ? 0 : rc;
-	buffer_set(&stage->handle.content, buffer_span(&latest));
+	buffer_set(&copy->handle.content, buffer_span(&latest));
 	return 0;
 }
 
-static int write_held(struct call *call, struct stage *stage, uint64_t offset, struct span data)
+static int write_held(struct call *call, struct working_copy *copy, uint64_t offset,
+		      struct span data)
 {
-	struct handle *handle = &stage->handle;
+	struct handle *handle = &copy->handle;
 
-	if ((handle->flags & O_APPEND) || stage->commits_each_write) {
-		int rc = catch_up(call, stage);
+	if ((handle->flags & O_APPEND) || copy->commits_each_write) {
+		int rc = reload_if_clean(call, copy);
 
 		if (rc < 0)
 			return rc;
 	}
 	if (handle->flags & O_APPEND)
 		offset = handle->content.size;
-	if (offset == 0 || stage->commits_each_write || stage->checked_as != handle->node->ops)
-		restart_checks(stage);
-	touch(stage);
-	stage->truncator = 0;
-	int rc = extend(call, stage, offset + data.size);
+	if (offset == 0 || copy->commits_each_write || copy->checked_as != handle->node->ops)
+		restart_checks(copy);
+	mark_changed(copy);
+	copy->truncator = 0;
+	int rc = extend(call, copy, offset + data.size);
 	if (rc < 0)
 		return rc;
 	memcpy(handle->content.data + offset, data.data, data.size);
-	stage->piecework.written += data.size;
-	rc = check_written(call, stage, offset, offset + data.size);
-	if (rc == 0 && stage->commits_each_write)
-		rc = commit(call, stage, buffer_span(&handle->content));
+	copy->partial.written += data.size;
+	rc = check_written(call, copy, offset, offset + data.size);
+	if (rc == 0 && copy->commits_each_write)
+		rc = commit(call, copy, buffer_span(&handle->content));
 	return rc;
 }
 
-/* Under `busy`. */
-static void begin_change(struct call *call, struct stage *stage)
+/* Under `change_lock`. */
+static void begin_change(struct call *call, struct working_copy *copy)
 {
-	stage->changed_since_open = true;
-	inode_begin_writing(call->mount, &stage->inode_user);
+	copy->changed_since_open = true;
+	inode_begin_writing(call->mount, &copy->inode_user);
 }
 
-static int stage_write(struct call *call, struct handle *handle, uint64_t offset, struct span data)
+static int write_copy(struct call *call, struct handle *handle, uint64_t offset, struct span data)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 	/* The kernel leaves this to the daemon for a write that bypasses the page cache. */
-	int rc = loop_write_clears_set_id() ? file_clear_set_id(call) : 0;
-	LOCKED(&stage->file->busy);
+	int rc = loop_write_clears_set_id() ? user_file_clear_set_id(call) : 0;
+	LOCKED(&copy->file->change_lock);
 
 	/* Even at offset 0, where a stream's second piece comes if its first failed. */
-	if (stage->broken.code)
-		return call_repeat(call, &stage->broken);
-	begin_change(call, stage);
+	if (copy->broken.code)
+		return call_repeat(call, &copy->broken);
+	begin_change(call, copy);
 	if (rc >= 0)
-		rc = write_held(call, stage, offset, data);
+		rc = write_held(call, copy, offset, data);
 	if (rc < 0) {
-		stage->broken = call_lasting_failure(call);
-		restart_checks(stage);
+		copy->broken = call_lasting_failure(call);
+		restart_checks(copy);
 		buffer_finish(&handle->content);
-		charge(call, stage, 0);
+		charge(call, copy, 0);
 	}
-	publish(call->mount, stage, call->caller.pid);
+	publish_staged_attrs(call->mount, copy, call->caller.pid);
 	return rc;
 }
 
-static int stage_truncate(struct call *call, struct handle *handle, uint64_t size)
+static int truncate_copy(struct call *call, struct handle *handle, uint64_t size)
 {
-	struct stage *stage = (struct stage *)handle;
-	bool sizes = size && !handle->content.size && is_json(stage);
-	struct process resumer = sizes ? pieces_writer(call) : (struct process){0};
-	LOCKED(&stage->file->busy);
+	struct working_copy *copy = (struct working_copy *)handle;
+	bool sizes = size && !handle->content.size && is_json(copy);
+	struct process resumer = sizes ? partial_write_identify_writer(call) : (struct process){0};
+	LOCKED(&copy->file->change_lock);
 	/* rsync --inplace cuts the old tail from a record that is already committed. */
-	bool cuts_tail = stage->complete && !stage->scattered && size == stage->checked;
+	bool cuts_tail = copy->complete && !copy->scattered && size == copy->checked;
 
 	if (size == handle->content.size && size)
 		return 0;
-	int rc = extend(call, stage, size);
+	int rc = extend(call, copy, size);
 	if (rc < 0)
 		return rc;
-	begin_change(call, stage);
+	begin_change(call, copy);
 	buffer_truncate(&handle->content, size);
 	if (cuts_tail)
 		return 0;
 	if (size == 0)
-		stage->broken.code = 0;
-	if (size < stage->checked || size < stage->text.end)
-		restart_checks(stage);
-	stage->complete = false;
-	stage->sized = sizes;
-	if (!stage->piecework.in_place)
-		stage->piecework.writer = resumer;
-	stage->truncator = call->caller.pid;
-	touch(stage);
-	publish(call->mount, stage, call->caller.pid);
+		copy->broken.code = 0;
+	if (size < copy->checked || size < copy->text.end)
+		restart_checks(copy);
+	copy->complete = false;
+	copy->sized = sizes;
+	if (!copy->partial.in_place)
+		copy->partial.writer = resumer;
+	copy->truncator = call->caller.pid;
+	mark_changed(copy);
+	publish_staged_attrs(call->mount, copy, call->caller.pid);
 	return 0;
 }
 
-static int commit_whole_json(struct call *call, struct stage *stage)
+static int commit_whole_json(struct call *call, struct working_copy *copy)
 {
-	size_t size = stage->handle.content.size;
+	size_t size = copy->handle.content.size;
 	struct span value;
 	int rc = 0;
 
-	if (stage->scattered || stage->checked != size) {
-		restart_checks(stage);
-		rc = size ? check_json(call, stage, size) : 0;
+	if (copy->scattered || copy->checked != size) {
+		restart_checks(copy);
+		rc = size ? check_json(call, copy, size) : 0;
 	}
-	if (rc == 0 && stage->dirty && stage->framer)
-		rc = framer_end(stage->framer, &value, &call->err);
-	if (rc < 0 || !stage->dirty)
+	if (rc == 0 && copy->dirty && copy->framer)
+		rc = framer_end(copy->framer, &value, &call->err);
+	if (rc < 0 || !copy->dirty)
 		return rc;
 	return error_set(&call->err, EINVAL,
 			 "no JSON was written, so nothing changed; to delete a record, remove it");
 }
 
 /* Commits what is staged, as it stands. */
-static int settle(struct call *call, struct stage *stage)
+static int commit_staged(struct call *call, struct working_copy *copy)
 {
-	struct span content = buffer_span(&stage->handle.content);
+	struct span content = buffer_span(&copy->handle.content);
 
-	if (!is_pending(stage))
+	if (!is_pending(copy))
 		return 0;
-	int rc = is_json(stage) ? commit_whole_json(call, stage)
-				: commit(call, stage, content.data ? content : span_of(""));
-	stage->given_up = rc < 0;
-	publish(call->mount, stage, 0);
+	int rc = is_json(copy) ? commit_whole_json(call, copy)
+			       : commit(call, copy, content.data ? content : span_of(""));
+	copy->given_up = rc < 0;
+	publish_staged_attrs(call->mount, copy, 0);
 	return rc;
 }
 
-static bool awaits_pieces(const struct stage *stage)
+static bool awaits_pieces(const struct working_copy *copy)
 {
-	const struct buffer *content = &stage->handle.content;
+	const struct buffer *content = &copy->handle.content;
 
-	if (stage->piecework.in_place)
-		return stage->piecework.written < content->size;
-	return stage->piecework.writer.id && memchr(content->data, 0, content->size);
+	if (copy->partial.in_place)
+		return copy->partial.written < content->size;
+	return copy->partial.writer.id && memchr(content->data, 0, content->size);
 }
 
-static int set_aside(struct call *call, struct stage *stage)
+static int suspend_partial_write(struct call *call, struct working_copy *copy)
 {
-	int rc = pieces_keep(call, stage->piecework, &stage->handle.content);
+	int rc = partial_write_suspend(call, copy->partial, &copy->handle.content);
 
 	if (rc < 0)
 		return rc;
-	stage->dirty = stage->sized = false;
-	stage->piecework = (struct piecework){0};
-	restart_checks(stage);
-	publish(call->mount, stage, 0);
-	return charge(call, stage, 0);
+	copy->dirty = copy->sized = false;
+	copy->partial = (struct partial_write){0};
+	restart_checks(copy);
+	publish_staged_attrs(call->mount, copy, 0);
+	return charge(call, copy, 0);
 }
 
-static int stage_flush(struct call *call, struct handle *handle, uint64_t owner)
+static int flush_copy(struct call *call, struct handle *handle, uint64_t owner)
 {
-	struct stage *stage = (struct stage *)handle;
-	LOCKED(&stage->file->busy);
+	struct working_copy *copy = (struct working_copy *)handle;
+	LOCKED(&copy->file->change_lock);
 
-	if (!is_pending(stage) || kind_of(stage) == KIND_SCRATCH)
-		return settle(call, stage);
-	uint64_t writer = is_json(stage) ? handle->first_writer : handle->last_writer;
+	if (!is_pending(copy) || kind_of(copy) == KIND_SCRATCH)
+		return commit_staged(call, copy);
+	uint64_t writer = is_json(copy) ? handle->first_writer : handle->last_writer;
 	bool is_writer = (handle->written && owner == writer) ||
-			 (stage->truncator && stage->truncator == call->caller.pid);
+			 (copy->truncator && copy->truncator == call->caller.pid);
 	/* An emptied document is committed at release, unless its writer was killed. */
-	bool may_be_writer = is_writer || (!handle->written && !is_json(stage));
+	bool may_be_writer = is_writer || (!handle->written && !is_json(copy));
 
 	/* Unfinished JSON fails anyway, so it is not worth the wait for an unknown caller. */
-	if (may_be_writer && writer_was_killed(call, !is_json(stage))) {
+	if (may_be_writer && killed_writer_detect(call, !is_json(copy))) {
 		error_fill(&call->err, EINTR, "its writer was killed, so nothing changed");
-		stage->given_up = true;
+		copy->given_up = true;
 		if (handle->written)
-			stage->broken = call_lasting_failure(call);
-		publish(call->mount, stage, 0);
+			copy->broken = call_lasting_failure(call);
+		publish_staged_attrs(call->mount, copy, 0);
 		return -EINTR;
 	}
 	if (!is_writer)
 		return 0;
-	return awaits_pieces(stage) ? set_aside(call, stage) : settle(call, stage);
+	return awaits_pieces(copy) ? suspend_partial_write(call, copy) : commit_staged(call, copy);
 }
 
-static int stage_release(struct call *call, struct handle *handle)
+static int release_copy(struct call *call, struct handle *handle)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 
 	if (!handle_may_write(handle))
 		return 0;
-	LOCKED(&stage->file->busy);
-	return settle(call, stage);
+	LOCKED(&copy->file->change_lock);
+	return commit_staged(call, copy);
 }
 
-static int stage_sync(struct call *call, struct handle *handle)
+static int sync_copy(struct call *call, struct handle *handle)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 
 	if (!handle_may_write(handle))
 		return 0;
-	LOCKED(&stage->file->busy);
-	if (stage->broken.code)
-		return call_repeat(call, &stage->broken);
-	stage->given_up = false;
-	return settle(call, stage);
+	LOCKED(&copy->file->change_lock);
+	if (copy->broken.code)
+		return call_repeat(call, &copy->broken);
+	copy->given_up = false;
+	return commit_staged(call, copy);
 }
 
 static char last_byte_of(const struct handle *handle)
@@ -436,23 +437,24 @@ static char last_byte_of(const struct handle *handle)
 }
 
 /* Returns 1 if the content is now that of another version, whose attributes it gives. */
-static int reload(struct call *call, struct stage *stage, bool writes_range, struct attrs *version)
+static int reload(struct call *call, struct working_copy *copy, bool writes_range,
+		  struct attrs *version)
 {
 	CLEANUP(buffer_finish) struct buffer latest = {0};
-	struct handle *handle = &stage->handle;
-	LOCKED(&stage->file->busy);
+	struct handle *handle = &copy->handle;
+	LOCKED(&copy->file->change_lock);
 
-	stage->was_resized = false;
-	stage->commits_each_write |= writes_range && !is_json(stage);
-	if (stage->dirty || stage->broken.code || !node_is_named(call->mount, call->node))
+	copy->was_resized = false;
+	copy->commits_each_write |= writes_range && !is_json(copy);
+	if (copy->dirty || copy->broken.code || !node_is_named(call->mount, call->node))
 		return 0;
 	call_restart(call);
-	int rc = file_load(call, &latest, version);
+	int rc = user_file_load(call, &latest, version);
 	if (rc < 0)
 		return rc == -ESTALE ? 0 : rc;
 	/* What it committed itself is loaded too: JSON is stored in another form than was written.
 	 */
-	if ((attrs_are_same_version(version, &stage->version) && !stage->changed_since_open) ||
+	if ((inode_is_same_version(version, &copy->version) && !copy->changed_since_open) ||
 	    version->ino != call->node->ino)
 		return 0;
 	rc = handle_charge(call, handle, latest.capacity);
@@ -461,232 +463,232 @@ static int reload(struct call *call, struct stage *stage, bool writes_range, str
 	buffer_finish(&handle->content);
 	handle->content = latest;
 	latest = (struct buffer){0};
-	stage->version = *version;
-	restart_checks(stage);
+	copy->version = *version;
+	restart_checks(copy);
 	return 1;
 }
 
-static int stage_after_lock(struct call *call, struct handle *handle, bool writes_range)
+static int reload_after_lock(struct call *call, struct handle *handle, bool writes_range)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 	struct attrs version;
 
 	pthread_mutex_lock(&handle->lock);
-	int rc = reload(call, stage, writes_range, &version);
+	int rc = reload(call, copy, writes_range, &version);
 	char last_byte = last_byte_of(handle);
 	pthread_mutex_unlock(&handle->lock);
 	if (rc == 1)
-		inode_switch_version(call, &stage->inode_user, &version, last_byte);
+		inode_switch_version(call, &copy->inode_user, &version, last_byte);
 	return rc < 0 ? rc : 0;
 }
 
-static int stage_before_unlock(struct call *call, struct handle *handle)
+static int commit_before_unlock(struct call *call, struct handle *handle)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 
 	if (!handle_may_write(handle))
 		return 0;
-	LOCKED(&stage->file->busy);
-	return is_only_emptied(stage) && is_json(stage) ? 0 : settle(call, stage);
+	LOCKED(&copy->file->change_lock);
+	return is_only_emptied(copy) && is_json(copy) ? 0 : commit_staged(call, copy);
 }
 
-static void check_for_resize(struct call *call, struct stage *stage)
+static void check_for_resize(struct call *call, struct working_copy *copy)
 {
 	struct mount *mount = call->mount;
 
-	stage->opened_at = time_now();
+	copy->opened_at = time_now();
 	pthread_mutex_lock(&mount->lock);
-	former_sizes_note_version(mount, call->node, &stage->version);
-	stage->was_resized = former_sizes_exist(mount, call->node, stage->opened_at);
+	former_sizes_note_version(mount, call->node, &copy->version);
+	copy->was_resized = former_sizes_exist(mount, call->node, copy->opened_at);
 	pthread_mutex_unlock(&mount->lock);
 	/* So that an fstat, which shows that the reader has the right size, reaches the daemon. */
-	if (stage->was_resized)
+	if (copy->was_resized)
 		fuse_lowlevel_notify_inval_inode(mount->session, call->id, -1, 0);
 }
 
 /* For O_CREAT or O_TRUNC on a read-only handle, which has no later moment to commit. */
-static int commit_empty(struct call *call, struct stage *stage)
+static int commit_empty(struct call *call, struct working_copy *copy)
 {
-	LOCKED(&stage->file->busy);
+	LOCKED(&copy->file->change_lock);
 
-	stage->mtime = time_now();
-	return commit(call, stage, span_of(""));
+	copy->mtime = time_now();
+	return commit(call, copy, span_of(""));
 }
 
-static int open_to_read(struct call *call, struct stage *stage)
+static int open_to_read(struct call *call, struct working_copy *copy)
 {
-	struct handle *handle = &stage->handle;
+	struct handle *handle = &copy->handle;
 	bool empties = handle->flags & O_TRUNC;
-	int rc = file_load(call, &handle->content, &stage->version);
+	int rc = user_file_load(call, &handle->content, &copy->version);
 
 	if (rc == 0)
-		rc = charge(call, stage, 0);
+		rc = charge(call, copy, 0);
 	if (rc == 0)
-		rc = inode_join(call, &stage->inode_user, O_RDONLY,
-				empties ? NULL : &stage->version, last_byte_of(handle));
+		rc = inode_join(call, &copy->inode_user, O_RDONLY, empties ? NULL : &copy->version,
+				last_byte_of(handle));
 	if (rc < 0)
 		return rc;
-	if (empties && !is_json(stage)) {
+	if (empties && !is_json(copy)) {
 		buffer_finish(&handle->content);
-		rc = commit_empty(call, stage);
+		rc = commit_empty(call, copy);
 		if (rc == 0)
-			inode_switch_version(call, &stage->inode_user, &stage->version, 0);
+			inode_switch_version(call, &copy->inode_user, &copy->version, 0);
 	} else if (!empties) {
-		check_for_resize(call, stage);
-		if (!stage->was_resized)
-			pin_try(call, handle);
+		check_for_resize(call, copy);
+		if (!copy->was_resized)
+			bulk_read_fill_page_cache(call, handle);
 	}
 	return rc;
 }
 
-static int open_to_write(struct call *call, struct stage *stage)
+static int open_to_write(struct call *call, struct working_copy *copy)
 {
-	struct handle *handle = &stage->handle;
+	struct handle *handle = &copy->handle;
 	bool empties = handle->flags & O_TRUNC;
 	int access = handle->flags & O_ACCMODE;
-	bool resumes = !empties && pieces_are_left(call);
+	bool resumes = !empties && partial_write_is_suspended(call);
 	bool reads_version = access == O_RDWR && !empties && !resumes;
-	int rc = file_load(call, empties || resumes ? NULL : &handle->content, &stage->version);
+	int rc = user_file_load(call, empties || resumes ? NULL : &handle->content, &copy->version);
 
 	if (rc == 0)
-		rc = inode_join(call, &stage->inode_user, access,
-				reads_version ? &stage->version : NULL, last_byte_of(handle));
+		rc = inode_join(call, &copy->inode_user, access,
+				reads_version ? &copy->version : NULL, last_byte_of(handle));
 	if (rc < 0)
 		return rc;
 	/* Only now, since a refused open would drop them. */
 	if (resumes)
-		stage->sized = pieces_resume(call, &stage->piecework, &handle->content);
-	rc = charge(call, stage, 0);
+		copy->sized = partial_write_resume(call, &copy->partial, &handle->content);
+	rc = charge(call, copy, 0);
 	if (rc < 0)
 		return rc;
-	if (!stage->sized && handle->content.size && is_json(stage)) {
-		stage->piecework.writer = pieces_writer(call);
-		stage->piecework.in_place = stage->piecework.writer.id != 0;
+	if (!copy->sized && handle->content.size && is_json(copy)) {
+		copy->partial.writer = partial_write_identify_writer(call);
+		copy->partial.in_place = copy->partial.writer.id != 0;
 	}
 
-	LOCKED(&stage->file->busy);
-	DL_APPEND(stage->file->stages, stage);
-	stage->opener = call->caller.pid;
-	stage->changed_since_open = stage->sized;
-	if (empties || stage->sized)
-		touch(stage);
-	publish(call->mount, stage, call->caller.pid);
+	LOCKED(&copy->file->change_lock);
+	DL_APPEND(copy->file->working_copies, copy);
+	copy->opener = call->caller.pid;
+	copy->changed_since_open = copy->sized;
+	if (empties || copy->sized)
+		mark_changed(copy);
+	publish_staged_attrs(call->mount, copy, call->caller.pid);
 	/* The kernel sets its size to 0, and for a moment would show that to others. */
-	if (empties && !stage->file->draft)
-		cache_invalidate(call->mount, call->node);
+	if (empties && !copy->file->provisional)
+		kernel_cache_invalidate(call->mount, call->node);
 	return 0;
 }
 
-static int stage_open(struct call *call, struct handle *handle)
+static int open_copy(struct call *call, struct handle *handle)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 
-	pieces_sweep(call);
-	int rc = file_retain(call, call->node, &stage->file);
+	partial_writes_drop_abandoned(call);
+	int rc = open_file_retain(call, call->node, &copy->file);
 	if (rc < 0)
 		return rc;
 	/* The kernel does not clear them for O_TRUNC, nor say whether the caller is privileged. */
 	if ((handle->flags & O_TRUNC) && !(handle->flags & O_CREAT) && call->caller.uid != 0)
-		rc = file_clear_set_id(call);
+		rc = user_file_clear_set_id(call);
 	if (rc >= 0)
-		rc = handle_may_write(handle) ? open_to_write(call, stage)
-					      : open_to_read(call, stage);
+		rc = handle_may_write(handle) ? open_to_write(call, copy)
+					      : open_to_read(call, copy);
 	if (rc == -ESTALE)
 		inode_expect_retry(call);
 	return rc;
 }
 
-static void stage_finish(struct mount *mount, struct handle *handle)
+static void finish_copy(struct mount *mount, struct handle *handle)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 
-	if (stage->prev) { /* it is in the list */
-		LOCKED(&stage->file->busy);
-		stage->given_up = true;
-		publish(mount, stage, 0);
-		DL_DELETE(stage->file->stages, stage);
+	if (copy->prev) { /* it is in the list */
+		LOCKED(&copy->file->change_lock);
+		copy->given_up = true;
+		publish_staged_attrs(mount, copy, 0);
+		DL_DELETE(copy->file->working_copies, copy);
 	}
-	inode_leave(mount, handle->node, &stage->inode_user);
-	framer_destroy(stage->framer);
-	file_release(mount, stage->file);
+	inode_leave(mount, handle->node, &copy->inode_user);
+	framer_destroy(copy->framer);
+	open_file_release(mount, copy->file);
 }
 
-const struct handle_ops stage_handle = {
-	.size = sizeof(struct stage),
-	.open = stage_open,
-	.write = stage_write,
-	.truncate = stage_truncate,
-	.flush = stage_flush,
-	.sync = stage_sync,
-	.after_lock = stage_after_lock,
-	.before_unlock = stage_before_unlock,
-	.release = stage_release,
-	.finish = stage_finish,
+const struct handle_ops working_copy_handle = {
+	.size = sizeof(struct working_copy),
+	.open = open_copy,
+	.write = write_copy,
+	.truncate = truncate_copy,
+	.flush = flush_copy,
+	.sync = sync_copy,
+	.after_lock = reload_after_lock,
+	.before_unlock = commit_before_unlock,
+	.release = release_copy,
+	.finish = finish_copy,
 };
 
-bool stage_may_expect_former_size(struct mount *mount, struct handle *handle)
+bool working_copy_may_expect_former_size(struct mount *mount, struct handle *handle)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 
-	if (!stage->was_resized)
+	if (!copy->was_resized)
 		return false;
 	LOCKED(&mount->lock);
-	return !stage->inode_user.size_was_asked;
+	return !copy->inode_user.size_was_asked;
 }
 
-int stage_check_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
-		     bool fills_page_cache)
+int working_copy_check_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+			    bool fills_page_cache)
 {
-	struct stage *stage = (struct stage *)handle;
+	struct working_copy *copy = (struct working_copy *)handle;
 	/* One who copies a known size asks for all of it at once, or for less in the last read. */
-	bool looks_final = offset ? size < stage->last_read_size : size % READ_BLOCK_SIZE != 0;
-	bool is_suspect = stage_may_expect_former_size(call->mount, handle);
+	bool looks_final = offset ? size < copy->last_read_size : size % READ_BLOCK_SIZE != 0;
+	bool is_suspect = working_copy_may_expect_former_size(call->mount, handle);
 
 	if (fills_page_cache) {
-		if (!inode_may_cache_pages(call->mount, handle->node, &stage->inode_user))
+		if (!inode_may_cache_pages(call->mount, handle->node, &copy->inode_user))
 			return error_set(
 				&call->err, EINVAL,
 				"the kernel may have the size or pages of another version, so this "
 				"descriptor cannot be mapped or spliced; open it again");
 		return 0;
 	}
-	stage->last_read_size = size;
+	copy->last_read_size = size;
 	if (!is_suspect || !looks_final || offset + size == handle->content.size)
 		return 0;
 	LOCKED(&call->mount->lock);
-	if (!former_sizes_include(call->mount, handle->node, stage->opened_at, offset + size))
+	if (!former_sizes_include(call->mount, handle->node, copy->opened_at, offset + size))
 		return 0;
 	return error_set(&call->err, ESTALE,
 			 "it changed between a reader's stat and open, so the copy would be cut or "
 			 "padded; copy from a snapshot");
 }
 
-uint64_t stage_size(struct handle *handle)
+uint64_t working_copy_size(struct handle *handle)
 {
 	LOCKED(&handle->lock);
 
 	return handle->content.size;
 }
 
-bool stages_set_mtime(struct mount *mount, struct open_file *file, struct timespec mtime)
+bool working_copies_set_mtime(struct mount *mount, struct open_file *file, struct timespec mtime)
 {
 	bool any = false;
 
-	for (struct stage *stage = file->stages; stage; stage = stage->next) {
-		if (!is_pending(stage))
+	for (struct working_copy *copy = file->working_copies; copy; copy = copy->next) {
+		if (!is_pending(copy))
 			continue;
-		stage->mtime = mtime;
-		publish(mount, stage, 0);
+		copy->mtime = mtime;
+		publish_staged_attrs(mount, copy, 0);
 		any = true;
 	}
 	return any;
 }
 
-int stages_commit(struct call *call, struct open_file *file)
+int working_copies_commit(struct call *call, struct open_file *file)
 {
 	int rc = 0;
 
-	for (struct stage *stage = file->stages; stage && rc == 0; stage = stage->next)
-		rc = settle(call, stage);
+	for (struct working_copy *copy = file->working_copies; copy && rc == 0; copy = copy->next)
+		rc = commit_staged(call, copy);
 	return rc;
 }

@@ -13,13 +13,13 @@ void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
 	call->caller = *fuse_req_ctx(req);
 	call->node = node_of(mount, id);
 	call->id = id;
-	call->scope = scope_retain(node_scope(call->node));
+	call->subtree = subtree_retain(node_subtree(call->node));
 	call_restart(call);
 }
 
 void call_restart(struct call *call)
 {
-	call->stamp = call->scope->stamp;
+	call->stamp = call->subtree->stamp;
 	call->moves = call->mount->moves;
 	call->err.code = 0;
 	call->err.message[0] = '\0';
@@ -27,7 +27,7 @@ void call_restart(struct call *call)
 
 void call_finish(struct call *call)
 {
-	scope_release(call->scope);
+	subtree_release(call->subtree);
 }
 
 /* The kernel sends an interrupt for any signal, and a shell's write must outlast a SIGCHLD. */
@@ -46,10 +46,10 @@ struct cancel call_cancel(struct call *call)
 
 int call_check_writable(struct call *call)
 {
-	if (call->scope->id.snapshot)
+	if (call->subtree->id.snapshot)
 		return error_set(&call->err, EROFS,
 				 "a snapshot is read-only; copy it out to change it");
-	if (store_is_read_only(call->scope->store))
+	if (store_is_read_only(call->subtree->store))
 		return error_set(&call->err, EROFS, "the store is mounted with -o ro");
 	return 0;
 }
@@ -62,7 +62,7 @@ void call_fill_refusal(struct call *call, const char *change)
 		return;
 	/* An open with O_CREAT comes to this when the collection goes from under it. */
 	if (ops->generated && S_ISDIR(ops->type) &&
-	    ops->stat(call, &(struct entry){.ops = ops}) == -ENOENT) {
+	    ops->stat(call, &(struct node_info){.ops = ops}) == -ENOENT) {
 		error_fill(&call->err, ENOENT, "the collection was removed");
 		return;
 	}
@@ -103,9 +103,9 @@ void call_log(struct call *call, const char *name)
 	node_path(call->mount, call->node, &path);
 	if (name)
 		buffer_printf(&path, "%s%s", path.size ? "/" : "", name);
-	if (call->scope->collection)
+	if (call->subtree->collection)
 		drop_live_prefix(&path);
-	failures_add(call->mount->failures, call->scope->id, buffer_span(&path), &call->err);
+	error_log_add(call->mount->error_log, call->subtree->id, buffer_span(&path), &call->err);
 }
 
 void call_reply(struct call *call, const char *name, int rc)

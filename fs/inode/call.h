@@ -9,8 +9,8 @@ struct call {
 	struct fuse_ctx caller; /* its pid is a thread's, and 0 if the daemon cannot see it */
 	struct node *node;	/* not to be touched after the reply */
 	fuse_ino_t id;		/* which of the node's inodes it came through */
-	struct scope *scope;
-	uint64_t stamp, moves; /* those of the scope and the mount when the call began */
+	struct subtree *subtree;
+	uint64_t stamp, moves; /* those of the subtree and the mount when the call began */
 	struct error err;
 };
 

@@ -59,7 +59,7 @@ static bool times_are_equal(struct timespec a, struct timespec b)
 	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-bool attrs_are_same_version(const struct attrs *a, const struct attrs *b)
+bool inode_is_same_version(const struct attrs *a, const struct attrs *b)
 {
 	return a->ino == b->ino && a->size == b->size && times_are_equal(a->mtime, b->mtime) &&
 	       times_are_equal(a->ctime, b->ctime);
@@ -74,14 +74,14 @@ static bool may_share(const struct inode_user *a, const struct inode_user *b)
 	if (a->kernel_size_is_doubtful || b->kernel_size_is_doubtful)
 		return false;
 	return a->access == O_RDONLY && b->access == O_RDONLY && a->reads_version &&
-	       b->reads_version && attrs_are_same_version(&a->version, &b->version);
+	       b->reads_version && inode_is_same_version(&a->version, &b->version);
 }
 
 /*
  * A thread that comes back to the inode that refused it has no name to look up: it is opening
  * /dev/fd/N or a bind mount. It is let in, and inode_may_cache_pages covers the rest.
  */
-static bool admit(const struct node *node, const struct inode_user *user)
+static bool may_join(const struct node *node, const struct inode_user *user)
 {
 	for (struct inode_user *other = users_of(node); other; other = other->next) {
 		if (other->id != user->id || may_share(user, other))
@@ -123,7 +123,7 @@ int inode_join(struct call *call, struct inode_user *user, int access, const str
 	};
 	pthread_mutex_lock(&mount->lock);
 	user->kernel_size_is_doubtful = version && kernel_size_may_exceed(call, version->size);
-	if (!admit(node, user)) {
+	if (!may_join(node, user)) {
 		pthread_mutex_unlock(&mount->lock);
 		return error_set(&call->err, ESTALE, "the file is in use at another version");
 	}
@@ -134,7 +134,8 @@ int inode_join(struct call *call, struct inode_user *user, int access, const str
 			       node->size == version->size;
 	/* A change since the load did not know that there was a reader. */
 	if (version && has_changed && node->state == NODE_NAMED)
-		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
+		name_invalidator_queue(mount->invalidator, node_id(mount, node->parent),
+				       node->name);
 	pthread_mutex_unlock(&mount->lock);
 
 	if (!version)
@@ -199,7 +200,7 @@ bool inode_may_cache_pages(struct mount *mount, const struct node *node,
 	for (const struct inode_user *other = users_of(node); other; other = other->next)
 		if (other != user && other->id == user->id && other->reads_version &&
 		    !(user->reads_version &&
-		      attrs_are_same_version(&user->version, &other->version)))
+		      inode_is_same_version(&user->version, &other->version)))
 			return false;
 	return true;
 }
@@ -221,7 +222,7 @@ static bool is_in_use(const struct node *node, fuse_ino_t id)
 
 bool inode_renew(struct mount *mount, struct node *node, const struct attrs *latest)
 {
-	if (node->ops->handle != &stage_handle)
+	if (node->ops->handle != &working_copy_handle)
 		return false;
 	fuse_ino_t id = node_id(mount, node);
 	bool is_contended = seconds_now() < *contended_until(mount, node);
@@ -229,7 +230,7 @@ bool inode_renew(struct mount *mount, struct node *node, const struct attrs *lat
 
 	for (const struct inode_user *user = users_of(node); user; user = user->next)
 		must_renew |= user->id == id && user->reads_version &&
-			      !attrs_are_same_version(&user->version, latest);
+			      !inode_is_same_version(&user->version, latest);
 	if (!must_renew)
 		return false;
 	/* Tags wrap round, and with every one in use an inode has to be shared. */

@@ -33,7 +33,7 @@ struct inode_user {
 };
 
 /* Whether nothing, not even the mode, changed between two sets of attributes of one file. */
-bool attrs_are_same_version(const struct attrs *a, const struct attrs *b);
+bool inode_is_same_version(const struct attrs *a, const struct attrs *b);
 
 /*
  * Adds a new handle to the call's inode, or fails with ESTALE. `version` is the one that the handle

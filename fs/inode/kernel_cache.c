@@ -15,31 +15,31 @@
 static _Thread_local const struct node *claimed[2];
 
 /* Live data has the store's numbers. Every other view has a range of its own above them. */
-static uint64_t inode_number(struct scope_id scope, enum view view, uint64_t ino)
+static uint64_t inode_number(struct subtree_id subtree, enum ino_range ino_range, uint64_t ino)
 {
 	const uint64_t high = (uint64_t)1 << 62;
 	const uint64_t range[] = {
-		view,
-		view == VIEW_SNAPSHOTS ? 0 : scope.snapshot,
-		view >= VIEW_LIVE ? scope.collection : 0,
+		ino_range,
+		ino_range == INO_RANGE_SNAPSHOTS ? 0 : subtree.snapshot,
+		ino_range >= INO_RANGE_LIVE ? subtree.collection : 0,
 	};
 
-	if (view == VIEW_DATA && !scope.snapshot)
+	if (ino_range == INO_RANGE_DATA && !subtree.snapshot)
 		return ino;
 	return high | ((XXH3_64bits(range, sizeof(range)) + ino) & (high - 1));
 }
 
-void cache_identify(const struct call *call, const struct entry *entry, struct stat *st)
+void kernel_cache_identify(const struct call *call, const struct node_info *entry, struct stat *st)
 {
-	st->st_ino = inode_number(call->scope->id, entry->ops->view, entry->attrs.ino);
+	st->st_ino = inode_number(call->subtree->id, entry->ops->ino_range, entry->attrs.ino);
 	st->st_mode = entry->ops->type;
 }
 
-static void fill_stat(const struct call *call, const struct entry *entry, struct stat *st)
+static void fill_stat(const struct call *call, const struct node_info *entry, struct stat *st)
 {
 	const struct attrs *attrs = &entry->attrs;
 
-	cache_identify(call, entry, st);
+	kernel_cache_identify(call, entry, st);
 	st->st_mode |= attrs->mode;
 	st->st_uid = attrs->uid;
 	st->st_gid = attrs->gid;
@@ -72,7 +72,7 @@ static int notify(struct mount *mount, fuse_ino_t id)
 }
 
 /* Under the mount's lock. */
-static void describe(struct call *call, struct node *node, fuse_ino_t id, struct entry entry,
+static void describe(struct call *call, struct node *node, fuse_ino_t id, struct node_info entry,
 		     struct fuse_entry_param *param)
 {
 	struct mount *mount = call->mount;
@@ -85,17 +85,17 @@ static void describe(struct call *call, struct node *node, fuse_ino_t id, struct
 	*param = (struct fuse_entry_param){.ino = id};
 	fill_stat(call, &entry, &param->attr);
 	/* Each step into a snapshot is checked against the live tree, and for its own caller. */
-	if (call->scope->id.snapshot && mount->options->allow_other &&
+	if (call->subtree->id.snapshot && mount->options->allow_other &&
 	    call->node->ops != &records_ops)
 		cache &= ~CACHE_NAME;
 	/* A change since the call began may have found nothing yet to invalidate. */
-	if (call->scope->stamp != call->stamp || node->state != NODE_NAMED ||
-	    (entry.ops->type == S_IFREG && file_is_staged(node)) ||
+	if (call->subtree->stamp != call->stamp || node->state != NODE_NAMED ||
+	    (entry.ops->type == S_IFREG && node_has_staged_changes(node)) ||
 	    !inode_is_cacheable(mount, node, id))
 		cache = 0;
 	if (id == node_id(mount, node))
 		node->size = (uint32_t)param->attr.st_size;
-	if (entry.ops->handle == &stage_handle)
+	if (entry.ops->handle == &working_copy_handle)
 		inode_note_size(mount, id, entry.attrs.size);
 	param->generation = node->generation;
 	param->attr.st_nlink = has_link(node);
@@ -106,22 +106,22 @@ static void describe(struct call *call, struct node *node, fuse_ino_t id, struct
 	node->setgid = entry.attrs.mode & S_ISGID;
 }
 
-void cache_describe_inode(struct call *call, struct node *node, fuse_ino_t id,
-			  const struct entry *entry, struct fuse_entry_param *param)
+void kernel_cache_describe_inode(struct call *call, struct node *node, fuse_ino_t id,
+				 const struct node_info *entry, struct fuse_entry_param *param)
 {
 	LOCKED(&call->mount->lock);
 
 	describe(call, node, id, *entry, param);
 }
 
-void cache_describe(struct call *call, struct node *node, const struct entry *entry,
-		    struct fuse_entry_param *param)
+void kernel_cache_describe(struct call *call, struct node *node, const struct node_info *entry,
+			   struct fuse_entry_param *param)
 {
 	struct mount *mount = call->mount;
 	fuse_ino_t abandoned = 0;
 
 	if (node == call->node) {
-		cache_describe_inode(call, node, call->id, entry, param);
+		kernel_cache_describe_inode(call, node, call->id, entry, param);
 		return;
 	}
 	pthread_mutex_lock(&mount->lock);
@@ -130,53 +130,55 @@ void cache_describe(struct call *call, struct node *node, const struct entry *en
 	if (inode_renew(mount, node, &entry->attrs) && node->cached) {
 		abandoned = before;
 		node->cached = false;
-		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
+		name_invalidator_queue(mount->invalidator, node_id(mount, node->parent),
+				       node->name);
 	}
 	describe(call, node, node_id(mount, node), *entry, param);
 	pthread_mutex_unlock(&mount->lock);
 	notify(mount, abandoned);
 }
 
-void cache_invalidate(struct mount *mount, struct node *node)
+void kernel_cache_invalidate(struct mount *mount, struct node *node)
 {
 	pthread_mutex_lock(&mount->lock);
-	scope_restamp(mount, node_scope(node));
+	subtree_note_change(mount, node_subtree(node));
 	fuse_ino_t id = uncache(mount, node);
 	pthread_mutex_unlock(&mount->lock);
 	notify(mount, id);
 }
 
-void cache_invalidate_content(struct mount *mount, struct node *node)
+void kernel_cache_invalidate_content(struct mount *mount, struct node *node)
 {
-	cache_invalidate(mount, node);
+	kernel_cache_invalidate(mount, node);
 	LOCKED(&mount->lock);
 	if (node->state == NODE_NAMED && inode_has_readers(node))
-		expiry_add(mount->expiry, node_id(mount, node->parent), node->name);
+		name_invalidator_queue(mount->invalidator, node_id(mount, node->parent),
+				       node->name);
 }
 
-static struct node *fixed_entry(const struct scope *scope, const char *name)
+static struct node *collection_child(const struct subtree *subtree, const char *name)
 {
-	return scope && scope->node ? node_child(scope->node, name) : NULL;
+	return subtree && subtree->node ? node_child(subtree->node, name) : NULL;
 }
 
-void cache_invalidate_records(struct call *call)
+void kernel_cache_invalidate_records(struct call *call)
 {
 	pthread_mutex_lock(&call->mount->lock);
-	scope_restamp(call->mount, call->scope);
-	fuse_ino_t id = uncache(call->mount, fixed_entry(call->scope, "records"));
+	subtree_note_change(call->mount, call->subtree);
+	fuse_ino_t id = uncache(call->mount, collection_child(call->subtree, "records"));
 	pthread_mutex_unlock(&call->mount->lock);
 	notify(call->mount, id);
 }
 
-void cache_invalidate_live(struct call *call)
+void kernel_cache_invalidate_live(struct call *call)
 {
 	struct mount *mount = call->mount;
 	fuse_ino_t ids[LIVE_ENTRIES_MAX];
 	size_t count = 0;
 
 	pthread_mutex_lock(&mount->lock);
-	scope_restamp(mount, call->scope);
-	struct node *live = fixed_entry(call->scope, ".live");
+	subtree_note_change(mount, call->subtree);
+	struct node *live = collection_child(call->subtree, ".live");
 	ids[count++] = uncache(mount, live);
 	for (struct node *node = live ? live->children : NULL; node && count < COUNT_OF(ids);
 	     node = node->hh.next)
@@ -202,23 +204,23 @@ static struct stale find_stale(struct mount *mount, const struct change *change,
 {
 	LOCKED(&mount->lock);
 	struct stale stale = {0};
-	struct scope *scope;
+	struct subtree *subtree;
 
-	HASH_FIND(hh, mount->collections, &change->collection, sizeof(uint64_t), scope);
-	if (!scope)
+	HASH_FIND(hh, mount->collections, &change->collection, sizeof(uint64_t), subtree);
+	if (!subtree)
 		return stale;
-	scope_restamp(mount, scope);
+	subtree_note_change(mount, subtree);
 	if (change->kind == CHANGE_SETTINGS) {
-		struct node *settings = fixed_entry(scope, "config.json");
+		struct node *settings = collection_child(subtree, "config.json");
 
-		file_note_change(settings);
+		node_note_change(settings);
 		stale.file_attrs = uncache(mount, settings);
 		if (settings != claimed[0] && inode_has_readers(settings))
-			expiry_add_awaited(mount->expiry, node_id(mount, scope->node),
+			expiry_add_awaited(mount->invalidator, node_id(mount, subtree->node),
 					   settings->name);
 		return stale;
 	}
-	struct node *records = fixed_entry(scope, "records");
+	struct node *records = collection_child(subtree, "records");
 	if (!records)
 		return stale;
 	stale.directory = node_id(mount, records);
@@ -227,20 +229,20 @@ static struct stale find_stale(struct mount *mount, const struct change *change,
 	struct node *node = node_child(records, name);
 	if (!node || node == claimed[0] || node == claimed[1])
 		return stale;
-	file_note_change(node);
-	if (file_is_draft(node))
+	node_note_change(node);
+	if (node_is_provisional(node))
 		return stale;
 	stale.file_attrs = uncache(mount, node);
 	if (change->kind == CHANGE_REMOVED && node->ino == change->ino) {
 		node_detach(mount, node, NODE_REMOVED);
 		stale.name = true;
 	} else if (inode_has_readers(node)) {
-		expiry_add_awaited(mount->expiry, stale.directory, node->name);
+		expiry_add_awaited(mount->invalidator, stale.directory, node->name);
 	}
 	return stale;
 }
 
-void cache_note_change(struct mount *mount, const struct change *change)
+void kernel_cache_note_change(struct mount *mount, const struct change *change)
 {
 	char name[NAME_SIZE];
 
@@ -252,5 +254,5 @@ void cache_note_change(struct mount *mount, const struct change *change)
 	if (notify(mount, stale.file_attrs) == -ENOENT && stale.directory)
 		stale.name = true;
 	if (stale.name)
-		expiry_add(mount->expiry, stale.directory, name);
+		name_invalidator_queue(mount->invalidator, stale.directory, name);
 }

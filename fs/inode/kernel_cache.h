@@ -11,24 +11,25 @@
 #include "fs/inode/call.h"
 
 /* Fills in the type and the inode number alone, for the call's node or a child of it. */
-void cache_identify(const struct call *call, const struct entry *entry, struct stat *st);
+void kernel_cache_identify(const struct call *call, const struct node_info *entry, struct stat *st);
 /* Fills in a reply about `node`, which is the call's node or a child of it. */
-void cache_describe(struct call *call, struct node *node, const struct entry *entry,
-		    struct fuse_entry_param *param);
+void kernel_cache_describe(struct call *call, struct node *node, const struct node_info *entry,
+			   struct fuse_entry_param *param);
 /* The same for the reply that creates a file, which must name the inode of its new handle. */
-void cache_describe_inode(struct call *call, struct node *node, fuse_ino_t id,
-			  const struct entry *entry, struct fuse_entry_param *param);
+void kernel_cache_describe_inode(struct call *call, struct node *node, fuse_ino_t id,
+				 const struct node_info *entry, struct fuse_entry_param *param);
 
 /* The attributes of a node changed in a way that the kernel cannot know. */
-void cache_invalidate(struct mount *mount, struct node *node);
+void kernel_cache_invalidate(struct mount *mount, struct node *node);
 /* The same, and its content changed too: its name must not lead to a reader's old version. */
-void cache_invalidate_content(struct mount *mount, struct node *node);
+void kernel_cache_invalidate_content(struct mount *mount, struct node *node);
 /* Something changed in the call's collection that may have moved the time of records/. */
-void cache_invalidate_records(struct call *call);
+void kernel_cache_invalidate_records(struct call *call);
 /* The owner or mode of the call's collection or of its records/ changed, and so those in .live/. */
-void cache_invalidate_live(struct call *call);
+void kernel_cache_invalidate_live(struct call *call);
 
-/* Names up to two nodes that this thread is changing itself, for cache_note_change to skip. */
+/* Names up to two nodes that this thread is changing itself, for kernel_cache_note_change to skip.
+ */
 void cache_claim(const struct node *first, const struct node *second);
 /* For store_options.changed. */
-void cache_note_change(struct mount *mount, const struct change *change);
+void kernel_cache_note_change(struct mount *mount, const struct change *change);

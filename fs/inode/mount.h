@@ -1,10 +1,10 @@
 /*
  * The state of one mount.
  *
- * Lock order: a handle's lock; the `busy` of an open file, or a request's lock; a scope's folder
- * lock; then the mount's lock or that of one of its parts. Nothing that calls the store, reads
- * /proc or waits for the kernel runs under the mount's lock, so a slow call delays only those who
- * use the same file.
+ * Lock order: a handle's lock; the `change_lock` of an open file, or a request's lock; a subtree's
+ * folder lock; then the mount's lock or that of one of its parts. Nothing that calls the store,
+ * reads /proc or waits for the kernel runs under the mount's lock, so a slow call delays only those
+ * who use the same file.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ struct reported_size {
 
 struct mount {
 	const struct fs_options *options;
-	struct store *store; /* the live one; a call finds its own in its scope */
+	struct store *store; /* the live one; a call finds its own in its subtree */
 	struct watcher watcher;
 	struct fuse_session *session;
 	uid_t uid; /* of whoever mounted */
@@ -31,12 +31,12 @@ struct mount {
 
 	pthread_mutex_t lock; /* guards the tree and these lists */
 	struct node *root;
-	struct node *orphans;	   /* nodes without a name, which the kernel has yet to forget */
-	struct scope *collections; /* those of the live store that have a node, by inode number */
+	struct node *orphans;	     /* nodes without a name, which the kernel has yet to forget */
+	struct subtree *collections; /* those of the live store that have a node, by inode number */
 	struct handle *handles;
-	struct open_file *drafts;
-	struct pieces *pieces;
-	struct watch *watches;
+	struct open_file *provisional_files;
+	struct suspended_write *suspended;
+	struct poller *pollers;
 	struct former_sizes *former_sizes;
 	time_t contended_until[1024]; /* by the hash of a name; see inode_versions.h */
 	struct reported_size
@@ -46,12 +46,12 @@ struct mount {
 	atomic_uint_fast64_t moves;  /* counts the nodes that lost or changed their name */
 	atomic_size_t held;	     /* bytes in open handles */
 
-	struct failures *failures;
-	struct hidden *hidden;
-	struct requests *requests;
-	struct answers *answers;
-	struct expiry *expiry;
-	struct locks *locks;
+	struct error_log *error_log;
+	struct hidden_entries *hidden;
+	struct pending_queries *pending_queries;
+	struct answer_cache *answers;
+	struct name_invalidator *invalidator;
+	struct posix_locks *locks;
 };
 
 static inline pthread_mutex_t *mutex_lock(pthread_mutex_t *mutex)

@@ -14,7 +14,7 @@ struct stale_name {
 	char name[];
 };
 
-struct expiry {
+struct name_invalidator {
 	struct fuse_session *session;
 	pthread_t thread;
 	pthread_mutex_t lock;
@@ -24,80 +24,82 @@ struct expiry {
 	bool stopping, notifying;
 };
 
-static struct stale_name *take(struct expiry *expiry)
+static struct stale_name *take(struct name_invalidator *invalidator)
 {
-	LOCKED(&expiry->lock);
+	LOCKED(&invalidator->lock);
 
-	expiry->done += expiry->notifying;
-	pthread_cond_broadcast(&expiry->progressed);
-	expiry->notifying = false;
-	while (!expiry->queue && !expiry->stopping)
-		pthread_cond_wait(&expiry->changed, &expiry->lock);
-	if (expiry->stopping)
+	invalidator->done += invalidator->notifying;
+	pthread_cond_broadcast(&invalidator->progressed);
+	invalidator->notifying = false;
+	while (!invalidator->queue && !invalidator->stopping)
+		pthread_cond_wait(&invalidator->changed, &invalidator->lock);
+	if (invalidator->stopping)
 		return NULL;
-	struct stale_name *stale = expiry->queue;
-	DL_DELETE(expiry->queue, stale);
-	expiry->notifying = true;
+	struct stale_name *stale = invalidator->queue;
+	DL_DELETE(invalidator->queue, stale);
+	invalidator->notifying = true;
 	return stale;
 }
 
 static void *run(void *context)
 {
-	struct expiry *expiry = context;
+	struct name_invalidator *invalidator = context;
 
-	for (struct stale_name *stale; (stale = take(expiry)); free(stale))
-		fuse_lowlevel_notify_inval_entry(expiry->session, stale->parent, stale->name,
+	for (struct stale_name *stale; (stale = take(invalidator)); free(stale))
+		fuse_lowlevel_notify_inval_entry(invalidator->session, stale->parent, stale->name,
 						 strlen(stale->name));
 	return NULL;
 }
 
-int expiry_create(struct fuse_session *session, struct expiry **out, struct error *err)
+int name_invalidator_create(struct fuse_session *session, struct name_invalidator **out,
+			    struct error *err)
 {
-	struct expiry *expiry = calloc(1, sizeof(*expiry));
+	struct name_invalidator *invalidator = calloc(1, sizeof(*invalidator));
 
-	if (!expiry)
+	if (!invalidator)
 		return error_nomem(err);
-	expiry->session = session;
-	pthread_mutex_init(&expiry->lock, NULL);
-	pthread_cond_init(&expiry->changed, NULL);
-	pthread_cond_init(&expiry->progressed, NULL);
-	errno = pthread_create(&expiry->thread, NULL, run, expiry);
+	invalidator->session = session;
+	pthread_mutex_init(&invalidator->lock, NULL);
+	pthread_cond_init(&invalidator->changed, NULL);
+	pthread_cond_init(&invalidator->progressed, NULL);
+	errno = pthread_create(&invalidator->thread, NULL, run, invalidator);
 	if (errno) {
 		int rc = error_errno(err, "cannot start a thread");
 
-		free(expiry);
+		free(invalidator);
 		return rc;
 	}
-	*out = expiry;
+	*out = invalidator;
 	return 0;
 }
 
-bool expiry_stop(struct expiry *expiry)
+bool name_invalidator_stop(struct name_invalidator *invalidator)
 {
-	LOCKED(&expiry->lock);
+	LOCKED(&invalidator->lock);
 
-	expiry->stopping = true;
-	pthread_cond_signal(&expiry->changed);
-	return !expiry->notifying;
+	invalidator->stopping = true;
+	pthread_cond_signal(&invalidator->changed);
+	return !invalidator->notifying;
 }
 
-void expiry_destroy(struct expiry *expiry)
+void name_invalidator_destroy(struct name_invalidator *invalidator)
 {
-	if (!expiry)
+	if (!invalidator)
 		return;
-	expiry_stop(expiry);
-	pthread_join(expiry->thread, NULL);
-	for (struct stale_name *stale = expiry->queue, *next; stale; stale = next) {
+	name_invalidator_stop(invalidator);
+	pthread_join(invalidator->thread, NULL);
+	for (struct stale_name *stale = invalidator->queue, *next; stale; stale = next) {
 		next = stale->next;
 		free(stale);
 	}
-	pthread_cond_destroy(&expiry->changed);
-	pthread_cond_destroy(&expiry->progressed);
-	pthread_mutex_destroy(&expiry->lock);
-	free(expiry);
+	pthread_cond_destroy(&invalidator->changed);
+	pthread_cond_destroy(&invalidator->progressed);
+	pthread_mutex_destroy(&invalidator->lock);
+	free(invalidator);
 }
 
-void expiry_add(struct expiry *expiry, fuse_ino_t parent, const char *name)
+void name_invalidator_queue(struct name_invalidator *invalidator, fuse_ino_t parent,
+			    const char *name)
 {
 	size_t size = strlen(name) + 1;
 	struct stale_name *stale = malloc(sizeof(*stale) + size);
@@ -107,30 +109,30 @@ void expiry_add(struct expiry *expiry, fuse_ino_t parent, const char *name)
 	stale->parent = parent;
 	memcpy(stale->name, name, size);
 
-	LOCKED(&expiry->lock);
-	DL_APPEND(expiry->queue, stale);
-	expiry->added++;
-	pthread_cond_signal(&expiry->changed);
+	LOCKED(&invalidator->lock);
+	DL_APPEND(invalidator->queue, stale);
+	invalidator->added++;
+	pthread_cond_signal(&invalidator->changed);
 }
 
-void expiry_add_awaited(struct expiry *expiry, fuse_ino_t parent, const char *name)
+void expiry_add_awaited(struct name_invalidator *invalidator, fuse_ino_t parent, const char *name)
 {
-	expiry_add(expiry, parent, name);
-	LOCKED(&expiry->lock);
-	awaited = expiry->added;
+	name_invalidator_queue(invalidator, parent, name);
+	LOCKED(&invalidator->lock);
+	awaited = invalidator->added;
 }
 
-void expiry_wait(struct expiry *expiry)
+void expiry_wait(struct name_invalidator *invalidator)
 {
 	if (!awaited)
 		return;
 	struct timespec until =
 		time_from_nanoseconds(clock_nanoseconds(CLOCK_MONOTONIC) + WAIT_NANOSECONDS);
-	LOCKED(&expiry->lock);
+	LOCKED(&invalidator->lock);
 	int rc = 0;
 
-	while (rc == 0 && expiry->done < awaited && !expiry->stopping)
-		rc = pthread_cond_clockwait(&expiry->progressed, &expiry->lock, CLOCK_MONOTONIC,
-					    &until);
+	while (rc == 0 && invalidator->done < awaited && !invalidator->stopping)
+		rc = pthread_cond_clockwait(&invalidator->progressed, &invalidator->lock,
+					    CLOCK_MONOTONIC, &until);
 	awaited = 0;
 }

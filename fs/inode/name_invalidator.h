@@ -6,17 +6,19 @@
 
 #include "fs/inode/mount.h"
 
-int expiry_create(struct fuse_session *session, struct expiry **out, struct error *err);
+int name_invalidator_create(struct fuse_session *session, struct name_invalidator **out,
+			    struct error *err);
 /*
  * Returns whether the thread has stopped calling the kernel for good. Until it has, requests must
  * be answered, for it may be waiting for one.
  */
-bool expiry_stop(struct expiry *expiry);
-void expiry_destroy(struct expiry *expiry);
+bool name_invalidator_stop(struct name_invalidator *invalidator);
+void name_invalidator_destroy(struct name_invalidator *invalidator);
 
 /* Does nothing without memory: a stale name still corrects itself at its next use. */
-void expiry_add(struct expiry *expiry, fuse_ino_t parent, const char *name);
+void name_invalidator_queue(struct name_invalidator *invalidator, fuse_ino_t parent,
+			    const char *name);
 /* The same, and this thread's next expiry_wait waits for it. */
-void expiry_add_awaited(struct expiry *expiry, fuse_ino_t parent, const char *name);
+void expiry_add_awaited(struct name_invalidator *invalidator, fuse_ino_t parent, const char *name);
 /* Call it before a reply. It gives up after a while, in case the caller holds the directory. */
-void expiry_wait(struct expiry *expiry);
+void expiry_wait(struct name_invalidator *invalidator);

@@ -36,14 +36,15 @@ struct node *node_child(const struct node *parent, const char *name)
 	return child;
 }
 
-struct scope *node_scope(const struct node *node)
+struct subtree *node_subtree(const struct node *node)
 {
-	while (!node->scope)
+	while (!node->subtree)
 		node = node->parent;
-	return node->scope;
+	return node->subtree;
 }
 
-static struct node *node_create(struct mount *mount, const char *name, const struct entry *entry)
+static struct node *node_create(struct mount *mount, const char *name,
+				const struct node_info *entry)
 {
 	struct node *node = calloc(1, sizeof(*node));
 
@@ -65,39 +66,39 @@ static void node_destroy(struct node *node)
 {
 	if (!node)
 		return;
-	scope_release(node->scope);
+	subtree_release(node->subtree);
 	free(node->name);
 	free(node);
 }
 
-static bool is_live_collection(const struct scope *scope)
+static bool is_live_collection(const struct subtree *subtree)
 {
-	return scope->collection && !scope->id.snapshot;
+	return subtree->collection && !subtree->id.snapshot;
 }
 
-static void unregister_scope(struct mount *mount, struct node *node)
+static void unregister_subtree(struct mount *mount, struct node *node)
 {
-	struct scope *scope = node->scope;
+	struct subtree *subtree = node->subtree;
 
-	if (!scope || !scope->node)
+	if (!subtree || !subtree->node)
 		return;
-	if (is_live_collection(scope))
-		HASH_DEL(mount->collections, scope);
-	scope->node = NULL;
+	if (is_live_collection(subtree))
+		HASH_DEL(mount->collections, subtree);
+	subtree->node = NULL;
 }
 
-static bool register_scope(struct mount *mount, struct node *node)
+static bool register_subtree(struct mount *mount, struct node *node)
 {
-	struct scope *scope = node->scope;
+	struct subtree *subtree = node->subtree;
 
-	if (!scope)
+	if (!subtree)
 		return true;
-	if (is_live_collection(scope)) {
-		HASH_ADD(hh, mount->collections, id.collection, sizeof(uint64_t), scope);
-		if (!scope->hh.tbl)
+	if (is_live_collection(subtree)) {
+		HASH_ADD(hh, mount->collections, id.collection, sizeof(uint64_t), subtree);
+		if (!subtree->hh.tbl)
 			return false;
 	}
-	scope->node = node;
+	subtree->node = node;
 	return true;
 }
 
@@ -109,7 +110,7 @@ static bool add_child(struct node *node)
 
 static void add_orphan(struct mount *mount, struct node *node, enum node_state state)
 {
-	unregister_scope(mount, node);
+	unregister_subtree(mount, node);
 	node->state = state;
 	node->hh.prev = NULL;
 	node->hh.next = mount->orphans;
@@ -119,7 +120,7 @@ static void add_orphan(struct mount *mount, struct node *node, enum node_state s
 }
 
 /* Takes a node out of its parent, or out of the orphans. */
-static void unhook(struct mount *mount, struct node *node)
+static void unlink_node(struct mount *mount, struct node *node)
 {
 	struct node *prev = node->hh.prev;
 	struct node *next = node->hh.next;
@@ -141,20 +142,20 @@ void node_detach(struct mount *mount, struct node *node, enum node_state state)
 	if (!node || node->state != NODE_NAMED)
 		return;
 	former_sizes_note_removal(mount, node);
-	unhook(mount, node);
+	unlink_node(mount, node);
 	add_orphan(mount, node, state);
-	scope_restamp(mount, node_scope(node->parent));
+	subtree_note_change(mount, node_subtree(node->parent));
 	mount->moves++;
 }
 
 /* A reference to the child that stands for `entry`, or NULL. */
-static struct node *reuse(struct call *call, const char *name, const struct entry *entry)
+static struct node *reuse(struct call *call, const char *name, const struct node_info *entry)
 {
 	struct node *node = node_child(call->node, name);
 
 	if (!node || node->ops != entry->ops)
 		return NULL;
-	if (node->ino != entry->attrs.ino && !file_is_draft(node))
+	if (node->ino != entry->attrs.ino && !node_is_provisional(node))
 		return NULL;
 	node->refs++;
 	return node;
@@ -164,18 +165,19 @@ static struct node *reuse(struct call *call, const char *name, const struct entr
  * The kernel forgets nodes only when the whole machine is short of memory. So past a limit, each
  * new file in a directory makes it forget the one that has been there longest.
  */
-static void make_room(struct mount *mount, const struct node *added)
+static void evict_oldest_if_full(struct mount *mount, const struct node *added)
 {
 	const struct node_ops *ops = added->ops;
 	struct node *oldest = added->parent->children;
 
 	if (HASH_COUNT(oldest) <= (ops->cache & CACHE_NAME ? CACHED_FILES_MAX : UNCACHED_FILES_MAX))
 		return;
-	unhook(mount, oldest);
+	unlink_node(mount, oldest);
 	if (!add_child(oldest))
 		add_orphan(mount, oldest, NODE_REMOVED);
 	if (oldest->ops->type == S_IFREG && !oldest->file)
-		expiry_add(mount->expiry, node_id(mount, oldest->parent), oldest->name);
+		name_invalidator_queue(mount->invalidator, node_id(mount, oldest->parent),
+				       oldest->name);
 }
 
 bool node_is_full(struct mount *mount, const struct node *directory)
@@ -186,7 +188,7 @@ bool node_is_full(struct mount *mount, const struct node *directory)
 }
 
 /* Sets *out to `node`, unless another thread has just added one that will do. */
-static int insert(struct call *call, struct node *node, const struct entry *entry, bool fresh,
+static int insert(struct call *call, struct node *node, const struct node_info *entry, bool fresh,
 		  struct node **out)
 {
 	struct mount *mount = call->mount;
@@ -201,17 +203,17 @@ static int insert(struct call *call, struct node *node, const struct entry *entr
 	node_detach(mount, old, NODE_REPLACED);
 
 	node->parent = call->node;
-	if (!register_scope(mount, node) || !add_child(node)) {
-		unregister_scope(mount, node);
+	if (!register_subtree(mount, node) || !add_child(node)) {
+		unregister_subtree(mount, node);
 		return error_nomem(&call->err);
 	}
 	node->parent->refs++;
-	make_room(mount, node);
+	evict_oldest_if_full(mount, node);
 	*out = node;
 	return 0;
 }
 
-int node_attach(struct call *call, const char *name, const struct entry *entry, bool fresh,
+int node_attach(struct call *call, const char *name, const struct node_info *entry, bool fresh,
 		struct node **out)
 {
 	if (!fresh) {
@@ -225,8 +227,8 @@ int node_attach(struct call *call, const char *name, const struct entry *entry, 
 		return error_nomem(&call->err);
 
 	int rc = 0;
-	if (entry->ops->create_scope)
-		rc = entry->ops->create_scope(call, name, entry->attrs.ino, &node->scope);
+	if (entry->ops->create_subtree)
+		rc = entry->ops->create_subtree(call, name, entry->attrs.ino, &node->subtree);
 	if (rc == 0)
 		rc = insert(call, node, entry, fresh, out);
 	if (rc < 0 || *out != node)
@@ -252,8 +254,8 @@ static bool drop(struct mount *mount, struct node *node, uint64_t count)
 	node->refs -= count;
 	if (node->refs)
 		return false;
-	unhook(mount, node);
-	unregister_scope(mount, node);
+	unlink_node(mount, node);
+	unregister_subtree(mount, node);
 	return true;
 }
 
@@ -284,7 +286,7 @@ void node_move(struct mount *mount, struct node *node, struct node *parent, cons
 	struct node *replaced = node_child(parent, name);
 	if (replaced != node)
 		node_detach(mount, replaced, NODE_REPLACED);
-	unhook(mount, node);
+	unlink_node(mount, node);
 	node->parent = parent;
 	node->state = NODE_NAMED;
 	parent->refs++;
@@ -295,9 +297,9 @@ void node_move(struct mount *mount, struct node *node, struct node *parent, cons
 	/* Without memory the node goes stale, and the kernel looks the name up again. */
 	if (!copy || !add_child(node))
 		add_orphan(mount, node, NODE_REMOVED);
-	scope_restamp(mount, node_scope(old_parent));
-	scope_restamp(mount, node_scope(parent));
-	file_note_change(node);
+	subtree_note_change(mount, node_subtree(old_parent));
+	subtree_note_change(mount, node_subtree(parent));
+	node_note_change(node);
 	mount->moves++;
 	pthread_mutex_unlock(&mount->lock);
 	node_release(mount, old_parent, 1);
@@ -340,12 +342,12 @@ void node_path(struct mount *mount, const struct node *node, struct buffer *out)
 
 int nodes_init(struct mount *mount, struct error *err)
 {
-	struct entry entry = {.ops = &root_ops, .attrs.ino = STORE_ROOT};
+	struct node_info entry = {.ops = &root_ops, .attrs.ino = STORE_ROOT};
 
 	mount->root = node_create(mount, "", &entry);
 	if (!mount->root)
 		return error_nomem(err);
-	return scope_create_root(mount, &mount->root->scope, err);
+	return subtree_create_root(mount, &mount->root->subtree, err);
 }
 
 static void orphan_children(struct mount *mount, struct node *parent)
@@ -353,7 +355,7 @@ static void orphan_children(struct mount *mount, struct node *parent)
 	while (parent->children) {
 		struct node *child = parent->children;
 
-		unhook(mount, child);
+		unlink_node(mount, child);
 		add_orphan(mount, child, NODE_REMOVED);
 	}
 }
@@ -367,7 +369,7 @@ void nodes_finish(struct mount *mount)
 	while (mount->orphans) {
 		struct node *node = mount->orphans;
 
-		unhook(mount, node);
+		unlink_node(mount, node);
 		orphan_children(mount, node);
 		pthread_mutex_unlock(&mount->lock);
 		node_destroy(node);

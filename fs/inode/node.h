@@ -22,9 +22,9 @@ struct node {
 	const struct node_ops *_Atomic ops;
 	struct node *parent, *children;
 	char *name;
-	struct scope *scope;	/* if it heads one */
-	struct open_file *file; /* while it is a data file in use */
-	_Atomic uint64_t ino;	/* within its view */
+	struct subtree *subtree; /* if it heads one */
+	struct open_file *file;	 /* while it is a data file in use */
+	_Atomic uint64_t ino;	 /* within its view */
 	uint64_t refs;
 	uint32_t generation;
 	uint32_t size;		 /* as last reported, or 0 if the kernel may have another */
@@ -50,7 +50,7 @@ fuse_ino_t node_id(const struct mount *mount, const struct node *node);
  * there if that is the same file and `fresh` is false. EAGAIN if a rename or a removal has
  * overtaken the call, so that `entry` may be out of date.
  */
-int node_attach(struct call *call, const char *name, const struct entry *entry, bool fresh,
+int node_attach(struct call *call, const char *name, const struct node_info *entry, bool fresh,
 		struct node **out);
 /* A reference to a child, or NULL. */
 struct node *node_find(struct mount *mount, struct node *parent, const char *name);
@@ -72,7 +72,7 @@ void node_path(struct mount *mount, const struct node *node, struct buffer *out)
 
 struct node *node_child(const struct node *parent, const char *name);
 void node_detach(struct mount *mount, struct node *node, enum node_state state);
-struct scope *node_scope(const struct node *node);
+struct subtree *node_subtree(const struct node *node);
 /* Appends the path from `top`, which is the node or an ancestor. */
 void node_path_from(const struct node *top, const struct node *node, struct buffer *out);
 

@@ -7,22 +7,22 @@
 
 struct call;
 struct handle_ops;
-struct page;
-struct scope;
+struct readdir_reply;
+struct subtree;
 
 /* Each link NAME of a collection points to LIVE_PREFIX NAME. */
 #define LIVE_PREFIX ".live/"
 
 /* A set of inode numbers. Views keep st_ino unique where one thing is shown in several places. */
-enum view {
-	VIEW_DATA,
-	VIEW_DOCUMENTS,
-	VIEW_SNAPSHOTS,
+enum ino_range {
+	INO_RANGE_DATA,
+	INO_RANGE_DOCUMENTS,
+	INO_RANGE_SNAPSHOTS,
 	/* These are numbered within their collection. */
-	VIEW_LIVE,
-	VIEW_LOG,
-	VIEW_SEARCH,
-	VIEW_SIMILAR,
+	INO_RANGE_LIVE,
+	INO_RANGE_LOG,
+	INO_RANGE_SEARCH,
+	INO_RANGE_SIMILAR,
 };
 
 /* What the kernel may remember, because it hears of every change. */
@@ -33,7 +33,7 @@ enum {
 };
 
 /* What a name in a directory stands for. */
-struct entry {
+struct node_info {
 	const struct node_ops *ops;
 	struct attrs attrs;
 	unsigned uncached; /* what the kernel may not remember this time, whatever the kind says */
@@ -42,7 +42,7 @@ struct entry {
 /* Each operation acts on the call's node, and leaves its failure in the call. */
 struct node_ops {
 	mode_t type;
-	enum view view;
+	enum ino_range ino_range;
 	unsigned cache;
 	bool generated;	   /* not the user's data: changing it is EACCES rather than EPERM */
 	bool has_metadata; /* as extended attributes */
@@ -50,21 +50,22 @@ struct node_ops {
 	enum kind kind; /* for what the store holds */
 	enum area area; /* for a directory of files: the one that they are in */
 
-	/* For a node that heads a scope of its own. The call is on its parent. */
-	int (*create_scope)(struct call *call, const char *name, uint64_t ino, struct scope **out);
+	/* For a node that heads a subtree of its own. The call is on its parent. */
+	int (*create_subtree)(struct call *call, const char *name, uint64_t ino,
+			      struct subtree **out);
 
-	int (*stat)(struct call *call, struct entry *entry);
+	int (*stat)(struct call *call, struct node_info *entry);
 	/* Sets those named by `which`, as in store.h. */
 	int (*set_attrs)(struct call *call, unsigned which, const struct attrs *attrs);
 
-	int (*lookup)(struct call *call, const char *name, struct entry *entry);
-	int (*list)(struct call *call, struct page *page);
+	int (*lookup)(struct call *call, const char *name, struct node_info *entry);
+	int (*list)(struct call *call, struct readdir_reply *reply);
 	/* These three get the new mode and owner in `entry`, and fill in the rest. */
-	int (*mkdir)(struct call *call, const char *name, struct entry *entry);
+	int (*mkdir)(struct call *call, const char *name, struct node_info *entry);
 	int (*symlink)(struct call *call, const char *name, const char *target,
-		       struct entry *entry);
-	/* Returns 1 if the file is a draft, which the store does not have yet. */
-	int (*create)(struct call *call, const char *name, struct entry *entry);
+		       struct node_info *entry);
+	/* Returns 1 if the file is a provisional file, which the store does not have yet. */
+	int (*create)(struct call *call, const char *name, struct node_info *entry);
 	/* These three also update the tree. Both directories of a rename have the same function. */
 	int (*rmdir)(struct call *call, const char *name);
 	int (*unlink)(struct call *call, const char *name);

@@ -2,37 +2,37 @@
 
 #include <utlist.h>
 
-static void end_watch(struct mount *mount, struct watch *watch)
+static void remove_poller(struct mount *mount, struct poller *poller)
 {
-	DL_DELETE(mount->watches, watch);
-	fuse_pollhandle_destroy(watch->waiter);
-	watch->waiter = NULL;
+	DL_DELETE(mount->pollers, poller);
+	fuse_pollhandle_destroy(poller->waiter);
+	poller->waiter = NULL;
 }
 
-void watch_set(struct mount *mount, struct watch *watch, uint64_t collection,
-	       struct fuse_pollhandle *waiter)
+void poller_set(struct mount *mount, struct poller *poller, uint64_t collection,
+		struct fuse_pollhandle *waiter)
 {
 	LOCKED(&mount->lock);
 
-	if (watch->waiter)
-		end_watch(mount, watch);
+	if (poller->waiter)
+		remove_poller(mount, poller);
 	if (!waiter)
 		return;
-	watch->collection = collection;
-	watch->waiter = waiter;
-	DL_APPEND(mount->watches, watch);
+	poller->collection = collection;
+	poller->waiter = waiter;
+	DL_APPEND(mount->pollers, poller);
 }
 
-void watch_wake(struct mount *mount, uint64_t collection)
+void pollers_wake(struct mount *mount, uint64_t collection)
 {
 	LOCKED(&mount->lock);
 
-	for (struct watch *watch = mount->watches, *next; watch; watch = next) {
-		next = watch->next;
-		if (watch->collection != collection)
+	for (struct poller *poller = mount->pollers, *next; poller; poller = next) {
+		next = poller->next;
+		if (poller->collection != collection)
 			continue;
 		/* This one notification never waits. */
-		fuse_lowlevel_notify_poll(watch->waiter);
-		end_watch(mount, watch);
+		fuse_lowlevel_notify_poll(poller->waiter);
+		remove_poller(mount, poller);
 	}
 }

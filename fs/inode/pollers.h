@@ -4,14 +4,14 @@
 #include "fs/inode/mount.h"
 
 /* Starts as {0}. The mount's lock guards it. */
-struct watch {
+struct poller {
 	uint64_t collection;
 	struct fuse_pollhandle *waiter; /* it is in the mount's list while it has one */
-	struct watch *prev, *next;
+	struct poller *prev, *next;
 };
 
 /* Takes over `waiter`, in place of the last. NULL ends the watch. */
-void watch_set(struct mount *mount, struct watch *watch, uint64_t collection,
-	       struct fuse_pollhandle *waiter);
+void poller_set(struct mount *mount, struct poller *poller, uint64_t collection,
+		struct fuse_pollhandle *waiter);
 /* Makes those who watch a collection poll again. */
-void watch_wake(struct mount *mount, uint64_t collection);
+void pollers_wake(struct mount *mount, uint64_t collection);

@@ -3,19 +3,20 @@
 
 #include "fs/inode/node_ops.h"
 
-struct page {
+struct readdir_reply {
 	uint64_t after;		  /* the cursor of the last name given; 0 to start afresh */
 	struct listing **listing; /* for the kind's use; it lasts as long as the handle */
 
 	/* Private. */
 	struct call *call;
-	struct span drafts;
+	struct span provisional_files;
 	bool plus, full;
 	size_t room;
 	struct buffer rows, names;
 };
 
 /* `cursor` is as in struct item. Returns false, without adding, once the page is full. */
-bool page_add(struct page *page, const char *name, uint64_t cursor, const struct entry *entry);
+bool readdir_reply_add(struct readdir_reply *reply, const char *name, uint64_t cursor,
+		       const struct node_info *entry);
 /* An item_visitor that adds to the page which is its context. */
-bool page_visit(void *context, const struct item *item);
+bool readdir_reply_visit(void *context, const struct item *item);

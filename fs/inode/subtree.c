@@ -2,89 +2,89 @@
 
 #include <stdlib.h>
 
-static struct scope *scope_create(struct mount *mount, struct store *store)
+static struct subtree *subtree_create(struct mount *mount, struct store *store)
 {
-	struct scope *scope = calloc(1, sizeof(*scope));
+	struct subtree *subtree = calloc(1, sizeof(*subtree));
 
-	if (!scope)
+	if (!subtree)
 		return NULL;
-	scope->refs = 1;
-	scope->store = store;
-	scope->id.snapshot = snapshot_number(store);
-	pthread_rwlock_init(&scope->folders, NULL);
-	scope_restamp(mount, scope);
-	return scope;
+	subtree->refs = 1;
+	subtree->store = store;
+	subtree->id.snapshot = snapshot_number(store);
+	pthread_rwlock_init(&subtree->folder_move_lock, NULL);
+	subtree_note_change(mount, subtree);
+	return subtree;
 }
 
-int scope_create_root(struct mount *mount, struct scope **out, struct error *err)
+int subtree_create_root(struct mount *mount, struct subtree **out, struct error *err)
 {
-	*out = scope_create(mount, mount->store);
+	*out = subtree_create(mount, mount->store);
 	return *out ? 0 : error_nomem(err);
 }
 
-int scope_create_snapshot(struct mount *mount, const char *name, struct scope **out,
-			  struct error *err)
+int subtree_create_snapshot(struct mount *mount, const char *name, struct subtree **out,
+			    struct error *err)
 {
 	struct store *snapshot;
 	int rc = snapshot_open(mount->store, name, &snapshot, err);
 
 	if (rc < 0)
 		return rc;
-	*out = scope_create(mount, snapshot);
+	*out = subtree_create(mount, snapshot);
 	if (*out)
 		return 0;
 	snapshot_release(snapshot);
 	return error_nomem(err);
 }
 
-int scope_create_collection(struct mount *mount, struct scope *outer, uint64_t ino,
-			    struct scope **out, struct error *err)
+int subtree_create_collection(struct mount *mount, struct subtree *outer, uint64_t ino,
+			      struct subtree **out, struct error *err)
 {
 	struct collection *collection;
 	int rc = collection_open(outer->store, ino, &collection, err);
 
 	if (rc < 0)
 		return rc;
-	struct scope *scope = scope_create(mount, outer->store);
-	if (!scope) {
+	struct subtree *subtree = subtree_create(mount, outer->store);
+	if (!subtree) {
 		collection_release(collection);
 		return error_nomem(err);
 	}
-	scope->collection = collection;
-	scope->id.collection = ino;
-	scope->outer = scope_retain(outer);
-	*out = scope;
+	subtree->collection = collection;
+	subtree->id.collection = ino;
+	subtree->outer = subtree_retain(outer);
+	*out = subtree;
 	return 0;
 }
 
-struct scope *scope_retain(struct scope *scope)
+struct subtree *subtree_retain(struct subtree *subtree)
 {
-	scope->refs++;
-	return scope;
+	subtree->refs++;
+	return subtree;
 }
 
-void scope_release(struct scope *scope)
+void subtree_release(struct subtree *subtree)
 {
-	while (scope && --scope->refs == 0) {
-		struct scope *outer = scope->outer;
+	while (subtree && --subtree->refs == 0) {
+		struct subtree *outer = subtree->outer;
 
-		if (scope->collection)
-			collection_release(scope->collection);
-		else if (scope->id.snapshot)
-			snapshot_release(scope->store);
-		buffer_finish(&scope->streak.content);
-		pthread_rwlock_destroy(&scope->folders);
-		free(scope);
-		scope = outer;
+		if (subtree->collection)
+			collection_release(subtree->collection);
+		else if (subtree->id.snapshot)
+			snapshot_release(subtree->store);
+		buffer_finish(&subtree->bulk.content);
+		pthread_rwlock_destroy(&subtree->folder_move_lock);
+		free(subtree);
+		subtree = outer;
 	}
 }
 
-void scope_restamp(struct mount *mount, struct scope *scope)
+void subtree_note_change(struct mount *mount, struct subtree *subtree)
 {
-	scope->stamp = ++mount->serial;
+	subtree->stamp = ++mount->serial;
 }
 
-bool scope_id_within(struct scope_id inner, struct scope_id outer)
+bool subtree_id_within(struct subtree_id inner, struct subtree_id outer)
 {
 	return inner.snapshot == outer.snapshot &&
 	       (!outer.collection || inner.collection == outer.collection);

@@ -7,13 +7,13 @@
 #include <uthash.h>
 
 /* Names a collection for as long as it exists, whether or not the kernel has a node for it. */
-struct scope_id {
+struct subtree_id {
 	uint64_t snapshot;   /* 0 for the live store */
 	uint64_t collection; /* 0 for a whole store */
 };
 
 /* Who has been opening a collection's records to read them; see bulk_read.h. */
-struct streak {
+struct bulk_reader {
 	pid_t reader;
 	uint64_t opens;
 	/* The record that comes next in the listing, and its version as of `stamp`, if not 0. */
@@ -37,35 +37,35 @@ struct alias_use {
 };
 
 /* The root, each snapshot and each collection has one, which the nodes below it share. */
-struct scope {
+struct subtree {
 	atomic_uint refs;
-	struct scope_id id;
+	struct subtree_id id;
 	struct store *store;
 	struct collection *collection; /* or NULL */
-	struct scope *outer;	       /* keeps a collection's store open */
-	/* Takes a greater value than any scope has had whenever something in this one changes. */
+	struct subtree *outer;	       /* keeps a collection's store open */
+	/* Takes a greater value than any subtree has had whenever something in this one changes. */
 	atomic_uint_fast64_t stamp;
 	/* Shared to commit a document, exclusive to move a folder from under it. */
-	pthread_rwlock_t folders;
-	struct node *node;    /* under the mount's lock; NULL once that has lost its name */
-	struct streak streak; /* under the mount's lock */
+	pthread_rwlock_t folder_move_lock;
+	struct node *node;	 /* under the mount's lock; NULL once that has lost its name */
+	struct bulk_reader bulk; /* under the mount's lock */
 	/* The latest few, as a ring; under the mount's lock. */
 	struct alias_use alias_uses[16];
 	size_t alias_use_count;
 	UT_hash_handle hh;
 };
 
-int scope_create_root(struct mount *mount, struct scope **out, struct error *err);
-int scope_create_snapshot(struct mount *mount, const char *name, struct scope **out,
-			  struct error *err);
-int scope_create_collection(struct mount *mount, struct scope *outer, uint64_t ino,
-			    struct scope **out, struct error *err);
-struct scope *scope_retain(struct scope *scope);
+int subtree_create_root(struct mount *mount, struct subtree **out, struct error *err);
+int subtree_create_snapshot(struct mount *mount, const char *name, struct subtree **out,
+			    struct error *err);
+int subtree_create_collection(struct mount *mount, struct subtree *outer, uint64_t ino,
+			      struct subtree **out, struct error *err);
+struct subtree *subtree_retain(struct subtree *subtree);
 /* Calls the store, so not under the mount's lock. */
-void scope_release(struct scope *scope);
+void subtree_release(struct subtree *subtree);
 
-/* Once others can see the scope, under the mount's lock, so that stamps only grow. */
-void scope_restamp(struct mount *mount, struct scope *scope);
+/* Once others can see the subtree, under the mount's lock, so that stamps only grow. */
+void subtree_note_change(struct mount *mount, struct subtree *subtree);
 
 /* Whether `inner` is `outer`, or a collection of the snapshot `outer`. */
-bool scope_id_within(struct scope_id inner, struct scope_id outer);
+bool subtree_id_within(struct subtree_id inner, struct subtree_id outer);

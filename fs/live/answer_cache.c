@@ -10,15 +10,15 @@ struct answer {
 	struct buffer name, text;
 };
 
-struct answers {
+struct answer_cache {
 	pthread_mutex_t lock;
 	struct answer slots[ANSWERS_KEPT];
 	size_t next;
 };
 
-struct answers *answers_create(void)
+struct answer_cache *answer_cache_create(void)
 {
-	struct answers *answers = calloc(1, sizeof(*answers));
+	struct answer_cache *answers = calloc(1, sizeof(*answers));
 
 	if (answers)
 		pthread_mutex_init(&answers->lock, NULL);
@@ -32,7 +32,7 @@ static void answer_finish(struct answer *answer)
 	answer->stamp = 0;
 }
 
-void answers_destroy(struct answers *answers)
+void answer_cache_destroy(struct answer_cache *answers)
 {
 	if (!answers)
 		return;
@@ -42,9 +42,9 @@ void answers_destroy(struct answers *answers)
 	free(answers);
 }
 
-bool answers_find(struct call *call, struct buffer *out)
+bool answer_cache_find(struct call *call, struct buffer *out)
 {
-	struct answers *answers = call->mount->answers;
+	struct answer_cache *answers = call->mount->answers;
 	LOCKED(&answers->lock);
 
 	for (size_t i = 0; i < ANSWERS_KEPT; i++) {
@@ -59,9 +59,9 @@ bool answers_find(struct call *call, struct buffer *out)
 	return false;
 }
 
-void answers_keep(struct call *call, struct span text)
+void answer_cache_add(struct call *call, struct span text)
 {
-	struct answers *answers = call->mount->answers;
+	struct answer_cache *answers = call->mount->answers;
 	LOCKED(&answers->lock);
 	struct answer *answer = &answers->slots[answers->next++ % ANSWERS_KEPT];
 

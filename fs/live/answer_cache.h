@@ -6,9 +6,9 @@
 
 #include "fs/inode/call.h"
 
-struct answers *answers_create(void);
-void answers_destroy(struct answers *answers);
+struct answer_cache *answer_cache_create(void);
+void answer_cache_destroy(struct answer_cache *answers);
 
 /* Appends the answer for the call's node, if its collection has not changed since it was kept. */
-bool answers_find(struct call *call, struct buffer *out);
-void answers_keep(struct call *call, struct span text);
+bool answer_cache_find(struct call *call, struct buffer *out);
+void answer_cache_add(struct call *call, struct span text);

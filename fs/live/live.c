@@ -1,14 +1,14 @@
 /* .live/, of a collection and of the root. */
 #include "fs/live/live.h"
 
-#include "fs/file/store_address.h"
+#include "fs/file/node_address.h"
 #include "fs/inode/readdir_reply.h"
 #include "fs/nodes/level.h"
 
 #define EACH_CLASS 0111 /* one bit for each of the owner, the group and the others */
 
 /* A row's place is its inode number, so new ones go at the end. */
-static const struct row {
+static const struct live_entry {
 	const char *name;
 	const struct node_ops *ops;
 	enum live_access access;
@@ -47,8 +47,8 @@ static uint32_t home_writers(const struct attrs *home, const struct attrs *recor
 int live_attrs(struct call *call, enum live_access access, struct attrs *attrs)
 {
 	struct attrs home;
-	int rc = call->scope->collection ? site_stat_records(call, attrs)
-					 : mounter_attrs(call, S_IRWXU, attrs);
+	int rc = call->subtree->collection ? node_address_stat_records(call, attrs)
+					   : mounter_attrs(call, S_IRWXU, attrs);
 
 	if (rc < 0)
 		return rc;
@@ -56,8 +56,8 @@ int live_attrs(struct call *call, enum live_access access, struct attrs *attrs)
 	uint32_t writers = access == LIVE_ASK ? readers : 0;
 	if (access == LIVE_CHANGE)
 		writers = (attrs->mode >> 1) & attrs->mode & EACH_CLASS;
-	if (access == LIVE_CHANGE && call->scope->collection) {
-		rc = directory_stat(call->scope->store, call->scope->id.collection, &home,
+	if (access == LIVE_CHANGE && call->subtree->collection) {
+		rc = directory_stat(call->subtree->store, call->subtree->id.collection, &home,
 				    &call->err);
 		if (rc < 0)
 			return rc;
@@ -68,12 +68,12 @@ int live_attrs(struct call *call, enum live_access access, struct attrs *attrs)
 	return 0;
 }
 
-int live_stat(struct call *call, struct entry *entry)
+int live_stat(struct call *call, struct node_info *entry)
 {
-	const struct row *row = rows;
+	const struct live_entry *row = rows;
 
 	if (entry->ops == &documents_ops)
-		return site_stat_records(call, &entry->attrs);
+		return node_address_stat_records(call, &entry->attrs);
 	while (row->ops != entry->ops)
 		row++;
 	int rc = live_attrs(call, row->access, &entry->attrs);
@@ -81,7 +81,7 @@ int live_stat(struct call *call, struct entry *entry)
 	return rc;
 }
 
-int live_stat_rendered(struct call *call, struct entry *entry)
+int live_stat_rendered(struct call *call, struct node_info *entry)
 {
 	CLEANUP(buffer_finish) struct buffer content = {0};
 	int rc = live_stat(call, entry);
@@ -99,13 +99,13 @@ int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 	return error_set(&call->err, EPERM, "its owner and mode follow those of records/");
 }
 
-static bool is_present(const struct call *call, const struct row *row)
+static bool is_present(const struct call *call, const struct live_entry *row)
 {
-	return call->scope->collection || row->in_root;
+	return call->subtree->collection || row->in_root;
 }
 
 /* The kernel asks for the size of those that have one when it needs it, as it cannot cache it. */
-static int find_entry(struct call *call, const char *name, struct entry *entry)
+static int find_entry(struct call *call, const char *name, struct node_info *entry)
 {
 	for (size_t i = 1; i < COUNT_OF(rows); i++) {
 		if (strcmp(rows[i].name, name) == 0 && is_present(call, &rows[i])) {
@@ -116,17 +116,17 @@ static int find_entry(struct call *call, const char *name, struct entry *entry)
 	return -ENOENT;
 }
 
-static int list_entries(struct call *call, struct page *page)
+static int list_entries(struct call *call, struct readdir_reply *reply)
 {
-	for (uint64_t i = page->after + 1; i < COUNT_OF(rows); i++) {
-		struct entry entry = {.ops = rows[i].ops, .uncached = CACHE_ALL};
+	for (uint64_t i = reply->after + 1; i < COUNT_OF(rows); i++) {
+		struct node_info entry = {.ops = rows[i].ops, .uncached = CACHE_ALL};
 
 		if (!is_present(call, &rows[i]))
 			continue;
 		int rc = live_stat(call, &entry);
 		if (rc < 0)
 			return rc;
-		if (!page_add(page, rows[i].name, i, &entry))
+		if (!readdir_reply_add(reply, rows[i].name, i, &entry))
 			break;
 	}
 	return 0;
@@ -134,7 +134,7 @@ static int list_entries(struct call *call, struct page *page)
 
 const struct node_ops live_ops = {
 	.type = S_IFDIR,
-	.view = VIEW_LIVE,
+	.ino_range = INO_RANGE_LIVE,
 	.cache = CACHE_ALL,
 	.generated = true,
 	.stat = live_stat,

@@ -15,8 +15,8 @@ enum live_access {
 int live_attrs(struct call *call, enum live_access access, struct attrs *attrs);
 
 /* The `stat` of .live/ and of the entries that are its own; live.c says which has what access. */
-int live_stat(struct call *call, struct entry *entry);
+int live_stat(struct call *call, struct node_info *entry);
 /* The same for those with a `render`, which gives their size. */
-int live_stat_rendered(struct call *call, struct entry *entry);
+int live_stat_rendered(struct call *call, struct node_info *entry);
 /* The `set_attrs` of those that are written to. cp -p and touch may set times, to no effect. */
 int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs);

@@ -14,68 +14,70 @@
 
 #define USE_ONE_DESCRIPTOR "write and read on one descriptor, as `vecfs query` does"
 
-struct requests {
-	pthread_mutex_t lock; /* no flush takes it, so /proc may be read under it */
-	struct pending *list; /* the latest first */
+struct pending_queries {
+	pthread_mutex_t lock;	    /* no flush takes it, so /proc may be read under it */
+	struct pending_query *list; /* the latest first */
 	size_t count, next_sweep;
 };
 
-struct requests *requests_create(void)
+struct pending_queries *pending_queries_create(void)
 {
-	struct requests *requests = calloc(1, sizeof(*requests));
+	struct pending_queries *pending_queries = calloc(1, sizeof(*pending_queries));
 
-	if (requests)
-		pthread_mutex_init(&requests->lock, NULL);
-	return requests;
+	if (pending_queries)
+		pthread_mutex_init(&pending_queries->lock, NULL);
+	return pending_queries;
 }
 
-void pending_release(struct pending *pending)
+void pending_query_release(struct pending_query *pending)
 {
 	if (!pending || --pending->refs)
 		return;
 	batch_destroy(pending->batch);
-	scope_release(pending->scope);
+	subtree_release(pending->subtree);
 	pthread_mutex_destroy(&pending->lock);
 	free(pending);
 }
 
-void pending_note_size(struct pending *pending)
+void pending_query_note_size(struct pending_query *pending)
 {
 	pending->memory = batch_memory(pending->batch);
 }
 
-static void forget(struct requests *requests, struct pending *pending)
+static void forget(struct pending_queries *pending_queries, struct pending_query *pending)
 {
-	LL_DELETE(requests->list, pending);
-	requests->count--;
-	pending_release(pending);
+	LL_DELETE(pending_queries->list, pending);
+	pending_queries->count--;
+	pending_query_release(pending);
 }
 
-void requests_destroy(struct requests *requests)
+void pending_queries_destroy(struct pending_queries *pending_queries)
 {
-	if (!requests)
+	if (!pending_queries)
 		return;
-	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+	for (struct pending_query *pending = pending_queries->list, *next; pending;
+	     pending = next) {
 		next = pending->next;
-		pending_release(pending);
+		pending_query_release(pending);
 	}
-	pthread_mutex_destroy(&requests->lock);
-	free(requests);
+	pthread_mutex_destroy(&pending_queries->lock);
+	free(pending_queries);
 }
 
-void requests_drop(struct requests *requests, struct scope_id scope)
+void pending_queries_drop(struct pending_queries *pending_queries, struct subtree_id subtree)
 {
-	LOCKED(&requests->lock);
+	LOCKED(&pending_queries->lock);
 
-	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+	for (struct pending_query *pending = pending_queries->list, *next; pending;
+	     pending = next) {
 		next = pending->next;
-		if (scope_id_within(pending->scope->id, scope))
-			forget(requests, pending);
+		if (subtree_id_within(pending->subtree->id, subtree))
+			forget(pending_queries, pending);
 	}
 }
 
 /* Its reader must hear that it is gone: an empty answer would mean that nothing matches. */
-static void drop_batch(struct pending *pending)
+static void drop_batch(struct pending_query *pending)
 {
 	batch_destroy(pending->batch);
 	pending->batch = NULL;
@@ -84,18 +86,19 @@ static void drop_batch(struct pending *pending)
 		   "the request was dropped to make room for later ones; write it again");
 }
 
-void requests_trim(struct requests *requests)
+void pending_queries_trim(struct pending_queries *pending_queries)
 {
-	LOCKED(&requests->lock);
+	LOCKED(&pending_queries->lock);
 	size_t count = 0;
 	size_t memory = 0;
 
 	/* The oldest go, so that nobody is left with an earlier request than their last. */
-	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+	for (struct pending_query *pending = pending_queries->list, *next; pending;
+	     pending = next) {
 		next = pending->next;
 		memory += pending->memory;
 		if (++count > COUNT_MAX)
-			forget(requests, pending);
+			forget(pending_queries, pending);
 		/* With no other reference, nobody holds its lock or can come to. */
 		else if (count > 1 && memory > MEMORY_MAX && pending->refs == 1 && pending->memory)
 			drop_batch(pending);
@@ -125,7 +128,7 @@ static bool have_exited(const struct process *processes, size_t count)
 	return true;
 }
 
-static bool has_no_reader_left(const struct pending *pending)
+static bool has_no_reader_left(const struct pending_query *pending)
 {
 	if (pending->other_reader.id && !process_has_exited(pending->other_reader))
 		return false;
@@ -133,25 +136,26 @@ static bool has_no_reader_left(const struct pending *pending)
 }
 
 /* Forgets those that nobody is left to read, each time that the list has doubled. */
-static void sweep(struct requests *requests)
+static void drop_unused(struct pending_queries *pending_queries)
 {
-	if (requests->count < requests->next_sweep)
+	if (pending_queries->count < pending_queries->next_sweep)
 		return;
-	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+	for (struct pending_query *pending = pending_queries->list, *next; pending;
+	     pending = next) {
 		next = pending->next;
 		if (has_no_reader_left(pending))
-			forget(requests, pending);
+			forget(pending_queries, pending);
 	}
-	requests->next_sweep = 2 * requests->count + FIRST_SWEEP;
+	pending_queries->next_sweep = 2 * pending_queries->count + FIRST_SWEEP;
 }
 
-static bool is_for(const struct pending *pending, const struct call *call)
+static bool is_for(const struct pending_query *pending, const struct call *call)
 {
 	return pending->uid == call->caller.uid &&
-	       scope_id_within(pending->scope->id, call->scope->id);
+	       subtree_id_within(pending->subtree->id, call->subtree->id);
 }
 
-static bool belongs_to(const struct pending *pending, const struct call *call,
+static bool belongs_to(const struct pending_query *pending, const struct call *call,
 		       struct process process)
 {
 	return process_equal(pending->process, process) && is_for(pending, call);
@@ -159,7 +163,7 @@ static bool belongs_to(const struct pending *pending, const struct call *call,
 
 /* Gives a request to the process at `index` in its lineage, as if its main thread had written it.
  */
-static void pass_up(struct pending *pending, size_t index)
+static void pass_up(struct pending_query *pending, size_t index)
 {
 	assert(index < pending->depth);
 	pending->depth -= index;
@@ -169,14 +173,15 @@ static void pass_up(struct pending *pending, size_t index)
 }
 
 /* Makes the process a group, if it is not one: its latest request stands for all that it has. */
-static struct pending *merge_into_group(struct call *call, struct process process)
+static struct pending_query *merge_into_group(struct call *call, struct process process)
 {
-	struct requests *requests = call->mount->requests;
-	struct pending *latest = NULL;
+	struct pending_queries *pending_queries = call->mount->pending_queries;
+	struct pending_query *latest = NULL;
 	size_t outstanding = 0;
 	bool overlapped = false;
 
-	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+	for (struct pending_query *pending = pending_queries->list, *next; pending;
+	     pending = next) {
 		next = pending->next;
 		if (!belongs_to(pending, call, process))
 			continue;
@@ -193,7 +198,7 @@ static struct pending *merge_into_group(struct call *call, struct process proces
 			overlapped = true;
 		}
 		if (pending != latest)
-			forget(requests, pending);
+			forget(pending_queries, pending);
 	}
 	if (!latest)
 		return NULL;
@@ -205,13 +210,14 @@ static struct pending *merge_into_group(struct call *call, struct process proces
 	return latest;
 }
 
-static void add(struct call *call, struct pending *added)
+static void add(struct call *call, struct pending_query *added)
 {
-	struct requests *requests = call->mount->requests;
+	struct pending_queries *pending_queries = call->mount->pending_queries;
 	bool is_group = added->process.id == 0;
-	LOCKED(&requests->lock);
+	LOCKED(&pending_queries->lock);
 
-	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+	for (struct pending_query *pending = pending_queries->list, *next; pending;
+	     pending = next) {
 		next = pending->next;
 		if (!belongs_to(pending, call, added->process))
 			continue;
@@ -219,21 +225,21 @@ static void add(struct call *call, struct pending *added)
 		if (pending->group.active)
 			is_group = true;
 		else if (process_equal(pending->lineage[0], added->lineage[0]))
-			forget(requests, pending);
+			forget(pending_queries, pending);
 		else if (pending->claim == CLAIM_DISPUTED && !pending->was_read)
 			pending->claim = CLAIM_VOID;
 	}
-	sweep(requests);
+	drop_unused(pending_queries);
 	added->refs++;
-	LL_PREPEND(requests->list, added);
-	requests->count++;
+	LL_PREPEND(pending_queries->list, added);
+	pending_queries->count++;
 	if (is_group)
 		merge_into_group(call, added->process);
 }
 
-int requests_begin(struct call *call, struct pending **out)
+int pending_queries_begin(struct call *call, struct pending_query **out)
 {
-	struct pending *pending = calloc(1, sizeof(*pending));
+	struct pending_query *pending = calloc(1, sizeof(*pending));
 	struct process_info info = identify(call);
 	bool is_thread = info.is_thread;
 	struct timespec now;
@@ -241,12 +247,12 @@ int requests_begin(struct call *call, struct pending **out)
 	if (!pending)
 		return error_nomem(&call->err);
 	pending->refs = 1;
-	pending->scope = scope_retain(call->scope);
+	pending->subtree = subtree_retain(call->subtree);
 	pending->uid = call->caller.uid;
 	pthread_mutex_init(&pending->lock, NULL);
-	int rc = batch_create(call->scope->collection, &pending->batch, &call->err);
+	int rc = batch_create(call->subtree->collection, &pending->batch, &call->err);
 	if (rc < 0) {
-		pending_release(pending);
+		pending_query_release(pending);
 		return rc;
 	}
 	do
@@ -262,7 +268,7 @@ int requests_begin(struct call *call, struct pending **out)
 	return 0;
 }
 
-void requests_note_write(struct call *call, struct pending *pending, bool failed)
+void pending_queries_note_write(struct call *call, struct pending_query *pending, bool failed)
 {
 	/* A shell may read after a failed write, so that of an unknown caller stays outstanding. */
 	if (!pending->opener_process)
@@ -272,11 +278,11 @@ void requests_note_write(struct call *call, struct pending *pending, bool failed
 	if (!changed_thread && !failed)
 		return;
 
-	LOCKED(&call->mount->requests->lock);
+	LOCKED(&call->mount->pending_queries->lock);
 	bool is_counted = !pending->write_failed && !pending->was_read;
-	struct pending *latest = changed_thread || pending->group.active
-					 ? merge_into_group(call, pending->process)
-					 : NULL;
+	struct pending_query *latest = changed_thread || pending->group.active
+					       ? merge_into_group(call, pending->process)
+					       : NULL;
 	if (!failed)
 		return;
 	pending->write_failed = true;
@@ -284,7 +290,7 @@ void requests_note_write(struct call *call, struct pending *pending, bool failed
 		latest->group.outstanding--;
 }
 
-static int take(struct pending *pending, struct pending **out)
+static int take(struct pending_query *pending, struct pending_query **out)
 {
 	pending->was_read = true;
 	pending->refs++;
@@ -292,9 +298,9 @@ static int take(struct pending *pending, struct pending **out)
 	return 0;
 }
 
-static int take_from_group(struct call *call, struct process process, struct pending **out)
+static int take_from_group(struct call *call, struct process process, struct pending_query **out)
 {
-	struct pending *latest = merge_into_group(call, process);
+	struct pending_query *latest = merge_into_group(call, process);
 	size_t outstanding = latest->group.outstanding;
 	const char *who = process.id ? "the threads of this process" : "this user's processes";
 
@@ -315,10 +321,11 @@ static int take_from_group(struct call *call, struct process process, struct pen
 /* Gives the process what its descendants left unread. Each replaces those before it. */
 static void inherit(struct call *call, struct process process)
 {
-	struct requests *requests = call->mount->requests;
+	struct pending_queries *pending_queries = call->mount->pending_queries;
 	bool has_later = false;
 
-	for (struct pending *pending = requests->list, *next; pending; pending = next) {
+	for (struct pending_query *pending = pending_queries->list, *next; pending;
+	     pending = next) {
 		next = pending->next;
 		if (!is_for(pending, call))
 			continue;
@@ -334,16 +341,16 @@ static void inherit(struct call *call, struct process process)
 		if (!process_equal(pending->lineage[0], process) || pending->group.active)
 			continue;
 		if (has_later)
-			forget(requests, pending);
+			forget(pending_queries, pending);
 		has_later = true;
 	}
 }
 
 /* The requests of one process, as one of its threads sees them. Each is the latest of its sort. */
 struct candidates {
-	struct pending *latest;
-	struct pending *own;	/* that the thread wrote or read */
-	struct pending *unread; /* that can be answered, whoever wrote it */
+	struct pending_query *latest;
+	struct pending_query *own;    /* that the thread wrote or read */
+	struct pending_query *unread; /* that can be answered, whoever wrote it */
 	size_t unread_count;
 	bool is_group;
 	bool shares_work;
@@ -354,7 +361,7 @@ static struct candidates find_candidates(struct call *call, struct process proce
 {
 	struct candidates found = {0};
 
-	for (struct pending *pending = call->mount->requests->list; pending;
+	for (struct pending_query *pending = call->mount->pending_queries->list; pending;
 	     pending = pending->next) {
 		if (!belongs_to(pending, call, process))
 			continue;
@@ -376,7 +383,7 @@ static struct candidates find_candidates(struct call *call, struct process proce
 /* The refused read may have been the only one for some request, which must not answer a later. */
 static int refuse(struct call *call, struct process process)
 {
-	for (struct pending *pending = call->mount->requests->list; pending;
+	for (struct pending_query *pending = call->mount->pending_queries->list; pending;
 	     pending = pending->next)
 		if (belongs_to(pending, call, process) && pending->claim == CLAIM_CLEAR)
 			pending->claim = CLAIM_DISPUTED;
@@ -389,7 +396,7 @@ static int refuse(struct call *call, struct process process)
 /* A caller that is not known may descend from any process that is. */
 static int check_none_unread(struct call *call)
 {
-	for (struct pending *pending = call->mount->requests->list; pending;
+	for (struct pending_query *pending = call->mount->pending_queries->list; pending;
 	     pending = pending->next)
 		if (is_for(pending, call) && !pending->was_read)
 			return error_set(&call->err, EBUSY,
@@ -400,13 +407,13 @@ static int check_none_unread(struct call *call)
 
 /* For a descendant, `thread` is the main thread, though any may have started it. */
 static int take_from_process(struct call *call, struct process process, struct process thread,
-			     bool is_descendant, struct pending **out)
+			     bool is_descendant, struct pending_query **out)
 {
-	LOCKED(&call->mount->requests->lock);
+	LOCKED(&call->mount->pending_queries->lock);
 
 	inherit(call, process);
 	struct candidates found = find_candidates(call, process, thread);
-	struct pending *own = found.own;
+	struct pending_query *own = found.own;
 
 	if (!found.latest)
 		return process.id ? 0 : check_none_unread(call);
@@ -443,11 +450,11 @@ static int take_from_process(struct call *call, struct process process, struct p
 }
 
 /* The usual case for a thread, which needs nothing more from /proc. */
-static bool take_own_unread(struct call *call, struct process thread, struct pending **out)
+static bool take_own_unread(struct call *call, struct process thread, struct pending_query **out)
 {
-	LOCKED(&call->mount->requests->lock);
+	LOCKED(&call->mount->pending_queries->lock);
 
-	for (struct pending *pending = call->mount->requests->list; pending;
+	for (struct pending_query *pending = call->mount->pending_queries->list; pending;
 	     pending = pending->next) {
 		if (!process_equal(pending->lineage[0], thread) || !is_for(pending, call))
 			continue;
@@ -459,7 +466,7 @@ static bool take_own_unread(struct call *call, struct process thread, struct pen
 	return false;
 }
 
-int requests_find(struct call *call, struct pending **out)
+int pending_queries_find(struct call *call, struct pending_query **out)
 {
 	struct process_info info = identify(call);
 	struct process thread = info.self;

@@ -21,7 +21,7 @@
 
 #define LINEAGE_MAX 32
 
-struct pending {
+struct pending_query {
 	pthread_mutex_t lock; /* guards these two */
 	struct batch *batch;  /* may be NULL after a failure */
 	struct error failure; /* one that the batch does not know of */
@@ -30,7 +30,7 @@ struct pending {
 	/* Private, and guarded by the lock of the list. */
 	atomic_uint refs;
 	atomic_size_t memory;
-	struct scope *scope;
+	struct subtree *subtree;
 	uid_t uid;
 	pid_t opener;		/* the thread; never changes */
 	pid_t opener_process;	/* its process, or 0 if that is not known; never changes */
@@ -51,24 +51,24 @@ struct pending {
 		size_t outstanding;
 	} group;
 	time_t begun; /* on the monotonic clock */
-	struct pending *next;
+	struct pending_query *next;
 };
 
-struct requests *requests_create(void);
-void requests_destroy(struct requests *requests);
+struct pending_queries *pending_queries_create(void);
+void pending_queries_destroy(struct pending_queries *pending_queries);
 
 /* Begins the caller's next request to the call's collection, and gives a reference to it. */
-int requests_begin(struct call *call, struct pending **out);
+int pending_queries_begin(struct call *call, struct pending_query **out);
 /* After each write to a request. Do not hold its lock. */
-void requests_note_write(struct call *call, struct pending *pending, bool failed);
+void pending_queries_note_write(struct call *call, struct pending_query *pending, bool failed);
 /* Notes the size of its batch, for when no handle is left to count it. Hold its lock. */
-void pending_note_size(struct pending *pending);
+void pending_query_note_size(struct pending_query *pending);
 /* Gives a reference to the request that the caller means, or NULL if it has none. EBUSY. */
-int requests_find(struct call *call, struct pending **out);
+int pending_queries_find(struct call *call, struct pending_query **out);
 /* Accepts NULL. */
-void pending_release(struct pending *pending);
+void pending_query_release(struct pending_query *pending);
 
 /* Drops the oldest while they hold too much. */
-void requests_trim(struct requests *requests);
+void pending_queries_trim(struct pending_queries *pending_queries);
 /* For a collection or a snapshot that was removed. */
-void requests_drop(struct requests *requests, struct scope_id scope);
+void pending_queries_drop(struct pending_queries *pending_queries, struct subtree_id subtree);

@@ -14,12 +14,13 @@
 
 struct query_handle {
 	struct handle handle;
-	struct batch *batch;	 /* for reading and writing */
-	struct pending *pending; /* for writing alone; for reading alone, the one being answered */
-	struct error failure;	 /* of the request or of its search, for every read to repeat */
-	bool failed_midway;	 /* `content` has the piece that failed, which was not the first */
-	size_t accepted;	 /* the size of the batch's latest piece that did not fail */
-	uint64_t failed_stamp;	 /* the collection's, when a piece failed */
+	struct batch *batch; /* for reading and writing */
+	struct pending_query
+		*pending;      /* for writing alone; for reading alone, the one being answered */
+	struct error failure;  /* of the request or of its search, for every read to repeat */
+	bool failed_midway;    /* `content` has the piece that failed, which was not the first */
+	size_t accepted;       /* the size of the batch's latest piece that did not fail */
+	uint64_t failed_stamp; /* the collection's, when a piece failed */
 	bool answered;
 	bool unended; /* there are writes since the last check for an unfinished request */
 	uint64_t base;
@@ -29,7 +30,7 @@ static int open_query(struct call *call, struct handle *handle)
 {
 	if ((handle->flags & O_ACCMODE) != O_WRONLY)
 		return 0;
-	return requests_begin(call, &((struct query_handle *)handle)->pending);
+	return pending_queries_begin(call, &((struct query_handle *)handle)->pending);
 }
 
 static int add_piece(struct call *call, struct handle *handle, struct batch *batch,
@@ -47,7 +48,7 @@ static int add_piece(struct call *call, struct handle *handle, struct batch *bat
 
 static int add_to_pending(struct call *call, struct query_handle *query, struct span data)
 {
-	struct pending *pending = query->pending;
+	struct pending_query *pending = query->pending;
 	LOCKED(&pending->lock);
 
 	if (pending->failure.code)
@@ -60,7 +61,7 @@ static int add_to_pending(struct call *call, struct query_handle *query, struct 
 	else if (!query->accepted)
 		buffer_set(&query->handle.content, data);
 	query->unended = rc == 0;
-	pending_note_size(pending);
+	pending_query_note_size(pending);
 	return rc;
 }
 
@@ -74,18 +75,18 @@ static int write_pending(struct call *call, struct query_handle *query, struct s
 
 	if (query->pending->was_read ||
 	    (failed->size && span_compare(data, buffer_span(failed)) == 0)) {
-		struct pending *next;
-		int rc = requests_begin(call, &next);
+		struct pending_query *next;
+		int rc = pending_queries_begin(call, &next);
 
 		if (rc < 0)
 			return rc;
-		pending_release(query->pending);
+		pending_query_release(query->pending);
 		query->pending = next;
 		query->accepted = 0;
 	}
 	buffer_finish(failed);
 	int rc = add_to_pending(call, query, data);
-	requests_note_write(call, query->pending, rc < 0);
+	pending_queries_note_write(call, query->pending, rc < 0);
 	return rc;
 }
 
@@ -129,8 +130,8 @@ static int write_query(struct call *call, struct handle *handle, uint64_t offset
 	query->failure.code = 0;
 	buffer_finish(&handle->content);
 
-	int rc =
-		query->batch ? 0 : batch_create(call->scope->collection, &query->batch, &call->err);
+	int rc = query->batch ? 0
+			      : batch_create(call->subtree->collection, &query->batch, &call->err);
 	if (rc == 0)
 		rc = add_piece(call, handle, query->batch, data);
 	if (rc < 0) {
@@ -149,8 +150,8 @@ static int answer_pending(struct call *call, struct query_handle *query,
 			  const struct cancel *cancel)
 {
 	/* A read that was interrupted comes again, and must not count as a second reader. */
-	int rc = query->pending ? 0 : requests_find(call, &query->pending);
-	struct pending *pending = query->pending;
+	int rc = query->pending ? 0 : pending_queries_find(call, &query->pending);
+	struct pending_query *pending = query->pending;
 
 	if (!pending)
 		return rc;
@@ -160,7 +161,7 @@ static int answer_pending(struct call *call, struct query_handle *query,
 		     : batch_answer(pending->batch, cancel, &query->handle.content, &call->err);
 	pthread_mutex_unlock(&pending->lock);
 	if (rc != -EINTR) {
-		pending_release(pending);
+		pending_query_release(pending);
 		query->pending = NULL;
 	}
 	return rc;
@@ -236,8 +237,8 @@ static void finish_query(struct mount *mount, struct handle *handle)
 	batch_destroy(query->batch);
 	if (!query->pending)
 		return;
-	pending_release(query->pending);
-	requests_trim(mount->requests);
+	pending_query_release(query->pending);
+	pending_queries_trim(mount->pending_queries);
 }
 
 static const struct handle_ops query_handle = {
@@ -253,7 +254,7 @@ static const struct handle_ops query_handle = {
 
 const struct node_ops query_ops = {
 	.type = S_IFREG,
-	.view = VIEW_LIVE,
+	.ino_range = INO_RANGE_LIVE,
 	.cache = CACHE_ALL,
 	.stat = live_stat,
 	.set_attrs = live_set_attrs,

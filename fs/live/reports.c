@@ -8,7 +8,7 @@
 #include <poll.h>
 
 #define REPORT                                                                                     \
-	.type = S_IFREG, .view = VIEW_LIVE, .cache = CACHE_NAME, .generated = true,                \
+	.type = S_IFREG, .ino_range = INO_RANGE_LIVE, .cache = CACHE_NAME, .generated = true,      \
 	.stat = live_stat_rendered
 
 static const char readme[] =
@@ -43,7 +43,7 @@ const struct node_ops readme_ops = {REPORT, .handle = &generated_handle, .render
 
 static int render_errors(struct call *call, struct buffer *out)
 {
-	failures_render(call->mount->failures, call->scope->id, out);
+	error_log_render(call->mount->error_log, call->subtree->id, out);
 	return 0;
 }
 
@@ -52,39 +52,39 @@ const struct node_ops errors_ops = {REPORT, .handle = &generated_handle, .render
 struct stats_handle {
 	struct handle handle;
 	uint64_t position; /* of the log, at the open */
-	struct watch watch;
+	struct poller poller;
 };
 
 static int render_stats(struct call *call, struct buffer *out)
 {
-	return stats_render(call->scope->store, call->scope->collection, out, &call->err);
+	return stats_render(call->subtree->store, call->subtree->collection, out, &call->err);
 }
 
 static int open_stats(struct call *call, struct handle *handle)
 {
 	/* Before the counts, so that an entry in between is not missed. */
-	if (call->scope->collection)
-		((struct stats_handle *)handle)->position = log_position(call->scope->collection);
+	if (call->subtree->collection)
+		((struct stats_handle *)handle)->position = log_position(call->subtree->collection);
 	return generated_open(call, handle);
 }
 
 static unsigned poll_stats(struct call *call, struct handle *handle, struct fuse_pollhandle *waiter)
 {
 	struct stats_handle *stats = (struct stats_handle *)handle;
-	struct scope *scope = call->scope;
+	struct subtree *subtree = call->subtree;
 
 	if (waiter)
-		watch_set(call->mount, &stats->watch, scope->id.collection, waiter);
-	if (!scope->collection)
+		poller_set(call->mount, &stats->poller, subtree->id.collection, waiter);
+	if (!subtree->collection)
 		return 0;
-	bool has_grown = log_position(scope->collection) > stats->position;
+	bool has_grown = log_position(subtree->collection) > stats->position;
 	LOCKED(&call->mount->lock);
-	return has_grown || !scope->node ? POLLPRI : 0;
+	return has_grown || !subtree->node ? POLLPRI : 0;
 }
 
 static void finish_stats(struct mount *mount, struct handle *handle)
 {
-	watch_set(mount, &((struct stats_handle *)handle)->watch, 0, NULL);
+	poller_set(mount, &((struct stats_handle *)handle)->poller, 0, NULL);
 }
 
 static const struct handle_ops stats_handle = {

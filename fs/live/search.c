@@ -15,16 +15,16 @@ static int render_answer(struct call *call, struct buffer *out)
 {
 	struct cancel cancel = call_cancel(call);
 
-	if (answers_find(call, out))
+	if (answer_cache_find(call, out))
 		return 0;
 	int rc = (call->node->ops == &words_ops ? query_words : query_similar)(
-		call->scope->collection, call->node->name, &cancel, out, &call->err);
+		call->subtree->collection, call->node->name, &cancel, out, &call->err);
 	if (rc == 0 && !out->failed)
-		answers_keep(call, buffer_span(out));
+		answer_cache_add(call, buffer_span(out));
 	return rc;
 }
 
-static int describe(struct call *call, const char *name, struct entry *entry)
+static int describe(struct call *call, const char *name, struct node_info *entry)
 {
 	int rc = live_attrs(call, LIVE_READ, &entry->attrs);
 
@@ -32,7 +32,7 @@ static int describe(struct call *call, const char *name, struct entry *entry)
 	return rc;
 }
 
-static int stat_answer(struct call *call, struct entry *entry)
+static int stat_answer(struct call *call, struct node_info *entry)
 {
 	CLEANUP(buffer_finish) struct buffer answer = {0};
 	int rc = describe(call, call->node->name, entry);
@@ -47,18 +47,18 @@ static int stat_answer(struct call *call, struct entry *entry)
 	.type = S_IFREG, .generated = true, .stat = stat_answer, .handle = &generated_handle,      \
 	.render = render_answer
 
-static const struct node_ops words_ops = {ANSWER, .view = VIEW_SEARCH};
-static const struct node_ops neighbours_ops = {ANSWER, .view = VIEW_SIMILAR};
+static const struct node_ops words_ops = {ANSWER, .ino_range = INO_RANGE_SEARCH};
+static const struct node_ops neighbours_ops = {ANSWER, .ino_range = INO_RANGE_SIMILAR};
 
-static int find_words(struct call *call, const char *name, struct entry *entry)
+static int find_words(struct call *call, const char *name, struct node_info *entry)
 {
 	entry->ops = &words_ops;
 	return describe(call, name, entry);
 }
 
-static int find_neighbours(struct call *call, const char *name, struct entry *entry)
+static int find_neighbours(struct call *call, const char *name, struct node_info *entry)
 {
-	struct place place = {call->scope->collection, AREA_RECORDS, name};
+	struct place place = {call->subtree->collection, AREA_RECORDS, name};
 	enum kind kind;
 	int rc = file_stat(&place, &kind, &entry->attrs, &call->err);
 
@@ -69,7 +69,8 @@ static int find_neighbours(struct call *call, const char *name, struct entry *en
 }
 
 #define DIRECTORY                                                                                  \
-	.type = S_IFDIR, .view = VIEW_LIVE, .cache = CACHE_ALL, .generated = true, .stat = live_stat
+	.type = S_IFDIR, .ino_range = INO_RANGE_LIVE, .cache = CACHE_ALL, .generated = true,       \
+	.stat = live_stat
 
 const struct node_ops search_ops = {DIRECTORY, .lookup = find_words};
 const struct node_ops similar_ops = {DIRECTORY, .lookup = find_neighbours};

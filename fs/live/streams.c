@@ -1,7 +1,7 @@
 /* import, export and ctl, which pass bytes straight through. import and ctl read as empty. */
 #include "fs/error_log.h"
+#include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
-#include "fs/file/store_address.h"
 #include "fs/inode/handle.h"
 #include "fs/live/live.h"
 #include "store/format/command_stream.h"
@@ -20,12 +20,12 @@ struct import_handle {
 static int begin_import(struct call *call, struct import **out)
 {
 	struct attrs attrs;
-	int rc = site_stat_records(call, &attrs);
+	int rc = node_address_stat_records(call, &attrs);
 
 	if (rc < 0)
 		return rc;
-	attrs_for_new_record(call, &attrs);
-	return import_create(call->scope->collection, &attrs, out, &call->err);
+	caller_attrs_for_new_record(call, &attrs);
+	return import_create(call->subtree->collection, &attrs, out, &call->err);
 }
 
 static int write_import(struct call *call, struct handle *handle, uint64_t offset, struct span data)
@@ -40,7 +40,7 @@ static int write_import(struct call *call, struct handle *handle, uint64_t offse
 	if (rc == 0)
 		rc = handle_charge(call, handle, import_memory(state->import) + data.size);
 	if (rc == 0)
-		rc = sticky_find_user(call, &user);
+		rc = caller_as_sticky_user(call, &user);
 	if (rc == 0)
 		rc = import_write(state->import, data, user, &cancel, &call->err);
 	state->unended = rc == 0;
@@ -95,7 +95,7 @@ static const struct handle_ops import_handle = {
 
 const struct node_ops import_ops = {
 	.type = S_IFREG,
-	.view = VIEW_LIVE,
+	.ino_range = INO_RANGE_LIVE,
 	.cache = CACHE_ALL,
 	.block_size = STREAM_BLOCK_SIZE,
 	.stat = live_stat,
@@ -110,7 +110,7 @@ struct export_handle {
 
 static int open_export(struct call *call, struct handle *handle)
 {
-	return export_create(call->scope->collection, &((struct export_handle *)handle)->export,
+	return export_create(call->subtree->collection, &((struct export_handle *)handle)->export,
 			     &call->err);
 }
 
@@ -130,11 +130,11 @@ static void finish_export(struct mount *mount, struct handle *handle)
 	export_destroy(((struct export_handle *)handle)->export);
 }
 
-static int stat_export(struct call *call, struct entry *entry)
+static int stat_export(struct call *call, struct node_info *entry)
 {
 	int rc = live_stat(call, entry);
 
-	entry->attrs.size = export_size(call->scope->collection);
+	entry->attrs.size = export_size(call->subtree->collection);
 	return rc;
 }
 
@@ -147,7 +147,7 @@ static const struct handle_ops export_handle = {
 
 const struct node_ops export_ops = {
 	.type = S_IFREG,
-	.view = VIEW_LIVE,
+	.ino_range = INO_RANGE_LIVE,
 	.cache = CACHE_NAME,
 	.generated = true,
 	.block_size = STREAM_BLOCK_SIZE,
@@ -166,13 +166,13 @@ static int run_command(struct call *call, const struct command *command)
 {
 	CLEANUP(free_pointer) struct sticky_user *user = NULL;
 	struct cancel cancel = call_cancel(call);
-	int rc = command->verb == COMMAND_DELETE ? sticky_find_user(call, &user) : 0;
+	int rc = command->verb == COMMAND_DELETE ? caller_as_sticky_user(call, &user) : 0;
 
 	if (rc == 0)
-		rc = command_run(call->scope->store, call->scope->collection, command->text, user,
-				 &cancel, &call->err);
+		rc = command_run(call->subtree->store, call->subtree->collection, command->text,
+				 user, &cancel, &call->err);
 	if (rc == 0 && command->verb == COMMAND_PURGE)
-		failures_purge(call->mount->failures, call->scope->id.collection);
+		error_log_purge(call->mount->error_log, call->subtree->id.collection);
 	return rc;
 }
 
@@ -233,7 +233,7 @@ static const struct handle_ops ctl_handle = {
 
 const struct node_ops ctl_ops = {
 	.type = S_IFREG,
-	.view = VIEW_LIVE,
+	.ino_range = INO_RANGE_LIVE,
 	.cache = CACHE_ALL,
 	.block_size = STREAM_BLOCK_SIZE,
 	.stat = live_stat,

@@ -4,10 +4,10 @@
 #include "fs/live/live.h"
 #include "store/special.h"
 
-static int find_entry(struct call *call, const char *name, struct entry *entry)
+static int find_entry(struct call *call, const char *name, struct node_info *entry)
 {
 	struct attrs logged;
-	int rc = log_read(call->scope->collection, name, NULL, &logged, &call->err);
+	int rc = log_read(call->subtree->collection, name, NULL, &logged, &call->err);
 
 	if (rc == 0)
 		rc = live_attrs(call, LIVE_READ, &entry->attrs);
@@ -20,14 +20,15 @@ static int find_entry(struct call *call, const char *name, struct entry *entry)
 	return 0;
 }
 
-static int list_entries(struct call *call, struct page *page)
+static int list_entries(struct call *call, struct readdir_reply *reply)
 {
-	return log_list(call->scope->collection, page->after, page_visit, page, &call->err);
+	return log_list(call->subtree->collection, reply->after, readdir_reply_visit, reply,
+			&call->err);
 }
 
 const struct node_ops wal_ops = {
 	.type = S_IFDIR,
-	.view = VIEW_LIVE,
+	.ino_range = INO_RANGE_LIVE,
 	.cache = CACHE_NAME,
 	.generated = true,
 	.stat = live_stat,
@@ -35,7 +36,7 @@ const struct node_ops wal_ops = {
 	.list = list_entries,
 };
 
-static int stat_entry(struct call *call, struct entry *entry)
+static int stat_entry(struct call *call, struct node_info *entry)
 {
 	int rc = find_entry(call, call->node->name, entry);
 
@@ -50,12 +51,12 @@ static int render_entry(struct call *call, struct buffer *out)
 {
 	struct attrs attrs;
 
-	return log_read(call->scope->collection, call->node->name, out, &attrs, &call->err);
+	return log_read(call->subtree->collection, call->node->name, out, &attrs, &call->err);
 }
 
 const struct node_ops wal_entry_ops = {
 	.type = S_IFREG,
-	.view = VIEW_LOG,
+	.ino_range = INO_RANGE_LOG,
 	.generated = true,
 	.kind = KIND_LOG_ENTRY,
 	.stat = stat_entry,

@@ -1,8 +1,8 @@
 #include "fs/nodes/alias.h"
 
 #include "fs/callers/programs.h"
+#include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
-#include "fs/file/store_address.h"
 #include "fs/file/user_file.h"
 
 #include <unistd.h>
@@ -10,12 +10,12 @@
 /* 1 if that child of the call's node, or with no name the node itself, is an alias. */
 static int is_alias(struct call *call, const char *name)
 {
-	SITE(site);
-	int rc = site_find(call, name, &site);
+	NODE_ADDRESS(address);
+	int rc = node_address_find(call, name, &address);
 
-	if (rc < 0 || !strchr(site.place.path, '%'))
+	if (rc < 0 || !strchr(address.place.path, '%'))
 		return rc;
-	return file_is_alias(&site.place, &call->err);
+	return file_is_alias(&address.place, &call->err);
 }
 
 static bool caller_has(const struct call *call, enum program_trait trait)
@@ -28,9 +28,9 @@ static bool caller_has(const struct call *call, enum program_trait trait)
 static void note_use(struct call *call, uint64_t ino, enum alias_action action)
 {
 	LOCKED(&call->mount->lock);
-	struct scope *scope = call->scope;
+	struct subtree *subtree = call->subtree;
 
-	scope->alias_uses[scope->alias_use_count++ % COUNT_OF(scope->alias_uses)] =
+	subtree->alias_uses[subtree->alias_use_count++ % COUNT_OF(subtree->alias_uses)] =
 		(struct alias_use){call->caller.pid, ino, action};
 }
 
@@ -38,8 +38,8 @@ static bool caller_did(struct call *call, uint64_t ino, enum alias_action action
 {
 	LOCKED(&call->mount->lock);
 
-	for (size_t i = 0; i < COUNT_OF(call->scope->alias_uses); i++) {
-		const struct alias_use *use = &call->scope->alias_uses[i];
+	for (size_t i = 0; i < COUNT_OF(call->subtree->alias_uses); i++) {
+		const struct alias_use *use = &call->subtree->alias_uses[i];
 
 		if (use->thread == call->caller.pid && use->ino == ino && use->action == action)
 			return true;
@@ -47,17 +47,19 @@ static bool caller_did(struct call *call, uint64_t ino, enum alias_action action
 	return false;
 }
 
-int alias_lookup(struct call *call, const char *name, struct entry *entry)
+int alias_lookup(struct call *call, const char *name, struct node_info *entry)
 {
-	int rc = file_lookup(call, name, entry);
+	int rc = user_file_lookup(call, name, entry);
 
 	if (rc < 0 || !strchr(name, '%'))
 		return rc;
 
-	struct entry stored = {0};
+	struct node_info stored = {0};
 	rc = is_alias(call, name);
-	/* A draft has a number of its own, and is no alias though the store does not know it. */
-	if (rc <= 0 || site_stat(call, name, &stored) < 0 || stored.attrs.ino != entry->attrs.ino)
+	/* A provisional file has a number of its own, and is no alias though the store does not
+	 * know it. */
+	if (rc <= 0 || node_address_stat(call, name, &stored) < 0 ||
+	    stored.attrs.ino != entry->attrs.ino)
 		return rc < 0 ? rc : 0;
 	if (caller_did(call, entry->attrs.ino, ALIAS_CLEARED) ||
 	    caller_has(call, PROGRAM_SKIPS_CURRENT_FILES))
@@ -67,31 +69,31 @@ int alias_lookup(struct call *call, const char *name, struct entry *entry)
 
 int alias_unlink(struct call *call, const char *name)
 {
-	struct entry found = {0};
-	struct entry stored = {0};
+	struct node_info found = {0};
+	struct node_info stored = {0};
 
 	if (!strchr(name, '%'))
-		return file_unlink(call, name);
+		return user_file_unlink(call, name);
 
 	struct process_info info;
 	bool is_known = process_read(call->caller.pid, &info);
 	bool unlinks_first = is_known && program_has(&info, PROGRAM_UNLINKS_BEFORE_CREATING);
 	int rc = is_alias(call, name);
 	if (rc == 0) {
-		rc = file_unlink(call, name);
+		rc = user_file_unlink(call, name);
 		/* The file may have had the name of an alias, which would now be in the way. */
-		if (rc == 0 && unlinks_first && site_stat(call, name, &stored) == 0)
+		if (rc == 0 && unlinks_first && node_address_stat(call, name, &stored) == 0)
 			note_use(call, stored.attrs.ino, ALIAS_CLEARED);
 		return rc;
 	}
 	if (rc > 0)
-		rc = file_lookup(call, name, &found);
+		rc = user_file_lookup(call, name, &found);
 	if (rc == 0)
-		rc = site_stat(call, name, &stored);
+		rc = node_address_stat(call, name, &stored);
 	if (rc < 0)
 		return rc;
 
-	/* If the numbers differ, it is a draft that goes. */
+	/* If the numbers differ, it is a provisional file that goes. */
 	bool names_document = found.attrs.ino == stored.attrs.ino;
 	if (names_document && !is_known)
 		return error_set(
@@ -99,26 +101,26 @@ int alias_unlink(struct call *call, const char *name)
 			"this is a hit's name for a document, and an unknown caller may only be making room; use the document's own path");
 	/* Such a program removes a file in earnest only after it has read it. */
 	if (names_document && (!unlinks_first || caller_did(call, stored.attrs.ino, ALIAS_READ)))
-		return file_unlink(call, name);
+		return user_file_unlink(call, name);
 	if (unlinks_first)
 		note_use(call, stored.attrs.ino, ALIAS_CLEARED);
 	node_remove(call->mount, call->node, name);
 	return 0;
 }
 
-static bool is_draft(struct call *call)
+static bool is_provisional(struct call *call)
 {
 	LOCKED(&call->mount->lock);
 
-	return call->node->file && call->node->file->draft;
+	return call->node->file && call->node->file->provisional;
 }
 
-/* Turns the alias's node into a draft, unless another open has just done so. */
+/* Turns the alias's node into a provisional file, unless another open has just done so. */
 static int begin_new_file(struct call *call, struct open_file *file)
 {
-	struct open_file *draft;
+	struct open_file *provisional;
 	struct attrs attrs;
-	int rc = site_stat_records(call, &attrs);
+	int rc = node_address_stat_records(call, &attrs);
 
 	if (rc < 0)
 		return rc;
@@ -127,18 +129,18 @@ static int begin_new_file(struct call *call, struct open_file *file)
 		return error_set(&call->err, EACCES, "user %u may not make a file in documents/",
 				 call->caller.uid);
 
-	LOCKED(&file->busy);
-	if (is_draft(call))
+	LOCKED(&file->change_lock);
+	if (is_provisional(call))
 		return 0;
-	attrs_for_new_record(call, &attrs);
-	attrs.ino = store_reserve_ino(call->scope->store);
+	caller_attrs_for_new_record(call, &attrs);
+	attrs.ino = store_reserve_ino(call->subtree->store);
 	attrs.size = 0;
 	attrs.mtime = attrs.ctime = time_now();
-	rc = file_begin_draft(call, &attrs, &draft);
+	rc = open_file_begin_provisional(call, &attrs, &provisional);
 	if (rc < 0)
 		return rc;
 	call->node->ino = attrs.ino;
-	file_release(call->mount, draft);
+	open_file_release(call->mount, provisional);
 	return 0;
 }
 
@@ -146,7 +148,7 @@ int alias_open(struct call *call, int flags, struct handle **out)
 {
 	const struct node_ops *ops = call->node->ops;
 	struct open_file *file = NULL;
-	int rc = ops == &document_ops && !is_draft(call) ? is_alias(call, NULL) : 0;
+	int rc = ops == &document_ops && !is_provisional(call) ? is_alias(call, NULL) : 0;
 
 	if (rc > 0 && (flags & O_ACCMODE) == O_RDONLY && !(flags & O_TRUNC)) {
 		note_use(call, call->node->ino, ALIAS_READ);
@@ -157,12 +159,12 @@ int alias_open(struct call *call, int flags, struct handle **out)
 				&call->err, EPERM,
 				"this is a hit's name for a document, which cannot be edited through it; use the document's own path");
 		if (rc == 0)
-			rc = file_retain(call, call->node, &file);
+			rc = open_file_retain(call, call->node, &file);
 		if (rc == 0)
 			rc = begin_new_file(call, file);
 	}
 	if (rc >= 0)
 		rc = handle_create(call, ops->handle, flags, out);
-	file_release(call->mount, file);
+	open_file_release(call->mount, file);
 	return rc;
 }

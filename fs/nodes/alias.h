@@ -7,8 +7,8 @@
 
 #include "fs/inode/handle.h"
 
-/* As file_lookup and file_unlink. */
-int alias_lookup(struct call *call, const char *name, struct entry *entry);
+/* As user_file_lookup and user_file_unlink. */
+int alias_lookup(struct call *call, const char *name, struct node_info *entry);
 int alias_unlink(struct call *call, const char *name);
 /* As handle_create, for any node. Opening an alias to replace its text starts a new file. */
 int alias_open(struct call *call, int flags, struct handle **out);

@@ -1,5 +1,5 @@
 /* A collection's directory: scratch files, and its own entries, which only seem to go. */
-#include "fs/file/store_address.h"
+#include "fs/file/node_address.h"
 #include "fs/file/user_file.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/inode/readdir_reply.h"
@@ -8,27 +8,27 @@
 
 #include <unistd.h>
 
-static int create_scope(struct call *call, const char *name, uint64_t ino, struct scope **out)
+static int create_subtree(struct call *call, const char *name, uint64_t ino, struct subtree **out)
 {
-	return scope_create_collection(call->mount, call->scope, ino, out, &call->err);
+	return subtree_create_collection(call->mount, call->subtree, ino, out, &call->err);
 }
 
 static int set_collection_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 {
 	int rc = level_set_attrs(call, which, attrs);
 
-	cache_invalidate_live(call);
+	kernel_cache_invalidate_live(call);
 	return rc;
 }
 
-static int find_entry(struct call *call, const char *name, struct entry *entry)
+static int find_entry(struct call *call, const char *name, struct node_info *entry)
 {
 	bool is_live = strcmp(name, ".live") == 0;
-	entry_set own = entry_set_of(name);
-	int rc = snapshot_check_directory(call, call->node->ino, X_OK);
+	own_entry_set own = own_entry_set_of(name);
+	int rc = caller_check_live_directory(call, call->node->ino, X_OK);
 
-	if (rc == 0 && (is_live || own == entry_set_of("records")))
-		rc = snapshot_check_records(call);
+	if (rc == 0 && (is_live || own == own_entry_set_of("records")))
+		rc = caller_check_live_records(call);
 	if (rc < 0)
 		return rc;
 	if (is_live) {
@@ -38,34 +38,35 @@ static int find_entry(struct call *call, const char *name, struct entry *entry)
 	struct hiding hiding = own ? hidden_in_lookup(call, name) : (struct hiding){0};
 	if (hiding.from_caller & own)
 		return -ENOENT;
-	rc = file_lookup(call, name, entry);
+	rc = user_file_lookup(call, name, entry);
 	if (hiding.from_anyone & own)
 		entry->uncached |= CACHE_NAME;
 	return rc;
 }
 
 struct lister {
-	struct page *page;
+	struct readdir_reply *reply;
 	struct hiding hiding;
 };
 
 static bool visit_entry(void *context, const struct item *item)
 {
 	struct lister *lister = context;
-	entry_set own = entry_set_of(item->name);
-	struct entry entry = {ops_of_kind(AREA_HOME, item->kind), item->attrs,
-			      lister->hiding.from_anyone & own ? CACHE_NAME : 0};
+	own_entry_set own = own_entry_set_of(item->name);
+	struct node_info entry = {ops_of_kind(AREA_HOME, item->kind), item->attrs,
+				  lister->hiding.from_anyone & own ? CACHE_NAME : 0};
 
 	return (lister->hiding.from_caller & own) ||
-	       page_add(lister->page, item->name, item->cursor, &entry);
+	       readdir_reply_add(lister->reply, item->name, item->cursor, &entry);
 }
 
-static int list_entries(struct call *call, struct page *page)
+static int list_entries(struct call *call, struct readdir_reply *reply)
 {
-	struct lister lister = {page, hidden_in_listing(call)};
-	int rc = snapshot_check_directory(call, call->node->ino, R_OK);
+	struct lister lister = {reply, hidden_in_listing(call)};
+	int rc = caller_check_live_directory(call, call->node->ino, R_OK);
 
-	return rc < 0 ? rc : site_list(call, page->listing, page->after, visit_entry, &lister);
+	return rc < 0 ? rc
+		      : node_address_list(call, reply->listing, reply->after, visit_entry, &lister);
 }
 
 /* The node goes too: the kernel marks its inode dead, so the entry must come back as a new one. */
@@ -79,31 +80,31 @@ static int hide(struct call *call, const char *name)
 }
 
 /* The entry was there all along, but takes the new mode and owner. */
-static int remake(struct call *call, const char *name, struct entry *entry)
+static int remake(struct call *call, const char *name, struct node_info *entry)
 {
 	if (!hidden_from_caller(call, name))
 		return error_set(&call->err, EEXIST, "every collection has %s", name);
-	int rc = site_set_attrs(call, name, SET_MODE | SET_UID | SET_GID, &entry->attrs);
+	int rc = node_address_set_attrs(call, name, SET_MODE | SET_UID | SET_GID, &entry->attrs);
 	if (rc < 0)
 		return rc;
 	hidden_reveal(call, name);
-	cache_invalidate_live(call);
+	kernel_cache_invalidate_live(call);
 	entry->uncached = CACHE_ALL;
 	return 0;
 }
 
-static int create_entry(struct call *call, const char *name, struct entry *entry)
+static int create_entry(struct call *call, const char *name, struct node_info *entry)
 {
 	if (strcmp(name, "config.json") != 0)
-		return file_create(call, name, entry);
+		return user_file_create(call, name, entry);
 	entry->ops = &settings_ops;
 	return remake(call, name, entry);
 }
 
-static int make_directory(struct call *call, const char *name, struct entry *entry)
+static int make_directory(struct call *call, const char *name, struct node_info *entry)
 {
 	if (name[0] == '.')
-		return folder_mkdir(call, name, entry);
+		return user_folder_mkdir(call, name, entry);
 	if (strcmp(name, "records") != 0)
 		return error_set(&call->err, EPERM,
 				 "a collection has no folders of its own; use documents/ for them");
@@ -111,11 +112,12 @@ static int make_directory(struct call *call, const char *name, struct entry *ent
 	return remake(call, name, entry);
 }
 
-static int make_link(struct call *call, const char *name, const char *target, struct entry *entry)
+static int make_link(struct call *call, const char *name, const char *target,
+		     struct node_info *entry)
 {
-	entry_set links = ~(entry_set_of("config.json") | entry_set_of("records"));
+	own_entry_set links = ~(own_entry_set_of("config.json") | own_entry_set_of("records"));
 
-	if (!(entry_set_of(name) & links) ||
+	if (!(own_entry_set_of(name) & links) ||
 	    strncmp(target, LIVE_PREFIX, strlen(LIVE_PREFIX)) != 0 ||
 	    strcmp(target + strlen(LIVE_PREFIX), name) != 0)
 		return error_set(
@@ -127,16 +129,16 @@ static int make_link(struct call *call, const char *name, const char *target, st
 
 static int unlink_entry(struct call *call, const char *name)
 {
-	return entry_set_of(name) ? hide(call, name) : file_unlink(call, name);
+	return own_entry_set_of(name) ? hide(call, name) : user_file_unlink(call, name);
 }
 
 static int remove_directory(struct call *call, const char *name)
 {
 	if (name[0] == '.' && strcmp(name, ".live") != 0)
-		return folder_rmdir(call, name);
+		return user_folder_rmdir(call, name);
 	if (strcmp(name, "records") != 0)
 		return error_set(&call->err, EPERM, "%s is part of every collection", name);
-	int rc = folder_check_empty(call, name);
+	int rc = node_address_check_empty(call, name);
 	return rc < 0 ? rc : hide(call, name);
 }
 
@@ -145,7 +147,7 @@ const struct node_ops collection_ops = {
 	.cache = CACHE_ALL,
 	.kind = KIND_COLLECTION,
 	.area = AREA_HOME,
-	.create_scope = create_scope,
+	.create_subtree = create_subtree,
 	.stat = level_stat,
 	.set_attrs = set_collection_attrs,
 	.lookup = find_entry,
@@ -155,19 +157,19 @@ const struct node_ops collection_ops = {
 	.create = create_entry,
 	.rmdir = remove_directory,
 	.unlink = unlink_entry,
-	.rename = file_move,
+	.rename = user_file_rename,
 };
 
-static int stat_link(struct call *call, struct entry *entry)
+static int stat_link(struct call *call, struct node_info *entry)
 {
-	return site_stat(call, NULL, entry);
+	return node_address_stat(call, NULL, entry);
 }
 
 static int set_link_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 {
 	struct attrs result = *attrs;
 
-	return site_set_attrs(call, NULL, which, &result);
+	return node_address_set_attrs(call, NULL, which, &result);
 }
 
 const struct node_ops link_ops = {

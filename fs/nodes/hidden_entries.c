@@ -10,42 +10,43 @@
 /* A copy fills each collection soon after making it, so only a process's latest count as new. */
 #define NEW_COLLECTIONS_MAX 16
 
-struct mask {
+struct hidden_set {
 	uint64_t collection;
 	struct process process; /* id 0 for all the callers of `uid` that /proc does not show */
 	uid_t uid;
 	uint64_t expires; /* for those, in monotonic milliseconds */
-	entry_set entries;
-	entry_set unmade; /* of a collection that the process made: those that it may yet make */
-	struct mask *prev, *next;
+	own_entry_set entries;
+	own_entry_set
+		unmade; /* of a collection that the process made: those that it may yet make */
+	struct hidden_set *prev, *next;
 };
 
-struct hidden {
+struct hidden_entries {
 	pthread_mutex_t lock; /* no flush takes it, so /proc may be read under it */
-	struct mask *masks;
+	struct hidden_set *sets;
 };
 
-struct hidden *hidden_create(void)
+struct hidden_entries *hidden_create(void)
 {
-	struct hidden *hidden = calloc(1, sizeof(*hidden));
+	struct hidden_entries *hidden = calloc(1, sizeof(*hidden));
 
 	if (hidden)
 		pthread_mutex_init(&hidden->lock, NULL);
 	return hidden;
 }
 
-static void mask_destroy(struct hidden *hidden, struct mask *mask)
+static void hidden_set_destroy(struct hidden_entries *hidden, struct hidden_set *set)
 {
-	DL_DELETE(hidden->masks, mask);
-	free(mask);
+	DL_DELETE(hidden->sets, set);
+	free(set);
 }
 
-void hidden_destroy(struct hidden *hidden)
+void hidden_destroy(struct hidden_entries *hidden)
 {
 	if (!hidden)
 		return;
-	while (hidden->masks)
-		mask_destroy(hidden, hidden->masks);
+	while (hidden->sets)
+		hidden_set_destroy(hidden, hidden->sets);
 	pthread_mutex_destroy(&hidden->lock);
 	free(hidden);
 }
@@ -55,7 +56,7 @@ const char *const collection_links[] = {
 	"export", "stats.json", "errors",    "ctl",    "README",  NULL,
 };
 
-entry_set entry_set_of(const char *name)
+own_entry_set own_entry_set_of(const char *name)
 {
 	if (strcmp(name, "config.json") == 0)
 		return 1;
@@ -67,12 +68,12 @@ entry_set entry_set_of(const char *name)
 	return 0;
 }
 
-static entry_set all_entries(void)
+static own_entry_set all_entries(void)
 {
-	entry_set all = entry_set_of("config.json") | entry_set_of("records");
+	own_entry_set all = own_entry_set_of("config.json") | own_entry_set_of("records");
 
 	for (const char *const *link = collection_links; *link; link++)
-		all |= entry_set_of(*link);
+		all |= own_entry_set_of(*link);
 	return all;
 }
 
@@ -100,68 +101,68 @@ static uint64_t monotonic_milliseconds(void)
 	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
-static bool is_over(const struct mask *mask)
+static bool has_expired(const struct hidden_set *set)
 {
-	return mask->process.id ? process_has_exited(mask->process)
-				: monotonic_milliseconds() >= mask->expires;
+	return set->process.id ? process_has_exited(set->process)
+			       : monotonic_milliseconds() >= set->expires;
 }
 
-static bool is_callers(const struct mask *mask, const struct call *call, struct process process)
+static bool is_callers(const struct hidden_set *set, const struct call *call,
+		       struct process process)
 {
-	return process_equal(mask->process, process) &&
-	       (process.id || mask->uid == call->caller.uid);
+	return process_equal(set->process, process) && (process.id || set->uid == call->caller.uid);
 }
 
-/* The caller's mask of the call's collection, or NULL. Hold the lock. */
-static struct mask *survey(struct call *call, struct hiding *hiding)
+/* The caller's hidden set of the call's collection, or NULL. Hold the lock. */
+static struct hidden_set *find_callers_set(struct call *call, struct hiding *hiding)
 {
-	struct hidden *hidden = call->mount->hidden;
-	struct mask *callers = NULL;
+	struct hidden_entries *hidden = call->mount->hidden;
+	struct hidden_set *callers = NULL;
 	struct process caller = {0};
 	bool identified = false;
 
 	*hiding = (struct hiding){0};
-	if (call->scope->id.snapshot)
+	if (call->subtree->id.snapshot)
 		return NULL;
-	for (struct mask *mask = hidden->masks, *next; mask; mask = next) {
-		next = mask->next;
-		if (mask->collection != call->scope->id.collection)
+	for (struct hidden_set *set = hidden->sets, *next; set; set = next) {
+		next = set->next;
+		if (set->collection != call->subtree->id.collection)
 			continue;
-		if (is_over(mask)) {
-			mask_destroy(hidden, mask);
+		if (has_expired(set)) {
+			hidden_set_destroy(hidden, set);
 			continue;
 		}
 		if (!identified)
 			caller = identify(call).self;
 		identified = true;
-		hiding->from_anyone |= mask->entries;
-		if (is_callers(mask, call, caller)) {
-			hiding->from_caller = mask->entries;
-			callers = mask;
+		hiding->from_anyone |= set->entries;
+		if (is_callers(set, call, caller)) {
+			hiding->from_caller = set->entries;
+			callers = set;
 		}
 	}
 	return callers;
 }
 
-static entry_set find_unmade(struct call *call, struct hiding *hiding)
+static own_entry_set find_unmade(struct call *call, struct hiding *hiding)
 {
 	LOCKED(&call->mount->hidden->lock);
-	const struct mask *mask = survey(call, hiding);
+	const struct hidden_set *set = find_callers_set(call, hiding);
 
-	return mask ? mask->unmade : 0;
+	return set ? set->unmade : 0;
 }
 
 struct hiding hidden_in_lookup(struct call *call, const char *name)
 {
 	struct hiding hiding;
-	entry_set entry = entry_set_of(name);
+	own_entry_set entry = own_entry_set_of(name);
 	mode_t type = type_of_entry(name);
 
 	if (!(find_unmade(call, &hiding) & entry & ~hiding.from_caller))
 		return hiding;
 	/* Once the maker has seen an entry, or records/ is in use, making it is an error again. */
 	if (process_exclusive_creation(call->caller.pid) == type &&
-	    (type != S_IFDIR || folder_check_empty(call, name) != -ENOTEMPTY))
+	    (type != S_IFDIR || node_address_check_empty(call, name) != -ENOTEMPTY))
 		hiding.from_caller |= entry;
 	else
 		hidden_reveal(call, name);
@@ -172,11 +173,11 @@ struct hiding hidden_in_listing(struct call *call)
 {
 	LOCKED(&call->mount->hidden->lock);
 	struct hiding hiding;
-	struct mask *mask = survey(call, &hiding);
+	struct hidden_set *set = find_callers_set(call, &hiding);
 
 	/* It may be a backup, which must find all that it lists. */
-	if (mask && !mask->process.id) {
-		mask_destroy(call->mount->hidden, mask);
+	if (set && !set->process.id) {
+		hidden_set_destroy(call->mount->hidden, set);
 		hiding.from_caller = 0;
 	}
 	return hiding;
@@ -184,54 +185,54 @@ struct hiding hidden_in_listing(struct call *call)
 
 bool hidden_from_caller(struct call *call, const char *name)
 {
-	entry_set entry = entry_set_of(name);
+	own_entry_set entry = own_entry_set_of(name);
 
 	return entry && (hidden_in_lookup(call, name).from_caller & entry);
 }
 
-/* Drops the masks that are over, before `process` gets another. Hold the lock. */
-static void sweep(struct hidden *hidden, struct process process)
+/* Drops the hidden sets that are over, before `process` gets another. Hold the lock. */
+static void drop_unused(struct hidden_entries *hidden, struct process process)
 {
 	size_t new_collections = 0;
 
-	for (struct mask *mask = hidden->masks, *next; mask; mask = next) {
-		bool is_own = process.id && process_equal(mask->process, process);
+	for (struct hidden_set *set = hidden->sets, *next; set; set = next) {
+		bool is_own = process.id && process_equal(set->process, process);
 
-		next = mask->next;
-		if (is_own ? !mask->entries && ++new_collections >= NEW_COLLECTIONS_MAX
-			   : is_over(mask))
-			mask_destroy(hidden, mask);
+		next = set->next;
+		if (is_own ? !set->entries && ++new_collections >= NEW_COLLECTIONS_MAX
+			   : has_expired(set))
+			hidden_set_destroy(hidden, set);
 	}
 }
 
-static bool add_to_mask(struct call *call, uint64_t collection, struct process process,
-			entry_set entries, entry_set unmade)
+static bool add_to_hidden_set(struct call *call, uint64_t collection, struct process process,
+			      own_entry_set entries, own_entry_set unmade)
 {
-	struct hidden *hidden = call->mount->hidden;
+	struct hidden_entries *hidden = call->mount->hidden;
 	LOCKED(&hidden->lock);
-	struct mask *mask = hidden->masks;
+	struct hidden_set *set = hidden->sets;
 
-	while (mask && (mask->collection != collection || !is_callers(mask, call, process)))
-		mask = mask->next;
-	if (!mask) {
-		mask = calloc(1, sizeof(*mask));
-		if (!mask)
+	while (set && (set->collection != collection || !is_callers(set, call, process)))
+		set = set->next;
+	if (!set) {
+		set = calloc(1, sizeof(*set));
+		if (!set)
 			return false;
-		*mask = (struct mask){
+		*set = (struct hidden_set){
 			.collection = collection, .process = process, .uid = call->caller.uid};
-		sweep(hidden, process);
-		DL_PREPEND(hidden->masks, mask);
+		drop_unused(hidden, process);
+		DL_PREPEND(hidden->sets, set);
 	}
-	mask->entries |= entries;
-	mask->unmade |= unmade;
-	mask->expires = monotonic_milliseconds() + UNKNOWN_CALLER_MILLISECONDS;
+	set->entries |= entries;
+	set->unmade |= unmade;
+	set->expires = monotonic_milliseconds() + UNKNOWN_CALLER_MILLISECONDS;
 	return true;
 }
 
 int hidden_hide(struct call *call, const char *name)
 {
-	if (!add_to_mask(call, call->scope->id.collection, identify(call).self, entry_set_of(name),
-			 0))
+	if (!add_to_hidden_set(call, call->subtree->id.collection, identify(call).self,
+			       own_entry_set_of(name), 0))
 		return error_nomem(&call->err);
 	return 0;
 }
@@ -240,14 +241,14 @@ void hidden_reveal(struct call *call, const char *name)
 {
 	LOCKED(&call->mount->hidden->lock);
 	struct hiding hiding;
-	struct mask *mask = survey(call, &hiding);
+	struct hidden_set *set = find_callers_set(call, &hiding);
 
-	if (!mask)
+	if (!set)
 		return;
-	mask->entries &= ~entry_set_of(name);
-	mask->unmade &= ~entry_set_of(name);
-	if (!mask->entries && !mask->unmade)
-		mask_destroy(call->mount->hidden, mask);
+	set->entries &= ~own_entry_set_of(name);
+	set->unmade &= ~own_entry_set_of(name);
+	if (!set->entries && !set->unmade)
+		hidden_set_destroy(call->mount->hidden, set);
 }
 
 /* The maker may be rsync, which must find the default settings older than any that it copies. */
@@ -255,19 +256,20 @@ static void backdate_settings(struct call *call, uint64_t collection)
 {
 	struct attrs attrs = {.mtime.tv_sec = 1};
 	struct error ignored;
-	struct scope *scope;
+	struct subtree *subtree;
 
-	if (scope_create_collection(call->mount, call->scope, collection, &scope, &ignored) < 0)
+	if (subtree_create_collection(call->mount, call->subtree, collection, &subtree, &ignored) <
+	    0)
 		return;
-	struct place place = {scope->collection, AREA_HOME, "config.json"};
+	struct place place = {subtree->collection, AREA_HOME, "config.json"};
 	file_set_attrs(&place, SET_MTIME, &attrs, &ignored);
-	scope_release(scope);
+	subtree_release(subtree);
 }
 
 void hidden_note_new(struct call *call, uint64_t collection)
 {
 	struct process_info info = identify(call);
-	entry_set entries = 0;
+	own_entry_set entries = 0;
 
 	if (!info.self.id) {
 		backdate_settings(call, collection);
@@ -276,17 +278,17 @@ void hidden_note_new(struct call *call, uint64_t collection)
 	if (program_has(&info, PROGRAM_EXPECTS_EMPTY_DIRECTORY))
 		entries = all_entries();
 	else if (program_has(&info, PROGRAM_SKIPS_CURRENT_FILES))
-		entries = entry_set_of("config.json");
-	add_to_mask(call, collection, info.self, entries, all_entries());
+		entries = own_entry_set_of("config.json");
+	add_to_hidden_set(call, collection, info.self, entries, all_entries());
 }
 
-void hidden_drop(struct hidden *hidden, uint64_t collection)
+void hidden_drop(struct hidden_entries *hidden, uint64_t collection)
 {
 	LOCKED(&hidden->lock);
 
-	for (struct mask *mask = hidden->masks, *next; mask; mask = next) {
-		next = mask->next;
-		if (mask->collection == collection)
-			mask_destroy(hidden, mask);
+	for (struct hidden_set *set = hidden->sets, *next; set; set = next) {
+		next = set->next;
+		if (set->collection == collection)
+			hidden_set_destroy(hidden, set);
 	}
 }

@@ -16,18 +16,18 @@
 #include "fs/inode/call.h"
 
 /* A set of a collection's own entries. */
-typedef uint32_t entry_set;
+typedef uint32_t own_entry_set;
 
-struct hidden *hidden_create(void);
-void hidden_destroy(struct hidden *hidden);
+struct hidden_entries *hidden_create(void);
+void hidden_destroy(struct hidden_entries *hidden);
 
 /* Empty for any other name. */
-entry_set entry_set_of(const char *name);
+own_entry_set own_entry_set_of(const char *name);
 
 /* These are calls on a collection. */
 
 struct hiding {
-	entry_set from_caller, from_anyone;
+	own_entry_set from_caller, from_anyone;
 };
 
 /* For a lookup of `name`. */
@@ -41,7 +41,7 @@ void hidden_reveal(struct call *call, const char *name);
 /* For a collection that the caller has just made. */
 void hidden_note_new(struct call *call, uint64_t collection);
 /* For a collection that was removed. */
-void hidden_drop(struct hidden *hidden, uint64_t collection);
+void hidden_drop(struct hidden_entries *hidden, uint64_t collection);
 
 /* The names of a collection's links, ending with NULL. */
 extern const char *const collection_links[];

@@ -22,9 +22,10 @@ static const struct node_ops *child_ops(const struct node *node)
 	return node->ops == &tenant_ops ? &database_ops : &tenant_ops;
 }
 
-int level_stat(struct call *call, struct entry *entry)
+int level_stat(struct call *call, struct node_info *entry)
 {
-	int rc = directory_stat(call->scope->store, ino_of(call->node), &entry->attrs, &call->err);
+	int rc =
+		directory_stat(call->subtree->store, ino_of(call->node), &entry->attrs, &call->err);
 
 	/* Someone may still be in a directory that was removed. */
 	if (rc == -ENOENT && !node_is_named(call->mount, call->node))
@@ -37,30 +38,32 @@ int level_set_attrs(struct call *call, unsigned which, const struct attrs *attrs
 {
 	struct attrs result = *attrs;
 
-	return directory_set_attrs(call->scope->store, call->node->ino, which, &result, &call->err);
+	return directory_set_attrs(call->subtree->store, call->node->ino, which, &result,
+				   &call->err);
 }
 
-int level_lookup(struct call *call, const char *name, struct entry *entry)
+int level_lookup(struct call *call, const char *name, struct node_info *entry)
 {
 	uint64_t ino = ino_of(call->node);
-	int rc = snapshot_check_directory(call, ino, X_OK);
+	int rc = caller_check_live_directory(call, ino, X_OK);
 
 	entry->ops = child_ops(call->node);
 	return rc < 0 ? rc
-		      : directory_lookup(call->scope->store, ino, name, &entry->attrs, &call->err);
+		      : directory_lookup(call->subtree->store, ino, name, &entry->attrs,
+					 &call->err);
 }
 
-int level_list(struct call *call, struct page *page)
+int level_list(struct call *call, struct readdir_reply *reply)
 {
 	uint64_t ino = ino_of(call->node);
-	int rc = snapshot_check_directory(call, ino, R_OK);
+	int rc = caller_check_live_directory(call, ino, R_OK);
 
-	if (rc == 0 && !*page->listing)
-		rc = listing_create(page->listing, &call->err);
+	if (rc == 0 && !*reply->listing)
+		rc = listing_create(reply->listing, &call->err);
 	if (rc < 0)
 		return rc;
-	return directory_list(call->scope->store, *page->listing, ino, page->after, page_visit,
-			      page, &call->err);
+	return directory_list(call->subtree->store, *reply->listing, ino, reply->after,
+			      readdir_reply_visit, reply, &call->err);
 }
 
 int mounter_attrs(struct call *call, uint32_t mode, struct attrs *attrs)
@@ -74,9 +77,9 @@ int mounter_attrs(struct call *call, uint32_t mode, struct attrs *attrs)
 	return rc;
 }
 
-static int level_mkdir(struct call *call, const char *name, struct entry *entry)
+static int level_mkdir(struct call *call, const char *name, struct node_info *entry)
 {
-	int rc = directory_make(call->scope->store, call->node->ino, name, call->caller.umask,
+	int rc = directory_make(call->subtree->store, call->node->ino, name, call->caller.umask,
 				collection_links, &entry->attrs, &call->err);
 
 	entry->ops = child_ops(call->node);
@@ -91,13 +94,13 @@ void level_note_removed(struct call *call, const char *name)
 	struct node *node = node_find(mount, call->node, name);
 
 	node_remove(mount, call->node, name);
-	if (node && node->scope) {
-		struct scope_id id = node->scope->id;
+	if (node && node->subtree) {
+		struct subtree_id id = node->subtree->id;
 
-		failures_drop(mount->failures, id);
-		requests_drop(mount->requests, id);
+		error_log_drop(mount->error_log, id);
+		pending_queries_drop(mount->pending_queries, id);
 		hidden_drop(mount->hidden, id.collection);
-		watch_wake(mount, id.collection);
+		pollers_wake(mount, id.collection);
 	}
 	node_release(mount, node, 1);
 }
@@ -115,7 +118,7 @@ static int level_rmdir(struct call *call, const char *name)
 	int rc = check_not_reserved(call, name);
 
 	if (rc == 0)
-		rc = directory_remove(call->scope->store, call->node->ino, name, &call->err);
+		rc = directory_remove(call->subtree->store, call->node->ino, name, &call->err);
 	if (rc == 0)
 		level_note_removed(call, name);
 	return rc;
@@ -129,8 +132,8 @@ static int level_rename(struct call *call, const char *name, struct call *target
 	if (rc == 0 && target->node->ops == &root_ops && call->node->ops == &root_ops)
 		rc = check_not_reserved(call, new_name);
 	if (rc == 0)
-		rc = directory_rename(call->scope->store, call->node->ino, name, target->node->ino,
-				      new_name, replace, &call->err);
+		rc = directory_rename(call->subtree->store, call->node->ino, name,
+				      target->node->ino, new_name, replace, &call->err);
 	if (rc < 0)
 		return rc;
 	level_note_removed(target, new_name);
@@ -142,7 +145,7 @@ static int level_rename(struct call *call, const char *name, struct call *target
 	return 0;
 }
 
-static int root_lookup(struct call *call, const char *name, struct entry *entry)
+static int root_lookup(struct call *call, const char *name, struct node_info *entry)
 {
 	if (strcmp(name, ".live") == 0)
 		entry->ops = &live_ops;

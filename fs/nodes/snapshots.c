@@ -18,11 +18,11 @@ static int check_live(struct call *call, int rc, const struct attrs *live, unsig
 
 static bool needs_check(const struct call *call)
 {
-	return call->scope->id.snapshot && call->caller.uid != 0 &&
+	return call->subtree->id.snapshot && call->caller.uid != 0 &&
 	       call->caller.uid != call->mount->uid;
 }
 
-int snapshot_check_directory(struct call *call, uint64_t ino, unsigned wanted)
+int caller_check_live_directory(struct call *call, uint64_t ino, unsigned wanted)
 {
 	struct attrs live = {0};
 
@@ -32,7 +32,7 @@ int snapshot_check_directory(struct call *call, uint64_t ino, unsigned wanted)
 			  wanted);
 }
 
-int snapshot_check_records(struct call *call)
+int caller_check_live_records(struct call *call)
 {
 	struct place place = {.area = AREA_HOME, .path = "records"};
 	struct attrs live = {0};
@@ -40,8 +40,8 @@ int snapshot_check_records(struct call *call)
 
 	if (!needs_check(call))
 		return 0;
-	int rc = collection_open(call->mount->store, call->scope->id.collection, &place.collection,
-				 &call->err);
+	int rc = collection_open(call->mount->store, call->subtree->id.collection,
+				 &place.collection, &call->err);
 	if (rc == 0) {
 		rc = file_stat(&place, &kind, &live, &call->err);
 		collection_release(place.collection);
@@ -49,7 +49,7 @@ int snapshot_check_records(struct call *call)
 	return check_live(call, rc, &live, R_OK | X_OK);
 }
 
-static int stat_snapshots(struct call *call, struct entry *entry)
+static int stat_snapshots(struct call *call, struct node_info *entry)
 {
 	return mounter_attrs(call, 0755, &entry->attrs);
 }
@@ -62,17 +62,17 @@ static int set_creation_time(struct call *call, const struct store *snapshot, st
 	return rc;
 }
 
-static int stat_snapshot(struct call *call, struct entry *entry)
+static int stat_snapshot(struct call *call, struct node_info *entry)
 {
 	int rc = level_stat(call, entry);
 
 	/* Someone may still be in a snapshot that was removed. */
 	if (rc < 0 || !node_is_named(call->mount, call->node))
 		return rc;
-	return set_creation_time(call, call->scope->store, &entry->attrs);
+	return set_creation_time(call, call->subtree->store, &entry->attrs);
 }
 
-static int find_snapshot(struct call *call, const char *name, struct entry *entry)
+static int find_snapshot(struct call *call, const char *name, struct node_info *entry)
 {
 	struct store *snapshot;
 	int rc = snapshot_open(call->mount->store, name, &snapshot, &call->err);
@@ -90,17 +90,17 @@ static int find_snapshot(struct call *call, const char *name, struct entry *entr
 
 static bool visit_snapshot(void *context, const struct item *item)
 {
-	struct entry entry = {&snapshot_ops, {.ino = item->cursor}, CACHE_ALL};
+	struct node_info entry = {&snapshot_ops, {.ino = item->cursor}, CACHE_ALL};
 
-	return page_add(context, item->name, item->cursor, &entry);
+	return readdir_reply_add(context, item->name, item->cursor, &entry);
 }
 
-static int list_snapshots(struct call *call, struct page *page)
+static int list_snapshots(struct call *call, struct readdir_reply *reply)
 {
-	return snapshot_list(call->mount->store, page->after, visit_snapshot, page, &call->err);
+	return snapshot_list(call->mount->store, reply->after, visit_snapshot, reply, &call->err);
 }
 
-static int make_snapshot(struct call *call, const char *name, struct entry *entry)
+static int make_snapshot(struct call *call, const char *name, struct node_info *entry)
 {
 	struct cancel cancel = call_cancel(call);
 	int rc = snapshot_make(call->mount->store, name, &cancel, &call->err);
@@ -117,14 +117,15 @@ static int remove_snapshot(struct call *call, const char *name)
 	return rc;
 }
 
-static int create_scope(struct call *call, const char *name, uint64_t number, struct scope **out)
+static int create_subtree(struct call *call, const char *name, uint64_t number,
+			  struct subtree **out)
 {
-	return scope_create_snapshot(call->mount, name, out, &call->err);
+	return subtree_create_snapshot(call->mount, name, out, &call->err);
 }
 
 const struct node_ops snapshots_ops = {
 	.type = S_IFDIR,
-	.view = VIEW_SNAPSHOTS,
+	.ino_range = INO_RANGE_SNAPSHOTS,
 	.cache = CACHE_ALL,
 	.stat = stat_snapshots,
 	.lookup = find_snapshot,
@@ -135,10 +136,10 @@ const struct node_ops snapshots_ops = {
 
 const struct node_ops snapshot_ops = {
 	.type = S_IFDIR,
-	.view = VIEW_SNAPSHOTS,
+	.ino_range = INO_RANGE_SNAPSHOTS,
 	.cache = CACHE_ALL,
 	.kind = KIND_SNAPSHOT,
-	.create_scope = create_scope,
+	.create_subtree = create_subtree,
 	.stat = stat_snapshot,
 	.lookup = level_lookup,
 	.list = level_list,

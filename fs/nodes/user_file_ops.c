@@ -1,80 +1,80 @@
 /* Making, removing and moving the files in a collection. */
-#include "fs/file/store_address.h"
+#include "fs/file/node_address.h"
 #include "fs/file/user_file.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/nodes/hidden_entries.h"
 
 /* References to a child's node and to its open file. Empty if there is no such child. */
-struct held {
+struct held_child {
 	struct mount *mount;
 	struct node *node;
 	struct open_file *file;
 };
 
-#define HELD(name) CLEANUP(held_finish) struct held name = {0}
+#define HELD(name) CLEANUP(held_finish) struct held_child name = {0}
 
-static int hold(struct call *call, const char *name, struct held *held)
+static int hold(struct call *call, const char *name, struct held_child *held)
 {
 	held->mount = call->mount;
 	held->node = node_find(call->mount, call->node, name);
-	return held->node ? file_retain(call, held->node, &held->file) : 0;
+	return held->node ? open_file_retain(call, held->node, &held->file) : 0;
 }
 
-static void held_finish(struct held *held)
+static void held_finish(struct held_child *held)
 {
-	file_release(held->mount, held->file);
+	open_file_release(held->mount, held->file);
 	node_release(held->mount, held->node, 1);
 }
 
 static int classify(struct call *call, const char *name, const struct node_ops **ops)
 {
-	SITE(site);
+	NODE_ADDRESS(address);
 	enum kind kind;
-	int rc = site_find(call, name, &site);
+	int rc = node_address_find(call, name, &address);
 
 	if (rc == 0)
-		rc = file_classify(&site.place, &kind, &call->err);
-	if (rc == 0 && site.place.area == AREA_HOME && kind == KIND_SCRATCH &&
-	    entry_set_of(site.place.path))
+		rc = file_classify(&address.place, &kind, &call->err);
+	if (rc == 0 && address.place.area == AREA_HOME && kind == KIND_SCRATCH &&
+	    own_entry_set_of(address.place.path))
 		rc = error_set(&call->err, EPERM,
 			       "%s is the collection's own entry, and cannot be a file",
-			       site.place.path);
+			       address.place.path);
 	if (rc == 0)
-		*ops = ops_of_kind(site.place.area, kind);
+		*ops = ops_of_kind(address.place.area, kind);
 	return rc;
 }
 
-int file_create(struct call *call, const char *name, struct entry *entry)
+int user_file_create(struct call *call, const char *name, struct node_info *entry)
 {
 	int rc = classify(call, name, &entry->ops);
 
 	if (rc < 0)
 		return rc;
-	entry->attrs.ino = store_reserve_ino(call->scope->store);
+	entry->attrs.ino = store_reserve_ino(call->subtree->store);
 	return 1;
 }
 
-int file_unlink(struct call *call, const char *name)
+int user_file_unlink(struct call *call, const char *name)
 {
 	HELD(held);
-	SITE(site);
+	NODE_ADDRESS(address);
 	int rc = hold(call, name, &held);
 
 	if (rc == 0)
-		rc = site_find(call, name, &site);
+		rc = node_address_find(call, name, &address);
 	if (rc < 0)
 		return rc;
 	if (!held.file)
 		return call_stale(call);
 
-	LOCKED(&held.file->busy);
+	LOCKED(&held.file->change_lock);
 	cache_claim(held.node, NULL);
-	rc = file_remove(&site.place, &call->err);
+	rc = file_remove(&address.place, &call->err);
 	cache_claim(NULL, NULL);
-	if (rc < 0 && !(rc == -ENOENT && held.file->draft))
+	if (rc < 0 && !(rc == -ENOENT && held.file->provisional))
 		return rc;
 	node_remove(call->mount, call->node, name);
-	cache_invalidate_records(call);
+	kernel_cache_invalidate_records(call);
 	return 0;
 }
 
@@ -82,11 +82,12 @@ struct move {
 	struct call *call, *target;
 	const char *name, *new_name;
 	bool replace;
-	struct held source, replaced;
+	struct held_child source, replaced;
 };
 
-/* Whatever the store has under the new name stays there until the draft is committed over it. */
-static int move_draft(struct move *move)
+/* Whatever the store has under the new name stays there until the provisional file is committed
+ * over it. */
+static int move_provisional(struct move *move)
 {
 	const struct node_ops *ops;
 	int rc = classify(move->target, move->new_name, &ops);
@@ -107,12 +108,12 @@ static int move_stored(struct move *move)
 	struct call *call = move->call;
 	struct node *node = move->source.node;
 	struct cancel cancel = call_cancel(call);
-	struct entry entry;
-	SITE(from);
-	SITE(to);
-	int rc = site_find(call, move->name, &from);
+	struct node_info entry;
+	NODE_ADDRESS(from);
+	NODE_ADDRESS(to);
+	int rc = node_address_find(call, move->name, &from);
 
-	if (rc == 0 && site_find(move->target, move->new_name, &to) < 0)
+	if (rc == 0 && node_address_find(move->target, move->new_name, &to) < 0)
 		rc = error_nomem(&call->err);
 	if (rc < 0)
 		return rc;
@@ -122,14 +123,14 @@ static int move_stored(struct move *move)
 	if (rc < 0)
 		return rc;
 
-	bool found = site_stat(move->target, move->new_name, &entry) == 0;
+	bool found = node_address_stat(move->target, move->new_name, &entry) == 0;
 	if (found && entry.ops->type == node->ops->type) {
 		node->ops = entry.ops;
 		node->ino = entry.attrs.ino;
 	}
 	node_move(call->mount, node, move->target->node, move->new_name);
 	/* A committed scratch file has become canonical JSON, of another size. */
-	cache_invalidate_content(call->mount, node);
+	kernel_cache_invalidate_content(call->mount, node);
 	return 0;
 }
 
@@ -140,14 +141,14 @@ static int move_file(struct move *move)
 	/* A scratch file is renamed with all that was written to it, closed or not. */
 	if (move->source.node->ops->kind == KIND_SCRATCH) {
 		CALL_ON(child, move->call, move->source.node);
-		int rc = stages_commit(&child, file);
+		int rc = working_copies_commit(&child, file);
 
 		if (rc < 0) {
 			move->call->err = child.err;
 			return rc;
 		}
 	}
-	return file->draft ? move_draft(move) : move_stored(move);
+	return file->provisional ? move_provisional(move) : move_stored(move);
 }
 
 /* Locks both files, in the order of their addresses. */
@@ -160,20 +161,20 @@ static int move_locked(struct move *move)
 		first = second;
 		second = move->source.file;
 	}
-	LOCKED(&first->busy);
+	LOCKED(&first->change_lock);
 	if (second)
-		pthread_mutex_lock(&second->busy);
+		pthread_mutex_lock(&second->change_lock);
 	int rc = move_file(move);
 	if (second)
-		pthread_mutex_unlock(&second->busy);
+		pthread_mutex_unlock(&second->change_lock);
 	return rc;
 }
 
 static int move_folder(struct move *move)
 {
-	pthread_rwlock_wrlock(&move->call->scope->folders);
+	pthread_rwlock_wrlock(&move->call->subtree->folder_move_lock);
 	int rc = move_stored(move);
-	pthread_rwlock_unlock(&move->call->scope->folders);
+	pthread_rwlock_unlock(&move->call->subtree->folder_move_lock);
 	return rc;
 }
 
@@ -200,8 +201,8 @@ static int move_any(struct move *move)
 	return kind == KIND_FOLDER ? move_folder(move) : move_locked(move);
 }
 
-int file_move(struct call *call, const char *name, struct call *target, const char *new_name,
-	      bool replace)
+int user_file_rename(struct call *call, const char *name, struct call *target, const char *new_name,
+		     bool replace)
 {
 	struct move move = {call, target, name, new_name, replace, {0}, {0}};
 	bool remade = target->node->ops == &collection_ops && hidden_from_caller(target, new_name);
@@ -215,7 +216,7 @@ int file_move(struct call *call, const char *name, struct call *target, const ch
 		return rc;
 	if (remade)
 		hidden_reveal(target, new_name);
-	cache_invalidate_records(call);
-	cache_invalidate_records(target);
+	kernel_cache_invalidate_records(call);
+	kernel_cache_invalidate_records(target);
 	return 0;
 }

@@ -14,13 +14,13 @@
 
 static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 {
-	struct entry entry = {.ops = call->node->ops};
+	struct node_info entry = {.ops = call->node->ops};
 	struct fuse_entry_param param;
 	int rc = entry.ops->stat(call, &entry);
 
 	if (rc < 0) {
 		/* The name may stand for something else by now, or for nothing. */
-		if (rc == -ENOENT && entry.ops->handle == &stage_handle)
+		if (rc == -ENOENT && entry.ops->handle == &working_copy_handle)
 			inode_expect_retry(call);
 		call_reply(call, NULL, rc == -ENOENT && !S_ISDIR(entry.ops->type) ? -ESTALE : rc);
 		return;
@@ -29,11 +29,11 @@ static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 	if (fi && entry.ops->render) {
 		entry.attrs.size = handle_of(fi)->content.size;
 		entry.uncached = CACHE_ALL;
-	} else if (fi && entry.ops->handle == &stage_handle) {
-		entry.attrs.size = stage_size(handle_of(fi));
+	} else if (fi && entry.ops->handle == &working_copy_handle) {
+		entry.attrs.size = working_copy_size(handle_of(fi));
 		entry.uncached = CACHE_ALL;
 	}
-	cache_describe(call, call->node, &entry, &param);
+	kernel_cache_describe(call, call->node, &entry, &param);
 	fuse_reply_attr(call->req, &param.attr, param.attr_timeout);
 }
 
@@ -71,10 +71,10 @@ static int truncate_node(struct call *call, uint64_t size)
 }
 
 /* Opening the file takes up the pieces that the caller left. */
-static int commit_pieces(struct call *call)
+static int commit_partial_write(struct call *call)
 {
 	struct handle *handle;
-	int rc = handle_create(call, &stage_handle, O_WRONLY, &handle);
+	int rc = handle_create(call, &working_copy_handle, O_WRONLY, &handle);
 
 	if (rc < 0)
 		return rc;
@@ -113,11 +113,11 @@ static int change_attrs(struct call *call, const struct stat *st, int to_set)
 static int clear_set_id(struct call *call, struct stat *st, int to_set)
 {
 	if (!(to_set & (FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) ||
-	    call->caller.uid == 0 || call->node->ops->handle != &stage_handle)
+	    call->caller.uid == 0 || call->node->ops->handle != &working_copy_handle)
 		return 0;
 	int rc = call_check_writable(call);
 	if (rc == 0)
-		rc = file_clear_set_id(call);
+		rc = user_file_clear_set_id(call);
 	if (rc < 0)
 		return rc;
 	st->st_mode &= ~(mode_t)rc;
@@ -133,15 +133,15 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_se
 	if (rc == 0 && (to_set & FUSE_SET_ATTR_SIZE))
 		rc = fi ? truncate_handle(&call, handle_of(fi), (uint64_t)st->st_size)
 			: truncate_node(&call, (uint64_t)st->st_size);
-	else if (rc == 0 && (to_set & FUSE_SET_ATTR_MTIME) && pieces_are_left(&call))
-		rc = commit_pieces(&call);
+	else if (rc == 0 && (to_set & FUSE_SET_ATTR_MTIME) && partial_write_is_suspended(&call))
+		rc = commit_partial_write(&call);
 	if (rc == 0)
 		rc = change_attrs(&call, st, to_set);
 	if (rc < 0) {
 		call_reply(&call, NULL, rc);
 		return;
 	}
-	expiry_wait(call.mount->expiry);
+	expiry_wait(call.mount->invalidator);
 	call_restart(&call);
 	reply_attrs(&call, NULL);
 }

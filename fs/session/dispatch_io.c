@@ -13,7 +13,7 @@
 
 static void reply_status(struct call *call, struct handle *handle, int rc)
 {
-	expiry_wait(call->mount->expiry);
+	expiry_wait(call->mount->invalidator);
 	fuse_reply_err(call->req, handle_note(call, handle, rc) < 0 ? -rc : 0);
 }
 
@@ -31,7 +31,7 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 	if (fuse_reply_open(req, fi) < 0)
 		handle_destroy(call.mount, handle);
 	else if (fi->keep_cache)
-		pin_read_ahead(&call);
+		bulk_read_prefetch(&call);
 }
 
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
@@ -51,8 +51,9 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 		fuse_reply_err(req, EINVAL);
 		return;
 	}
-	if (handle->ops == &stage_handle)
-		rc = stage_check_read(&call, handle, (uint64_t)offset, size, !fi->lock_owner);
+	if (handle->ops == &working_copy_handle)
+		rc = working_copy_check_read(&call, handle, (uint64_t)offset, size,
+					     !fi->lock_owner);
 	if (handle->ops->read)
 		rc = handle->ops->read(&call, handle, (uint64_t)offset, size, &data);
 	else
@@ -78,7 +79,7 @@ static void on_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 	handle->flags = (handle->flags & ~O_APPEND) | (fi->flags & O_APPEND);
 
 	int rc = handle->ops->write(&call, handle, (uint64_t)offset, (struct span){data, size});
-	expiry_wait(call.mount->expiry);
+	expiry_wait(call.mount->invalidator);
 	if (rc < 0)
 		reply_status(&call, handle, rc);
 	else
@@ -113,8 +114,8 @@ static void on_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 		LOCKED(&handle->lock);
 		rc = handle_note(&call, handle, handle->ops->flush(&call, handle, fi->lock_owner));
 	}
-	expiry_wait(call.mount->expiry);
-	locks_release_owner(call.mount, call.node, fi->lock_owner);
+	expiry_wait(call.mount->invalidator);
+	posix_locks_release_owner(call.mount, call.node, fi->lock_owner);
 	fuse_reply_err(req, rc < 0 ? -rc : 0);
 }
 
@@ -128,14 +129,15 @@ static void on_lseek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence,
 	CALL(call, req, id);
 	struct handle *handle = handle_of(fi);
 	LOCKED(&handle->lock);
-	struct entry entry = {.ops = call.node->ops, .attrs.size = handle->content.size};
+	struct node_info entry = {.ops = call.node->ops, .attrs.size = handle->content.size};
 	/* What is made as it is read has only a part in `content`. */
 	int rc = handle->ops->read ? entry.ops->stat(&call, &entry) : 0;
 	off_t size = (off_t)entry.attrs.size;
 
 	if (rc < 0)
 		call_reply(&call, NULL, rc);
-	else if (handle->ops == &stage_handle && stage_may_expect_former_size(call.mount, handle))
+	else if (handle->ops == &working_copy_handle &&
+		 working_copy_may_expect_former_size(call.mount, handle))
 		fuse_reply_err(req, EINVAL);
 	else if (offset < 0 || offset >= size)
 		fuse_reply_err(req, ENXIO);
@@ -150,8 +152,8 @@ static void on_fsync(fuse_req_t req, fuse_ino_t id, int data_only, struct fuse_f
 	LOCKED(&handle->lock);
 	int rc = handle->ops->sync ? handle->ops->sync(&call, handle) : 0;
 
-	if (rc == 0 && !store_is_read_only(call.scope->store))
-		rc = store_flush(call.scope->store, &call.err);
+	if (rc == 0 && !store_is_read_only(call.subtree->store))
+		rc = store_flush(call.subtree->store, &call.err);
 	reply_status(&call, handle, rc);
 }
 
@@ -164,7 +166,7 @@ static void on_release(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 		LOCKED(&handle->lock);
 		handle_note(&call, handle, handle->ops->release(&call, handle));
 	}
-	locks_release_handle(fuse_req_userdata(req), handle);
+	posix_locks_release_handle(fuse_req_userdata(req), handle);
 	handle_destroy(fuse_req_userdata(req), handle);
 	fuse_reply_err(req, 0);
 }

@@ -16,11 +16,11 @@ static int check_name(struct call *call, const char *name)
 }
 
 /* Hands the reference over to the kernel. */
-static void reply_entry(struct call *call, struct node *node, const struct entry *entry)
+static void reply_entry(struct call *call, struct node *node, const struct node_info *entry)
 {
 	struct fuse_entry_param param;
 
-	cache_describe(call, node, entry, &param);
+	kernel_cache_describe(call, node, entry, &param);
 	if (fuse_reply_entry(call->req, &param) < 0)
 		node_release(call->mount, node, 1);
 }
@@ -29,13 +29,13 @@ static void on_lookup(fuse_req_t req, fuse_ino_t id, const char *name)
 {
 	CALL(call, req, id);
 	const struct node_ops *ops = call.node->ops;
-	struct entry entry;
+	struct node_info entry;
 	struct node *node;
 	int rc;
 
 	do {
 		call_restart(&call);
-		entry = (struct entry){0};
+		entry = (struct node_info){0};
 		rc = check_name(&call, name);
 		if (rc >= 0)
 			rc = ops->lookup(&call, name, &entry);
@@ -46,7 +46,7 @@ static void on_lookup(fuse_req_t req, fuse_ino_t id, const char *name)
 		call_reply(&call, name, rc);
 		return;
 	}
-	file_overlay(&call, node, &entry);
+	user_file_show_staged_attrs(&call, node, &entry);
 	reply_entry(&call, node, &entry);
 }
 
@@ -65,13 +65,13 @@ static int check_change(struct call *call, bool supported, const char *change)
 }
 
 /* The mode and owner of something new in the call's directory. */
-static struct entry new_entry(struct call *call, mode_t mode)
+static struct node_info new_entry(struct call *call, mode_t mode)
 {
 	LOCKED(&call->mount->lock);
 	bool inherits = call->node->setgid;
 	struct timespec now = time_now();
 
-	return (struct entry){
+	return (struct node_info){
 		.attrs = {
 			.mode = (mode & ALLPERMS) | (inherits && S_ISDIR(mode) ? S_ISGID : 0),
 			.uid = call->caller.uid,
@@ -81,7 +81,7 @@ static struct entry new_entry(struct call *call, mode_t mode)
 		}};
 }
 
-static void reply_made(struct call *call, const char *name, const struct entry *entry, int rc)
+static void reply_made(struct call *call, const char *name, const struct node_info *entry, int rc)
 {
 	struct node *node;
 
@@ -97,7 +97,7 @@ static void on_mkdir(fuse_req_t req, fuse_ino_t id, const char *name, mode_t mod
 {
 	CALL(call, req, id);
 	const struct node_ops *ops = call.node->ops;
-	struct entry entry = new_entry(&call, S_IFDIR | mode);
+	struct node_info entry = new_entry(&call, S_IFDIR | mode);
 	int rc = check_change(&call, ops->mkdir, "make a folder");
 
 	reply_made(&call, name, &entry, rc < 0 ? rc : ops->mkdir(&call, name, &entry));
@@ -107,14 +107,14 @@ static void on_symlink(fuse_req_t req, const char *target, fuse_ino_t id, const 
 {
 	CALL(call, req, id);
 	const struct node_ops *ops = call.node->ops;
-	struct entry entry = new_entry(&call, ACCESSPERMS);
+	struct node_info entry = new_entry(&call, ACCESSPERMS);
 	int rc = check_change(&call, ops->symlink, "make a symbolic link");
 
 	reply_made(&call, name, &entry, rc < 0 ? rc : ops->symlink(&call, name, target, &entry));
 }
 
 /* Gives a new file's node, and a handle on it. */
-static int create_file(struct call *call, const char *name, int flags, struct entry *entry,
+static int create_file(struct call *call, const char *name, int flags, struct node_info *entry,
 		       struct handle **handle)
 {
 	const struct node_ops *ops = call->node->ops;
@@ -122,23 +122,23 @@ static int create_file(struct call *call, const char *name, int flags, struct en
 	int rc = check_change(call, ops->create, "make a file");
 
 	if (rc >= 0)
-		rc = sticky_check_document(call, name, STICKY_OVERWRITE);
+		rc = caller_check_sticky(call, name, STICKY_OVERWRITE);
 	if (rc >= 0)
 		rc = ops->create(call, name, entry);
 	if (rc < 0)
 		return rc;
-	bool is_draft = rc == 1;
+	bool is_provisional = rc == 1;
 	rc = node_attach(call, name, entry, true, &node);
 	if (rc < 0)
 		return rc;
 
 	CALL_ON(child, call, node);
 	struct open_file *file = NULL;
-	if (is_draft)
-		rc = file_begin_draft(&child, &entry->attrs, &file);
+	if (is_provisional)
+		rc = open_file_begin_provisional(&child, &entry->attrs, &file);
 	if (rc >= 0)
 		rc = handle_create(&child, entry->ops->handle, flags | O_TRUNC, handle);
-	file_release(call->mount, file);
+	open_file_release(call->mount, file);
 	if (rc < 0) {
 		call->err = child.err;
 		node_release(call->mount, node, 1);
@@ -150,7 +150,7 @@ static void on_create(fuse_req_t req, fuse_ino_t id, const char *name, mode_t mo
 		      struct fuse_file_info *fi)
 {
 	CALL(call, req, id);
-	struct entry entry = new_entry(&call, mode);
+	struct node_info entry = new_entry(&call, mode);
 	struct fuse_entry_param param;
 	struct handle *handle;
 	int rc = create_file(&call, name, fi->flags, &entry, &handle);
@@ -161,7 +161,7 @@ static void on_create(fuse_req_t req, fuse_ino_t id, const char *name, mode_t mo
 	}
 	struct node *node = handle->node;
 	entry.uncached |= CACHE_NAME;
-	cache_describe_inode(&call, node, handle->inode_id, &entry, &param);
+	kernel_cache_describe_inode(&call, node, handle->inode_id, &entry, &param);
 	handle_describe(handle, fi);
 	if (fuse_reply_create(req, &param, fi) < 0) {
 		handle_destroy(call.mount, handle);
@@ -173,7 +173,7 @@ static void on_create(fuse_req_t req, fuse_ino_t id, const char *name, mode_t mo
 static void on_mknod(fuse_req_t req, fuse_ino_t id, const char *name, mode_t mode, dev_t device)
 {
 	CALL(call, req, id);
-	struct entry entry = new_entry(&call, mode);
+	struct node_info entry = new_entry(&call, mode);
 	struct handle *handle;
 	int rc = S_ISREG(mode) ? create_file(&call, name, O_WRONLY, &entry, &handle)
 			       : call_refuse(&call, "make a special file");
@@ -207,7 +207,7 @@ static void on_unlink(fuse_req_t req, fuse_ino_t id, const char *name)
 	int rc = check_change(&call, ops->unlink, "remove a file");
 
 	if (rc == 0)
-		rc = sticky_check_document(&call, name, STICKY_REMOVE);
+		rc = caller_check_sticky(&call, name, STICKY_REMOVE);
 	call_reply(&call, name, rc < 0 ? rc : ops->unlink(&call, name));
 }
 
@@ -234,14 +234,14 @@ static void on_rename(fuse_req_t req, fuse_ino_t id, const char *name, fuse_ino_
 	}
 	int rc = check_change(&call, ops->rename, "rename");
 	if (rc == 0)
-		rc = sticky_check_document(&call, name, STICKY_REMOVE);
+		rc = caller_check_sticky(&call, name, STICKY_REMOVE);
 	if (rc < 0) {
 		call_reply(&call, name, rc);
 		return;
 	}
 	rc = check_change(&target, target_ops->rename == ops->rename, "move that");
 	if (rc == 0)
-		rc = sticky_check_document(&target, new_name, STICKY_REMOVE);
+		rc = caller_check_sticky(&target, new_name, STICKY_REMOVE);
 	if (rc == 0) {
 		rc = ops->rename(&call, name, &target, new_name, !(flags & RENAME_NOREPLACE));
 		target.err = call.err;

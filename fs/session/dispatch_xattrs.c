@@ -48,7 +48,7 @@ static void on_getxattr(fuse_req_t req, fuse_ino_t id, const char *name, size_t 
 		fuse_reply_err(req, EOPNOTSUPP);
 		return;
 	}
-	int rc = file_get_metadata(&call, &metadata);
+	int rc = user_file_get_metadata(&call, &metadata);
 	if (rc == 0)
 		rc = metadata_get(buffer_span(&metadata), key, &value, &call.err);
 	reply_value(&call, rc, &value, room);
@@ -58,7 +58,7 @@ static int list_names(struct call *call, struct buffer *names)
 {
 	CLEANUP(buffer_finish) struct buffer metadata = {0};
 	CLEANUP(buffer_finish) struct buffer keys = {0};
-	int rc = file_get_metadata(call, &metadata);
+	int rc = user_file_get_metadata(call, &metadata);
 
 	if (rc == 0)
 		rc = metadata_keys(buffer_span(&metadata), &keys, &call->err);
@@ -95,7 +95,7 @@ static void change(fuse_req_t req, fuse_ino_t id, const char *name, struct span 
 	}
 	int rc = call_check_writable(&call);
 	if (rc == 0)
-		rc = file_change_metadata(&call, key, value, flags);
+		rc = user_file_change_metadata(&call, key, value, flags);
 	if (rc == -ENODATA)
 		fuse_reply_err(req, ENODATA);
 	else

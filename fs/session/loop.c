@@ -3,7 +3,7 @@
  * than most requests do, so while they all come from one caller, who is waiting anyway, nobody
  * takes the listener's place: it answers, and looks out for the next without sleeping.
  *
- * That must not hold up a second caller. So a watcher takes over if one request lasts a
+ * That must not hold up a second caller. So a standby thread takes over if one request lasts a
  * millisecond, and once a second caller shows, each listener hands over before it serves.
  */
 #include "fs/session/loop.h"
@@ -23,9 +23,9 @@
 /* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
 #define THREADS_MAX 256
 #define SPARE_THREADS_MAX 4
-#define RUN_FOR_SOLO 16 /* requests in a row from one caller */
+#define SINGLE_CALLER_REQUESTS 16 /* requests in a row from one caller */
 #define SPIN_NANOSECONDS 60000
-#define WATCH_NANOSECONDS 1000000
+#define STANDBY_NANOSECONDS 1000000
 
 struct loop {
 	struct fuse_session *session;
@@ -33,15 +33,15 @@ struct loop {
 	bool may_spin;
 
 	pthread_mutex_t lock;
-	pthread_cond_t spare_wanted, watcher_wanted, thread_ended;
+	pthread_cond_t spare_wanted, standby_wanted, thread_ended;
 	unsigned threads, spares;
 	bool stopping;
 	int failure;
 	bool has_listener, wants_listener;
-	bool has_watcher, watcher_sleeps;
+	bool has_standby, standby_sleeps;
 	uint64_t taken; /* requests so far */
 	uint32_t caller;
-	unsigned run;
+	unsigned same_caller_count;
 };
 
 static _Thread_local bool write_clears_set_id;
@@ -60,12 +60,12 @@ static bool start_thread(struct loop *loop)
 	return true;
 }
 
-static void summon(struct loop *loop)
+static void wake_or_start_thread(struct loop *loop)
 {
 	if (loop->spares)
 		pthread_cond_signal(&loop->spare_wanted);
 	else if (!start_thread(loop))
-		pthread_cond_signal(&loop->watcher_wanted);
+		pthread_cond_signal(&loop->standby_wanted);
 }
 
 static void stop(struct loop *loop, int failure)
@@ -74,28 +74,28 @@ static void stop(struct loop *loop, int failure)
 	loop->failure = loop->failure ? loop->failure : failure;
 	eventfd_write(loop->stop_fd, 1);
 	pthread_cond_broadcast(&loop->spare_wanted);
-	pthread_cond_broadcast(&loop->watcher_wanted);
+	pthread_cond_broadcast(&loop->standby_wanted);
 }
 
 /* Returns when a listener is needed. It sleeps outright while no requests come. */
-static void watch(struct loop *loop)
+static void stand_by(struct loop *loop)
 {
-	loop->has_watcher = true;
+	loop->has_standby = true;
 	while (!loop->stopping && !loop->wants_listener) {
-		int64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + WATCH_NANOSECONDS;
+		int64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + STANDBY_NANOSECONDS;
 		struct timespec until = time_from_nanoseconds(deadline);
 		uint64_t seen = loop->taken;
 
-		pthread_cond_clockwait(&loop->watcher_wanted, &loop->lock, CLOCK_MONOTONIC, &until);
+		pthread_cond_clockwait(&loop->standby_wanted, &loop->lock, CLOCK_MONOTONIC, &until);
 		if (loop->taken != seen || loop->stopping)
 			continue;
 		if (!loop->has_listener)
 			break;
-		loop->watcher_sleeps = true;
-		pthread_cond_wait(&loop->watcher_wanted, &loop->lock);
-		loop->watcher_sleeps = false;
+		loop->standby_sleeps = true;
+		pthread_cond_wait(&loop->standby_wanted, &loop->lock);
+		loop->standby_sleeps = false;
 	}
-	loop->has_watcher = false;
+	loop->has_standby = false;
 }
 
 /* Returns false if the thread is to end. One that has just served takes any vacancy. */
@@ -104,8 +104,8 @@ static bool become_listener(struct loop *loop, bool has_served)
 	bool vacant = has_served && !loop->has_listener;
 
 	while (!loop->stopping && !vacant && !loop->wants_listener) {
-		if (!loop->has_watcher) {
-			watch(loop);
+		if (!loop->has_standby) {
+			stand_by(loop);
 			vacant = !loop->has_listener;
 		} else if (loop->spares < SPARE_THREADS_MAX) {
 			loop->spares++;
@@ -121,7 +121,7 @@ static bool become_listener(struct loop *loop, bool has_served)
 }
 
 /* What the kernel sends by itself, such as a release, has no caller. */
-static void leave_post(struct loop *loop, const struct fuse_buf *request)
+static void stop_listening(struct loop *loop, const struct fuse_buf *request)
 {
 	uint32_t caller = ((const struct fuse_in_header *)request->mem)->pid;
 
@@ -129,15 +129,15 @@ static void leave_post(struct loop *loop, const struct fuse_buf *request)
 	loop->has_listener = false;
 	if (caller && caller != loop->caller) {
 		loop->caller = caller;
-		loop->run = 0;
-	} else if (loop->run < RUN_FOR_SOLO) {
-		loop->run++;
+		loop->same_caller_count = 0;
+	} else if (loop->same_caller_count < SINGLE_CALLER_REQUESTS) {
+		loop->same_caller_count++;
 	}
-	loop->wants_listener = loop->run < RUN_FOR_SOLO;
-	if (loop->wants_listener || !loop->has_watcher)
-		summon(loop);
-	else if (loop->watcher_sleeps)
-		pthread_cond_signal(&loop->watcher_wanted);
+	loop->wants_listener = loop->same_caller_count < SINGLE_CALLER_REQUESTS;
+	if (loop->wants_listener || !loop->has_standby)
+		wake_or_start_thread(loop);
+	else if (loop->standby_sleeps)
+		pthread_cond_signal(&loop->standby_wanted);
 }
 
 /* Returns more than 0 with a request, 0 at the end, or -errno. */
@@ -196,7 +196,8 @@ static void *serve(void *argument)
 	pthread_mutex_lock(&loop->lock);
 	for (bool has_served = false; become_listener(loop, has_served); has_served = true) {
 		/* One that steps in for a slow request would only take a processor from it. */
-		bool spin = has_served && loop->may_spin && loop->run == RUN_FOR_SOLO;
+		bool spin = has_served && loop->may_spin &&
+			    loop->same_caller_count == SINGLE_CALLER_REQUESTS;
 
 		pthread_mutex_unlock(&loop->lock);
 		int rc = receive(loop, spin, &request);
@@ -206,7 +207,7 @@ static void *serve(void *argument)
 			loop->has_listener = false;
 			loop->wants_listener = true;
 			pthread_cond_signal(loop->spares ? &loop->spare_wanted
-							 : &loop->watcher_wanted);
+							 : &loop->standby_wanted);
 			break;
 		}
 		if (rc <= 0) {
@@ -214,7 +215,7 @@ static void *serve(void *argument)
 			break;
 		}
 		note_arrival(&request);
-		leave_post(loop, &request);
+		stop_listening(loop, &request);
 		pthread_mutex_unlock(&loop->lock);
 		fuse_session_process_buf(loop->session, &request);
 		pthread_mutex_lock(&loop->lock);
@@ -245,7 +246,7 @@ int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *
 		.may_spin = parallel_processor_count() > 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.spare_wanted = PTHREAD_COND_INITIALIZER,
-		.watcher_wanted = PTHREAD_COND_INITIALIZER,
+		.standby_wanted = PTHREAD_COND_INITIALIZER,
 		.thread_ended = PTHREAD_COND_INITIALIZER,
 		.wants_listener = true,
 	};

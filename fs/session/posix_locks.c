@@ -13,7 +13,7 @@
 #define DEADLOCK_DEPTH_MAX 16
 
 /* A lock that is held, or asked for. */
-struct lock {
+struct posix_lock {
 	struct handle *handle;
 	uint64_t owner; /* a process for fcntl; otherwise an open file description */
 	bool is_flock;	/* flock and fcntl locks do not see each other */
@@ -23,29 +23,29 @@ struct lock {
 	fuse_req_t req; /* until it is answered */
 	bool may_block;
 	int error; /* once it is decided */
-	struct lock *prev, *next;
+	struct posix_lock *prev, *next;
 };
 
-struct locks {
+struct posix_locks {
 	pthread_mutex_t mutex;
-	struct lock *held;
-	struct lock *waiting; /* oldest first */
+	struct posix_lock *held;
+	struct posix_lock *waiting; /* oldest first */
 	atomic_size_t held_count;
 };
 
-struct locks *locks_create(void)
+struct posix_locks *posix_locks_create(void)
 {
-	struct locks *locks = calloc(1, sizeof(*locks));
+	struct posix_locks *locks = calloc(1, sizeof(*locks));
 
 	if (locks)
 		pthread_mutex_init(&locks->mutex, NULL);
 	return locks;
 }
 
-void locks_fail_waiters(struct locks *locks)
+void posix_locks_fail_waiters(struct posix_locks *locks)
 {
 	while (locks->waiting) {
-		struct lock *waiter = locks->waiting;
+		struct posix_lock *waiter = locks->waiting;
 
 		DL_DELETE(locks->waiting, waiter);
 		fuse_reply_err(waiter->req, ENOTCONN);
@@ -53,11 +53,11 @@ void locks_fail_waiters(struct locks *locks)
 	}
 }
 
-void locks_destroy(struct locks *locks)
+void posix_locks_destroy(struct posix_locks *locks)
 {
 	if (!locks)
 		return;
-	for (struct lock *lock = locks->held, *next; lock; lock = next) {
+	for (struct posix_lock *lock = locks->held, *next; lock; lock = next) {
 		next = lock->next;
 		free(lock);
 	}
@@ -66,18 +66,19 @@ void locks_destroy(struct locks *locks)
 }
 
 /* With the mutex, as are all that follow, up to `answer`. */
-static bool overlap(const struct lock *a, const struct lock *b)
+static bool overlap(const struct posix_lock *a, const struct posix_lock *b)
 {
 	return a->handle->node == b->handle->node && a->is_flock == b->is_flock &&
 	       a->first <= b->last && b->first <= a->last;
 }
 
 /* A lock in the way of `wanted`, and if possible one that is not about to be released. */
-static const struct lock *find_conflict(const struct locks *locks, const struct lock *wanted)
+static const struct posix_lock *find_conflict(const struct posix_locks *locks,
+					      const struct posix_lock *wanted)
 {
-	const struct lock *found = NULL;
+	const struct posix_lock *found = NULL;
 
-	for (const struct lock *lock = locks->held; lock; lock = lock->next) {
+	for (const struct posix_lock *lock = locks->held; lock; lock = lock->next) {
 		if (lock->owner == wanted->owner || !overlap(lock, wanted) ||
 		    (lock->type != F_WRLCK && wanted->type != F_WRLCK))
 			continue;
@@ -88,12 +89,12 @@ static const struct lock *find_conflict(const struct locks *locks, const struct 
 	return found;
 }
 
-static bool would_deadlock(const struct locks *locks, const struct lock *wanted)
+static bool would_deadlock(const struct posix_locks *locks, const struct posix_lock *wanted)
 {
-	const struct lock *waiter = wanted;
+	const struct posix_lock *waiter = wanted;
 
 	for (int depth = 0; waiter && depth < DEADLOCK_DEPTH_MAX; depth++) {
-		const struct lock *blocker = find_conflict(locks, waiter);
+		const struct posix_lock *blocker = find_conflict(locks, waiter);
 
 		if (!blocker || blocker->handle->is_closing)
 			return false;
@@ -104,9 +105,9 @@ static bool would_deadlock(const struct locks *locks, const struct lock *wanted)
 	return false;
 }
 
-static int add_held(struct locks *locks, const struct lock *model)
+static int add_held(struct posix_locks *locks, const struct posix_lock *model)
 {
-	struct lock *lock = locks->held_count < HELD_LOCKS_MAX ? malloc(sizeof(*lock)) : NULL;
+	struct posix_lock *lock = locks->held_count < HELD_LOCKS_MAX ? malloc(sizeof(*lock)) : NULL;
 
 	if (!lock)
 		return ENOLCK;
@@ -116,7 +117,7 @@ static int add_held(struct locks *locks, const struct lock *model)
 	return 0;
 }
 
-static void remove_held(struct locks *locks, struct lock *lock)
+static void remove_held(struct posix_locks *locks, struct posix_lock *lock)
 {
 	DL_DELETE(locks->held, lock);
 	locks->held_count--;
@@ -124,14 +125,15 @@ static void remove_held(struct locks *locks, struct lock *lock)
 }
 
 /* Takes a range out of its owner's locks, but for `kept`. Returns 0 or an errno. */
-static int clear_range(struct locks *locks, const struct lock *range, const struct lock *kept)
+static int clear_range(struct posix_locks *locks, const struct posix_lock *range,
+		       const struct posix_lock *kept)
 {
-	for (struct lock *lock = locks->held, *next; lock; lock = next) {
+	for (struct posix_lock *lock = locks->held, *next; lock; lock = next) {
 		next = lock->next;
 		if (lock == kept || lock->owner != range->owner || !overlap(lock, range))
 			continue;
 		if (lock->first < range->first && lock->last > range->last) {
-			struct lock tail = *lock;
+			struct posix_lock tail = *lock;
 
 			tail.first = range->last + 1;
 			if (add_held(locks, &tail))
@@ -148,11 +150,11 @@ static int clear_range(struct locks *locks, const struct lock *range, const stru
 }
 
 /* Adds a lock, joined with those of its owner and type that it touches. Returns 0 or an errno. */
-static int acquire(struct locks *locks, const struct lock *wanted)
+static int acquire(struct posix_locks *locks, const struct posix_lock *wanted)
 {
-	struct lock joined = *wanted;
+	struct posix_lock joined = *wanted;
 
-	for (const struct lock *lock = locks->held; lock; lock = lock->next) {
+	for (const struct posix_lock *lock = locks->held; lock; lock = lock->next) {
 		if (lock->handle != wanted->handle || lock->owner != wanted->owner ||
 		    lock->is_flock != wanted->is_flock || lock->type != wanted->type ||
 		    lock->first - 1 > wanted->last || wanted->first - 1 > lock->last)
@@ -162,7 +164,7 @@ static int acquire(struct locks *locks, const struct lock *wanted)
 	}
 	if (add_held(locks, &joined))
 		return ENOLCK;
-	struct lock *added = locks->held->prev;
+	struct posix_lock *added = locks->held->prev;
 	int error = clear_range(locks, &joined, added);
 	if (error)
 		remove_held(locks, added);
@@ -173,9 +175,9 @@ static int acquire(struct locks *locks, const struct lock *wanted)
  * Grants or refuses a request, or returns false if it must wait. close does not wait for the
  * release of its handle, so even a request that may not block waits for one that has arrived.
  */
-static bool decide(struct locks *locks, struct lock *wanted)
+static bool decide(struct posix_locks *locks, struct posix_lock *wanted)
 {
-	const struct lock *blocker = find_conflict(locks, wanted);
+	const struct posix_lock *blocker = find_conflict(locks, wanted);
 
 	if (blocker && (wanted->may_block || blocker->handle->is_closing))
 		return false;
@@ -184,7 +186,7 @@ static bool decide(struct locks *locks, struct lock *wanted)
 }
 
 /* Not with the mutex. Answers a request that has been decided, and frees it. */
-static void answer(struct locks *locks, struct lock *request)
+static void answer(struct posix_locks *locks, struct posix_lock *request)
 {
 	struct handle *handle = request->handle;
 
@@ -205,11 +207,11 @@ static void answer(struct locks *locks, struct lock *request)
 	free(request);
 }
 
-static struct lock *take_decided_waiter(struct locks *locks)
+static struct posix_lock *take_decided_waiter(struct posix_locks *locks)
 {
 	LOCKED(&locks->mutex);
 
-	for (struct lock *waiter = locks->waiting; waiter; waiter = waiter->next) {
+	for (struct posix_lock *waiter = locks->waiting; waiter; waiter = waiter->next) {
 		if (decide(locks, waiter)) {
 			DL_DELETE(locks->waiting, waiter);
 			return waiter;
@@ -218,10 +220,10 @@ static struct lock *take_decided_waiter(struct locks *locks)
 	return NULL;
 }
 
-static void answer_waiters(struct locks *locks)
+static void answer_waiters(struct posix_locks *locks)
 {
 	for (;;) {
-		struct lock *waiter = take_decided_waiter(locks);
+		struct posix_lock *waiter = take_decided_waiter(locks);
 
 		if (!waiter)
 			return;
@@ -230,13 +232,13 @@ static void answer_waiters(struct locks *locks)
 }
 
 /* Releases the locks on a node that were taken through `handle`, or else by fcntl for `owner`. */
-static void release(struct locks *locks, const struct node *node, const struct handle *handle,
+static void release(struct posix_locks *locks, const struct node *node, const struct handle *handle,
 		    uint64_t owner)
 {
 	if (!locks->held_count)
 		return;
 	pthread_mutex_lock(&locks->mutex);
-	for (struct lock *lock = locks->held, *next; lock; lock = next) {
+	for (struct posix_lock *lock = locks->held, *next; lock; lock = next) {
 		next = lock->next;
 		if (handle ? lock->handle == handle
 			   : lock->handle->node == node && !lock->is_flock && lock->owner == owner)
@@ -246,20 +248,20 @@ static void release(struct locks *locks, const struct node *node, const struct h
 	answer_waiters(locks);
 }
 
-void locks_release_owner(struct mount *mount, const struct node *node, uint64_t owner)
+void posix_locks_release_owner(struct mount *mount, const struct node *node, uint64_t owner)
 {
 	release(mount->locks, node, NULL, owner);
 }
 
-void locks_release_handle(struct mount *mount, struct handle *handle)
+void posix_locks_release_handle(struct mount *mount, struct handle *handle)
 {
 	release(mount->locks, handle->node, handle, 0);
 }
 
 static void on_interrupt(fuse_req_t req, void *context)
 {
-	struct locks *locks = context;
-	struct lock *waiter;
+	struct posix_locks *locks = context;
+	struct posix_lock *waiter;
 
 	pthread_mutex_lock(&locks->mutex);
 	DL_SEARCH_SCALAR(locks->waiting, waiter, req, req);
@@ -273,18 +275,18 @@ static void on_interrupt(fuse_req_t req, void *context)
 }
 
 /* Whether a request would end, or weaken, an exclusive lock of its owner. */
-static bool gives_up_write_lock(struct locks *locks, const struct lock *wanted)
+static bool gives_up_write_lock(struct posix_locks *locks, const struct posix_lock *wanted)
 {
 	LOCKED(&locks->mutex);
 
-	for (const struct lock *lock = locks->held; lock; lock = lock->next)
+	for (const struct posix_lock *lock = locks->held; lock; lock = lock->next)
 		if (lock->owner == wanted->owner && overlap(lock, wanted) && lock->type == F_WRLCK)
 			return wanted->type != F_WRLCK;
 	return false;
 }
 
 /* Returns 0 or an errno. */
-static int commit_before_unlock(const struct lock *wanted)
+static int commit_before_unlock(const struct posix_lock *wanted)
 {
 	struct handle *handle = wanted->handle;
 
@@ -296,7 +298,7 @@ static int commit_before_unlock(const struct lock *wanted)
 }
 
 /* Returns whether the request is decided. If not, it belongs to the list of those that wait. */
-static bool decide_or_queue(struct locks *locks, struct lock *request)
+static bool decide_or_queue(struct posix_locks *locks, struct posix_lock *request)
 {
 	LOCKED(&locks->mutex);
 
@@ -315,10 +317,10 @@ static bool decide_or_queue(struct locks *locks, struct lock *request)
 	return false;
 }
 
-static void set_lock(const struct lock *wanted)
+static void set_lock(const struct posix_lock *wanted)
 {
 	struct mount *mount = fuse_req_userdata(wanted->req);
-	struct locks *locks = mount->locks;
+	struct posix_locks *locks = mount->locks;
 	int error = 0;
 
 	if (wanted->type == F_UNLCK || gives_up_write_lock(locks, wanted))
@@ -332,7 +334,7 @@ static void set_lock(const struct lock *wanted)
 		answer_waiters(locks);
 		return;
 	}
-	struct lock *request = error ? NULL : malloc(sizeof(*request));
+	struct posix_lock *request = error ? NULL : malloc(sizeof(*request));
 	if (!request) {
 		fuse_reply_err(wanted->req, error ? error : ENOLCK);
 		return;
@@ -345,10 +347,10 @@ static void set_lock(const struct lock *wanted)
 	answer_waiters(locks);
 }
 
-static struct lock lock_from_range(fuse_req_t req, const struct fuse_file_info *fi,
-				   const struct flock *range)
+static struct posix_lock lock_from_range(fuse_req_t req, const struct fuse_file_info *fi,
+					 const struct flock *range)
 {
-	return (struct lock){
+	return (struct posix_lock){
 		.handle = handle_of(fi),
 		.owner = fi->lock_owner,
 		.type = range->l_type,
@@ -362,11 +364,11 @@ static struct lock lock_from_range(fuse_req_t req, const struct fuse_file_info *
 static void on_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi, struct flock *range)
 {
 	struct mount *mount = fuse_req_userdata(req);
-	struct lock wanted = lock_from_range(req, fi, range);
+	struct posix_lock wanted = lock_from_range(req, fi, range);
 	struct flock found = {.l_type = F_UNLCK};
 
 	pthread_mutex_lock(&mount->locks->mutex);
-	const struct lock *lock = find_conflict(mount->locks, &wanted);
+	const struct posix_lock *lock = find_conflict(mount->locks, &wanted);
 	if (lock && !lock->handle->is_closing)
 		found = (struct flock){
 			.l_type = lock->type,
@@ -381,7 +383,7 @@ static void on_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi, s
 static void on_setlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi, struct flock *range,
 		     int may_block)
 {
-	struct lock wanted = lock_from_range(req, fi, range);
+	struct posix_lock wanted = lock_from_range(req, fi, range);
 
 	wanted.may_block = may_block;
 	set_lock(&wanted);
@@ -393,7 +395,7 @@ static void on_flock(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi, i
 
 	if (operation & (LOCK_SH | LOCK_EX))
 		whole.l_type = operation & LOCK_EX ? F_WRLCK : F_RDLCK;
-	struct lock wanted = lock_from_range(req, fi, &whole);
+	struct posix_lock wanted = lock_from_range(req, fi, &whole);
 	wanted.is_flock = true;
 	wanted.may_block = !(operation & LOCK_NB);
 	set_lock(&wanted);

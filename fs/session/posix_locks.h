@@ -11,14 +11,14 @@
 #include "fs/inode/handle.h"
 
 /* NULL without memory. */
-struct locks *locks_create(void);
+struct posix_locks *posix_locks_create(void);
 /* Fails the requests that still wait. Call it once no more are served, before unmounting. */
-void locks_fail_waiters(struct locks *locks);
-void locks_destroy(struct locks *locks);
+void posix_locks_fail_waiters(struct posix_locks *locks);
+void posix_locks_destroy(struct posix_locks *locks);
 
 /* Hold no handle's lock for these two. Each grants what has become free. */
 
 /* A process has closed a descriptor, which ends its fcntl locks on that file. */
-void locks_release_owner(struct mount *mount, const struct node *node, uint64_t owner);
+void posix_locks_release_owner(struct mount *mount, const struct node *node, uint64_t owner);
 /* The handle's last descriptor is closed, which ends every lock that was taken through it. */
-void locks_release_handle(struct mount *mount, struct handle *handle);
+void posix_locks_release_handle(struct mount *mount, struct handle *handle);

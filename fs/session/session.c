@@ -46,8 +46,8 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 
 static void on_change(void *context, const struct change *change)
 {
-	cache_note_change(context, change);
-	watch_wake(context, change->collection);
+	kernel_cache_note_change(context, change);
+	pollers_wake(context, change->collection);
 }
 
 static void on_failure(void *context, uint64_t collection, const struct error *err)
@@ -61,7 +61,8 @@ static void on_failure(void *context, uint64_t collection, const struct error *e
 	pthread_mutex_unlock(&mount->lock);
 	if (store && collection && directory_path(store, collection, &path, &ignored) < 0)
 		collection = 0;
-	failures_add(mount->failures, (struct scope_id){0, collection}, buffer_span(&path), err);
+	error_log_add(mount->error_log, (struct subtree_id){0, collection}, buffer_span(&path),
+		      err);
 }
 
 /* The store's own threads may report a failure while it is opening or closing. */
@@ -125,13 +126,13 @@ static int create_session(struct mount *mount, struct error *err)
 
 static int mount_init(struct mount *mount, struct error *err)
 {
-	mount->failures = failures_create(mount->options->use_syslog);
+	mount->error_log = error_log_create(mount->options->use_syslog);
 	mount->hidden = hidden_create();
-	mount->requests = requests_create();
-	mount->answers = answers_create();
-	if (!mount->failures || !mount->hidden || !mount->requests || !mount->answers)
+	mount->pending_queries = pending_queries_create();
+	mount->answers = answer_cache_create();
+	if (!mount->error_log || !mount->hidden || !mount->pending_queries || !mount->answers)
 		return error_nomem(err);
-	mount->locks = locks_create();
+	mount->locks = posix_locks_create();
 	mount->former_sizes = former_sizes_create();
 	if (!mount->locks || !mount->former_sizes)
 		return error_nomem(err);
@@ -141,7 +142,7 @@ static int mount_init(struct mount *mount, struct error *err)
 		rc = nodes_init(mount, err);
 	if (rc == 0)
 		rc = create_session(mount, err);
-	return rc < 0 ? rc : expiry_create(mount->session, &mount->expiry, err);
+	return rc < 0 ? rc : name_invalidator_create(mount->session, &mount->invalidator, err);
 }
 
 /* What is still staged is dropped: its writer never finished. */
@@ -149,20 +150,20 @@ static int mount_finish(struct mount *mount, struct error *err)
 {
 	while (mount->handles)
 		handle_destroy(mount, mount->handles);
-	pieces_finish(mount);
-	requests_destroy(mount->requests);
+	partial_writes_finish(mount);
+	pending_queries_destroy(mount->pending_queries);
 	nodes_finish(mount);
 
 	struct store *store = swap_store(mount, NULL);
 	int rc = store ? store_close(store, err) : 0;
-	expiry_destroy(mount->expiry);
+	name_invalidator_destroy(mount->invalidator);
 	if (mount->session)
 		fuse_session_destroy(mount->session);
 	free(mount->former_sizes);
-	locks_destroy(mount->locks);
-	answers_destroy(mount->answers);
+	posix_locks_destroy(mount->locks);
+	answer_cache_destroy(mount->answers);
 	hidden_destroy(mount->hidden);
-	failures_destroy(mount->failures);
+	error_log_destroy(mount->error_log);
 	return rc;
 }
 
@@ -185,7 +186,7 @@ static void serve_until_quiet(struct mount *mount)
 	struct pollfd device = {.fd = fuse_session_fd(mount->session), .events = POLLIN};
 	struct fuse_buf request = {0};
 
-	while (!expiry_stop(mount->expiry)) {
+	while (!name_invalidator_stop(mount->invalidator)) {
 		poll(&device, 1, 1);
 		if (fuse_session_receive_buf(mount->session, &request) > 0)
 			fuse_session_process_buf(mount->session, &request);
@@ -204,7 +205,7 @@ static int serve(struct mount *mount, struct error *err)
 					 : "");
 	int rc = loop_run(mount->session, stop_signals(), err);
 	serve_until_quiet(mount);
-	locks_fail_waiters(mount->locks);
+	posix_locks_fail_waiters(mount->locks);
 	fuse_session_unmount(mount->session);
 	return rc;
 }
