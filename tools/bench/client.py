@@ -88,7 +88,7 @@ class Collection:
     def control(self, command: str) -> None:
         (self.path / "ctl").write_text(command + "\n")
 
-    def settle(self) -> None:
+    def wait_for_index(self) -> None:
         """Returns when every vector is linked into the graph."""
         deadline = time.monotonic() + PATIENCE
         while True:
@@ -96,7 +96,7 @@ class Collection:
             if stats["index_backlog"] == 0 and stats["index_state"] == "ready":
                 return
             if time.monotonic() > deadline:
-                raise RuntimeError(f"the index did not settle: {stats}")
+                raise RuntimeError(f"the index did not become ready: {stats}")
             if stats["index_state"] == "unloaded":  # it is loaded on first use
                 self.ask(json.dumps([1] * stats["dimension"]).encode())
             time.sleep(0.01)
@@ -104,7 +104,7 @@ class Collection:
     def finish(self) -> None:
         """Returns when all changes so far are durable, erased and linked."""
         self.control("sync")
-        self.settle()
+        self.wait_for_index()
 
     def load(self, chunks: Iterable[bytes]) -> None:
         """Writes to `import`, and returns when the records are durable and linked."""
@@ -115,7 +115,7 @@ class Collection:
             os.fsync(fd)
         finally:
             os.close(fd)
-        self.settle()
+        self.wait_for_index()
 
     def put(self, name: object, record: bytes) -> None:
         fd = os.open(f"{self.records}/{name}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)

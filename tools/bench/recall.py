@@ -43,7 +43,7 @@ def _recall_after_deleting(bench: Bench, data: Dataset, deleted: int) -> Figure:
         collection = Collection.holding(scope.mount(), data)
         for row in order[:deleted]:
             (collection.records / str(row)).unlink()
-        collection.settle()
+        collection.wait_for_index()
         found = hit_rows(collection.ask(batch_request(data.queries)))
     truth = nearest(data.space, data.queries, data.vectors, order[deleted:])
     return Figure("vecfs", [recall(found, truth)])

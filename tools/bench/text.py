@@ -108,7 +108,7 @@ def run(bench: Bench) -> Iterator[Row]:
         documents = f"{collection.path}/documents/"
         took = seconds(lambda: subprocess.run(["cp", "-r", f"{tree}/.", documents], check=True))
         subprocess.run(["diff", "-r", tree, documents], check=True)
-        collection.settle()
+        collection.wait_for_index()
         loaded.append(collection.path)
         texts[:] = _passages(collection.path)
         return len(texts) / took

@@ -33,7 +33,7 @@ enum presence {
 	PRESENCE_PRESENT,
 };
 
-enum vector_origin {
+enum locator_source {
 	SOURCE_NONE,
 	SOURCE_INDEX,
 	SOURCE_QUEUE,
@@ -41,7 +41,7 @@ enum vector_origin {
 
 struct locator_entry {
 	enum presence presence;
-	enum vector_origin source;
+	enum locator_source source;
 	uint64_t key;  /* a label in the index, or a position in the queue */
 	int64_t known; /* the position of the last row that was replayed for it */
 	UT_hash_handle hh;
