@@ -1,6 +1,7 @@
 #include "fs/error_log.h"
 
-#include "fs/inode/call.h"
+#include "fs/locked.h"
+#include "index/base/clock.h"
 #include "store/format/json/text.h"
 
 #include <stdio.h>

@@ -1,7 +1,8 @@
 /* The latest failures of each collection and of the whole mount, as `errors` shows them. */
 #pragma once
 
-#include "fs/inode/subtree.h"
+#include "fs/subtree_id.h"
+#include "index/base/bytes.h"
 
 struct error_log *error_log_create(bool use_syslog);
 void error_log_destroy(struct error_log *error_log);

@@ -7,6 +7,7 @@
 #include "fs/callers/killed_writer.h"
 
 #include "fs/callers/process.h"
+#include "index/base/bytes.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -33,14 +34,16 @@ static long run_queue_length(void)
 	return field ? strtol(field, NULL, 10) / processors : 0;
 }
 
-bool killed_writer_detect(struct call *call, bool may_wait)
+bool killed_writer_detect(fuse_req_t req, bool may_wait)
 {
-	if (process_was_killed(call->caller.pid, call->caller.uid))
+	const struct fuse_ctx *caller = fuse_req_ctx(req);
+
+	if (process_was_killed(caller->pid, caller->uid))
 		return true;
-	if (!may_wait || process_is_visible(call->caller.pid))
+	if (!may_wait || process_is_visible(caller->pid))
 		return false;
 	long pauses = PAUSES_FOR_EACH_TASK * (1 + 2 * run_queue_length());
-	for (long i = 0; i < pauses && i < PAUSES_MAX && !fuse_req_interrupted(call->req); i++)
+	for (long i = 0; i < pauses && i < PAUSES_MAX && !fuse_req_interrupted(req); i++)
 		usleep(PAUSE_MICROSECONDS);
-	return fuse_req_interrupted(call->req);
+	return fuse_req_interrupted(req);
 }

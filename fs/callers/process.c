@@ -1,6 +1,6 @@
 #include "fs/callers/process.h"
 
-#include "store/store.h"
+#include "index/base/bytes.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "fs/callers/programs.h"
 
-#include "store/store.h"
+#include "index/base/bytes.h"
 
 static const struct program {
 	const char *name;

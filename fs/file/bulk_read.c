@@ -1,7 +1,5 @@
 #include "fs/file/bulk_read.h"
 
-#include "fs/file/user_file.h"
-
 #include <stdio.h>
 
 #define CONSECUTIVE_OPENS_MIN 64
@@ -63,10 +61,10 @@ void bulk_read_prefetch(struct call *call)
 	struct place place = {call->subtree->collection, AREA_RECORDS, name};
 	struct attrs attrs;
 
-	pthread_mutex_lock(&call->mount->lock);
+	lock_acquire(&call->mount->lock);
 	bool is_wanted = bulk->follows_listing;
 	memcpy(name, bulk->next, sizeof(name));
-	pthread_mutex_unlock(&call->mount->lock);
+	lock_release(&call->mount->lock);
 	if (!is_wanted || file_read(&place, &content, &attrs, &call->err) < 0)
 		return;
 

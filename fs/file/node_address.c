@@ -75,3 +75,38 @@ int node_address_list(struct call *call, struct listing **listing, uint64_t afte
 	return rc < 0 ? rc
 		      : listing_read(*listing, &address.place, after, visit, context, &call->err);
 }
+
+static bool note_any(void *context, const struct item *item)
+{
+	*(bool *)context = true;
+	return false;
+}
+
+static int check_empty(struct call *call)
+{
+	CLEANUP(buffer_finish) struct buffer provisional_files = {0};
+	struct listing *listing = NULL;
+	bool any = false;
+	int rc = node_address_list(call, &listing, 0, note_any, &any);
+
+	listing_destroy(listing);
+	if (rc < 0)
+		return rc;
+	open_file_list_provisional(call->mount, call->node, &provisional_files);
+	if (any || provisional_files.size)
+		return error_set(&call->err, ENOTEMPTY, "it still has files; remove them first");
+	return 0;
+}
+
+int node_address_check_empty(struct call *call, const char *name)
+{
+	struct node *node = node_find(call->mount, call->node, name);
+
+	if (!node)
+		return call_stale(call);
+	CALL_ON(folder, call, node);
+	int rc = check_empty(&folder);
+	call->err = folder.err;
+	node_release(call->mount, node, 1);
+	return rc;
+}

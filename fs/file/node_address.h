@@ -24,3 +24,6 @@ int node_address_set_attrs(struct call *call, const char *name, unsigned which,
 /* Lists the call's directory. */
 int node_address_list(struct call *call, struct listing **listing, uint64_t after,
 		      item_visitor visit, void *context);
+
+/* ENOTEMPTY if that child of the call's directory holds any file, stored or provisional. */
+int node_address_check_empty(struct call *call, const char *name);

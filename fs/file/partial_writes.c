@@ -1,7 +1,6 @@
 #include "fs/file/partial_writes.h"
 
 #include "fs/callers/programs.h"
-#include "fs/file/user_file.h"
 
 #include <stdlib.h>
 

@@ -3,6 +3,7 @@
 #include "fs/file/node_address.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* The caller, with their supplementary groups if /proc shows them. NULL if memory is short. */
 static struct sticky_user *describe_caller(struct call *call)
@@ -23,7 +24,7 @@ static struct sticky_user *describe_caller(struct call *call)
 	return user;
 }
 
-static bool is_in_group(struct call *call, gid_t gid)
+bool caller_is_in_group(struct call *call, gid_t gid)
 {
 	if (call->caller.gid == gid)
 		return true;
@@ -43,7 +44,7 @@ bool caller_has_access(struct call *call, const struct attrs *attrs, unsigned wa
 		return true;
 	if (call->caller.uid == attrs->uid)
 		mode >>= 6;
-	else if (is_in_group(call, attrs->gid))
+	else if (caller_is_in_group(call, attrs->gid))
 		mode >>= 3;
 	return (mode & wanted) == wanted;
 }
@@ -83,4 +84,59 @@ int caller_check_sticky(struct call *call, const char *name, enum sticky_change 
 		return rc;
 	rc = node_address_find(call, name, &address);
 	return rc < 0 ? rc : file_check_sticky(&address.place, user, change, &call->err);
+}
+
+int mounter_attrs(struct call *call, uint32_t mode, struct attrs *attrs)
+{
+	int rc = directory_stat(call->mount->store, STORE_ROOT, attrs, &call->err);
+
+	attrs->ino = attrs->size = 0;
+	attrs->mode = mode;
+	attrs->uid = call->mount->uid;
+	attrs->gid = call->mount->gid;
+	return rc;
+}
+
+/* `rc` is that of looking for the live directory. */
+static int check_live(struct call *call, int rc, const struct attrs *live, unsigned wanted)
+{
+	if (rc < 0)
+		return rc == -ENOENT ? 0 : rc;
+	if (caller_has_access(call, live, wanted))
+		return 0;
+	return error_set(&call->err, EACCES, "the mode of the live directory keeps user %u out",
+			 call->caller.uid);
+}
+
+static bool needs_check(const struct call *call)
+{
+	return call->subtree->id.snapshot && call->caller.uid != 0 &&
+	       call->caller.uid != call->mount->uid;
+}
+
+int caller_check_live_directory(struct call *call, uint64_t ino, unsigned wanted)
+{
+	struct attrs live = {0};
+
+	if (!needs_check(call))
+		return 0;
+	return check_live(call, directory_stat(call->mount->store, ino, &live, &call->err), &live,
+			  wanted);
+}
+
+int caller_check_live_records(struct call *call)
+{
+	struct place place = {.area = AREA_HOME, .path = "records"};
+	struct attrs live = {0};
+	enum kind kind;
+
+	if (!needs_check(call))
+		return 0;
+	int rc = collection_open(call->mount->store, call->subtree->id.collection,
+				 &place.collection, &call->err);
+	if (rc == 0) {
+		rc = file_stat(&place, &kind, &live, &call->err);
+		collection_release(place.collection);
+	}
+	return check_live(call, rc, &live, R_OK | X_OK);
 }

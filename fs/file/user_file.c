@@ -3,96 +3,12 @@
 #include "fs/callers/process.h"
 #include "fs/file/bulk_read.h"
 #include "fs/file/node_address.h"
-#include "fs/file/partial_writes.h"
-#include "fs/inode/inode_versions.h"
+#include "fs/file/permissions.h"
 #include "fs/inode/kernel_cache.h"
 #include "store/format/metadata.h"
 
-#include <stdlib.h>
 #include <sys/xattr.h>
 #include <utlist.h>
-
-#define GROUPS_CHECKED_MAX 256
-
-int open_file_retain(struct call *call, struct node *node, struct open_file **out)
-{
-	LOCKED(&call->mount->lock);
-
-	if (!node->file) {
-		node->file = calloc(1, sizeof(*node->file));
-		if (!node->file)
-			return error_nomem(&call->err);
-		node->file->node = node;
-		node_note_change(node);
-		pthread_mutex_init(&node->file->change_lock, NULL);
-	}
-	node->file->users++;
-	*out = node->file;
-	return 0;
-}
-
-int open_file_begin_provisional(struct call *call, const struct attrs *attrs,
-				struct open_file **out)
-{
-	int rc = open_file_retain(call, call->node, out);
-
-	if (rc < 0)
-		return rc;
-	LOCKED(&call->mount->lock);
-	struct open_file *file = *out;
-	file->provisional = true;
-	file->attrs = *attrs;
-	file->stamp = call->stamp;
-	DL_APPEND(call->mount->provisional_files, file);
-	return 0;
-}
-
-void open_file_release(struct mount *mount, struct open_file *file)
-{
-	if (!file)
-		return;
-	LOCKED(&mount->lock);
-	if (--file->users)
-		return;
-	if (file->provisional) {
-		DL_DELETE(mount->provisional_files, file);
-		node_detach(mount, file->node, NODE_REMOVED);
-	}
-	file->node->file = NULL;
-	buffer_finish(&file->metadata);
-	pthread_mutex_destroy(&file->change_lock);
-	free(file);
-}
-
-void open_file_list_provisional(struct mount *mount, const struct node *directory,
-				struct buffer *out)
-{
-	LOCKED(&mount->lock);
-
-	for (const struct open_file *file = mount->provisional_files; file; file = file->next) {
-		const struct node *node = file->node;
-
-		if (node->parent == directory && node->state == NODE_NAMED && !file->withdrawn)
-			buffer_add(out, node->name, strlen(node->name) + 1);
-	}
-}
-
-static bool find_provisional(struct call *call, const char *name, struct node_info *entry)
-{
-	LOCKED(&call->mount->lock);
-	const struct node *node = node_child(call->node, name);
-
-	if (!node || !node_is_provisional(node))
-		return false;
-	*entry = (struct node_info){node->ops, node->file->attrs, CACHE_ALL};
-	return true;
-}
-
-int user_file_lookup(struct call *call, const char *name, struct node_info *entry)
-{
-	partial_writes_drop_abandoned(call);
-	return find_provisional(call, name, entry) ? 0 : node_address_stat(call, name, entry);
-}
 
 /*
  * fstat does not say which handle it is on, so go by the process. Everyone else must see the size
@@ -103,13 +19,13 @@ void user_file_show_staged_attrs(struct call *call, const struct node *node,
 {
 	pid_t caller = call->caller.pid;
 
-	pthread_mutex_lock(&call->mount->lock);
+	lock_acquire(&call->mount->lock);
 	if (!node->file || !node->file->staged.copy) {
-		pthread_mutex_unlock(&call->mount->lock);
+		lock_release(&call->mount->lock);
 		return;
 	}
 	typeof(node->file->staged) staged = node->file->staged;
-	pthread_mutex_unlock(&call->mount->lock);
+	lock_release(&call->mount->lock);
 
 	if (caller == staged.opener || caller == staged.writer ||
 	    process_of_thread(caller) == process_of_thread(staged.writer)) {
@@ -179,7 +95,7 @@ static int stat_stored(struct call *call, enum node_state state, struct attrs *a
 	return found.attrs.ino != call->node->ino;
 }
 
-static int stat_file(struct call *call, struct node_info *entry)
+int user_file_stat(struct call *call, struct node_info *entry)
 {
 	struct known_attrs known = read_known_attrs(call);
 
@@ -274,7 +190,7 @@ static void note_commit(struct call *call, struct open_file *file, const struct 
 {
 	struct mount *mount = call->mount;
 
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	struct node *parent = file->provisional ? file->node->parent : NULL;
 	if (parent) {
 		DL_DELETE(mount->provisional_files, file);
@@ -285,7 +201,7 @@ static void note_commit(struct call *call, struct open_file *file, const struct 
 	file->provisional = file->withdrawn = false;
 	note_own_change(call, file, attrs);
 	file->node->ino = attrs->ino;
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 
 	kernel_cache_invalidate_content(mount, file->node);
 	kernel_cache_invalidate_records(call);
@@ -304,11 +220,11 @@ int user_file_commit(struct call *call, struct open_file *file, struct span cont
 
 	write.attrs.mtime = mtime;
 	write.attrs.size = content.size;
-	pthread_rwlock_rdlock(&call->subtree->folder_move_lock);
+	lock_acquire_read(&call->subtree->folder_move_lock);
 	bool gone = known.state != NODE_NAMED || document_is_gone(call, &known);
 	if (!gone)
 		rc = write_version(call, known.provisional, &write);
-	pthread_rwlock_unlock(&call->subtree->folder_move_lock);
+	lock_release_rwlock(&call->subtree->folder_move_lock);
 	if (rc < 0)
 		return rc;
 	note_commit(call, file, &write.attrs);
@@ -330,23 +246,18 @@ static void apply_attrs(struct attrs *to, unsigned which, const struct attrs *fr
 	to->ctime = time_now();
 }
 
-static int set_attrs_held(struct call *call, struct open_file *file, unsigned which,
-			  const struct attrs *wanted)
+static int store_attrs(struct call *call, struct open_file *file, unsigned which,
+		       const struct attrs *wanted)
 {
-	LOCKED(&file->change_lock);
 	struct known_attrs known = read_known_attrs(call);
 	struct attrs attrs = *wanted;
 
-	/* cp and tar set the time before they close. A failed commit must keep the old one. */
-	if ((which & SET_MTIME) && working_copies_set_mtime(call->mount, file, wanted->mtime) &&
-	    !known.provisional)
-		which &= ~SET_MTIME;
 	if (known.provisional || known.state != NODE_NAMED) {
 		if (!known.has_attrs)
 			return call_stale(call);
-		pthread_mutex_lock(&call->mount->lock);
+		lock_acquire(&call->mount->lock);
 		apply_attrs(&file->attrs, which, wanted);
-		pthread_mutex_unlock(&call->mount->lock);
+		lock_release(&call->mount->lock);
 		return 0;
 	}
 	/* tar sets the owner of every file, which mostly has it already. */
@@ -361,40 +272,22 @@ static int set_attrs_held(struct call *call, struct open_file *file, unsigned wh
 	cache_claim(NULL, NULL);
 	if (rc < 0)
 		return rc;
-	pthread_mutex_lock(&call->mount->lock);
+	lock_acquire(&call->mount->lock);
 	note_own_change(call, file, &attrs);
-	pthread_mutex_unlock(&call->mount->lock);
+	lock_release(&call->mount->lock);
 	return 0;
 }
 
-static int set_file_attrs(struct call *call, unsigned which, const struct attrs *attrs)
+int user_file_set_attrs(struct call *call, struct open_file *file, unsigned which,
+			const struct attrs *attrs)
 {
-	struct open_file *file = NULL;
-	int rc = open_file_retain(call, call->node, &file);
+	assert(lock_is_held(&file->change_lock));
+	int rc = store_attrs(call, file, which, attrs);
 
-	if (rc < 0)
-		return rc;
-	rc = set_attrs_held(call, file, which, attrs);
-	if (rc == 0 && (which & SET_MTIME))
-		inode_set_mtime(call, attrs->mtime);
 	/* The reply updates only the inode that the call came through. */
 	if (call->id != node_id(call->mount, call->node))
 		kernel_cache_invalidate(call->mount, call->node);
-	open_file_release(call->mount, file);
 	return rc;
-}
-
-static bool caller_is_in_group(struct call *call, gid_t group)
-{
-	gid_t groups[GROUPS_CHECKED_MAX];
-
-	if (call->caller.gid == group)
-		return true;
-	int count = fuse_req_getgroups(call->req, GROUPS_CHECKED_MAX, groups);
-	for (int i = 0; i < count && i < GROUPS_CHECKED_MAX; i++)
-		if (groups[i] == group)
-			return true;
-	return false;
 }
 
 int user_file_clear_set_id(struct call *call)
@@ -413,7 +306,15 @@ int user_file_clear_set_id(struct call *call)
 	if (!cleared)
 		return 0;
 	attrs.mode &= ~cleared;
-	int rc = set_file_attrs(call, SET_MODE, &attrs);
+
+	struct open_file *file = NULL;
+	int rc = open_file_retain(call, call->node, &file);
+	if (rc < 0)
+		return rc;
+	lock_acquire(&file->change_lock);
+	rc = user_file_set_attrs(call, file, SET_MODE, &attrs);
+	lock_release(&file->change_lock);
+	open_file_release(call->mount, file);
 	kernel_cache_invalidate(call->mount, call->node);
 	return rc < 0 ? rc : (int)cleared;
 }
@@ -482,17 +383,3 @@ int user_file_change_metadata(struct call *call, const char *key, struct span va
 	open_file_release(call->mount, file);
 	return rc;
 }
-
-#define DATA_FILE                                                                                  \
-	.type = S_IFREG, .stat = stat_file, .set_attrs = set_file_attrs,                           \
-	.handle = &working_copy_handle
-
-const struct node_ops record_ops = {DATA_FILE, .kind = KIND_RECORD, .cache = CACHE_ALL};
-const struct node_ops settings_ops = {DATA_FILE, .kind = KIND_SETTINGS, .cache = CACHE_ALL};
-const struct node_ops scratch_ops = {DATA_FILE, .kind = KIND_SCRATCH, .cache = CACHE_ALL};
-
-/* A change to one record can rename others here, so nothing in documents/ is cached. */
-const struct node_ops document_ops = {DATA_FILE, .kind = KIND_DOCUMENT,
-				      .ino_range = INO_RANGE_DOCUMENTS, .has_metadata = true};
-const struct node_ops document_scratch_ops = {
-	DATA_FILE, .kind = KIND_SCRATCH, .ino_range = INO_RANGE_DOCUMENTS, .has_metadata = true};

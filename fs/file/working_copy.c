@@ -10,6 +10,8 @@
  * sends one before it writes, and so does every child that inherits the file. So a flush never
  * drops what is staged. A handle that is granted a lock copies the file again.
  */
+#include "fs/file/working_copy.h"
+
 #include "fs/callers/killed_writer.h"
 #include "fs/callers/process.h"
 #include "fs/file/bulk_read.h"
@@ -19,7 +21,6 @@
 #include "fs/inode/former_sizes.h"
 #include "fs/inode/inode_versions.h"
 #include "fs/inode/kernel_cache.h"
-#include "fs/session/loop.h"
 #include "store/format/json/framer.h"
 #include "store/format/json/limits.h"
 
@@ -272,7 +273,7 @@ static int write_copy(struct call *call, struct handle *handle, uint64_t offset,
 {
 	struct working_copy *copy = (struct working_copy *)handle;
 	/* The kernel leaves this to the daemon for a write that bypasses the page cache. */
-	int rc = loop_write_clears_set_id() ? user_file_clear_set_id(call) : 0;
+	int rc = call->clears_set_id ? user_file_clear_set_id(call) : 0;
 	LOCKED(&copy->file->change_lock);
 
 	/* Even at offset 0, where a stream's second piece comes if its first failed. */
@@ -391,7 +392,7 @@ static int flush_copy(struct call *call, struct handle *handle, uint64_t owner)
 	bool may_be_writer = is_writer || (!handle->written && !is_json(copy));
 
 	/* Unfinished JSON fails anyway, so it is not worth the wait for an unknown caller. */
-	if (may_be_writer && killed_writer_detect(call, !is_json(copy))) {
+	if (may_be_writer && killed_writer_detect(call->req, !is_json(copy))) {
 		error_fill(&call->err, EINTR, "its writer was killed, so nothing changed");
 		copy->given_up = true;
 		if (handle->written)
@@ -473,10 +474,10 @@ static int reload_after_lock(struct call *call, struct handle *handle, bool writ
 	struct working_copy *copy = (struct working_copy *)handle;
 	struct attrs version;
 
-	pthread_mutex_lock(&handle->lock);
+	lock_acquire(&handle->lock);
 	int rc = reload(call, copy, writes_range, &version);
 	char last_byte = last_byte_of(handle);
-	pthread_mutex_unlock(&handle->lock);
+	lock_release(&handle->lock);
 	if (rc == 1)
 		inode_switch_version(call, &copy->inode_user, &version, last_byte);
 	return rc < 0 ? rc : 0;
@@ -497,10 +498,10 @@ static void check_for_resize(struct call *call, struct working_copy *copy)
 	struct mount *mount = call->mount;
 
 	copy->opened_at = time_now();
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	former_sizes_note_version(mount, call->node, &copy->version);
 	copy->was_resized = former_sizes_exist(mount, call->node, copy->opened_at);
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 	/* So that an fstat, which shows that the reader has the right size, reaches the daemon. */
 	if (copy->was_resized)
 		fuse_lowlevel_notify_inval_inode(mount->session, call->id, -1, 0);

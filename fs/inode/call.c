@@ -13,6 +13,7 @@ void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
 	call->caller = *fuse_req_ctx(req);
 	call->node = node_of(mount, id);
 	call->id = id;
+	call->clears_set_id = false;
 	call->subtree = subtree_retain(node_subtree(call->node));
 	call_restart(call);
 }

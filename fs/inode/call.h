@@ -11,6 +11,7 @@ struct call {
 	fuse_ino_t id;		/* which of the node's inodes it came through */
 	struct subtree *subtree;
 	uint64_t stamp, moves; /* those of the subtree and the mount when the call began */
+	bool clears_set_id;    /* it is a write by a caller who may not keep set-ID bits */
 	struct error err;
 };
 

@@ -36,7 +36,7 @@ static void add(struct mount *mount, const struct node *node, struct timespec en
 	if (!node->last_seen_size || (kind != KIND_RECORD && kind != KIND_SETTINGS))
 		return;
 	sizes->ring[sizes->count++ % RING_SIZE] = (struct former_size){
-		.name_hash = node_hash_name(node),
+		.name_hash = node->name_hash,
 		.noted = nanoseconds_of(time_now()),
 		.ended = nanoseconds_of(ended),
 		.size = node->last_seen_size,
@@ -60,7 +60,7 @@ bool former_sizes_include(struct mount *mount, const struct node *node, struct t
 			  uint64_t size)
 {
 	const struct former_sizes *sizes = mount->former_sizes;
-	uint64_t name_hash = node_hash_name(node);
+	uint64_t name_hash = node->name_hash;
 	int64_t since = nanoseconds_of(when) - RECENT_NANOSECONDS;
 
 	for (uint64_t age = 1; age <= sizes->count && age <= RING_SIZE; age++) {

@@ -67,10 +67,10 @@ int handle_create(struct call *call, const struct handle_ops *ops, int flags, st
 	handle->flags = flags;
 	pthread_mutex_init(&handle->lock, NULL);
 
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	handle->node->refs++;
 	DL_APPEND(mount->handles, handle);
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 
 	rc = handle_charge(call, handle, 0);
 	if (rc == 0 && ops->open)
@@ -88,14 +88,14 @@ void handle_destroy(struct mount *mount, struct handle *handle)
 	if (!handle)
 		return;
 	/* The thread that answered its last call may not have let go yet. */
-	pthread_mutex_lock(&handle->lock);
+	lock_acquire(&handle->lock);
 	if (handle->ops->finish)
 		handle->ops->finish(mount, handle);
-	pthread_mutex_unlock(&handle->lock);
+	lock_release(&handle->lock);
 
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	DL_DELETE(mount->handles, handle);
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 
 	mount->held -= handle->charged;
 	node_release(mount, handle->node, 1);

@@ -1,10 +1,10 @@
 #include "fs/inode/inode_versions.h"
 
-#include "fs/file/user_file.h"
 #include "fs/inode/name_invalidator.h"
 
 #include <assert.h>
 #include <utlist.h>
+#include <xxhash.h>
 
 /* Far longer than the kernel takes from an ESTALE to its second lookup. */
 #define CONTENDED_SECONDS 5
@@ -17,7 +17,7 @@ static time_t seconds_now(void)
 /* Names may share a slot, which costs the other name a few lookups and does no harm. */
 static time_t *contended_until(struct mount *mount, const struct node *node)
 {
-	return &mount->contended_until[node_hash_name(node) % COUNT_OF(mount->contended_until)];
+	return &mount->contended_until[node->name_hash % COUNT_OF(mount->contended_until)];
 }
 
 static struct reported_size *reported_size_slot(struct mount *mount, fuse_ino_t id)
@@ -121,10 +121,10 @@ int inode_join(struct call *call, struct inode_user *user, int access, const str
 		.reads_version = version != NULL,
 		.version = version ? *version : (struct attrs){0},
 	};
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	user->kernel_size_is_doubtful = version && kernel_size_may_exceed(call, version->size);
 	if (!may_join(node, user)) {
-		pthread_mutex_unlock(&mount->lock);
+		lock_release(&mount->lock);
 		return error_set(&call->err, ESTALE, "the file is in use at another version");
 	}
 	DL_APPEND(node->file->inode_users, user);
@@ -136,7 +136,7 @@ int inode_join(struct call *call, struct inode_user *user, int access, const str
 	if (version && has_changed && node->state == NODE_NAMED)
 		name_invalidator_queue(mount->invalidator, node_id(mount, node->parent),
 				       node->name);
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 
 	if (!version)
 		return 0;
@@ -166,10 +166,10 @@ void inode_switch_version(struct call *call, struct inode_user *user, const stru
 {
 	struct mount *mount = call->mount;
 
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	user->version = *version;
 	user->reads_version = user->access != O_WRONLY;
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 	fuse_lowlevel_notify_inval_inode(mount->session, user->id, 0, 0);
 	raise_kernel_size(mount, user->id, version->size, last_byte);
 }
@@ -222,7 +222,7 @@ static bool is_in_use(const struct node *node, fuse_ino_t id)
 
 bool inode_renew(struct mount *mount, struct node *node, const struct attrs *latest)
 {
-	if (node->ops->handle != &working_copy_handle)
+	if (!node->ops->is_user_file)
 		return false;
 	fuse_ino_t id = node_id(mount, node);
 	bool is_contended = seconds_now() < *contended_until(mount, node);

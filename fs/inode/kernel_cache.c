@@ -1,6 +1,5 @@
 #include "fs/inode/kernel_cache.h"
 
-#include "fs/file/user_file.h"
 #include "fs/inode/former_sizes.h"
 #include "fs/inode/inode_versions.h"
 #include "fs/inode/name_invalidator.h"
@@ -95,7 +94,7 @@ static void describe(struct call *call, struct node *node, fuse_ino_t id, struct
 		cache = 0;
 	if (id == node_id(mount, node))
 		node->size = (uint32_t)param->attr.st_size;
-	if (entry.ops->handle == &working_copy_handle)
+	if (entry.ops->is_user_file)
 		inode_note_size(mount, id, entry.attrs.size);
 	param->generation = node->generation;
 	param->attr.st_nlink = has_link(node);
@@ -124,7 +123,7 @@ void kernel_cache_describe(struct call *call, struct node *node, const struct no
 		kernel_cache_describe_inode(call, node, call->id, entry, param);
 		return;
 	}
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	fuse_ino_t before = node_id(mount, node);
 	/* Only a node's latest inode hears of changes, so the one before must remember nothing. */
 	if (inode_renew(mount, node, &entry->attrs) && node->cached) {
@@ -134,16 +133,16 @@ void kernel_cache_describe(struct call *call, struct node *node, const struct no
 				       node->name);
 	}
 	describe(call, node, node_id(mount, node), *entry, param);
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 	notify(mount, abandoned);
 }
 
 void kernel_cache_invalidate(struct mount *mount, struct node *node)
 {
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	subtree_note_change(mount, node_subtree(node));
 	fuse_ino_t id = uncache(mount, node);
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 	notify(mount, id);
 }
 
@@ -163,10 +162,10 @@ static struct node *collection_child(const struct subtree *subtree, const char *
 
 void kernel_cache_invalidate_records(struct call *call)
 {
-	pthread_mutex_lock(&call->mount->lock);
+	lock_acquire(&call->mount->lock);
 	subtree_note_change(call->mount, call->subtree);
 	fuse_ino_t id = uncache(call->mount, collection_child(call->subtree, "records"));
-	pthread_mutex_unlock(&call->mount->lock);
+	lock_release(&call->mount->lock);
 	notify(call->mount, id);
 }
 
@@ -176,14 +175,14 @@ void kernel_cache_invalidate_live(struct call *call)
 	fuse_ino_t ids[LIVE_ENTRIES_MAX];
 	size_t count = 0;
 
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	subtree_note_change(mount, call->subtree);
 	struct node *live = collection_child(call->subtree, ".live");
 	ids[count++] = uncache(mount, live);
 	for (struct node *node = live ? live->children : NULL; node && count < COUNT_OF(ids);
 	     node = node->hh.next)
 		ids[count++] = uncache(mount, node);
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 	while (count)
 		notify(mount, ids[--count]);
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "fs/fs.h"
+#include "fs/locked.h"
 
 #include <fuse_lowlevel.h>
 #include <pthread.h>
@@ -53,18 +54,3 @@ struct mount {
 	struct name_invalidator *invalidator;
 	struct posix_locks *locks;
 };
-
-static inline pthread_mutex_t *mutex_lock(pthread_mutex_t *mutex)
-{
-	pthread_mutex_lock(mutex);
-	return mutex;
-}
-
-static inline void mutex_unlock(pthread_mutex_t **mutex)
-{
-	pthread_mutex_unlock(*mutex);
-}
-
-/* Holds a mutex until the end of the block. */
-#define LOCKED(mutex)                                                                              \
-	CLEANUP(mutex_unlock) __attribute__((unused)) pthread_mutex_t *locked = mutex_lock(mutex)

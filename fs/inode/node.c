@@ -1,12 +1,12 @@
 #include "fs/inode/node.h"
 
-#include "fs/file/user_file.h"
 #include "fs/inode/call.h"
 #include "fs/inode/former_sizes.h"
 #include "fs/inode/name_invalidator.h"
 
 #include <assert.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 /* For one directory. A node takes about 160 bytes. */
 #define CACHED_FILES_MAX 200000
@@ -41,6 +41,12 @@ struct subtree *node_subtree(const struct node *node)
 	while (!node->subtree)
 		node = node->parent;
 	return node->subtree;
+}
+
+void node_note_change(const struct node *node)
+{
+	if (node && node->file)
+		node->file->changed = node_subtree(node)->stamp;
 }
 
 static struct node *node_create(struct mount *mount, const char *name,
@@ -104,7 +110,10 @@ static bool register_subtree(struct mount *mount, struct node *node)
 
 static bool add_child(struct node *node)
 {
-	HASH_ADD_KEYPTR(hh, node->parent->children, node->name, strlen(node->name), node);
+	size_t length = strlen(node->name);
+
+	node->name_hash = XXH3_64bits_withSeed(node->name, length, (uintptr_t)node->parent);
+	HASH_ADD_KEYPTR(hh, node->parent->children, node->name, length, node);
 	return node->hh.tbl != NULL;
 }
 
@@ -281,7 +290,7 @@ void node_move(struct mount *mount, struct node *node, struct node *parent, cons
 {
 	char *copy = strdup(name);
 
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	struct node *old_parent = node->parent;
 	struct node *replaced = node_child(parent, name);
 	if (replaced != node)
@@ -301,7 +310,7 @@ void node_move(struct mount *mount, struct node *node, struct node *parent, cons
 	subtree_note_change(mount, node_subtree(parent));
 	node_note_change(node);
 	mount->moves++;
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 	node_release(mount, old_parent, 1);
 }
 
@@ -362,7 +371,7 @@ static void orphan_children(struct mount *mount, struct node *parent)
 
 void nodes_finish(struct mount *mount)
 {
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	if (mount->root)
 		add_orphan(mount, mount->root, NODE_REMOVED);
 	mount->root = NULL;
@@ -371,9 +380,9 @@ void nodes_finish(struct mount *mount)
 
 		unlink_node(mount, node);
 		orphan_children(mount, node);
-		pthread_mutex_unlock(&mount->lock);
+		lock_release(&mount->lock);
 		node_destroy(node);
-		pthread_mutex_lock(&mount->lock);
+		lock_acquire(&mount->lock);
 	}
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 }

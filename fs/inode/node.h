@@ -8,9 +8,8 @@
 #pragma once
 
 #include "fs/inode/node_ops.h"
+#include "fs/inode/open_file.h"
 #include "fs/inode/subtree.h"
-
-#include <xxhash.h>
 
 enum node_state {
 	NODE_NAMED,
@@ -25,6 +24,7 @@ struct node {
 	struct subtree *subtree; /* if it heads one */
 	struct open_file *file;	 /* while it is a data file in use */
 	_Atomic uint64_t ino;	 /* within its view */
+	uint64_t name_hash;	 /* of its parent and name together */
 	uint64_t refs;
 	uint32_t generation;
 	uint32_t size;		 /* as last reported, or 0 if the kernel may have another */
@@ -76,8 +76,19 @@ struct subtree *node_subtree(const struct node *node);
 /* Appends the path from `top`, which is the node or an ancestor. */
 void node_path_from(const struct node *top, const struct node *node, struct buffer *out);
 
-/* A hash of the node's directory and name. */
-static inline uint64_t node_hash_name(const struct node *node)
+/* Marks the attributes in the node's open file as stale. Call subtree_note_change first. Accepts
+ * NULL. */
+void node_note_change(const struct node *node);
+
+static inline bool node_is_provisional(const struct node *node)
 {
-	return XXH3_64bits_withSeed(node->name, strlen(node->name), (uintptr_t)node->parent);
+	return node->file && node->file->provisional && !node->file->withdrawn;
+}
+
+/* Whether different callers would be told different attributes. */
+static inline bool node_has_staged_changes(const struct node *node)
+{
+	const struct open_file *file = node->file;
+
+	return file && file->staged.copy && (!file->provisional || file->staged.size);
 }

@@ -45,6 +45,7 @@ struct node_ops {
 	enum ino_range ino_range;
 	unsigned cache;
 	bool generated;	   /* not the user's data: changing it is EACCES rather than EPERM */
+	bool is_user_file; /* a record, a document, config.json or a scratch file */
 	bool has_metadata; /* as extended attributes */
 	unsigned block_size;
 	enum kind kind; /* for what the store holds */

@@ -3,6 +3,15 @@
 
 #include "fs/inode/node_ops.h"
 
+#define READDIR_DOTS 2 /* the offsets that "." and ".." take */
+
+struct reply_row {
+	struct node_info entry;
+	uint64_t offset;
+	size_t name; /* where it starts in the page's names */
+	struct node *node;
+};
+
 struct readdir_reply {
 	uint64_t after;		  /* the cursor of the last name given; 0 to start afresh */
 	struct listing **listing; /* for the kind's use; it lasts as long as the handle */
@@ -20,3 +29,7 @@ bool readdir_reply_add(struct readdir_reply *reply, const char *name, uint64_t c
 		       const struct node_info *entry);
 /* An item_visitor that adds to the page which is its context. */
 bool readdir_reply_visit(void *context, const struct item *item);
+
+/* For the dispatcher: adds a name at a raw directory offset. */
+bool readdir_reply_add_row(struct readdir_reply *reply, const char *name, uint64_t offset,
+			   const struct node_info *entry);

@@ -83,9 +83,3 @@ void subtree_note_change(struct mount *mount, struct subtree *subtree)
 {
 	subtree->stamp = ++mount->serial;
 }
-
-bool subtree_id_within(struct subtree_id inner, struct subtree_id outer)
-{
-	return inner.snapshot == outer.snapshot &&
-	       (!outer.collection || inner.collection == outer.collection);
-}

@@ -2,15 +2,10 @@
 #pragma once
 
 #include "fs/inode/mount.h"
+#include "fs/subtree_id.h"
 #include "store/format/name.h"
 
 #include <uthash.h>
-
-/* Names a collection for as long as it exists, whether or not the kernel has a node for it. */
-struct subtree_id {
-	uint64_t snapshot;   /* 0 for the live store */
-	uint64_t collection; /* 0 for a whole store */
-};
 
 /* Who has been opening a collection's records to read them; see bulk_read.h. */
 struct bulk_reader {
@@ -66,6 +61,3 @@ void subtree_release(struct subtree *subtree);
 
 /* Once others can see the subtree, under the mount's lock, so that stamps only grow. */
 void subtree_note_change(struct mount *mount, struct subtree *subtree);
-
-/* Whether `inner` is `outer`, or a collection of the snapshot `outer`. */
-bool subtree_id_within(struct subtree_id inner, struct subtree_id outer);

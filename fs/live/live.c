@@ -2,8 +2,8 @@
 #include "fs/live/live.h"
 
 #include "fs/file/node_address.h"
+#include "fs/file/permissions.h"
 #include "fs/inode/readdir_reply.h"
-#include "fs/nodes/level.h"
 
 #define EACH_CLASS 0111 /* one bit for each of the owner, the group and the others */
 

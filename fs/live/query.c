@@ -155,11 +155,11 @@ static int answer_pending(struct call *call, struct query_handle *query,
 
 	if (!pending)
 		return rc;
-	pthread_mutex_lock(&pending->lock);
+	lock_acquire(&pending->lock);
 	rc = pending->failure.code
 		     ? call_repeat(call, &pending->failure)
 		     : batch_answer(pending->batch, cancel, &query->handle.content, &call->err);
-	pthread_mutex_unlock(&pending->lock);
+	lock_release(&pending->lock);
 	if (rc != -EINTR) {
 		pending_query_release(pending);
 		query->pending = NULL;

@@ -3,7 +3,7 @@
 #include "fs/callers/programs.h"
 #include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
-#include "fs/file/user_file.h"
+#include "fs/nodes/user_file_ops.h"
 
 #include <unistd.h>
 

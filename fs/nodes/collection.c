@@ -1,10 +1,12 @@
 /* A collection's directory: scratch files, and its own entries, which only seem to go. */
 #include "fs/file/node_address.h"
-#include "fs/file/user_file.h"
+#include "fs/file/permissions.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/inode/readdir_reply.h"
+#include "fs/nodes/folder.h"
 #include "fs/nodes/hidden_entries.h"
 #include "fs/nodes/level.h"
+#include "fs/nodes/user_file_ops.h"
 
 #include <unistd.h>
 

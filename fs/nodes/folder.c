@@ -1,10 +1,12 @@
 /* The directories of files: records/, documents/ and folders. */
+#include "fs/nodes/folder.h"
+
 #include "fs/file/node_address.h"
-#include "fs/file/user_file.h"
+#include "fs/file/permissions.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/inode/readdir_reply.h"
 #include "fs/nodes/alias.h"
-#include "fs/nodes/level.h"
+#include "fs/nodes/user_file_ops.h"
 
 static int stat_folder(struct call *call, struct node_info *entry)
 {
@@ -42,41 +44,6 @@ static int set_folder_attrs(struct call *call, unsigned which, const struct attr
 static int list_folder(struct call *call, struct readdir_reply *reply)
 {
 	return node_address_list(call, reply->listing, reply->after, readdir_reply_visit, reply);
-}
-
-static bool note_any(void *context, const struct item *item)
-{
-	*(bool *)context = true;
-	return false;
-}
-
-static int check_empty(struct call *call)
-{
-	CLEANUP(buffer_finish) struct buffer provisional_files = {0};
-	struct listing *listing = NULL;
-	bool any = false;
-	int rc = node_address_list(call, &listing, 0, note_any, &any);
-
-	listing_destroy(listing);
-	if (rc < 0)
-		return rc;
-	open_file_list_provisional(call->mount, call->node, &provisional_files);
-	if (any || provisional_files.size)
-		return error_set(&call->err, ENOTEMPTY, "it still has files; remove them first");
-	return 0;
-}
-
-int node_address_check_empty(struct call *call, const char *name)
-{
-	struct node *node = node_find(call->mount, call->node, name);
-
-	if (!node)
-		return call_stale(call);
-	CALL_ON(folder, call, node);
-	int rc = check_empty(&folder);
-	call->err = folder.err;
-	node_release(call->mount, node, 1);
-	return rc;
 }
 
 int user_folder_mkdir(struct call *call, const char *name, struct node_info *entry)

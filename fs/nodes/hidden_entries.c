@@ -1,7 +1,7 @@
 #include "fs/nodes/hidden_entries.h"
 
 #include "fs/callers/programs.h"
-#include "fs/file/user_file.h"
+#include "fs/file/node_address.h"
 
 #include <stdlib.h>
 #include <utlist.h>

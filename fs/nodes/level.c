@@ -2,6 +2,7 @@
 #include "fs/nodes/level.h"
 
 #include "fs/error_log.h"
+#include "fs/file/permissions.h"
 #include "fs/inode/pollers.h"
 #include "fs/inode/readdir_reply.h"
 #include "fs/live/pending_queries.h"
@@ -64,17 +65,6 @@ int level_list(struct call *call, struct readdir_reply *reply)
 		return rc;
 	return directory_list(call->subtree->store, *reply->listing, ino, reply->after,
 			      readdir_reply_visit, reply, &call->err);
-}
-
-int mounter_attrs(struct call *call, uint32_t mode, struct attrs *attrs)
-{
-	int rc = directory_stat(call->mount->store, STORE_ROOT, attrs, &call->err);
-
-	attrs->ino = attrs->size = 0;
-	attrs->mode = mode;
-	attrs->uid = call->mount->uid;
-	attrs->gid = call->mount->gid;
-	return rc;
 }
 
 static int level_mkdir(struct call *call, const char *name, struct node_info *entry)

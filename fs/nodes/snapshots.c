@@ -3,52 +3,6 @@
 #include "fs/inode/readdir_reply.h"
 #include "fs/nodes/level.h"
 
-#include <unistd.h>
-
-/* `rc` is that of looking for the live directory. */
-static int check_live(struct call *call, int rc, const struct attrs *live, unsigned wanted)
-{
-	if (rc < 0)
-		return rc == -ENOENT ? 0 : rc;
-	if (caller_has_access(call, live, wanted))
-		return 0;
-	return error_set(&call->err, EACCES, "the mode of the live directory keeps user %u out",
-			 call->caller.uid);
-}
-
-static bool needs_check(const struct call *call)
-{
-	return call->subtree->id.snapshot && call->caller.uid != 0 &&
-	       call->caller.uid != call->mount->uid;
-}
-
-int caller_check_live_directory(struct call *call, uint64_t ino, unsigned wanted)
-{
-	struct attrs live = {0};
-
-	if (!needs_check(call))
-		return 0;
-	return check_live(call, directory_stat(call->mount->store, ino, &live, &call->err), &live,
-			  wanted);
-}
-
-int caller_check_live_records(struct call *call)
-{
-	struct place place = {.area = AREA_HOME, .path = "records"};
-	struct attrs live = {0};
-	enum kind kind;
-
-	if (!needs_check(call))
-		return 0;
-	int rc = collection_open(call->mount->store, call->subtree->id.collection,
-				 &place.collection, &call->err);
-	if (rc == 0) {
-		rc = file_stat(&place, &kind, &live, &call->err);
-		collection_release(place.collection);
-	}
-	return check_live(call, rc, &live, R_OK | X_OK);
-}
-
 static int stat_snapshots(struct call *call, struct node_info *entry)
 {
 	return mounter_attrs(call, 0755, &entry->attrs);

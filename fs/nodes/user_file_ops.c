@@ -1,6 +1,11 @@
-/* Making, removing and moving the files in a collection. */
+/* The user's files as nodes: finding, making, removing and renaming them, and their tables. */
+#include "fs/nodes/user_file_ops.h"
+
 #include "fs/file/node_address.h"
+#include "fs/file/partial_writes.h"
 #include "fs/file/user_file.h"
+#include "fs/file/working_copy.h"
+#include "fs/inode/inode_versions.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/nodes/hidden_entries.h"
 
@@ -24,6 +29,23 @@ static void held_finish(struct held_child *held)
 {
 	open_file_release(held->mount, held->file);
 	node_release(held->mount, held->node, 1);
+}
+
+static bool find_provisional(struct call *call, const char *name, struct node_info *entry)
+{
+	LOCKED(&call->mount->lock);
+	const struct node *node = node_child(call->node, name);
+
+	if (!node || !node_is_provisional(node))
+		return false;
+	*entry = (struct node_info){node->ops, node->file->attrs, CACHE_ALL};
+	return true;
+}
+
+int user_file_lookup(struct call *call, const char *name, struct node_info *entry)
+{
+	partial_writes_drop_abandoned(call);
+	return find_provisional(call, name, entry) ? 0 : node_address_stat(call, name, entry);
 }
 
 static int classify(struct call *call, const char *name, const struct node_ops **ops)
@@ -163,18 +185,18 @@ static int move_locked(struct move *move)
 	}
 	LOCKED(&first->change_lock);
 	if (second)
-		pthread_mutex_lock(&second->change_lock);
+		lock_acquire(&second->change_lock);
 	int rc = move_file(move);
 	if (second)
-		pthread_mutex_unlock(&second->change_lock);
+		lock_release(&second->change_lock);
 	return rc;
 }
 
 static int move_folder(struct move *move)
 {
-	pthread_rwlock_wrlock(&move->call->subtree->folder_move_lock);
+	lock_acquire_write(&move->call->subtree->folder_move_lock);
 	int rc = move_stored(move);
-	pthread_rwlock_unlock(&move->call->subtree->folder_move_lock);
+	lock_release_rwlock(&move->call->subtree->folder_move_lock);
 	return rc;
 }
 
@@ -220,3 +242,41 @@ int user_file_rename(struct call *call, const char *name, struct call *target, c
 	kernel_cache_invalidate_records(target);
 	return 0;
 }
+
+static int set_file_attrs(struct call *call, unsigned which, const struct attrs *attrs)
+{
+	struct open_file *file = NULL;
+	unsigned to_store = which;
+	int rc = open_file_retain(call, call->node, &file);
+
+	if (rc < 0)
+		return rc;
+	lock_acquire(&file->change_lock);
+	/*
+	 * cp and tar set the time before they close. It is then stored with the staged content, so
+	 * that a failed commit leaves the old time with the old content.
+	 */
+	if ((which & SET_MTIME) && working_copies_set_mtime(call->mount, file, attrs->mtime) &&
+	    !file->provisional)
+		to_store &= ~SET_MTIME;
+	rc = user_file_set_attrs(call, file, to_store, attrs);
+	lock_release(&file->change_lock);
+	if (rc == 0 && (which & SET_MTIME))
+		inode_set_mtime(call, attrs->mtime);
+	open_file_release(call->mount, file);
+	return rc;
+}
+
+#define USER_FILE                                                                                  \
+	.type = S_IFREG, .is_user_file = true, .stat = user_file_stat,                             \
+	.set_attrs = set_file_attrs, .handle = &working_copy_handle
+
+const struct node_ops record_ops = {USER_FILE, .kind = KIND_RECORD, .cache = CACHE_ALL};
+const struct node_ops settings_ops = {USER_FILE, .kind = KIND_SETTINGS, .cache = CACHE_ALL};
+const struct node_ops scratch_ops = {USER_FILE, .kind = KIND_SCRATCH, .cache = CACHE_ALL};
+
+/* A change to one record can rename others here, so nothing in documents/ is cached. */
+const struct node_ops document_ops = {USER_FILE, .kind = KIND_DOCUMENT,
+				      .ino_range = INO_RANGE_DOCUMENTS, .has_metadata = true};
+const struct node_ops document_scratch_ops = {
+	USER_FILE, .kind = KIND_SCRATCH, .ino_range = INO_RANGE_DOCUMENTS, .has_metadata = true};

@@ -1,6 +1,7 @@
 /* The requests about a node's attributes. */
 #include "fs/file/partial_writes.h"
 #include "fs/file/user_file.h"
+#include "fs/file/working_copy.h"
 #include "fs/inode/handle.h"
 #include "fs/inode/inode_versions.h"
 #include "fs/inode/kernel_cache.h"
@@ -20,7 +21,7 @@ static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 
 	if (rc < 0) {
 		/* The name may stand for something else by now, or for nothing. */
-		if (rc == -ENOENT && entry.ops->handle == &working_copy_handle)
+		if (rc == -ENOENT && entry.ops->is_user_file)
 			inode_expect_retry(call);
 		call_reply(call, NULL, rc == -ENOENT && !S_ISDIR(entry.ops->type) ? -ESTALE : rc);
 		return;
@@ -29,7 +30,7 @@ static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 	if (fi && entry.ops->render) {
 		entry.attrs.size = handle_of(fi)->content.size;
 		entry.uncached = CACHE_ALL;
-	} else if (fi && entry.ops->handle == &working_copy_handle) {
+	} else if (fi && entry.ops->is_user_file) {
 		entry.attrs.size = working_copy_size(handle_of(fi));
 		entry.uncached = CACHE_ALL;
 	}
@@ -113,7 +114,7 @@ static int change_attrs(struct call *call, const struct stat *st, int to_set)
 static int clear_set_id(struct call *call, struct stat *st, int to_set)
 {
 	if (!(to_set & (FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) ||
-	    call->caller.uid == 0 || call->node->ops->handle != &working_copy_handle)
+	    call->caller.uid == 0 || !call->node->ops->is_user_file)
 		return 0;
 	int rc = call_check_writable(call);
 	if (rc == 0)

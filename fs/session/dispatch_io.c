@@ -1,11 +1,12 @@
 /* The requests on an open file. */
 #include "fs/control.h"
 #include "fs/file/bulk_read.h"
-#include "fs/file/user_file.h"
+#include "fs/file/working_copy.h"
 #include "fs/inode/handle.h"
 #include "fs/inode/name_invalidator.h"
 #include "fs/nodes/alias.h"
 #include "fs/session/dispatch.h"
+#include "fs/session/loop.h"
 #include "fs/session/posix_locks.h"
 
 #include <poll.h>
@@ -71,6 +72,7 @@ static void on_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 	struct handle *handle = handle_of(fi);
 	LOCKED(&handle->lock);
 
+	call.clears_set_id = fi->flags & LOOP_WRITE_CLEARS_SET_ID;
 	if (!handle->written)
 		handle->first_writer = fi->lock_owner;
 	handle->last_writer = fi->lock_owner;

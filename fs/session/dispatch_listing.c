@@ -3,7 +3,6 @@
  * "." and "..", then the kind's cursors, then the provisional files that there were when the
  * listing began.
  */
-#include "fs/file/user_file.h"
 #include "fs/inode/handle.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/inode/readdir_reply.h"
@@ -11,7 +10,6 @@
 
 #include <stdlib.h>
 
-#define DOTS 2
 #define FIRST_PROVISIONAL ((uint64_t)1 << 62)
 
 /* Its `content` has the names of the provisional files, each with a NUL. */
@@ -19,51 +17,6 @@ struct directory_handle {
 	struct handle handle;
 	struct listing *listing;
 };
-
-struct reply_row {
-	struct node_info entry;
-	uint64_t offset;
-	size_t name; /* where it starts in the page's names */
-	struct node *node;
-};
-
-static bool add_row(struct readdir_reply *reply, const char *name, uint64_t offset,
-		    const struct node_info *entry)
-{
-	fuse_req_t req = reply->call->req;
-	size_t size = reply->plus ? fuse_add_direntry_plus(req, NULL, 0, name, NULL, 0)
-				  : fuse_add_direntry(req, NULL, 0, name, NULL, 0);
-	struct reply_row row = {.entry = *entry, .offset = offset, .name = reply->names.size};
-
-	reply->full |= size > reply->room;
-	if (reply->full)
-		return false;
-	reply->room -= size;
-	buffer_add(&reply->rows, &row, sizeof(row));
-	buffer_add(&reply->names, name, strlen(name) + 1);
-	return true;
-}
-
-bool readdir_reply_add(struct readdir_reply *reply, const char *name, uint64_t cursor,
-		       const struct node_info *entry)
-{
-	/* One that was committed meanwhile still comes with the provisional files, and so only
-	 * once. */
-	for (size_t at = 0; at < reply->provisional_files.size;
-	     at += strlen(reply->provisional_files.data + at) + 1)
-		if (strcmp(reply->provisional_files.data + at, name) == 0)
-			return true;
-	return add_row(reply, name, cursor + DOTS, entry);
-}
-
-bool readdir_reply_visit(void *context, const struct item *item)
-{
-	struct readdir_reply *reply = context;
-	struct node_info entry = {ops_of_kind(reply->call->node->ops->area, item->kind),
-				  item->attrs, 0};
-
-	return readdir_reply_add(reply, item->name, item->cursor, &entry);
-}
 
 static struct node_info bare_entry(const struct node *node)
 {
@@ -78,15 +31,15 @@ static void add_dots(struct readdir_reply *reply, uint64_t offset)
 	struct node_info parent = bare_entry(node->parent ? node->parent : node);
 
 	if (offset < 1)
-		add_row(reply, ".", 1, &self);
-	if (offset < DOTS)
-		add_row(reply, "..", DOTS, &parent);
+		readdir_reply_add_row(reply, ".", 1, &self);
+	if (offset < READDIR_DOTS)
+		readdir_reply_add_row(reply, "..", READDIR_DOTS, &parent);
 }
 
 static void add_provisional_files(struct readdir_reply *reply, uint64_t offset)
 {
 	const struct node_ops *ops = reply->call->node->ops;
-	uint64_t key = FIRST_PROVISIONAL + DOTS;
+	uint64_t key = FIRST_PROVISIONAL + READDIR_DOTS;
 
 	for (size_t at = 0; at < reply->provisional_files.size && !reply->full;
 	     at += strlen(reply->provisional_files.data + at) + 1) {
@@ -96,7 +49,7 @@ static void add_provisional_files(struct readdir_reply *reply, uint64_t offset)
 		if (++key <= offset || ops->lookup(reply->call, name, &entry) < 0)
 			continue;
 		entry.uncached = CACHE_ALL;
-		add_row(reply, name, key, &entry);
+		readdir_reply_add_row(reply, name, key, &entry);
 	}
 }
 
@@ -126,8 +79,8 @@ static int fill_reply(struct readdir_reply *reply, struct directory_handle *dire
 	}
 	reply->provisional_files = buffer_span(provisional_files);
 	reply->listing = &directory->listing;
-	reply->after = offset > DOTS ? offset - DOTS : 0;
-	if (offset < DOTS)
+	reply->after = offset > READDIR_DOTS ? offset - READDIR_DOTS : 0;
+	if (offset < READDIR_DOTS)
 		add_dots(reply, offset);
 	if (reply->after < FIRST_PROVISIONAL && ops->list)
 		rc = ops->list(call, reply);

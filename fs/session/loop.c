@@ -44,8 +44,6 @@ struct loop {
 	unsigned same_caller_count;
 };
 
-static _Thread_local bool write_clears_set_id;
-
 static void *serve(void *argument);
 
 /* With the lock, as are all that follow, up to receive. */
@@ -164,28 +162,25 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 	return 0;
 }
 
-bool loop_write_clears_set_id(void)
-{
-	return write_clears_set_id;
-}
-
 /*
  * Runs before the next request is read, and so in the kernel's order. A lock request that follows a
  * close must know of the release, even if another thread is slower to serve that.
  */
 static void note_arrival(const struct fuse_buf *request)
 {
-	const struct fuse_in_header *header = request->mem;
-	const void *body = header + 1;
+	struct fuse_in_header *header = request->mem;
+	void *body = header + 1;
 
 	if (header->opcode == FUSE_RELEASE) {
 		struct handle *handle = fuse_pointer(((const struct fuse_release_in *)body)->fh);
 
 		handle->is_closing = true;
+	} else if (header->opcode == FUSE_WRITE) {
+		struct fuse_write_in *write = body;
+
+		if (write->write_flags & FUSE_WRITE_KILL_PRIV)
+			write->flags |= LOOP_WRITE_CLEARS_SET_ID;
 	}
-	write_clears_set_id =
-		header->opcode == FUSE_WRITE &&
-		(((const struct fuse_write_in *)body)->write_flags & FUSE_WRITE_KILL_PRIV);
 }
 
 static void *serve(void *argument)
@@ -193,15 +188,15 @@ static void *serve(void *argument)
 	struct loop *loop = argument;
 	struct fuse_buf request = {0};
 
-	pthread_mutex_lock(&loop->lock);
+	lock_acquire(&loop->lock);
 	for (bool has_served = false; become_listener(loop, has_served); has_served = true) {
 		/* One that steps in for a slow request would only take a processor from it. */
 		bool spin = has_served && loop->may_spin &&
 			    loop->same_caller_count == SINGLE_CALLER_REQUESTS;
 
-		pthread_mutex_unlock(&loop->lock);
+		lock_release(&loop->lock);
 		int rc = receive(loop, spin, &request);
-		pthread_mutex_lock(&loop->lock);
+		lock_acquire(&loop->lock);
 		/* A new thread that cannot have its buffer leaves the post to one that has. */
 		if (rc == -ENOMEM && loop->threads > 1) {
 			loop->has_listener = false;
@@ -216,14 +211,14 @@ static void *serve(void *argument)
 		}
 		note_arrival(&request);
 		stop_listening(loop, &request);
-		pthread_mutex_unlock(&loop->lock);
+		lock_release(&loop->lock);
 		fuse_session_process_buf(loop->session, &request);
-		pthread_mutex_lock(&loop->lock);
+		lock_acquire(&loop->lock);
 	}
 	free(request.mem);
 	loop->threads--;
 	pthread_cond_signal(&loop->thread_ended);
-	pthread_mutex_unlock(&loop->lock);
+	lock_release(&loop->lock);
 	return NULL;
 }
 
@@ -254,18 +249,18 @@ int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *
 	if (stop_fd < 0 || signal_fd < 0 ||
 	    fcntl(fuse_session_fd(session), F_SETFL, O_NONBLOCK) < 0)
 		return error_errno(err, "cannot wait for requests");
-	pthread_mutex_lock(&loop.lock);
+	lock_acquire(&loop.lock);
 	bool started = start_thread(&loop);
-	pthread_mutex_unlock(&loop.lock);
+	lock_release(&loop.lock);
 	if (!started)
 		return error_set(err, EAGAIN, "cannot start a thread");
 	wait_for_stop(stop_fd, signal_fd);
 
-	pthread_mutex_lock(&loop.lock);
+	lock_acquire(&loop.lock);
 	stop(&loop, 0);
 	while (loop.threads)
 		pthread_cond_wait(&loop.thread_ended, &loop.lock);
-	pthread_mutex_unlock(&loop.lock);
+	lock_release(&loop.lock);
 	if (loop.failure)
 		return error_set(err, loop.failure, "lost the kernel's connection: %s",
 				 strerror(loop.failure));

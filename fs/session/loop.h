@@ -3,13 +3,15 @@
 
 #include "fs/inode/mount.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
 /*
- * Whether the WRITE that this thread is serving comes from a caller who may not keep a file's
- * set-ID bits. The kernel says so, but libfuse does not pass it on.
+ * Set in the open flags of a WRITE whose caller may not keep a file's set-ID bits. The kernel says
+ * so in a field that libfuse drops, and the loop copies that to this bit, which an open file never
+ * has.
  */
-bool loop_write_clears_set_id(void);
+#define LOOP_WRITE_CLEARS_SET_ID O_NOCTTY
 
 /*
  * Serves the session until it is unmounted, or one of `stop_signals` comes. The

@@ -237,14 +237,14 @@ static void release(struct posix_locks *locks, const struct node *node, const st
 {
 	if (!locks->held_count)
 		return;
-	pthread_mutex_lock(&locks->mutex);
+	lock_acquire(&locks->mutex);
 	for (struct posix_lock *lock = locks->held, *next; lock; lock = next) {
 		next = lock->next;
 		if (handle ? lock->handle == handle
 			   : lock->handle->node == node && !lock->is_flock && lock->owner == owner)
 			remove_held(locks, lock);
 	}
-	pthread_mutex_unlock(&locks->mutex);
+	lock_release(&locks->mutex);
 	answer_waiters(locks);
 }
 
@@ -263,11 +263,11 @@ static void on_interrupt(fuse_req_t req, void *context)
 	struct posix_locks *locks = context;
 	struct posix_lock *waiter;
 
-	pthread_mutex_lock(&locks->mutex);
+	lock_acquire(&locks->mutex);
 	DL_SEARCH_SCALAR(locks->waiting, waiter, req, req);
 	if (waiter)
 		DL_DELETE(locks->waiting, waiter);
-	pthread_mutex_unlock(&locks->mutex);
+	lock_release(&locks->mutex);
 	if (waiter) {
 		waiter->error = EINTR;
 		answer(locks, waiter);
@@ -327,9 +327,9 @@ static void set_lock(const struct posix_lock *wanted)
 		error = commit_before_unlock(wanted);
 	if (wanted->type == F_UNLCK) {
 		/* Even if the commit failed: few programs would try the unlock again. */
-		pthread_mutex_lock(&locks->mutex);
+		lock_acquire(&locks->mutex);
 		int unlock_error = clear_range(locks, wanted, NULL);
-		pthread_mutex_unlock(&locks->mutex);
+		lock_release(&locks->mutex);
 		fuse_reply_err(wanted->req, error ? error : unlock_error);
 		answer_waiters(locks);
 		return;
@@ -367,7 +367,7 @@ static void on_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi, s
 	struct posix_lock wanted = lock_from_range(req, fi, range);
 	struct flock found = {.l_type = F_UNLCK};
 
-	pthread_mutex_lock(&mount->locks->mutex);
+	lock_acquire(&mount->locks->mutex);
 	const struct posix_lock *lock = find_conflict(mount->locks, &wanted);
 	if (lock && !lock->handle->is_closing)
 		found = (struct flock){
@@ -376,7 +376,7 @@ static void on_getlk(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi, s
 			.l_len = lock->last == END_OF_FILE ? 0 : lock->last - lock->first + 1,
 			.l_pid = lock->pid,
 		};
-	pthread_mutex_unlock(&mount->locks->mutex);
+	lock_release(&mount->locks->mutex);
 	fuse_reply_lock(req, &found);
 }
 

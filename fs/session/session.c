@@ -56,9 +56,9 @@ static void on_failure(void *context, uint64_t collection, const struct error *e
 	struct mount *mount = context;
 	struct error ignored;
 
-	pthread_mutex_lock(&mount->lock);
+	lock_acquire(&mount->lock);
 	struct store *store = mount->store;
-	pthread_mutex_unlock(&mount->lock);
+	lock_release(&mount->lock);
 	if (store && collection && directory_path(store, collection, &path, &ignored) < 0)
 		collection = 0;
 	error_log_add(mount->error_log, (struct subtree_id){0, collection}, buffer_span(&path),
