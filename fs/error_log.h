@@ -1,4 +1,7 @@
-/* The latest failures of each collection and of the whole mount, as `errors` shows them. */
+/*
+ * The daemon's log of failures. It keeps the latest of each collection and of the whole store,
+ * which `errors` shows, and writes each to syslog or to standard error. Any thread may use it.
+ */
 #pragma once
 
 #include "fs/subtree_id.h"

@@ -47,5 +47,5 @@ fs_lib = static_library('fs',
   'session/posix_locks.c',
   'session/session.c',
   c_args: '-DFUSE_USE_VERSION=312',
-  dependencies: [store_dep, fuse, xxhash])
-fs_dep = declare_dependency(link_with: fs_lib, dependencies: [store_dep, fuse, xxhash])
+  dependencies: [store_dep, fuse, libm, xxhash])
+fs_dep = declare_dependency(link_with: fs_lib, dependencies: [store_dep, fuse, libm, xxhash])

@@ -1,5 +1,6 @@
 vecfs_sources = files(
   'cli/check.c',
+  'cli/daemon.c',
   'cli/follow.c',
   'cli/hit_table.c',
   'cli/main.c',

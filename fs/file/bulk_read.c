@@ -31,7 +31,8 @@ static bool may_fill_page_cache(struct call *call, size_t size)
 	LOCKED(&call->mount->lock);
 	struct node *node = call->node;
 
-	if (node->ops != &record_ops || !count_open(call) || size > CACHED_SIZE_MAX)
+	if (!call->mount->hears_every_change || node->ops != &record_ops || !count_open(call) ||
+	    size > CACHED_SIZE_MAX)
 		return false;
 	/* Nobody else may be using the inode, and the kernel must have the size of this version. */
 	if (node->state != NODE_NAMED || node->file->users > 1 || !node->cached ||

@@ -57,8 +57,8 @@ static struct known_attrs read_known_attrs(struct call *call)
 
 		known.provisional = file->provisional;
 		known.has_attrs = true;
-		known.is_current =
-			file->provisional || known.state != NODE_NAMED || file->stamp >= changed;
+		known.is_current = file->provisional || known.state != NODE_NAMED ||
+				   (call->mount->hears_every_change && file->stamp >= changed);
 		known.attrs = file->attrs;
 	}
 	return known;
@@ -137,7 +137,8 @@ int user_file_load(struct call *call, struct buffer *out, struct attrs *attrs)
 	return 0;
 }
 
-static int write_version(struct call *call, bool is_provisional, struct file_write *write)
+static int write_version(struct call *call, struct open_file *file, bool is_provisional,
+			 struct file_write *write)
 {
 	struct attrs wanted = write->attrs;
 	NODE_ADDRESS(address);
@@ -145,7 +146,7 @@ static int write_version(struct call *call, bool is_provisional, struct file_wri
 
 	if (rc < 0)
 		return rc;
-	cache_claim(call->node, NULL);
+	kernel_cache_begin_own_change(call->mount, file, OWN_CHANGE_UPDATE);
 	rc = file_write(&address.place, write, &call->err);
 	/* A provisional file that was renamed over a file brings its own mode and owner. */
 	if (rc == 0 && is_provisional && write->attrs.ino != wanted.ino) {
@@ -153,7 +154,7 @@ static int write_version(struct call *call, bool is_provisional, struct file_wri
 				    &call->err);
 		write->attrs = wanted;
 	}
-	cache_claim(NULL, NULL);
+	kernel_cache_end_own_change(call->mount, file, rc == 0);
 	return rc;
 }
 
@@ -173,17 +174,12 @@ static bool document_is_gone(struct call *call, const struct known_attrs *known)
 	return true;
 }
 
-/* Under the mount's lock. What the store gave back is current unless someone else came between. */
+/* The attributes count as stale even so, since another writer may have come after this one. */
 static void note_own_change(struct call *call, struct open_file *file, const struct attrs *attrs)
 {
-	const struct node_ops *ops = file->node->ops;
-	bool undisturbed = ops->cache && file->changed <= call->stamp;
-
 	subtree_note_change(call->mount, call->subtree);
 	node_note_change(file->node);
 	file->attrs = *attrs;
-	if (undisturbed)
-		file->stamp = file->changed;
 }
 
 static void note_commit(struct call *call, struct open_file *file, const struct attrs *attrs)
@@ -223,7 +219,7 @@ int user_file_commit(struct call *call, struct open_file *file, struct span cont
 	lock_acquire_read(&call->subtree->folder_move_lock);
 	bool gone = known.state != NODE_NAMED || document_is_gone(call, &known);
 	if (!gone)
-		rc = write_version(call, known.provisional, &write);
+		rc = write_version(call, file, known.provisional, &write);
 	lock_release_rwlock(&call->subtree->folder_move_lock);
 	if (rc < 0)
 		return rc;
@@ -267,14 +263,15 @@ static int store_attrs(struct call *call, struct open_file *file, unsigned which
 		which &= ~SET_GID;
 	if (!which)
 		return 0;
-	cache_claim(call->node, NULL);
+	kernel_cache_begin_own_change(call->mount, file, OWN_CHANGE_UPDATE);
 	int rc = node_address_set_attrs(call, NULL, which, &attrs);
-	cache_claim(NULL, NULL);
+	kernel_cache_end_own_change(call->mount, file, rc == 0);
 	if (rc < 0)
 		return rc;
 	lock_acquire(&call->mount->lock);
 	note_own_change(call, file, &attrs);
 	lock_release(&call->mount->lock);
+	kernel_cache_invalidate_untold(call);
 	return 0;
 }
 
@@ -369,6 +366,7 @@ static int change_metadata_held(struct call *call, struct open_file *file, const
 	if (rc == 0)
 		rc = file_set_metadata(&address.place, key, value, flags, &call->err);
 	kernel_cache_invalidate(call->mount, call->node);
+	kernel_cache_invalidate_untold(call);
 	return rc;
 }
 

@@ -3,15 +3,14 @@
 #include "fs/inode/former_sizes.h"
 #include "fs/inode/inode_versions.h"
 #include "fs/inode/name_invalidator.h"
+#include "fs/inode/pollers.h"
 #include "store/format/name.h"
 
+#include <math.h>
 #include <xxhash.h>
 
 #define LIFETIME_SECONDS 86400.0
 #define DEFAULT_BLOCK_SIZE 4096
-#define LIVE_ENTRIES_MAX 16
-
-static _Thread_local const struct node *claimed[2];
 
 /* Live data has the store's numbers. Every other view has a range of its own above them. */
 static uint64_t inode_number(struct subtree_id subtree, enum ino_range ino_range, uint64_t ino)
@@ -70,7 +69,12 @@ static int notify(struct mount *mount, fuse_ino_t id)
 	return id ? fuse_lowlevel_notify_inval_inode(mount->session, id, -1, 0) : 0;
 }
 
-/* Under the mount's lock. */
+static void invalidate_name(struct mount *mount, const struct node *node)
+{
+	assert(lock_is_held(&mount->lock));
+	name_invalidator_queue(mount->invalidator, node_id(mount, node->parent), node->name);
+}
+
 static void describe(struct call *call, struct node *node, fuse_ino_t id, struct node_info entry,
 		     struct fuse_entry_param *param)
 {
@@ -98,8 +102,9 @@ static void describe(struct call *call, struct node *node, fuse_ino_t id, struct
 		inode_note_size(mount, id, entry.attrs.size);
 	param->generation = node->generation;
 	param->attr.st_nlink = has_link(node);
-	param->entry_timeout = cache & CACHE_NAME ? LIFETIME_SECONDS : 0;
-	param->attr_timeout = cache & CACHE_ATTRS ? LIFETIME_SECONDS : 0;
+	double lifetime = fmin(mount->cache_seconds, LIFETIME_SECONDS);
+	param->entry_timeout = cache & CACHE_NAME ? lifetime : 0;
+	param->attr_timeout = cache & CACHE_ATTRS ? lifetime : 0;
 	node->cached |= (cache & CACHE_ATTRS) != 0;
 	node->gid = entry.attrs.gid;
 	node->setgid = entry.attrs.mode & S_ISGID;
@@ -129,8 +134,7 @@ void kernel_cache_describe(struct call *call, struct node *node, const struct no
 	if (inode_renew(mount, node, &entry->attrs) && node->cached) {
 		abandoned = before;
 		node->cached = false;
-		name_invalidator_queue(mount->invalidator, node_id(mount, node->parent),
-				       node->name);
+		invalidate_name(mount, node);
 	}
 	describe(call, node, node_id(mount, node), *entry, param);
 	lock_release(&mount->lock);
@@ -151,8 +155,7 @@ void kernel_cache_invalidate_content(struct mount *mount, struct node *node)
 	kernel_cache_invalidate(mount, node);
 	LOCKED(&mount->lock);
 	if (node->state == NODE_NAMED && inode_has_readers(node))
-		name_invalidator_queue(mount->invalidator, node_id(mount, node->parent),
-				       node->name);
+		invalidate_name(mount, node);
 }
 
 static struct node *collection_child(const struct subtree *subtree, const char *name)
@@ -167,36 +170,123 @@ void kernel_cache_invalidate_records(struct call *call)
 	fuse_ino_t id = uncache(call->mount, collection_child(call->subtree, "records"));
 	lock_release(&call->mount->lock);
 	notify(call->mount, id);
+	kernel_cache_invalidate_untold(call);
 }
 
 void kernel_cache_invalidate_live(struct call *call)
 {
 	struct mount *mount = call->mount;
-	fuse_ino_t ids[LIVE_ENTRIES_MAX];
 	size_t count = 0;
 
 	lock_acquire(&mount->lock);
 	subtree_note_change(mount, call->subtree);
 	struct node *live = collection_child(call->subtree, ".live");
+	struct node *children = live ? live->children : NULL;
+	fuse_ino_t ids[1 + HASH_COUNT(children)]; /* no more than the table in live.c has rows */
 	ids[count++] = uncache(mount, live);
-	for (struct node *node = live ? live->children : NULL; node && count < COUNT_OF(ids);
-	     node = node->hh.next)
+	for (struct node *node = children; node; node = node->hh.next)
 		ids[count++] = uncache(mount, node);
 	lock_release(&mount->lock);
 	while (count)
 		notify(mount, ids[--count]);
 }
 
-void cache_claim(const struct node *first, const struct node *second)
+/* Adds the node's id to `ids` if its attributes are cached. Returns whether it queued its name. */
+static bool uncache_untold(struct mount *mount, struct node *node, struct buffer *ids)
 {
-	claimed[0] = first;
-	claimed[1] = second;
+	fuse_ino_t id = uncache(mount, node);
+
+	if (id)
+		buffer_add(ids, &id, sizeof(id));
+	/* An open file answers stat even once it is removed, so its name must be looked up again.
+	 */
+	bool name_is_stale = node && (node->file ? !node_is_provisional(node) : id && ids->failed);
+	if (name_is_stale)
+		invalidate_name(mount, node);
+	return name_is_stale;
 }
 
-/* What one change makes stale. */
+static bool uncache_collection(struct mount *mount, struct subtree *subtree, struct buffer *ids)
+{
+	struct node *records = collection_child(subtree, "records");
+	bool queued = uncache_untold(mount, collection_child(subtree, "config.json"), ids);
+
+	subtree_note_change(mount, subtree);
+	queued |= uncache_untold(mount, records, ids);
+	for (struct node *node = records ? records->children : NULL; node; node = node->hh.next)
+		queued |= uncache_untold(mount, node, ids);
+	return queued;
+}
+
+void kernel_cache_invalidate_untold(struct call *call)
+{
+	CLEANUP(buffer_finish) struct buffer ids = {0};
+	struct mount *mount = call->mount;
+	bool queued = false;
+
+	if (mount->hears_every_change)
+		return;
+	lock_acquire(&mount->lock);
+	if (call->node->ops->ino_range == INO_RANGE_DATA) {
+		/* The caller has seen to the file itself. A first record also sets the dimension.
+		 */
+		uncache_untold(mount, collection_child(call->subtree, "config.json"), &ids);
+	} else if (call->subtree->collection) {
+		queued = uncache_collection(mount, call->subtree, &ids);
+	} else {
+		for (struct subtree *each = mount->collections; each; each = each->hh.next)
+			queued |= uncache_collection(mount, each, &ids);
+	}
+	lock_release(&mount->lock);
+	for (size_t i = 0; i < ids.size / sizeof(fuse_ino_t); i++)
+		notify(mount, ((const fuse_ino_t *)ids.data)[i]);
+	if (queued)
+		name_invalidator_wait(mount->invalidator);
+	pollers_wake(mount, call->subtree->id.collection);
+}
+
+void kernel_cache_begin_own_change(struct mount *mount, struct open_file *file,
+				   enum own_change change)
+{
+	if (!file)
+		return;
+	LOCKED(&mount->lock);
+	file->own_change = change;
+	file->heard_change = file->heard_removal = false;
+}
+
+void kernel_cache_end_own_change(struct mount *mount, struct open_file *file, bool succeeded)
+{
+	if (!file)
+		return;
+	LOCKED(&mount->lock);
+	file->own_change = OWN_CHANGE_NONE;
+	/* A call that failed changed nothing, so what was heard meanwhile was someone else's doing.
+	 */
+	if (succeeded || !file->heard_change || file->node->state != NODE_NAMED)
+		return;
+	invalidate_name(mount, file->node);
+	if (file->heard_removal)
+		node_detach(mount, file->node, NODE_REMOVED);
+}
+
+/* Whether the change may be the one that a call is making, which then sees to the name itself. */
+static bool leave_name_to_call(struct open_file *file, bool is_removal)
+{
+	if (!file || file->own_change == OWN_CHANGE_NONE)
+		return false;
+	if (file->own_change == OWN_CHANGE_UPDATE && (is_removal || file->heard_change))
+		return false;
+	file->heard_change = true;
+	file->heard_removal |= is_removal;
+	return true;
+}
+
+/* What one change makes stale. An id is 0 where there is nothing to do. */
 struct stale {
-	fuse_ino_t directory, directory_attrs, file_attrs;
+	fuse_ino_t records, records_attrs, file_attrs;
 	bool name;
+	bool name_leads_to_reader; /* whose version stat would show, until the name is forgotten */
 };
 
 static struct stale find_stale(struct mount *mount, const struct change *change, const char *name)
@@ -204,39 +294,35 @@ static struct stale find_stale(struct mount *mount, const struct change *change,
 	LOCKED(&mount->lock);
 	struct stale stale = {0};
 	struct subtree *subtree;
+	struct node *node;
 
 	HASH_FIND(hh, mount->collections, &change->collection, sizeof(uint64_t), subtree);
 	if (!subtree)
 		return stale;
 	subtree_note_change(mount, subtree);
 	if (change->kind == CHANGE_SETTINGS) {
-		struct node *settings = collection_child(subtree, "config.json");
+		node = collection_child(subtree, "config.json");
+	} else {
+		struct node *records = collection_child(subtree, "records");
 
-		node_note_change(settings);
-		stale.file_attrs = uncache(mount, settings);
-		if (settings != claimed[0] && inode_has_readers(settings))
-			expiry_add_awaited(mount->invalidator, node_id(mount, subtree->node),
-					   settings->name);
-		return stale;
+		stale.records = records ? node_id(mount, records) : 0;
+		stale.records_attrs = uncache(mount, records);
+		node = records ? node_child(records, name) : NULL;
 	}
-	struct node *records = collection_child(subtree, "records");
-	if (!records)
-		return stale;
-	stale.directory = node_id(mount, records);
-	stale.directory_attrs = uncache(mount, records);
-
-	struct node *node = node_child(records, name);
-	if (!node || node == claimed[0] || node == claimed[1])
-		return stale;
 	node_note_change(node);
-	if (node_is_provisional(node))
+	if (!node || node_is_provisional(node))
 		return stale;
 	stale.file_attrs = uncache(mount, node);
-	if (change->kind == CHANGE_REMOVED && node->ino == change->ino) {
+
+	bool is_removal = change->kind == CHANGE_REMOVED && node->ino == change->ino;
+	if (leave_name_to_call(node->file, is_removal))
+		return stale;
+	if (is_removal) {
 		node_detach(mount, node, NODE_REMOVED);
 		stale.name = true;
 	} else if (inode_has_readers(node)) {
-		expiry_add_awaited(mount->invalidator, stale.directory, node->name);
+		invalidate_name(mount, node);
+		stale.name_leads_to_reader = true;
 	}
 	return stale;
 }
@@ -248,10 +334,12 @@ void kernel_cache_note_change(struct mount *mount, const struct change *change)
 	name_from_id(change->id, name);
 
 	struct stale stale = find_stale(mount, change, name);
-	notify(mount, stale.directory_attrs);
+	notify(mount, stale.records_attrs);
 	/* ENOENT: the reply that introduces the node is still on its way, and is out of date. */
-	if (notify(mount, stale.file_attrs) == -ENOENT && stale.directory)
+	if (notify(mount, stale.file_attrs) == -ENOENT && stale.records)
 		stale.name = true;
 	if (stale.name)
-		name_invalidator_queue(mount->invalidator, stale.directory, name);
+		name_invalidator_queue(mount->invalidator, stale.records, name);
+	if (stale.name_leads_to_reader)
+		name_invalidator_wait(mount->invalidator);
 }

@@ -28,8 +28,21 @@ void kernel_cache_invalidate_records(struct call *call);
 /* The owner or mode of the call's collection or of its records/ changed, and so those in .live/. */
 void kernel_cache_invalidate_live(struct call *call);
 
-/* Names up to two nodes that this thread is changing itself, for kernel_cache_note_change to skip.
+/*
+ * The call has changed records. This does nothing if the store tells of every change. Otherwise it
+ * invalidates all that the call can have reached: from documents/ or .live/, every record of the
+ * collection, or from the root's .live/, of every collection.
  */
-void cache_claim(const struct node *first, const struct node *second);
-/* For store_options.changed. */
+void kernel_cache_invalidate_untold(struct call *call);
+
+/*
+ * These enclose a call of the store that changes `file`, which may be NULL. The store tells of that
+ * change like any other, on any thread, and does not say whose it is. In between, a change that
+ * could be this one invalidates the file's attributes but not its name, which the caller is about
+ * to update itself.
+ */
+void kernel_cache_begin_own_change(struct mount *mount, struct open_file *file,
+				   enum own_change change);
+void kernel_cache_end_own_change(struct mount *mount, struct open_file *file, bool succeeded);
+/* For the store's watcher. It may wait for the kernel. */
 void kernel_cache_note_change(struct mount *mount, const struct change *change);

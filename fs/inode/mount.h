@@ -23,12 +23,12 @@ struct reported_size {
 
 struct mount {
 	const struct fs_options *options;
-	struct store *store; /* the live one; a call finds its own in its subtree */
-	struct watcher watcher;
+	struct store *store;	 /* the live one; a call finds its own in its subtree */
+	double cache_seconds;	 /* see store_cache_seconds */
+	bool hears_every_change; /* so what was true stays true until the store says otherwise */
 	struct fuse_session *session;
 	uid_t uid; /* of whoever mounted */
 	gid_t gid;
-	uint64_t outcome_inode; /* see control.h */
 
 	pthread_mutex_t lock; /* guards the tree and these lists */
 	struct node *root;

@@ -5,9 +5,6 @@
 
 #define WAIT_NANOSECONDS 500000000
 
-/* The number of the name that this thread is to wait for, counting from 1. */
-static _Thread_local uint64_t awaited;
-
 struct stale_name {
 	struct stale_name *prev, *next;
 	fuse_ino_t parent;
@@ -22,6 +19,7 @@ struct name_invalidator {
 	uint64_t added, done;
 	struct stale_name *queue;
 	bool stopping, notifying;
+	int64_t notifying_since; /* monotonic nanoseconds */
 };
 
 static struct stale_name *take(struct name_invalidator *invalidator)
@@ -38,6 +36,7 @@ static struct stale_name *take(struct name_invalidator *invalidator)
 	struct stale_name *stale = invalidator->queue;
 	DL_DELETE(invalidator->queue, stale);
 	invalidator->notifying = true;
+	invalidator->notifying_since = clock_nanoseconds(CLOCK_MONOTONIC);
 	return stale;
 }
 
@@ -45,9 +44,11 @@ static void *run(void *context)
 {
 	struct name_invalidator *invalidator = context;
 
-	for (struct stale_name *stale; (stale = take(invalidator)); free(stale))
+	for (struct stale_name *stale = take(invalidator); stale; stale = take(invalidator)) {
 		fuse_lowlevel_notify_inval_entry(invalidator->session, stale->parent, stale->name,
 						 strlen(stale->name));
+		free(stale);
+	}
 	return NULL;
 }
 
@@ -78,6 +79,7 @@ bool name_invalidator_stop(struct name_invalidator *invalidator)
 	LOCKED(&invalidator->lock);
 
 	invalidator->stopping = true;
+	pthread_cond_broadcast(&invalidator->progressed);
 	pthread_cond_signal(&invalidator->changed);
 	return !invalidator->notifying;
 }
@@ -115,24 +117,17 @@ void name_invalidator_queue(struct name_invalidator *invalidator, fuse_ino_t par
 	pthread_cond_signal(&invalidator->changed);
 }
 
-void expiry_add_awaited(struct name_invalidator *invalidator, fuse_ino_t parent, const char *name)
+void name_invalidator_wait(struct name_invalidator *invalidator)
 {
-	name_invalidator_queue(invalidator, parent, name);
 	LOCKED(&invalidator->lock);
-	awaited = invalidator->added;
-}
-
-void expiry_wait(struct name_invalidator *invalidator)
-{
-	if (!awaited)
-		return;
-	struct timespec until =
-		time_from_nanoseconds(clock_nanoseconds(CLOCK_MONOTONIC) + WAIT_NANOSECONDS);
-	LOCKED(&invalidator->lock);
+	uint64_t awaited = invalidator->added;
+	/* If the thread is stuck, only the first caller pays for finding that out. */
+	int64_t since = invalidator->notifying ? invalidator->notifying_since
+					       : clock_nanoseconds(CLOCK_MONOTONIC);
+	struct timespec until = time_from_nanoseconds(since + WAIT_NANOSECONDS);
 	int rc = 0;
 
 	while (rc == 0 && invalidator->done < awaited && !invalidator->stopping)
 		rc = pthread_cond_clockwait(&invalidator->progressed, &invalidator->lock,
 					    CLOCK_MONOTONIC, &until);
-	awaited = 0;
 }

@@ -18,7 +18,8 @@ void name_invalidator_destroy(struct name_invalidator *invalidator);
 /* Does nothing without memory: a stale name still corrects itself at its next use. */
 void name_invalidator_queue(struct name_invalidator *invalidator, fuse_ino_t parent,
 			    const char *name);
-/* The same, and this thread's next expiry_wait waits for it. */
-void expiry_add_awaited(struct name_invalidator *invalidator, fuse_ino_t parent, const char *name);
-/* Call it before a reply. It gives up after a while, in case the caller holds the directory. */
-void expiry_wait(struct name_invalidator *invalidator);
+/*
+ * Waits until the names queued so far are forgotten. It gives up after half a second, since the
+ * directory's lock may be held by a process that is waiting for this very thread.
+ */
+void name_invalidator_wait(struct name_invalidator *invalidator);

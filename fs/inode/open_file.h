@@ -14,6 +14,13 @@ struct call;
 struct mount;
 struct node;
 
+/* What a call is doing to the file in the store; see kernel_cache_begin_own_change. */
+enum own_change {
+	OWN_CHANGE_NONE,
+	OWN_CHANGE_UPDATE, /* of its content or attributes */
+	OWN_CHANGE_NAME,   /* it is being removed, renamed, or replaced by a rename */
+};
+
 struct open_file {
 	struct node *node;
 	/* Held to change the file or a working copy of it, so that no commit crosses a rename. */
@@ -30,6 +37,8 @@ struct open_file {
 	struct attrs attrs;
 	uint64_t stamp;	  /* the subtree's stamp when `attrs` were read; 0 if they never were */
 	uint64_t changed; /* the subtree's stamp after the latest change to this file */
+	enum own_change own_change;
+	bool heard_change, heard_removal; /* from the store, while that call was under way */
 	/* What stat shows to the process that has uncommitted changes. */
 	struct {
 		const struct working_copy *copy; /* the one changed last, or NULL if none */

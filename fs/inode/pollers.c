@@ -29,7 +29,7 @@ void pollers_wake(struct mount *mount, uint64_t collection)
 
 	for (struct poller *poller = mount->pollers, *next; poller; poller = next) {
 		next = poller->next;
-		if (poller->collection != collection)
+		if (collection && poller->collection != collection)
 			continue;
 		/* This one notification never waits. */
 		fuse_lowlevel_notify_poll(poller->waiter);

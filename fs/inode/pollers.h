@@ -13,5 +13,5 @@ struct poller {
 /* Takes over `waiter`, in place of the last. NULL ends the watch. */
 void poller_set(struct mount *mount, struct poller *poller, uint64_t collection,
 		struct fuse_pollhandle *waiter);
-/* Makes those who watch a collection poll again. */
+/* Makes the pollers of a collection, or for 0 all pollers, poll again. */
 void pollers_wake(struct mount *mount, uint64_t collection);

@@ -6,6 +6,7 @@
 
 struct answer {
 	uint64_t stamp; /* no two collections ever have the same */
+	double expires; /* as time_elapsed gives it */
 	const struct node_ops *ops;
 	struct buffer name, text;
 };
@@ -50,7 +51,8 @@ bool answer_cache_find(struct call *call, struct buffer *out)
 	for (size_t i = 0; i < ANSWERS_KEPT; i++) {
 		const struct answer *answer = &answers->slots[i];
 
-		if (answer->stamp == call->stamp && answer->ops == call->node->ops &&
+		if (answer->stamp == call->stamp && time_elapsed() < answer->expires &&
+		    answer->ops == call->node->ops &&
 		    strcmp(answer->name.data, call->node->name) == 0) {
 			buffer_add_span(out, buffer_span(&answer->text));
 			return true;
@@ -71,5 +73,6 @@ void answer_cache_add(struct call *call, struct span text)
 	if (answer->name.failed || answer->text.failed)
 		return;
 	answer->stamp = call->stamp;
+	answer->expires = time_elapsed() + call->mount->cache_seconds;
 	answer->ops = call->node->ops;
 }

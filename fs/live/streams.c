@@ -3,6 +3,7 @@
 #include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
 #include "fs/inode/handle.h"
+#include "fs/inode/kernel_cache.h"
 #include "fs/live/live.h"
 #include "store/format/command_stream.h"
 #include "store/special.h"
@@ -43,6 +44,7 @@ static int write_import(struct call *call, struct handle *handle, uint64_t offse
 		rc = caller_as_sticky_user(call, &user);
 	if (rc == 0)
 		rc = import_write(state->import, data, user, &cancel, &call->err);
+	kernel_cache_invalidate_untold(call);
 	state->unended = rc == 0;
 	if (rc < 0)
 		state->broken = call_lasting_failure(call);
@@ -57,7 +59,9 @@ static int end_import(struct call *call, struct handle *handle)
 	if (!state->unended)
 		return 0;
 	state->unended = false;
-	return import_end(state->import, &cancel, &call->err);
+	int rc = import_end(state->import, &cancel, &call->err);
+	kernel_cache_invalidate_untold(call);
+	return rc;
 }
 
 static int flush_import(struct call *call, struct handle *handle, uint64_t owner)
@@ -171,6 +175,7 @@ static int run_command(struct call *call, const struct command *command)
 	if (rc == 0)
 		rc = command_run(call->subtree->store, call->subtree->collection, command->text,
 				 user, &cancel, &call->err);
+	kernel_cache_invalidate_untold(call);
 	if (rc == 0 && command->verb == COMMAND_PURGE)
 		error_log_purge(call->mount->error_log, call->subtree->id.collection);
 	return rc;

@@ -90,9 +90,9 @@ int user_file_unlink(struct call *call, const char *name)
 		return call_stale(call);
 
 	LOCKED(&held.file->change_lock);
-	cache_claim(held.node, NULL);
+	kernel_cache_begin_own_change(call->mount, held.file, OWN_CHANGE_NAME);
 	rc = file_remove(&address.place, &call->err);
-	cache_claim(NULL, NULL);
+	kernel_cache_end_own_change(call->mount, held.file, rc == 0);
 	if (rc < 0 && !(rc == -ENOENT && held.file->provisional))
 		return rc;
 	node_remove(call->mount, call->node, name);
@@ -139,9 +139,11 @@ static int move_stored(struct move *move)
 		rc = error_nomem(&call->err);
 	if (rc < 0)
 		return rc;
-	cache_claim(node, move->replaced.node);
+	kernel_cache_begin_own_change(call->mount, move->source.file, OWN_CHANGE_NAME);
+	kernel_cache_begin_own_change(call->mount, move->replaced.file, OWN_CHANGE_NAME);
 	rc = file_rename(&from.place, &to.place, move->replace, &cancel, &call->err);
-	cache_claim(NULL, NULL);
+	kernel_cache_end_own_change(call->mount, move->source.file, rc == 0);
+	kernel_cache_end_own_change(call->mount, move->replaced.file, rc == 0);
 	if (rc < 0)
 		return rc;
 

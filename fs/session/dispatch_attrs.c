@@ -5,7 +5,6 @@
 #include "fs/inode/handle.h"
 #include "fs/inode/inode_versions.h"
 #include "fs/inode/kernel_cache.h"
-#include "fs/inode/name_invalidator.h"
 #include "fs/nodes/alias.h"
 #include "fs/session/dispatch.h"
 
@@ -142,7 +141,6 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_se
 		call_reply(&call, NULL, rc);
 		return;
 	}
-	expiry_wait(call.mount->invalidator);
 	call_restart(&call);
 	reply_attrs(&call, NULL);
 }

@@ -3,7 +3,6 @@
 #include "fs/file/bulk_read.h"
 #include "fs/file/working_copy.h"
 #include "fs/inode/handle.h"
-#include "fs/inode/name_invalidator.h"
 #include "fs/nodes/alias.h"
 #include "fs/session/dispatch.h"
 #include "fs/session/loop.h"
@@ -14,7 +13,6 @@
 
 static void reply_status(struct call *call, struct handle *handle, int rc)
 {
-	expiry_wait(call->mount->invalidator);
 	fuse_reply_err(call->req, handle_note(call, handle, rc) < 0 ? -rc : 0);
 }
 
@@ -81,7 +79,6 @@ static void on_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 	handle->flags = (handle->flags & ~O_APPEND) | (fi->flags & O_APPEND);
 
 	int rc = handle->ops->write(&call, handle, (uint64_t)offset, (struct span){data, size});
-	expiry_wait(call.mount->invalidator);
 	if (rc < 0)
 		reply_status(&call, handle, rc);
 	else
@@ -116,7 +113,6 @@ static void on_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 		LOCKED(&handle->lock);
 		rc = handle_note(&call, handle, handle->ops->flush(&call, handle, fi->lock_owner));
 	}
-	expiry_wait(call.mount->invalidator);
 	posix_locks_release_owner(call.mount, call.node, fi->lock_owner);
 	fuse_reply_err(req, rc < 0 ? -rc : 0);
 }
@@ -209,7 +205,7 @@ static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argu
 	} else if (command == VECFS_IOC_IDENTITY) {
 		const struct mount *mount = fuse_req_userdata(req);
 		struct vecfs_identity identity = {.caller = fuse_req_ctx(req)->pid,
-						  .outcome_inode = mount->outcome_inode};
+						  .outcome_inode = mount->options->outcome_inode};
 
 		fuse_reply_ioctl(req, 0, &identity, sizeof(identity));
 	} else {

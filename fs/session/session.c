@@ -1,5 +1,4 @@
-/* The life of a mount: open the store, mount, serve, unmount, close. */
-#include "fs/control.h"
+/* The life of a mount: set up, watch the store, mount, serve, unmount, and let the store go. */
 #include "fs/error_log.h"
 #include "fs/file/partial_writes.h"
 #include "fs/inode/former_sizes.h"
@@ -13,18 +12,11 @@
 #include "fs/session/dispatch.h"
 #include "fs/session/loop.h"
 #include "fs/session/posix_locks.h"
-#include "index/base/parallel.h"
 
-#include <malloc.h>
+#include <math.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
-
-#define THREAD_STACK_SIZE ((size_t)1 << 20)
 
 static void on_init(void *context, struct fuse_conn_info *connection)
 {
@@ -56,45 +48,10 @@ static void on_failure(void *context, uint64_t collection, const struct error *e
 	struct mount *mount = context;
 	struct error ignored;
 
-	lock_acquire(&mount->lock);
-	struct store *store = mount->store;
-	lock_release(&mount->lock);
-	if (store && collection && directory_path(store, collection, &path, &ignored) < 0)
+	if (collection && directory_path(mount->store, collection, &path, &ignored) < 0)
 		collection = 0;
 	error_log_add(mount->error_log, (struct subtree_id){0, collection}, buffer_span(&path),
 		      err);
-}
-
-/* The store's own threads may report a failure while it is opening or closing. */
-static struct store *swap_store(struct mount *mount, struct store *store)
-{
-	LOCKED(&mount->lock);
-	struct store *old = mount->store;
-
-	mount->store = store;
-	return old;
-}
-
-static void on_unwatched_failure(void *context, const struct error *err)
-{
-	on_failure(context, 0, err);
-}
-
-static int open_store(struct mount *mount, struct error *err)
-{
-	struct store_options options = mount->options->store;
-	struct store *store;
-
-	options.holder = mount->options->mount_path;
-	options.failed = on_unwatched_failure;
-	options.context = mount;
-	int rc = store_open(mount->options->store_path, &options, &store, err);
-	if (rc < 0)
-		return rc;
-	swap_store(mount, store);
-	mount->watcher = (struct watcher){on_change, on_failure, mount, NULL};
-	store_watch(store, &mount->watcher);
-	return 0;
 }
 
 static int create_session(struct mount *mount, struct error *err)
@@ -104,7 +61,7 @@ static int create_session(struct mount *mount, struct error *err)
 	CLEANUP(free_pointer) char *list = NULL;
 	struct fuse_lowlevel_ops ops = {.init = on_init};
 
-	buffer_printf(&source, "fsname=%s", options->store_path);
+	buffer_printf(&source, "fsname=%s", options->source);
 	if (source.failed || fuse_opt_add_opt(&list, "default_permissions,subtype=" FS_SUBTYPE) ||
 	    fuse_opt_add_opt_escaped(&list, source.data) ||
 	    (options->allow_other && fuse_opt_add_opt(&list, "allow_other")) ||
@@ -126,27 +83,25 @@ static int create_session(struct mount *mount, struct error *err)
 
 static int mount_init(struct mount *mount, struct error *err)
 {
-	mount->error_log = error_log_create(mount->options->use_syslog);
+
 	mount->hidden = hidden_create();
 	mount->pending_queries = pending_queries_create();
 	mount->answers = answer_cache_create();
-	if (!mount->error_log || !mount->hidden || !mount->pending_queries || !mount->answers)
+	if (!mount->hidden || !mount->pending_queries || !mount->answers)
 		return error_nomem(err);
 	mount->locks = posix_locks_create();
 	mount->former_sizes = former_sizes_create();
 	if (!mount->locks || !mount->former_sizes)
 		return error_nomem(err);
 
-	int rc = open_store(mount, err);
-	if (rc == 0)
-		rc = nodes_init(mount, err);
+	int rc = nodes_init(mount, err);
 	if (rc == 0)
 		rc = create_session(mount, err);
 	return rc < 0 ? rc : name_invalidator_create(mount->session, &mount->invalidator, err);
 }
 
 /* What is still staged is dropped: its writer never finished. */
-static int mount_finish(struct mount *mount, struct error *err)
+static void mount_finish(struct mount *mount)
 {
 	while (mount->handles)
 		handle_destroy(mount, mount->handles);
@@ -154,8 +109,6 @@ static int mount_finish(struct mount *mount, struct error *err)
 	pending_queries_destroy(mount->pending_queries);
 	nodes_finish(mount);
 
-	struct store *store = swap_store(mount, NULL);
-	int rc = store ? store_close(store, err) : 0;
 	name_invalidator_destroy(mount->invalidator);
 	if (mount->session)
 		fuse_session_destroy(mount->session);
@@ -163,25 +116,10 @@ static int mount_finish(struct mount *mount, struct error *err)
 	posix_locks_destroy(mount->locks);
 	answer_cache_destroy(mount->answers);
 	hidden_destroy(mount->hidden);
-	error_log_destroy(mount->error_log);
-	return rc;
 }
 
-/* One that is ignored, as under nohup, stays so. */
-static sigset_t stop_signals(void)
-{
-	static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
-	struct sigaction action;
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	for (size_t i = 0; i < COUNT_OF(numbers); i++)
-		if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-			sigaddset(&signals, numbers[i]);
-	return signals;
-}
-
-static void serve_until_quiet(struct mount *mount)
+/* The name invalidator may be waiting in the kernel for a request that has yet to be served. */
+static void serve_until_invalidator_stops(struct mount *mount)
 {
 	struct pollfd device = {.fd = fuse_session_fd(mount->session), .events = POLLIN};
 	struct fuse_buf request = {0};
@@ -197,59 +135,41 @@ static void serve_until_quiet(struct mount *mount)
 static int serve(struct mount *mount, struct error *err)
 {
 	const struct fs_options *options = mount->options;
+	struct watcher watcher = {.changed = on_change, .failed = on_failure, .context = mount};
 
 	if (fuse_session_mount(mount->session, options->mount_path) < 0)
 		return error_set(err, EIO, "cannot mount on %s%s", options->mount_path,
 				 options->allow_other && geteuid() != 0
 					 ? "; allow_other needs user_allow_other in /etc/fuse.conf"
 					 : "");
-	int rc = loop_run(mount->session, stop_signals(), err);
-	serve_until_quiet(mount);
+	store_watch(mount->store, &watcher);
+
+	int rc = loop_run(mount->session, options->stop_signals, err);
+	serve_until_invalidator_stops(mount);
+	store_unwatch(mount->store, &watcher);
 	posix_locks_fail_waiters(mount->locks);
 	fuse_session_unmount(mount->session);
 	return rc;
 }
 
-/* By default, many threads would take a gigabyte of address space for stacks and heaps. */
-static void limit_thread_memory(void)
+int fs_serve(struct store *store, struct error_log *log, const struct fs_options *options,
+	     struct error *err)
 {
-	pthread_attr_t attributes;
-	struct rlimit space;
-
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-	pthread_setattr_default_np(&attributes);
-	pthread_attr_destroy(&attributes);
-	/* Each arena takes 64 MiB of address space at once. */
-	bool capped = getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY;
-	mallopt(M_ARENA_MAX, capped ? 1 : (int)parallel_processor_count() + 1);
-}
-
-int fs_serve(const struct fs_options *options, struct error *err)
-{
+	double cache_seconds = store_cache_seconds(store);
 	struct mount mount = {
 		.options = options,
+		.store = store,
+		.cache_seconds = cache_seconds,
+		.hears_every_change = store_can(store, STORE_TELLS_CHANGES) && isinf(cache_seconds),
 		.uid = geteuid(),
 		.gid = getegid(),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.error_log = log,
 	};
-	CLEANUP(close_fd) int outcome = memfd_create(VECFS_OUTCOME, MFD_CLOEXEC);
-	sigset_t signals = stop_signals();
-	struct error later;
-	struct stat outcome_stat;
-
-	if (fstat(outcome, &outcome_stat) == 0)
-		mount.outcome_inode = outcome_stat.st_ino;
-	limit_thread_memory();
-	/* No thread takes them; the loop waits for them. */
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	signal(SIGPIPE, SIG_IGN);
 	int rc = mount_init(&mount, err);
+
 	if (rc == 0)
 		rc = serve(&mount, err);
-	int closed = mount_finish(&mount, rc < 0 ? &later : err);
-	rc = rc < 0 ? rc : closed;
-	if (outcome >= 0)
-		dprintf(outcome, "%s\n", rc < 0 ? err->message : "");
+	mount_finish(&mount);
 	return rc;
 }

@@ -101,11 +101,11 @@ static void detach(void *context)
 	close_fd(parent);
 }
 
-static int run_daemon(const struct fs_options *options)
+static int run_daemon(const struct daemon_options *options)
 {
 	struct error err;
 
-	if (fs_serve(options, &err) == 0)
+	if (daemon_run(options, &err) == 0)
 		return EXIT_SUCCESS;
 	if (options->use_syslog)
 		syslog(LOG_ERR, "%s", err.message);
@@ -113,9 +113,9 @@ static int run_daemon(const struct fs_options *options)
 }
 
 /* Until it is ready the daemon has this standard error, so it says its own failures. */
-static int run_in_background(const struct fs_options *given)
+static int run_in_background(const struct daemon_options *given)
 {
-	struct fs_options options = *given;
+	struct daemon_options options = *given;
 	int ends[2];
 	int status;
 	char ready;
@@ -130,8 +130,8 @@ static int run_in_background(const struct fs_options *given)
 		setsid();
 		openlog(FS_SUBTYPE, LOG_PID, LOG_DAEMON);
 		options.use_syslog = true;
-		options.ready = detach;
-		options.context = &ends[1];
+		options.mount.ready = detach;
+		options.mount.context = &ends[1];
 		exit(run_daemon(&options));
 	}
 	close(ends[1]);
@@ -180,8 +180,8 @@ static int migrate(const char *store, struct error *err)
 	return rc;
 }
 
-static int mount_store(const char *store_path, const char *mount_path, struct fs_options options,
-		       bool foreground)
+static int mount_store(const char *store_path, const char *mount_path,
+		       struct daemon_options options, bool foreground)
 {
 	CLEANUP(buffer_finish) struct buffer store = {0};
 	CLEANUP(buffer_finish) struct buffer mount = {0};
@@ -196,7 +196,7 @@ static int mount_store(const char *store_path, const char *mount_path, struct fs
 	if (made < 0)
 		return say_failure(&err);
 	options.store_path = store.data;
-	options.mount_path = mount.data;
+	options.mount.mount_path = mount.data;
 
 	int status = foreground ? run_daemon(&options) : run_in_background(&options);
 	if (status != EXIT_SUCCESS && made)
@@ -212,7 +212,7 @@ int mount_main(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	struct fs_options options = {0};
+	struct daemon_options options = {0};
 	bool foreground = false;
 	bool sloppy = false;
 	struct error err;

@@ -37,7 +37,7 @@ static int parse_size(const char *text, size_t *size, struct error *err)
 	return 0;
 }
 
-static bool apply_switch(const char *option, struct fs_options *options)
+static bool apply_switch(const char *option, struct daemon_options *options)
 {
 	const struct {
 		const char *on, *off;
@@ -45,8 +45,8 @@ static bool apply_switch(const char *option, struct fs_options *options)
 	} switches[] = {
 		{"ro", "rw", &options->store.read_only},
 		{"sync", "async", &options->store.sync},
-		{"noexec", "exec", &options->no_exec},
-		{"allow_other", "allow_other", &options->allow_other},
+		{"noexec", "exec", &options->mount.no_exec},
+		{"allow_other", "allow_other", &options->mount.allow_other},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(switches); i++) {
@@ -71,7 +71,7 @@ static const char *value_of(const char *option, const char *name)
 	return strncmp(option, name, size) == 0 && option[size] ? option + size : NULL;
 }
 
-int mount_options_apply(char *list, bool sloppy, struct fs_options *options, struct error *err)
+int mount_options_apply(char *list, bool sloppy, struct daemon_options *options, struct error *err)
 {
 	while (list) {
 		const char *option = strsep(&list, ",");
