@@ -76,21 +76,18 @@ struct node_ops {
 	const struct handle_ops *handle;
 	/* For generated_handle: appends the whole content. */
 	int (*render)(struct call *call, struct buffer *out);
+	/* For an entry of .live/: what the collection's README says of it. Optional. */
+	const char *readme_lines;
 };
 
-extern const struct node_ops root_ops, tenant_ops, database_ops;     /* level.c */
-extern const struct node_ops snapshots_ops, snapshot_ops;	     /* snapshots.c */
-extern const struct node_ops collection_ops, link_ops;		     /* collection.c */
-extern const struct node_ops records_ops, documents_ops, folder_ops; /* folder.c */
-extern const struct node_ops scratch_folder_ops;		     /* folder.c */
-extern const struct node_ops record_ops, settings_ops, document_ops; /* user_file.c */
-extern const struct node_ops scratch_ops, document_scratch_ops;	     /* user_file.c */
-extern const struct node_ops live_ops;				     /* live.c */
-extern const struct node_ops readme_ops, errors_ops, stats_ops;	     /* reports.c */
-extern const struct node_ops import_ops, export_ops, ctl_ops;	     /* streams.c */
-extern const struct node_ops query_ops;				     /* query.c */
-extern const struct node_ops search_ops, similar_ops;		     /* search.c */
-extern const struct node_ops wal_ops, wal_entry_ops;		     /* wal.c */
+/* In fs/nodes/. */
+extern const struct node_ops root_ops, tenant_ops, database_ops, collection_ops, link_ops;
+extern const struct node_ops snapshots_ops, snapshot_ops;
+extern const struct node_ops records_ops, documents_ops, folder_ops, scratch_folder_ops;
+extern const struct node_ops record_ops, settings_ops, document_ops;
+extern const struct node_ops scratch_ops, document_scratch_ops;
+/* In fs/live/. The entries of .live/ itself are declared by the table in live.c. */
+extern const struct node_ops live_ops, wal_entry_ops;
 
 /* The table for what the store calls `kind`, in an area. */
 const struct node_ops *ops_of_kind(enum area area, enum kind kind);

@@ -7,26 +7,64 @@
 
 #define EACH_CLASS 0111 /* one bit for each of the owner, the group and the others */
 
-/* A row's place is its inode number, so new ones go at the end. */
+/*
+ * The entries of a collection. To add one, define its node_ops in a file of this folder and add a
+ * row. A row's position is its inode number, so new rows go at the end.
+ *
+ *   ENTRY(name, its node_ops, who may use it, where it appears besides the collection's .live/)
+ */
+/* clang-format off */
+#define LIVE_ENTRIES(ENTRY) \
+	ENTRY("README",     readme_ops,    LIVE_READ,   WITH_LINK) \
+	ENTRY("ctl",        ctl_ops,       LIVE_CHANGE, WITH_LINK | IN_ROOT) \
+	ENTRY("documents",  documents_ops, LIVE_SEARCH, WITH_LINK) \
+	ENTRY("errors",     errors_ops,    LIVE_READ,   WITH_LINK | IN_ROOT) \
+	ENTRY("export",     export_ops,    LIVE_READ,   WITH_LINK) \
+	ENTRY("import",     import_ops,    LIVE_CHANGE, WITH_LINK) \
+	ENTRY("query",      query_ops,     LIVE_ASK,    WITH_LINK) \
+	ENTRY("search",     search_ops,    LIVE_SEARCH, WITH_LINK) \
+	ENTRY("similar",    similar_ops,   LIVE_SEARCH, WITH_LINK) \
+	ENTRY("stats.json", stats_ops,     LIVE_READ,   WITH_LINK | IN_ROOT) \
+	ENTRY("wal",        wal_ops,       LIVE_SEARCH, WITH_LINK) \
+	/* the end of the table */
+/* clang-format on */
+
+enum {
+	LIVE_ONLY = 0,
+	WITH_LINK = 1, /* each new collection gets a link NAME -> .live/NAME, and the name is
+			  reserved */
+	IN_ROOT = 2,   /* it is in the root's .live/ too, where a call has no collection */
+};
+
+#define DECLARE_OPS(name, ops, access, where) extern const struct node_ops ops;
+#define MAKE_ROW(name, ops, access, where) {name, &(ops), access, where},
+LIVE_ENTRIES(DECLARE_OPS)
+
 static const struct live_entry {
 	const char *name;
 	const struct node_ops *ops;
 	enum live_access access;
-	bool in_root;
-} rows[] = {
-	{".", &live_ops, LIVE_SEARCH, false},
-	{"README", &readme_ops, LIVE_READ, false},
-	{"ctl", &ctl_ops, LIVE_CHANGE, true},
-	{"documents", &documents_ops, LIVE_SEARCH, false},
-	{"errors", &errors_ops, LIVE_READ, true},
-	{"export", &export_ops, LIVE_READ, false},
-	{"import", &import_ops, LIVE_CHANGE, false},
-	{"query", &query_ops, LIVE_ASK, false},
-	{"search", &search_ops, LIVE_SEARCH, false},
-	{"similar", &similar_ops, LIVE_SEARCH, false},
-	{"stats.json", &stats_ops, LIVE_READ, true},
-	{"wal", &wal_ops, LIVE_SEARCH, false},
-};
+	unsigned where;
+} rows[] = {{".", &live_ops, LIVE_SEARCH, LIVE_ONLY}, LIVE_ENTRIES(MAKE_ROW)};
+
+static_assert(COUNT_OF(rows) <= LIVE_LINKS_MAX, "widen own_entry_set, and raise LIVE_LINKS_MAX");
+
+struct live_links live_list_links(void)
+{
+	struct live_links links = {0};
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		if (rows[i].where & WITH_LINK)
+			links.names[links.count++] = rows[i].name;
+	return links;
+}
+
+void live_add_readme_lines(struct buffer *out)
+{
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		if (rows[i].ops->readme_lines)
+			buffer_add_text(out, rows[i].ops->readme_lines);
+}
 
 /*
  * The classes of users, as records/ divides them, that surely may write to the collection's
@@ -74,8 +112,10 @@ int live_stat(struct call *call, struct node_info *entry)
 
 	if (entry->ops == &documents_ops)
 		return node_address_stat_records(call, &entry->attrs);
-	while (row->ops != entry->ops)
+	while (row->ops != entry->ops) {
 		row++;
+		assert(row < rows + COUNT_OF(rows));
+	}
 	int rc = live_attrs(call, row->access, &entry->attrs);
 	entry->attrs.ino = (uint64_t)(row - rows);
 	return rc;
@@ -101,7 +141,7 @@ int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 
 static bool is_present(const struct call *call, const struct live_entry *row)
 {
-	return call->subtree->collection || row->in_root;
+	return call->subtree->collection || (row->where & IN_ROOT);
 }
 
 /* The kernel asks for the size of those that have one when it needs it, as it cannot cache it. */

@@ -1,7 +1,20 @@
-/* The attributes of what is generated under a .live/. */
+/* The entries of .live/: the table in live.c lists them, and these help to define one. */
 #pragma once
 
-#include "fs/inode/call.h"
+#include "fs/inode/handle.h"
+
+/* A set of a collection's links, with config.json and records/, fits in 64 bits. */
+#define LIVE_LINKS_MAX 62
+
+struct live_links {
+	size_t count;
+	const char *names[LIVE_LINKS_MAX + 1]; /* ends with NULL */
+};
+
+/* The links that every collection has. */
+struct live_links live_list_links(void);
+/* Appends the `readme_lines` of each entry that has any. */
+void live_add_readme_lines(struct buffer *out);
 
 /* Who may use a generated file or directory, and how. */
 enum live_access {
@@ -20,3 +33,12 @@ int live_stat(struct call *call, struct node_info *entry);
 int live_stat_rendered(struct call *call, struct node_info *entry);
 /* The `set_attrs` of those that are written to. cp -p and touch may set times, to no effect. */
 int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs);
+
+/* The start of the node_ops of a read-only file. Add `render`, and `handle = &generated_handle`. */
+#define LIVE_RENDERED_FILE                                                                         \
+	.type = S_IFREG, .ino_range = INO_RANGE_LIVE, .cache = CACHE_NAME, .generated = true,      \
+	.stat = live_stat_rendered
+/* The start of those of a directory. Add `lookup`, and `list` unless it is to list as empty. */
+#define LIVE_DIRECTORY                                                                             \
+	.type = S_IFDIR, .ino_range = INO_RANGE_LIVE, .cache = CACHE_ALL, .generated = true,       \
+	.stat = live_stat

@@ -7,11 +7,8 @@
 
 #include <poll.h>
 
-#define REPORT                                                                                     \
-	.type = S_IFREG, .ino_range = INO_RANGE_LIVE, .cache = CACHE_NAME, .generated = true,      \
-	.stat = live_stat_rendered
-
-static const char readme[] =
+/* This part goes by task, since most of its lines name several entries. */
+static const char readme_start[] =
 	"This is a vecfs collection. Each file in records/ is a record; its name is the id.\n"
 	"\n"
 	"Store   echo '{\"embedding\":[1,0,0],\"document\":\"cats\"}' > records/a\n"
@@ -25,8 +22,9 @@ static const char readme[] =
 	"Delete  rm records/a\n"
 	"        echo 'delete {\"where\":{\"year\":{\"$lt\":2020}}}' > ctl\n"
 	"Set up  echo '{\"space\":\"cosine\"}' > config.json\n"
-	"Inspect cat stats.json; ls wal/             counts and sizes; recent changes\n"
-	"Tidy    echo vacuum > ctl                   also sync, purge and reindex\n"
+	"Inspect cat stats.json; ls wal/             counts and sizes; recent changes\n";
+
+static const char readme_end[] =
 	"\n"
 	"A request has embedding, text or like, and any of k, where, where_document,\n"
 	"include, max_distance, ef, exact and format. A program should open query once for\n"
@@ -35,11 +33,14 @@ static const char readme[] =
 
 static int render_readme(struct call *call, struct buffer *out)
 {
-	buffer_add_text(out, readme);
+	buffer_add_text(out, readme_start);
+	live_add_readme_lines(out);
+	buffer_add_text(out, readme_end);
 	return 0;
 }
 
-const struct node_ops readme_ops = {REPORT, .handle = &generated_handle, .render = render_readme};
+const struct node_ops readme_ops = {LIVE_RENDERED_FILE, .handle = &generated_handle,
+				    .render = render_readme};
 
 static int render_errors(struct call *call, struct buffer *out)
 {
@@ -47,7 +48,8 @@ static int render_errors(struct call *call, struct buffer *out)
 	return 0;
 }
 
-const struct node_ops errors_ops = {REPORT, .handle = &generated_handle, .render = render_errors};
+const struct node_ops errors_ops = {LIVE_RENDERED_FILE, .handle = &generated_handle,
+				    .render = render_errors};
 
 struct stats_handle {
 	struct handle handle;
@@ -94,4 +96,5 @@ static const struct handle_ops stats_handle = {
 	.finish = finish_stats,
 };
 
-const struct node_ops stats_ops = {REPORT, .handle = &stats_handle, .render = render_stats};
+const struct node_ops stats_ops = {LIVE_RENDERED_FILE, .handle = &stats_handle,
+				   .render = render_stats};

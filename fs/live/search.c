@@ -68,9 +68,5 @@ static int find_neighbours(struct call *call, const char *name, struct node_info
 	return kind == KIND_RECORD ? describe(call, name, entry) : -ENOENT;
 }
 
-#define DIRECTORY                                                                                  \
-	.type = S_IFDIR, .ino_range = INO_RANGE_LIVE, .cache = CACHE_ALL, .generated = true,       \
-	.stat = live_stat
-
-const struct node_ops search_ops = {DIRECTORY, .lookup = find_words};
-const struct node_ops similar_ops = {DIRECTORY, .lookup = find_neighbours};
+const struct node_ops search_ops = {LIVE_DIRECTORY, .lookup = find_words};
+const struct node_ops similar_ops = {LIVE_DIRECTORY, .lookup = find_neighbours};

@@ -244,4 +244,6 @@ const struct node_ops ctl_ops = {
 	.stat = live_stat,
 	.set_attrs = live_set_attrs,
 	.handle = &ctl_handle,
+	.readme_lines =
+		"Tidy    echo vacuum > ctl                   also sync, purge and reindex\n",
 };

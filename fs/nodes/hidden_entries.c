@@ -2,6 +2,7 @@
 
 #include "fs/callers/programs.h"
 #include "fs/file/node_address.h"
+#include "fs/live/live.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -51,30 +52,24 @@ void hidden_destroy(struct hidden_entries *hidden)
 	free(hidden);
 }
 
-const char *const collection_links[] = {
-	"query",  "wal",	"documents", "search", "similar", "import",
-	"export", "stats.json", "errors",    "ctl",    "README",  NULL,
-};
-
+/* Bit 0 is config.json, bit 1 is records/, and the links follow. */
 own_entry_set own_entry_set_of(const char *name)
 {
 	if (strcmp(name, "config.json") == 0)
 		return 1;
 	if (strcmp(name, "records") == 0)
 		return 2;
-	for (unsigned i = 0; collection_links[i]; i++)
-		if (strcmp(name, collection_links[i]) == 0)
-			return 4U << i;
+
+	struct live_links links = live_list_links();
+	for (size_t i = 0; i < links.count; i++)
+		if (strcmp(name, links.names[i]) == 0)
+			return (own_entry_set)4 << i;
 	return 0;
 }
 
 static own_entry_set all_entries(void)
 {
-	own_entry_set all = own_entry_set_of("config.json") | own_entry_set_of("records");
-
-	for (const char *const *link = collection_links; *link; link++)
-		all |= own_entry_set_of(*link);
-	return all;
+	return ((own_entry_set)4 << live_list_links().count) - 1;
 }
 
 static mode_t type_of_entry(const char *name)

@@ -16,7 +16,7 @@
 #include "fs/inode/call.h"
 
 /* A set of a collection's own entries. */
-typedef uint32_t own_entry_set;
+typedef uint64_t own_entry_set;
 
 struct hidden_entries *hidden_create(void);
 void hidden_destroy(struct hidden_entries *hidden);
@@ -42,6 +42,3 @@ void hidden_reveal(struct call *call, const char *name);
 void hidden_note_new(struct call *call, uint64_t collection);
 /* For a collection that was removed. */
 void hidden_drop(struct hidden_entries *hidden, uint64_t collection);
-
-/* The names of a collection's links, ending with NULL. */
-extern const char *const collection_links[];

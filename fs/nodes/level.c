@@ -5,6 +5,7 @@
 #include "fs/file/permissions.h"
 #include "fs/inode/pollers.h"
 #include "fs/inode/readdir_reply.h"
+#include "fs/live/live.h"
 #include "fs/live/pending_queries.h"
 #include "fs/nodes/hidden_entries.h"
 
@@ -69,8 +70,9 @@ int level_list(struct call *call, struct readdir_reply *reply)
 
 static int level_mkdir(struct call *call, const char *name, struct node_info *entry)
 {
+	struct live_links links = live_list_links();
 	int rc = directory_make(call->subtree->store, call->node->ino, name, call->caller.umask,
-				collection_links, &entry->attrs, &call->err);
+				links.names, &entry->attrs, &call->err);
 
 	entry->ops = child_ops(call->node);
 	if (rc == 0 && entry->ops == &collection_ops)
