@@ -1,6 +1,6 @@
 /*
- * A handle on one of the user's files. It copies the file at the open, takes writes and truncation
- * in that copy, and commits whole versions:
+ * A handle on one of the user's files. It copies the file at the open, stages writes and truncation
+ * in that working copy, and commits whole versions:
  *
  *   a record or config.json   at the write that completes its JSON
  *   a document                when whoever wrote last closes a descriptor, and at release
@@ -8,7 +8,24 @@
  *
  * and each at fsync and at an unlock. A flush says only that one descriptor was closed: a shell
  * sends one before it writes, and so does every child that inherits the file. So a flush never
- * drops what is staged. A handle that is granted a lock copies the file again.
+ * drops what is staged. A clean handle that is granted a lock copies the file again.
+ *
+ * A copy starts CLEAN, or STAGED if it was opened with O_TRUNC. A dash means that the state stays:
+ *
+ *   event                               CLEAN    STAGED    REFUSED       BROKEN
+ *   a write                             STAGED   -         STAGED        - (it fails)
+ *   a write that fails                  BROKEN   BROKEN    BROKEN        -
+ *   a truncation to 0                   STAGED   -         STAGED        STAGED
+ *   any other truncation                STAGED   -         STAGED        -
+ *   a commit                                     CLEAN
+ *   a commit that fails, not in a write          REFUSED
+ *   the writer is killed                -        BROKEN*   -             -
+ *   fsync                               -        commits   tries again   - (it fails)
+ *
+ *   * REFUSED if it only truncated the file.
+ *
+ * STAGED also becomes CLEAN when a partial write is suspended (partial_writes.h), and when all that
+ * is staged is an O_TRUNC and another handle commits first.
  */
 #include "fs/file/working_copy.h"
 
@@ -29,6 +46,20 @@
 /* Programs that read to the end of a file, whatever its size, do so in multiples of this. */
 #define READ_BLOCK_SIZE 512
 
+enum copy_state {
+	COPY_CLEAN,   /* there is nothing to commit */
+	COPY_STAGED,  /* it has changes, which the next occasion commits */
+	COPY_REFUSED, /* it has changes, but a close must not commit them */
+	COPY_BROKEN,  /* some bytes were lost, so what follows them must not be committed */
+};
+
+/* How far the bytes of a record or of config.json are known to be one JSON value. */
+enum json_check {
+	CHECK_UNDER_WAY,    /* the first `checked` bytes can begin a value */
+	CHECK_COMMITTED,    /* they hold a whole value, which was committed */
+	CHECK_OUT_OF_ORDER, /* a write changed some of them; all is checked again at the commit */
+};
+
 struct working_copy {
 	struct handle handle;
 	struct open_file *file;
@@ -44,21 +75,20 @@ struct working_copy {
 	/* The rest, and the content, change under the file's `change_lock`. */
 	struct attrs version;	 /* the latest that it loaded or committed */
 	bool commits_each_write; /* others may hold locks on other parts of the file */
-	bool dirty;
+	enum copy_state state;
+	struct error broken_by;	 /* in COPY_BROKEN, the failure that later calls repeat */
 	bool changed_since_open; /* by a write or a truncation */
-	bool given_up; /* what is staged was refused, or its writer killed: do not try it again */
-	struct error broken; /* a write failed and left a gap; only emptying it mends that */
 	struct timespec mtime;
-	bool sized; /* JSON that was given its size while empty: its pieces come in any order */
-	struct partial_write partial; /* of one who may close it unfinished and come back */
+	bool sized; /* it is JSON that was given its size while empty, so writes may come in any
+		       order */
+	struct partial_write partial;
 
 	/* How far the content has been checked, and as what. */
 	const struct node_ops *checked_as;
 	struct utf8_stream text;
 	size_t checked; /* of JSON */
 	struct framer *framer;
-	bool complete;	/* the JSON in the checked part has ended and was committed */
-	bool scattered; /* a write went back into the checked part; only the whole can tell now */
+	enum json_check json;
 
 	struct working_copy *prev, *next;
 };
@@ -73,20 +103,18 @@ static bool is_json(const struct working_copy *copy)
 	return kind_of(copy) == KIND_RECORD || kind_of(copy) == KIND_SETTINGS;
 }
 
-static bool is_pending(const struct working_copy *copy)
-{
-	return copy->dirty && !copy->given_up && !copy->broken.code;
-}
-
 /* Tells the tree what stat and ls should show. */
 static void publish_staged_attrs(struct mount *mount, struct working_copy *copy, pid_t writer)
 {
 	struct open_file *file = copy->file;
+	bool has_failed = copy->state == COPY_REFUSED || copy->state == COPY_BROKEN;
 	LOCKED(&mount->lock);
 
-	file->withdrawn = file->provisional && !is_pending(copy) && copy->dirty &&
-			  file->working_copies == copy && !copy->next;
-	if (is_pending(copy)) {
+	assert(lock_is_held(&file->change_lock));
+
+	file->withdrawn =
+		file->provisional && has_failed && file->working_copies == copy && !copy->next;
+	if (copy->state == COPY_STAGED) {
 		file->staged.copy = copy;
 		file->staged.size = copy->handle.content.size;
 		file->staged.mtime = copy->mtime;
@@ -104,14 +132,21 @@ static void restart_checks(struct working_copy *copy)
 	copy->checked_as = copy->handle.node->ops;
 	copy->text = (struct utf8_stream){0};
 	copy->checked = 0;
-	copy->complete = copy->scattered = false;
+	copy->json = CHECK_UNDER_WAY;
 }
 
 static void mark_changed(struct working_copy *copy)
 {
-	copy->dirty = true;
-	copy->given_up = false;
+	assert(lock_is_held(&copy->file->change_lock));
+	if (copy->state != COPY_BROKEN)
+		copy->state = COPY_STAGED;
 	copy->mtime = time_now();
+}
+
+static void mark_broken(struct call *call, struct working_copy *copy)
+{
+	copy->state = COPY_BROKEN;
+	copy->broken_by = call_lasting_failure(call);
 }
 
 static int charge(struct call *call, struct working_copy *copy, size_t size)
@@ -146,21 +181,22 @@ static int extend(struct call *call, struct working_copy *copy, uint64_t size)
 /* Whether all that is staged is the O_TRUNC of the open. */
 static bool is_only_emptied(const struct working_copy *copy)
 {
-	return copy->dirty && !copy->changed_since_open;
+	return copy->state != COPY_CLEAN && !copy->changed_since_open;
 }
 
 static int commit(struct call *call, struct working_copy *copy, struct span content)
 {
+	assert(copy->state != COPY_BROKEN);
 	int rc = user_file_commit(call, copy->file, content, copy->mtime, &copy->version);
 
 	if (rc < 0)
 		return rc;
-	copy->dirty = false;
-	/* An O_TRUNC that came before this version must not empty it, as `9>FILE` for flock would.
-	 */
+	copy->state = COPY_CLEAN;
+	/* `flock 9 ... 9>FILE` opens with O_TRUNC and never writes. That must not empty this later
+	 * version. */
 	for (struct working_copy *other = copy->file->working_copies; other; other = other->next) {
 		if (is_only_emptied(other) && !is_json(other)) {
-			other->dirty = false;
+			other->state = COPY_CLEAN;
 			publish_staged_attrs(call->mount, other, 0);
 		}
 	}
@@ -180,16 +216,20 @@ static int check_json(struct call *call, struct working_copy *copy, size_t end)
 	framer_feed(copy->framer, (struct span){data + copy->checked, end - copy->checked});
 	copy->checked = end;
 	/* A copy, since what follows the value must be checked before it is committed. */
-	while ((rc = framer_next(copy->framer, &value, &call->err)) == 1)
-		buffer_add_span(&whole, value);
+	do {
+		rc = framer_next(copy->framer, &value, &call->err);
+		if (rc == 1)
+			buffer_add_span(&whole, value);
+	} while (rc == 1);
 	if (rc == 0)
 		rc = buffer_check(&whole, &call->err);
 	if (rc == 0 && whole.data) {
 		rc = commit(call, copy, buffer_span(&whole));
-		copy->complete = rc == 0;
+		copy->json = rc == 0 ? CHECK_COMMITTED : CHECK_UNDER_WAY;
 	}
-	if (copy->complete)
-		copy->dirty = false;
+	/* White space after a committed value leaves nothing more to commit. */
+	if (copy->json == CHECK_COMMITTED)
+		copy->state = COPY_CLEAN;
 	return rc;
 }
 
@@ -207,7 +247,8 @@ static int check_written(struct call *call, struct working_copy *copy, size_t st
 	}
 	if (!is_json(copy) || copy->partial.in_place)
 		return 0;
-	copy->scattered |= start < copy->checked;
+	if (start < copy->checked)
+		copy->json = CHECK_OUT_OF_ORDER;
 	/* JSON has no zero byte, so the first one after this piece is the start of a gap. */
 	if (copy->sized) {
 		const struct buffer *content = &copy->handle.content;
@@ -217,7 +258,7 @@ static int check_written(struct call *call, struct working_copy *copy, size_t st
 			return 0;
 		end += strnlen(content->data + end, content->size - end);
 	}
-	return copy->scattered ? 0 : check_json(call, copy, end);
+	return copy->json == CHECK_OUT_OF_ORDER ? 0 : check_json(call, copy, end);
 }
 
 /* An appender goes on from the latest version, which need not be the one that it opened. */
@@ -225,7 +266,7 @@ static int reload_if_clean(struct call *call, struct working_copy *copy)
 {
 	CLEANUP(buffer_finish) struct buffer latest = {0};
 
-	if (copy->dirty || is_json(copy) || !node_is_named(call->mount, call->node))
+	if (copy->state != COPY_CLEAN || is_json(copy) || !node_is_named(call->mount, call->node))
 		return 0;
 	int rc = user_file_load(call, &latest, &copy->version);
 	if (rc < 0)
@@ -277,13 +318,13 @@ static int write_copy(struct call *call, struct handle *handle, uint64_t offset,
 	LOCKED(&copy->file->change_lock);
 
 	/* Even at offset 0, where a stream's second piece comes if its first failed. */
-	if (copy->broken.code)
-		return call_repeat(call, &copy->broken);
+	if (copy->state == COPY_BROKEN)
+		return call_repeat(call, &copy->broken_by);
 	begin_change(call, copy);
 	if (rc >= 0)
 		rc = write_held(call, copy, offset, data);
 	if (rc < 0) {
-		copy->broken = call_lasting_failure(call);
+		mark_broken(call, copy);
 		restart_checks(copy);
 		buffer_finish(&handle->content);
 		charge(call, copy, 0);
@@ -299,7 +340,7 @@ static int truncate_copy(struct call *call, struct handle *handle, uint64_t size
 	struct process resumer = sizes ? partial_write_identify_writer(call) : (struct process){0};
 	LOCKED(&copy->file->change_lock);
 	/* rsync --inplace cuts the old tail from a record that is already committed. */
-	bool cuts_tail = copy->complete && !copy->scattered && size == copy->checked;
+	bool cuts_tail = copy->json == CHECK_COMMITTED && size == copy->checked;
 
 	if (size == handle->content.size && size)
 		return 0;
@@ -311,10 +352,11 @@ static int truncate_copy(struct call *call, struct handle *handle, uint64_t size
 	if (cuts_tail)
 		return 0;
 	if (size == 0)
-		copy->broken.code = 0;
+		copy->state = COPY_STAGED;
 	if (size < copy->checked || size < copy->text.end)
 		restart_checks(copy);
-	copy->complete = false;
+	if (copy->json == CHECK_COMMITTED)
+		copy->json = CHECK_UNDER_WAY;
 	copy->sized = sizes;
 	if (!copy->partial.in_place)
 		copy->partial.writer = resumer;
@@ -330,13 +372,13 @@ static int commit_whole_json(struct call *call, struct working_copy *copy)
 	struct span value;
 	int rc = 0;
 
-	if (copy->scattered || copy->checked != size) {
+	if (copy->json == CHECK_OUT_OF_ORDER || copy->checked != size) {
 		restart_checks(copy);
 		rc = size ? check_json(call, copy, size) : 0;
 	}
-	if (rc == 0 && copy->dirty && copy->framer)
+	if (rc == 0 && copy->state == COPY_STAGED && copy->framer)
 		rc = framer_end(copy->framer, &value, &call->err);
-	if (rc < 0 || !copy->dirty)
+	if (rc < 0 || copy->state == COPY_CLEAN)
 		return rc;
 	return error_set(&call->err, EINVAL,
 			 "no JSON was written, so nothing changed; to delete a record, remove it");
@@ -347,11 +389,12 @@ static int commit_staged(struct call *call, struct working_copy *copy)
 {
 	struct span content = buffer_span(&copy->handle.content);
 
-	if (!is_pending(copy))
+	if (copy->state != COPY_STAGED)
 		return 0;
 	int rc = is_json(copy) ? commit_whole_json(call, copy)
 			       : commit(call, copy, content.data ? content : span_of(""));
-	copy->given_up = rc < 0;
+	if (rc < 0 && copy->state == COPY_STAGED)
+		copy->state = COPY_REFUSED;
 	publish_staged_attrs(call->mount, copy, 0);
 	return rc;
 }
@@ -371,7 +414,8 @@ static int suspend_partial_write(struct call *call, struct working_copy *copy)
 
 	if (rc < 0)
 		return rc;
-	copy->dirty = copy->sized = false;
+	copy->state = COPY_CLEAN;
+	copy->sized = false;
 	copy->partial = (struct partial_write){0};
 	restart_checks(copy);
 	publish_staged_attrs(call->mount, copy, 0);
@@ -383,7 +427,7 @@ static int flush_copy(struct call *call, struct handle *handle, uint64_t owner)
 	struct working_copy *copy = (struct working_copy *)handle;
 	LOCKED(&copy->file->change_lock);
 
-	if (!is_pending(copy) || kind_of(copy) == KIND_SCRATCH)
+	if (copy->state != COPY_STAGED || kind_of(copy) == KIND_SCRATCH)
 		return commit_staged(call, copy);
 	uint64_t writer = is_json(copy) ? handle->first_writer : handle->last_writer;
 	bool is_writer = (handle->written && owner == writer) ||
@@ -394,9 +438,10 @@ static int flush_copy(struct call *call, struct handle *handle, uint64_t owner)
 	/* Unfinished JSON fails anyway, so it is not worth the wait for an unknown caller. */
 	if (may_be_writer && killed_writer_detect(call->req, !is_json(copy))) {
 		error_fill(&call->err, EINTR, "its writer was killed, so nothing changed");
-		copy->given_up = true;
 		if (handle->written)
-			copy->broken = call_lasting_failure(call);
+			mark_broken(call, copy);
+		else
+			copy->state = COPY_REFUSED;
 		publish_staged_attrs(call->mount, copy, 0);
 		return -EINTR;
 	}
@@ -422,9 +467,10 @@ static int sync_copy(struct call *call, struct handle *handle)
 	if (!handle_may_write(handle))
 		return 0;
 	LOCKED(&copy->file->change_lock);
-	if (copy->broken.code)
-		return call_repeat(call, &copy->broken);
-	copy->given_up = false;
+	if (copy->state == COPY_BROKEN)
+		return call_repeat(call, &copy->broken_by);
+	if (copy->state == COPY_REFUSED)
+		copy->state = COPY_STAGED;
 	return commit_staged(call, copy);
 }
 
@@ -447,7 +493,7 @@ static int reload(struct call *call, struct working_copy *copy, bool writes_rang
 
 	copy->was_resized = false;
 	copy->commits_each_write |= writes_range && !is_json(copy);
-	if (copy->dirty || copy->broken.code || !node_is_named(call->mount, call->node))
+	if (copy->state != COPY_CLEAN || !node_is_named(call->mount, call->node))
 		return 0;
 	call_restart(call);
 	int rc = user_file_load(call, &latest, version);
@@ -605,7 +651,8 @@ static void finish_copy(struct mount *mount, struct handle *handle)
 
 	if (copy->prev) { /* it is in the list */
 		LOCKED(&copy->file->change_lock);
-		copy->given_up = true;
+		if (copy->state == COPY_STAGED)
+			copy->state = COPY_REFUSED;
 		publish_staged_attrs(mount, copy, 0);
 		DL_DELETE(copy->file->working_copies, copy);
 	}
@@ -676,7 +723,7 @@ bool working_copies_set_mtime(struct mount *mount, struct open_file *file, struc
 	bool any = false;
 
 	for (struct working_copy *copy = file->working_copies; copy; copy = copy->next) {
-		if (!is_pending(copy))
+		if (copy->state != COPY_STAGED)
 			continue;
 		copy->mtime = mtime;
 		publish_staged_attrs(mount, copy, 0);
