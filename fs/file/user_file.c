@@ -1,7 +1,6 @@
 #include "fs/file/user_file.h"
 
 #include "fs/callers/process.h"
-#include "fs/file/bulk_read.h"
 #include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
 #include "fs/inode/kernel_cache.h"
@@ -128,7 +127,7 @@ int user_file_load(struct call *call, struct buffer *out, struct attrs *attrs)
 		return 0;
 	}
 	int rc = node_address_find(call, NULL, &address);
-	if (rc == 0 && !(out && bulk_read_take_prefetched(call, out, attrs)))
+	if (rc == 0)
 		rc = out ? file_read(&address.place, out, attrs, &call->err)
 			 : stat_stored(call, known.state, attrs);
 	if (rc < 0)

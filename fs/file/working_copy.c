@@ -31,7 +31,6 @@
 
 #include "fs/callers/killed_writer.h"
 #include "fs/callers/process.h"
-#include "fs/file/bulk_read.h"
 #include "fs/file/partial_writes.h"
 #include "fs/file/user_file.h"
 #include "fs/file/utf8_stream.h"
@@ -582,8 +581,6 @@ static int open_to_read(struct call *call, struct working_copy *copy)
 			inode_switch_version(call, &copy->inode_user, &copy->version, 0);
 	} else if (!empties) {
 		check_for_resize(call, copy);
-		if (!copy->was_resized)
-			bulk_read_fill_page_cache(call, handle);
 	}
 	return rc;
 }

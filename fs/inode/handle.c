@@ -108,8 +108,7 @@ void handle_describe(struct handle *handle, struct fuse_file_info *fi)
 {
 	fi->fh = (uintptr_t)handle;
 	/* Through the page cache, a reader could see parts of two versions. */
-	fi->direct_io = !handle->paged;
-	fi->keep_cache = handle->paged;
+	fi->direct_io = true;
 	fi->noflush = !handle->ops->flush || !handle_may_write(handle) ||
 		      (handle->ops->writes_change_nothing && (handle->flags & O_ACCMODE) == O_RDWR);
 }

@@ -13,7 +13,7 @@ struct handle {
 	atomic_bool is_closing; /* its release has arrived */
 	pthread_mutex_t lock;	/* held for each operation */
 	int flags;		/* those of open(2) */
-	bool paged;		/* it reads through the page cache; see bulk_read.h */
+
 	struct buffer content;
 	size_t charged;
 	/* Who wrote first and last: FUSE's lock owners, which the threads of a process share. */

@@ -72,7 +72,7 @@ void subtree_release(struct subtree *subtree)
 			collection_release(subtree->collection);
 		else if (subtree->id.snapshot)
 			snapshot_release(subtree->store);
-		buffer_finish(&subtree->bulk.content);
+
 		pthread_rwlock_destroy(&subtree->folder_move_lock);
 		free(subtree);
 		subtree = outer;

@@ -3,21 +3,8 @@
 
 #include "fs/inode/mount.h"
 #include "fs/subtree_id.h"
-#include "store/format/name.h"
 
 #include <uthash.h>
-
-/* Who has been opening a collection's records to read them; see bulk_read.h. */
-struct bulk_reader {
-	pid_t reader;
-	uint64_t opens;
-	/* The record that comes next in the listing, and its version as of `stamp`, if not 0. */
-	char next[NAME_SIZE];
-	bool follows_listing;
-	uint64_t stamp;
-	struct buffer content;
-	struct attrs attrs;
-};
 
 enum alias_action {
 	ALIAS_READ,
@@ -42,8 +29,8 @@ struct subtree {
 	atomic_uint_fast64_t stamp;
 	/* Shared to commit a document, exclusive to move a folder from under it. */
 	pthread_rwlock_t folder_move_lock;
-	struct node *node;	 /* under the mount's lock; NULL once that has lost its name */
-	struct bulk_reader bulk; /* under the mount's lock */
+	struct node *node; /* under the mount's lock; NULL once that has lost its name */
+
 	/* The latest few, as a ring; under the mount's lock. */
 	struct alias_use alias_uses[16];
 	size_t alias_use_count;

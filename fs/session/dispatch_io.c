@@ -1,6 +1,5 @@
 /* The requests on an open file. */
 #include "fs/control.h"
-#include "fs/file/bulk_read.h"
 #include "fs/file/working_copy.h"
 #include "fs/inode/handle.h"
 #include "fs/nodes/alias.h"
@@ -29,8 +28,6 @@ static void on_open(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 	handle_describe(handle, fi);
 	if (fuse_reply_open(req, fi) < 0)
 		handle_destroy(call.mount, handle);
-	else if (fi->keep_cache)
-		bulk_read_prefetch(&call);
 }
 
 static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,

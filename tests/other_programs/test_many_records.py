@@ -1,4 +1,4 @@
-"""A program that reads many records in a row gets them through the page cache."""
+"""A program that reads many records in a row gets each whole and current."""
 
 import io
 import itertools

@@ -1,7 +1,6 @@
 """Reads many records, then changes one by the given route while it is half read."""
 
 import json
-import mmap
 import os
 import sys
 from pathlib import Path
@@ -19,7 +18,7 @@ os.listdir("records")
 for name in names:
     assert Path("records", name).read_bytes() == version(name, "o" * 9000)
 
-# In the order of the listing the daemon reads ahead, and must not serve what has changed since.
+# A record that changes just before its place in the listing is reached reads as changed.
 listed = [name for name in os.listdir("records") if name != "held"]
 for name in listed[:50]:
     assert Path("records", name).read_bytes() == version(name, "o" * 9000)
@@ -29,8 +28,6 @@ assert Path("records", listed[50]).read_bytes() == version(listed[50], "n" * 900
 held = Path("records/held")
 old, new = version("held", "o" * 9000), version("held", "n" * 5000)
 with open(held, "rb", buffering=0) as reader:
-    # Only a handle that reads through the page cache can be mapped in this way.
-    mmap.mmap(reader.fileno(), 0, prot=mmap.PROT_READ).close()
     start = reader.read(10)
     if sys.argv[2] == "write":
         held.write_bytes(new)

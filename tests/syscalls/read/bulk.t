@@ -1,5 +1,5 @@
 #!/bin/sh
-# A program that reads many records, and so gets the page cache, still reads whole versions.
+# A program that reads many records reads whole versions.
 # shellcheck source=../lib.sh
 . "$(dirname "$0")/../lib.sh"
 begin
