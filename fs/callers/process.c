@@ -164,7 +164,10 @@ mode_t process_exclusive_creation(pid_t thread)
 	char text[TEXT_SIZE];
 	unsigned long long arguments[3];
 
-	/* The reply can be under way before the thread has gone to sleep to wait for it. */
+	/*
+	 * The request can arrive before its thread has gone to sleep, and until then /proc says
+	 * "running".
+	 */
 	for (int tries = 0;; tries++) {
 		if (tries == SLEEP_WAIT_TRIES || !read_text(thread, "syscall", text))
 			return 0;
@@ -222,12 +225,18 @@ bool process_was_killed(pid_t thread, uid_t uid)
 	char text[TEXT_SIZE];
 	struct stat_line line;
 
-	/* One that still has memory is not exiting, and may be in execve, where stat would hang. */
+	/*
+	 * A thread that still has memory is not exiting. It may be in execve, where reading its
+	 * stat file would hang.
+	 */
 	if (!read_text(thread, "statm", text) || text[0] != '0')
 		return false;
 	if (!read_stat(thread, &line) || !(line.fields[FIELD_FLAGS] & FLAG_SIGNALED))
 		return false;
-	/* exit(3) ends the other threads by a signal too. The code tells, if we may see it. */
+	/*
+	 * exit(3) also ends a process's other threads by a signal. The exit code tells the two
+	 * apart, but /proc shows it only to those who may trace the process.
+	 */
 	bool code_is_shown = geteuid() == uid || read_text(thread, "personality", text);
 	return !code_is_shown || WIFSIGNALED((int)line.fields[FIELD_EXIT_CODE]);
 }

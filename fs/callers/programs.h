@@ -9,8 +9,7 @@
 enum program_trait {
 	/* It may look before it copies, and skip or refuse what a new collection already has. */
 	PROGRAM_EXPECTS_EMPTY_DIRECTORY = 1 << 0,
-	/* It would skip a file if the defaults or an alias were newer, or alike in size and time.
-	 */
+	/* It skips a file if the one in its place is newer, or has the same size and time. */
 	PROGRAM_SKIPS_CURRENT_FILES = 1 << 1,
 	/* It closes a file between the pieces that it writes; see partial_writes.h. */
 	PROGRAM_WRITES_IN_PIECES = 1 << 2,

@@ -1,4 +1,4 @@
-/* Where a node is, as the store names it. */
+/* Turns a node into the store's name for it (struct place), and calls the store with that. */
 #pragma once
 
 #include "fs/inode/call.h"
@@ -15,7 +15,7 @@ struct node_address {
 int node_address_find(struct call *call, const char *name, struct node_address *address);
 void node_address_finish(struct node_address *address);
 
-/* What the store has there. */
+/* Each `name` below is as for node_address_find. */
 int node_address_stat(struct call *call, const char *name, struct node_info *entry);
 /* The attributes of the records/ of the call's collection. */
 int node_address_stat_records(struct call *call, struct attrs *attrs);

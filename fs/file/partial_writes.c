@@ -40,11 +40,12 @@ int partial_write_suspend(struct call *call, struct partial_write partial, struc
 	return 0;
 }
 
-/* The link to the first that `writer` left: of `node`, or of any file if that is NULL. */
+/* Points to the first suspended write of `writer`: to `node`, or to any file if that is NULL. */
 static struct suspended_write **find(struct mount *mount, pid_t writer, const struct node *node)
 {
 	struct suspended_write **link = &mount->suspended;
 
+	assert(lock_is_held(&mount->lock));
 	while (*link && ((*link)->partial.writer.id != writer || (node && (*link)->node != node)))
 		link = &(*link)->next;
 	return link;
@@ -131,8 +132,8 @@ void partial_writes_drop_abandoned(struct call *call)
 	for (size_t i = 0; i < list.size / sizeof(*writers); i++) {
 		if (!process_has_exited(writers[i]))
 			continue;
-		for (struct suspended_write *suspended;
-		     (suspended = take(call->mount, writers[i].id, NULL));)
+		struct suspended_write *suspended = take(call->mount, writers[i].id, NULL);
+		for (; suspended; suspended = take(call->mount, writers[i].id, NULL))
 			abandon(call, suspended);
 	}
 }

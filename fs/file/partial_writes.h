@@ -1,11 +1,14 @@
 /*
- * restic gives a large file its size, and then writes the pieces in any order, closing it and
- * opening it again as it goes. Between those opens the unfinished JSON is kept here, for that
- * process alone and until it exits. For anyone else, closing unfinished JSON is an error.
+ * Writes that span several opens.
  *
- * Since 0.17 it patches a file that exists, and skips the pieces that are right already. Part way,
- * that can be valid JSON that nobody wrote, so it is finished only once every byte is written, or
- * restic sets the time.
+ * restic gives a large file its size, and then writes its pieces in any order, closing it and
+ * opening it again as it goes. Between those opens the write is suspended: the unfinished JSON is
+ * kept here, for that process alone and until it exits. For any other program, closing unfinished
+ * JSON is an error.
+ *
+ * Since 0.17 restic also patches a file that exists, and skips the pieces that are already right.
+ * A half-patched file can be valid JSON that nobody wrote. So it is committed only when every byte
+ * has been written, or when restic sets its time.
  */
 #pragma once
 
@@ -13,19 +16,22 @@
 #include "fs/inode/call.h"
 
 struct partial_write {
-	struct process writer; /* id 0 for all that write in the usual way */
-	bool in_place;
-	size_t written;
+	struct process writer; /* its id is 0 for an ordinary write */
+	bool in_place;	       /* it patches a file that exists */
+	size_t written;	       /* bytes so far */
 };
 
-/* The caller's process if it writes in this way; otherwise one with id 0. Not for a flush. */
+/*
+ * The caller's process if it is such a program, and otherwise one with id 0. Do not call it in a
+ * flush; see process_read.
+ */
 struct process partial_write_identify_writer(const struct call *call);
 /* Takes over `content`, and keeps the call's file alive, even as a provisional file. */
 int partial_write_suspend(struct call *call, struct partial_write partial, struct buffer *content);
-/* Whether the caller left pieces of this file. */
+/* Whether the caller has a suspended write to this file. */
 bool partial_write_is_suspended(const struct call *call);
-/* If the caller left pieces of this file, moves them to the empty `content`. Hold the file. */
+/* If it has, moves that to the empty `content`. Hold a reference to the open file. */
 bool partial_write_resume(struct call *call, struct partial_write *partial, struct buffer *content);
-/* Drops, and logs, what was left by processes that have exited. */
+/* Drops and logs the suspended writes of processes that have exited. */
 void partial_writes_drop_abandoned(struct call *call);
 void partial_writes_finish(struct mount *mount);

@@ -1,5 +1,4 @@
-/* The checks of permission that the kernel cannot make, since it does not see what a call reaches.
- */
+/* Checks of permission on things that a call reaches without the kernel knowing. */
 #pragma once
 
 #include "fs/inode/call.h"

@@ -10,8 +10,8 @@
 #include <utlist.h>
 
 /*
- * fstat does not say which handle it is on, so go by the process. Everyone else must see the size
- * of what they would read, or a backup would cut it short.
+ * The kernel does not say which handle an fstat is on, so the writer is recognised by its process.
+ * Everyone else must see the size of what they would read, or a backup would cut it short.
  */
 void user_file_show_staged_attrs(struct call *call, const struct node *node,
 				 struct node_info *entry)
@@ -50,7 +50,10 @@ static struct known_attrs read_known_attrs(struct call *call)
 	struct known_attrs known = {.state = call->node->state};
 
 	if (file && file->stamp) {
-		/* The tree hears of each change to what the kernel may cache, and of no other. */
+		/*
+		 * `changed` is kept only for the kinds that the kernel may cache. For the others,
+		 * any change in the subtree may have been to this file.
+		 */
 		const struct node_ops *ops = call->node->ops;
 		uint64_t changed = ops->cache ? file->changed : call->subtree->stamp;
 
@@ -76,8 +79,8 @@ static void remember(struct call *call, const struct attrs *attrs)
 }
 
 /*
- * Returns 1 if the name now stands for another file. That is still an answer for a caller who came
- * by the name, and whom the kernel would send back only once.
+ * Returns 1 if the name now stands for another file, and gives that file's attributes. They suit a
+ * caller who came by the name, and ESTALE would not do, as the kernel retries only once.
  */
 static int stat_stored(struct call *call, enum node_state state, struct attrs *attrs)
 {
@@ -157,7 +160,10 @@ static int write_version(struct call *call, struct open_file *file, bool is_prov
 	return rc;
 }
 
-/* The store does not say which documents a change removes, so each commit looks. */
+/*
+ * Whether a document was removed or renamed through records/ while it was open. The store tells of
+ * ids and not of paths in documents/, so each commit has to look.
+ */
 static bool document_is_gone(struct call *call, const struct known_attrs *known)
 {
 	struct attrs attrs;
@@ -176,6 +182,7 @@ static bool document_is_gone(struct call *call, const struct known_attrs *known)
 /* The attributes count as stale even so, since another writer may have come after this one. */
 static void note_own_change(struct call *call, struct open_file *file, const struct attrs *attrs)
 {
+	assert(lock_is_held(&call->mount->lock));
 	subtree_note_change(call->mount, call->subtree);
 	node_note_change(file->node);
 	file->attrs = *attrs;
@@ -190,7 +197,10 @@ static void note_commit(struct call *call, struct open_file *file, const struct 
 	if (parent) {
 		DL_DELETE(mount->provisional_files, file);
 		parent->refs++;
-		/* A lookup under way may have seen the provisional file's number. */
+		/*
+		 * Restart any lookup under way, which may have the inode number from before the
+		 * commit.
+		 */
 		mount->moves++;
 	}
 	file->provisional = file->withdrawn = false;
@@ -213,6 +223,7 @@ int user_file_commit(struct call *call, struct open_file *file, struct span cont
 	struct file_write write = {content, buffer_span(&file->metadata), known.attrs, &cancel};
 	int rc = 0;
 
+	assert(lock_is_held(&file->change_lock));
 	write.attrs.mtime = mtime;
 	write.attrs.size = content.size;
 	lock_acquire_read(&call->subtree->folder_move_lock);
@@ -255,7 +266,7 @@ static int store_attrs(struct call *call, struct open_file *file, unsigned which
 		lock_release(&call->mount->lock);
 		return 0;
 	}
-	/* tar sets the owner of every file, which mostly has it already. */
+	/* tar sets the owner of every file. Save a commit when that changes nothing. */
 	if (known.is_current && known.attrs.uid == wanted->uid)
 		which &= ~SET_UID;
 	if (known.is_current && known.attrs.gid == wanted->gid)
@@ -315,8 +326,10 @@ int user_file_clear_set_id(struct call *call)
 	return rc < 0 ? rc : (int)cleared;
 }
 
-/* Not under `change_lock`, which a slow commit holds: a newer ls -l asks for every file's
- * attributes. */
+/*
+ * This avoids `change_lock`, which a slow commit holds. Newer versions of ls -l read the extended
+ * attributes of every file, and would wait.
+ */
 static bool copy_provisional_metadata(struct call *call, struct buffer *out)
 {
 	LOCKED(&call->mount->lock);
@@ -344,6 +357,7 @@ static int change_provisional_metadata(struct call *call, struct open_file *file
 	CLEANUP(buffer_finish) struct buffer scratch = {0};
 	int rc = metadata_get(buffer_span(&file->metadata), key, &scratch, &call->err);
 
+	assert(lock_is_held(&file->change_lock));
 	if (rc == 0 && (flags & XATTR_CREATE))
 		return error_set(&call->err, EEXIST, "the key is already set");
 	if (rc < 0 && (rc != -ENODATA || (flags & XATTR_REPLACE)))

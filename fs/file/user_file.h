@@ -1,10 +1,9 @@
 /*
  * The user's files: records, documents, config.json and scratch files.
  *
- * The store has only whole versions. What is being written is staged in its handle
- * (working_copy.c), and a new file is a provisional file, known to the tree alone, until its first
- * commit. A file that has lost its name stays readable and writable through its handles, and is
- * never committed again.
+ * The store has only whole versions, which these functions load and commit. What is being written
+ * is staged in its handle (working_copy.c). A file that has lost its name stays readable and
+ * writable through its handles, and is never committed again.
  */
 #pragma once
 

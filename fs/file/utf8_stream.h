@@ -5,8 +5,8 @@
 
 /* Starts as {0}. */
 struct utf8_stream {
-	size_t end;   /* of the latest write */
-	size_t whole; /* of the last whole character in it */
+	size_t end;   /* where the latest write ended */
+	size_t whole; /* where its last whole character ended */
 };
 
 /* For a write of the bytes from `start` to `end` of `data`. It may begin or end in a character. */

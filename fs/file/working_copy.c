@@ -102,7 +102,7 @@ static bool is_json(const struct working_copy *copy)
 	return kind_of(copy) == KIND_RECORD || kind_of(copy) == KIND_SETTINGS;
 }
 
-/* Tells the tree what stat and ls should show. */
+/* Copies to the open file what stat and ls need to know of this copy. */
 static void publish_staged_attrs(struct mount *mount, struct working_copy *copy, pid_t writer)
 {
 	struct open_file *file = copy->file;
@@ -191,8 +191,10 @@ static int commit(struct call *call, struct working_copy *copy, struct span cont
 	if (rc < 0)
 		return rc;
 	copy->state = COPY_CLEAN;
-	/* `flock 9 ... 9>FILE` opens with O_TRUNC and never writes. That must not empty this later
-	 * version. */
+	/*
+	 * `flock 9 ... 9>FILE` opens with O_TRUNC and never writes. That must not empty this later
+	 * version.
+	 */
 	for (struct working_copy *other = copy->file->working_copies; other; other = other->next) {
 		if (is_only_emptied(other) && !is_json(other)) {
 			other->state = COPY_CLEAN;
@@ -202,7 +204,10 @@ static int commit(struct call *call, struct working_copy *copy, struct span cont
 	return copy->handle.flags & O_DSYNC ? store_flush(call->subtree->store, &call->err) : 0;
 }
 
-/* Checks the JSON up to `end`, and commits it if it ends there. An old tail may lie beyond. */
+/*
+ * Checks the JSON up to `end`, and commits it if it ends there. What lies beyond `end` is ignored:
+ * rsync --inplace leaves the rest of the old version there until it truncates.
+ */
 static int check_json(struct call *call, struct working_copy *copy, size_t end)
 {
 	CLEANUP(buffer_finish) struct buffer whole = {0};
@@ -214,7 +219,9 @@ static int check_json(struct call *call, struct working_copy *copy, size_t end)
 		return rc;
 	framer_feed(copy->framer, (struct span){data + copy->checked, end - copy->checked});
 	copy->checked = end;
-	/* A copy, since what follows the value must be checked before it is committed. */
+	/*
+	 * The value is copied out, since the bytes after it must be checked before it is committed.
+	 */
 	do {
 		rc = framer_next(copy->framer, &value, &call->err);
 		if (rc == 1)
@@ -248,7 +255,7 @@ static int check_written(struct call *call, struct working_copy *copy, size_t st
 		return 0;
 	if (start < copy->checked)
 		copy->json = CHECK_OUT_OF_ORDER;
-	/* JSON has no zero byte, so the first one after this piece is the start of a gap. */
+	/* Check as far as the first gap. A gap is still zeros, and JSON has no zero byte. */
 	if (copy->sized) {
 		const struct buffer *content = &copy->handle.content;
 
@@ -260,7 +267,7 @@ static int check_written(struct call *call, struct working_copy *copy, size_t st
 	return copy->json == CHECK_OUT_OF_ORDER ? 0 : check_json(call, copy, end);
 }
 
-/* An appender goes on from the latest version, which need not be the one that it opened. */
+/* An append must extend the latest version, which may be newer than the one that was opened. */
 static int reload_if_clean(struct call *call, struct working_copy *copy)
 {
 	CLEANUP(buffer_finish) struct buffer latest = {0};
@@ -302,9 +309,9 @@ static int write_held(struct call *call, struct working_copy *copy, uint64_t off
 	return rc;
 }
 
-/* Under `change_lock`. */
 static void begin_change(struct call *call, struct working_copy *copy)
 {
+	assert(lock_is_held(&copy->file->change_lock));
 	copy->changed_since_open = true;
 	inode_begin_writing(call->mount, &copy->inode_user);
 }
@@ -312,11 +319,14 @@ static void begin_change(struct call *call, struct working_copy *copy)
 static int write_copy(struct call *call, struct handle *handle, uint64_t offset, struct span data)
 {
 	struct working_copy *copy = (struct working_copy *)handle;
-	/* The kernel leaves this to the daemon for a write that bypasses the page cache. */
+	/* The kernel does not clear set-ID bits for a write that bypasses the page cache. */
 	int rc = call->clears_set_id ? user_file_clear_set_id(call) : 0;
 	LOCKED(&copy->file->change_lock);
 
-	/* Even at offset 0, where a stream's second piece comes if its first failed. */
+	/*
+	 * A write at offset 0 is no fresh start: a failed write does not move the offset, so the
+	 * next part of the same stream comes there.
+	 */
 	if (copy->state == COPY_BROKEN)
 		return call_repeat(call, &copy->broken_by);
 	begin_change(call, copy);
@@ -388,6 +398,7 @@ static int commit_staged(struct call *call, struct working_copy *copy)
 {
 	struct span content = buffer_span(&copy->handle.content);
 
+	assert(lock_is_held(&copy->file->change_lock));
 	if (copy->state != COPY_STAGED)
 		return 0;
 	int rc = is_json(copy) ? commit_whole_json(call, copy)
@@ -434,7 +445,10 @@ static int flush_copy(struct call *call, struct handle *handle, uint64_t owner)
 	/* An emptied document is committed at release, unless its writer was killed. */
 	bool may_be_writer = is_writer || (!handle->written && !is_json(copy));
 
-	/* Unfinished JSON fails anyway, so it is not worth the wait for an unknown caller. */
+	/*
+	 * Detection is slow for a caller that /proc does not show. Skip that for JSON, which fails
+	 * anyway if it is unfinished.
+	 */
 	if (may_be_writer && killed_writer_detect(call->req, !is_json(copy))) {
 		error_fill(&call->err, EINTR, "its writer was killed, so nothing changed");
 		if (handle->written)
@@ -498,7 +512,8 @@ static int reload(struct call *call, struct working_copy *copy, bool writes_rang
 	int rc = user_file_load(call, &latest, version);
 	if (rc < 0)
 		return rc == -ESTALE ? 0 : rc;
-	/* What it committed itself is loaded too: JSON is stored in another form than was written.
+	/*
+	 * Reload after its own commit too, since JSON is stored in another form than was written.
 	 */
 	if ((inode_is_same_version(version, &copy->version) && !copy->changed_since_open) ||
 	    version->ino != call->node->ino)
@@ -547,7 +562,7 @@ static void check_for_resize(struct call *call, struct working_copy *copy)
 	former_sizes_note_version(mount, call->node, &copy->version);
 	copy->was_resized = former_sizes_exist(mount, call->node, copy->opened_at);
 	lock_release(&mount->lock);
-	/* So that an fstat, which shows that the reader has the right size, reaches the daemon. */
+	/* A reader who calls fstat has the right size. Make sure that the daemon sees that call. */
 	if (copy->was_resized)
 		fuse_lowlevel_notify_inval_inode(mount->session, call->id, -1, 0);
 }
@@ -599,7 +614,9 @@ static int open_to_write(struct call *call, struct working_copy *copy)
 				reads_version ? &copy->version : NULL, last_byte_of(handle));
 	if (rc < 0)
 		return rc;
-	/* Only now, since a refused open would drop them. */
+	/*
+	 * Resume only after inode_join, since a failed open would discard what it had taken over.
+	 */
 	if (resumes)
 		copy->sized = partial_write_resume(call, &copy->partial, &handle->content);
 	rc = charge(call, copy, 0);
@@ -617,7 +634,7 @@ static int open_to_write(struct call *call, struct working_copy *copy)
 	if (empties || copy->sized)
 		mark_changed(copy);
 	publish_staged_attrs(call->mount, copy, call->caller.pid);
-	/* The kernel sets its size to 0, and for a moment would show that to others. */
+	/* O_TRUNC sets the kernel's size to 0, which other processes must not be shown. */
 	if (empties && !copy->file->provisional)
 		kernel_cache_invalidate(call->mount, call->node);
 	return 0;
@@ -631,7 +648,9 @@ static int open_copy(struct call *call, struct handle *handle)
 	int rc = open_file_retain(call, call->node, &copy->file);
 	if (rc < 0)
 		return rc;
-	/* The kernel does not clear them for O_TRUNC, nor say whether the caller is privileged. */
+	/*
+	 * The kernel does not clear set-ID bits for O_TRUNC, nor say if the caller may keep them.
+	 */
 	if ((handle->flags & O_TRUNC) && !(handle->flags & O_CREAT) && call->caller.uid != 0)
 		rc = user_file_clear_set_id(call);
 	if (rc >= 0)
@@ -646,7 +665,7 @@ static void finish_copy(struct mount *mount, struct handle *handle)
 {
 	struct working_copy *copy = (struct working_copy *)handle;
 
-	if (copy->prev) { /* it is in the list */
+	if (copy->prev) { /* it is among the file's working copies */
 		LOCKED(&copy->file->change_lock);
 		if (copy->state == COPY_STAGED)
 			copy->state = COPY_REFUSED;
@@ -685,10 +704,14 @@ int working_copy_check_read(struct call *call, struct handle *handle, uint64_t o
 			    bool fills_page_cache)
 {
 	struct working_copy *copy = (struct working_copy *)handle;
-	/* One who copies a known size asks for all of it at once, or for less in the last read. */
+	/*
+	 * A program that copies a known size asks for all of it at once, or for less in its last
+	 * read than in the one before.
+	 */
 	bool looks_final = offset ? size < copy->last_read_size : size % READ_BLOCK_SIZE != 0;
 	bool is_suspect = working_copy_may_expect_former_size(call->mount, handle);
 
+	assert(lock_is_held(&handle->lock));
 	if (fills_page_cache) {
 		if (!inode_may_cache_pages(call->mount, handle->node, &copy->inode_user))
 			return error_set(
@@ -719,6 +742,7 @@ bool working_copies_set_mtime(struct mount *mount, struct open_file *file, struc
 {
 	bool any = false;
 
+	assert(lock_is_held(&file->change_lock));
 	for (struct working_copy *copy = file->working_copies; copy; copy = copy->next) {
 		if (copy->state != COPY_STAGED)
 			continue;
@@ -733,6 +757,7 @@ int working_copies_commit(struct call *call, struct open_file *file)
 {
 	int rc = 0;
 
+	assert(lock_is_held(&file->change_lock));
 	for (struct working_copy *copy = file->working_copies; copy && rc == 0; copy = copy->next)
 		rc = commit_staged(call, copy);
 	return rc;

@@ -11,7 +11,8 @@ bool working_copy_may_expect_former_size(struct mount *mount, struct handle *han
 int working_copy_check_read(struct call *call, struct handle *handle, uint64_t offset, size_t size,
 			    bool fills_page_cache);
 uint64_t working_copy_size(struct handle *handle);
-/* Hold `change_lock` for these. The first returns whether any working copy will commit that time.
+/*
+ * Hold `change_lock` for these. The first returns whether any working copy will commit that time.
  */
 bool working_copies_set_mtime(struct mount *mount, struct open_file *file, struct timespec mtime);
 int working_copies_commit(struct call *call, struct open_file *file);

@@ -31,7 +31,10 @@ void call_finish(struct call *call)
 	subtree_release(call->subtree);
 }
 
-/* The kernel sends an interrupt for any signal, and a shell's write must outlast a SIGCHLD. */
+/*
+ * The kernel sends an interrupt for any signal. Only one that stops the caller counts, or a shell's
+ * write would fail whenever a child exits.
+ */
 static bool caller_gave_up(void *context)
 {
 	struct call *call = context;
@@ -61,7 +64,10 @@ void call_fill_refusal(struct call *call, const char *change)
 
 	if (call_check_writable(call) < 0)
 		return;
-	/* An open with O_CREAT comes to this when the collection goes from under it. */
+	/*
+	 * If the collection was removed, the lookup of an open with O_CREAT fails and it tries to
+	 * create. Report the real cause.
+	 */
 	if (ops->generated && S_ISDIR(ops->type) &&
 	    ops->stat(call, &(struct node_info){.ops = ops}) == -ENOENT) {
 		error_fill(&call->err, ENOENT, "the collection was removed");
@@ -85,7 +91,7 @@ struct error call_lasting_failure(const struct call *call)
 	return failure;
 }
 
-/* People know a collection's generated files by their links. */
+/* Logs COLLECTION/query rather than COLLECTION/.live/query, since users open it by the link. */
 static void drop_live_prefix(struct buffer *path)
 {
 	char *slash = path->data ? strstr(path->data, "/" LIVE_PREFIX) : NULL;

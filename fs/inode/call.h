@@ -8,9 +8,9 @@ struct call {
 	fuse_req_t req;
 	struct fuse_ctx caller; /* its pid is a thread's, and 0 if the daemon cannot see it */
 	struct node *node;	/* not to be touched after the reply */
-	fuse_ino_t id;		/* which of the node's inodes it came through */
+	fuse_ino_t id;		/* the inode it came through; see inode_versions.h */
 	struct subtree *subtree;
-	uint64_t stamp, moves; /* those of the subtree and the mount when the call began */
+	uint64_t stamp, moves; /* as they were when the call began; see kernel_cache.h */
 	bool clears_set_id;    /* it is a write by a caller who may not keep set-ID bits */
 	struct error err;
 };
@@ -24,7 +24,7 @@ struct call {
 
 void call_init(struct call *call, fuse_req_t req, fuse_ino_t id);
 void call_finish(struct call *call);
-/* Notes the present stamps, before a second try. */
+/* Makes the call count as having begun now, for a second try. */
 void call_restart(struct call *call);
 
 /* Tells slow work to stop if the caller is being killed or interrupted, or the daemon stopped. */
@@ -38,7 +38,7 @@ void call_fill_refusal(struct call *call, const char *change);
 /* Fails with ESTALE, at which the kernel looks the path up again. */
 #define call_stale(call) error_set(&(call)->err, ESTALE, "the file is gone")
 
-/* The call's failure, as later calls on a broken handle are to repeat it. */
+/* The call's failure, in the form that later calls on a broken handle should repeat. */
 struct error call_lasting_failure(const struct call *call);
 
 /* Fails as an earlier call did. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Longer would also catch more readers that ask for such a size by chance. */
+/* A longer time would fail more readers who stop at a former size by chance. */
 #define RECENT_NANOSECONDS 2000000000
 #define RING_SIZE 1024
 #define ANY_SIZE 0
@@ -23,11 +23,6 @@ struct former_sizes *former_sizes_create(void)
 	return calloc(1, sizeof(struct former_sizes));
 }
 
-static int64_t nanoseconds_of(struct timespec time)
-{
-	return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static void add(struct mount *mount, const struct node *node, struct timespec ended)
 {
 	struct former_sizes *sizes = mount->former_sizes;
@@ -37,14 +32,15 @@ static void add(struct mount *mount, const struct node *node, struct timespec en
 		return;
 	sizes->ring[sizes->count++ % RING_SIZE] = (struct former_size){
 		.name_hash = node->name_hash,
-		.noted = nanoseconds_of(time_now()),
-		.ended = nanoseconds_of(ended),
+		.noted = time_to_nanoseconds(time_now()),
+		.ended = time_to_nanoseconds(ended),
 		.size = node->last_seen_size,
 	};
 }
 
 void former_sizes_note_version(struct mount *mount, struct node *node, const struct attrs *attrs)
 {
+	assert(lock_is_held(&mount->lock));
 	if (node->ops->type != S_IFREG || attrs->size == node->last_seen_size)
 		return;
 	add(mount, node, attrs->ctime);
@@ -53,6 +49,7 @@ void former_sizes_note_version(struct mount *mount, struct node *node, const str
 
 void former_sizes_note_removal(struct mount *mount, const struct node *node)
 {
+	assert(lock_is_held(&mount->lock));
 	add(mount, node, time_now());
 }
 
@@ -61,8 +58,9 @@ bool former_sizes_include(struct mount *mount, const struct node *node, struct t
 {
 	const struct former_sizes *sizes = mount->former_sizes;
 	uint64_t name_hash = node->name_hash;
-	int64_t since = nanoseconds_of(when) - RECENT_NANOSECONDS;
+	int64_t since = time_to_nanoseconds(when) - RECENT_NANOSECONDS;
 
+	assert(lock_is_held(&mount->lock));
 	for (uint64_t age = 1; age <= sizes->count && age <= RING_SIZE; age++) {
 		const struct former_size *former = &sizes->ring[(sizes->count - age) % RING_SIZE];
 

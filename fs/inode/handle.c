@@ -28,7 +28,8 @@ int handle_charge(struct call *call, struct handle *handle, size_t bytes)
 {
 	size_t charge = handle->ops->size + bytes;
 	size_t limit = HELD_MAX + (bytes <= SMALL_HANDLE ? SMALL_RESERVE : 0);
-	size_t change = charge - handle->charged; /* wraps round to subtract */
+	size_t change =
+		charge - handle->charged; /* if negative, it wraps, and adding it subtracts */
 
 	if (atomic_fetch_add(&call->mount->held, change) + change > limit &&
 	    charge > handle->charged) {
@@ -87,7 +88,7 @@ void handle_destroy(struct mount *mount, struct handle *handle)
 {
 	if (!handle)
 		return;
-	/* The thread that answered its last call may not have let go yet. */
+	/* The thread that replied to its last call may still hold the lock. */
 	lock_acquire(&handle->lock);
 	if (handle->ops->finish)
 		handle->ops->finish(mount, handle);

@@ -1,4 +1,4 @@
-/* An open file or directory. Each kind's own state follows this header in one allocation. */
+/* An open file or directory. A kind with more state puts this struct first in its own. */
 #pragma once
 
 #include "fs/control.h"
@@ -23,9 +23,9 @@ struct handle {
 	struct handle *prev, *next;
 };
 
-/* Any may be NULL. A file without `write` cannot be opened for writing. */
+/* Any function may be NULL. A file without `write` cannot be opened for writing. */
 struct handle_ops {
-	size_t size;
+	size_t size;		    /* of the kind's struct, which starts as zeros */
 	bool writes_change_nothing; /* so they are allowed in a read-only store */
 	bool is_stream;		    /* it has no size, and each handle has its own content */
 	int (*open)(struct call *call, struct handle *handle);
@@ -34,7 +34,7 @@ struct handle_ops {
 		    struct span *out);
 	int (*write)(struct call *call, struct handle *handle, uint64_t offset, struct span data);
 	int (*truncate)(struct call *call, struct handle *handle, uint64_t size);
-	/* One descriptor was closed, by `owner`; there may be others. Only if it may write. */
+	/* `owner` closed one descriptor; there may be others. Not called on a read-only handle. */
 	int (*flush)(struct call *call, struct handle *handle, uint64_t owner);
 	int (*sync)(struct call *call, struct handle *handle);
 	/*
@@ -43,7 +43,9 @@ struct handle_ops {
 	 */
 	int (*after_lock)(struct call *call, struct handle *handle, bool writes_range);
 	int (*before_unlock)(struct call *call, struct handle *handle);
-	/* The last descriptor was closed. Nobody hears of a failure but `errors`. */
+	/*
+	 * The last descriptor was closed. A failure reaches no caller, and shows only in `errors`.
+	 */
 	int (*release)(struct call *call, struct handle *handle);
 	/* Returns events beyond reading and writing, and takes over `waiter` if there is one. */
 	unsigned (*poll)(struct call *call, struct handle *handle, struct fuse_pollhandle *waiter);
@@ -74,8 +76,8 @@ static inline bool handle_may_write(const struct handle *handle)
 }
 
 /*
- * Declares that the handle holds `bytes`, in place of what it did. ENOMEM, with nothing changed, if
- * the handles of the mount would together hold too much.
+ * Sets the memory that is counted for the handle to `bytes`. ENOMEM, with nothing changed, if the
+ * handles of the mount would together hold too much.
  */
 int handle_charge(struct call *call, struct handle *handle, size_t bytes);
 /* Keeps the call's failure for the ioctl, and logs it unless it repeats the last. Returns rc. */

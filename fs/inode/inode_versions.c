@@ -2,7 +2,6 @@
 
 #include "fs/inode/name_invalidator.h"
 
-#include <assert.h>
 #include <utlist.h>
 #include <xxhash.h>
 
@@ -17,6 +16,7 @@ static time_t seconds_now(void)
 /* Names may share a slot, which costs the other name a few lookups and does no harm. */
 static time_t *contended_until(struct mount *mount, const struct node *node)
 {
+	assert(lock_is_held(&mount->lock));
 	return &mount->contended_until[node->name_hash % COUNT_OF(mount->contended_until)];
 }
 
@@ -30,14 +30,16 @@ void inode_note_size(struct mount *mount, fuse_ino_t id, uint64_t size)
 {
 	struct reported_size *reported = reported_size_slot(mount, id);
 
+	assert(lock_is_held(&mount->lock));
 	if (reported->id != id || size > reported->greatest)
 		*reported = (struct reported_size){.id = id, .greatest = (uint32_t)size};
 	reported->latest = (uint32_t)size;
 }
 
 /*
- * The file may have shrunk between the kernel's last question and the open. The kernel also drops a
- * reply that crosses a change to the inode, so for a contended name earlier replies count too.
+ * Whether the kernel may think that the file is longer than `size`, because it shrank after the
+ * last reply. The kernel ignores a reply if the inode changed while it was on its way, so for a
+ * contended name it may still have the size from any earlier reply.
  */
 static bool kernel_size_may_exceed(struct call *call, uint64_t size)
 {
@@ -69,7 +71,9 @@ static bool may_share(const struct inode_user *a, const struct inode_user *b)
 {
 	if (a->access == O_WRONLY && b->access == O_WRONLY)
 		return true;
-	/* What an open tells the kernel could make it drop the reply that is to correct the size.
+	/*
+	 * An open invalidates the inode, so the kernel might ignore the reply that corrects its
+	 * size.
 	 */
 	if (a->kernel_size_is_doubtful || b->kernel_size_is_doubtful)
 		return false;
@@ -78,8 +82,9 @@ static bool may_share(const struct inode_user *a, const struct inode_user *b)
 }
 
 /*
- * A thread that comes back to the inode that refused it has no name to look up: it is opening
- * /dev/fd/N or a bind mount. It is let in, and inode_may_cache_pages covers the rest.
+ * Whether `user` may use its inode. A thread that was refused and comes back to the same inode has
+ * no name to look up again: it is opening /dev/fd/N or a bind mount. It is let in, and
+ * inode_may_cache_pages then keeps it from the page cache.
  */
 static bool may_join(const struct node *node, const struct inode_user *user)
 {
@@ -94,8 +99,8 @@ static bool may_join(const struct node *node, const struct inode_user *user)
 }
 
 /*
- * Storing the last byte raises the kernel's size. Only a reply with attributes is sure to lower it:
- * a short read does so too, but is padded with zeros if it crosses a change to the inode.
+ * Storing the last byte in the page cache makes the kernel's size at least `size`. There is no such
+ * way to lower it: only a reply with attributes is sure to.
  */
 static void raise_kernel_size(struct mount *mount, fuse_ino_t id, uint64_t size, char last_byte)
 {
@@ -132,7 +137,10 @@ int inode_join(struct call *call, struct inode_user *user, int access, const str
 	bool kernel_has_size = version && !user->kernel_size_is_doubtful && !has_changed &&
 			       node->cached && call->id == node_id(mount, node) &&
 			       node->size == version->size;
-	/* A change since the load did not know that there was a reader. */
+	/*
+	 * If the file changed after it was loaded, that change saw no reader and left the name
+	 * cached.
+	 */
 	if (version && has_changed && node->state == NODE_NAMED)
 		name_invalidator_queue(mount->invalidator, node_id(mount, node->parent),
 				       node->name);
@@ -143,7 +151,10 @@ int inode_join(struct call *call, struct inode_user *user, int access, const str
 	/* This also makes the kernel ignore any reply with another size that is on its way. */
 	if (!kernel_has_size)
 		fuse_lowlevel_notify_inval_inode(mount->session, call->id, -1, 0);
-	/* The reply that told a new size may have gone to a thread that has yet to run. */
+	/*
+	 * After a recent change, the kernel may not yet have applied the reply that gave the new
+	 * size.
+	 */
 	if (!kernel_has_size || time_now().tv_sec - version->ctime.tv_sec < CONTENDED_SECONDS)
 		raise_kernel_size(mount, call->id, version->size, last_byte);
 	return 0;
@@ -156,7 +167,7 @@ void inode_leave(struct mount *mount, struct node *node, struct inode_user *user
 	if (!user->prev)
 		return;
 	DL_DELETE(node->file->inode_users, user);
-	/* The kernel has moved the size by itself, even for a write that came to nothing. */
+	/* A write or O_TRUNC changes the kernel's size, even if it is never committed. */
 	if (user->access != O_RDONLY || !user->reads_version)
 		node->size = 0;
 }
@@ -222,6 +233,7 @@ static bool is_in_use(const struct node *node, fuse_ino_t id)
 
 bool inode_renew(struct mount *mount, struct node *node, const struct attrs *latest)
 {
+	assert(lock_is_held(&mount->lock));
 	if (!node->ops->is_user_file)
 		return false;
 	fuse_ino_t id = node_id(mount, node);
@@ -233,7 +245,7 @@ bool inode_renew(struct mount *mount, struct node *node, const struct attrs *lat
 			      !inode_is_same_version(&user->version, latest);
 	if (!must_renew)
 		return false;
-	/* Tags wrap round, and with every one in use an inode has to be shared. */
+	/* Tags wrap round, so skip those in use. If all are, an inode has to be shared. */
 	for (unsigned tries = 0; tries < UINT16_MAX; tries++) {
 		node->tag++;
 		if (!is_in_use(node, node_id(mount, node)))
@@ -247,7 +259,10 @@ bool inode_apply_version(const struct node *node, fuse_ino_t id, pid_t caller, s
 {
 	struct inode_user *reader = NULL;
 
-	/* Readers differ only if one has taken a lock, or was let in by `admit`. */
+	/*
+	 * Prefer the caller's own handle. Readers of one inode have different versions only if one
+	 * has taken a lock, or was let in by may_join.
+	 */
 	for (struct inode_user *user = users_of(node); user; user = user->next) {
 		if (user->id != id || !user->reads_version)
 			continue;
@@ -267,9 +282,10 @@ bool inode_apply_version(const struct node *node, fuse_ino_t id, pid_t caller, s
 
 bool inode_is_cacheable(struct mount *mount, const struct node *node, fuse_ino_t id)
 {
+	assert(lock_is_held(&mount->lock));
 	if (id != node_id(mount, node) || node->tag_is_private)
 		return false;
-	/* What is done through another inode does not reach this one by itself. */
+	/* The kernel does not apply a write or a chmod through another inode to this one. */
 	for (const struct inode_user *user = users_of(node); user; user = user->next)
 		if (user->id != id)
 			return false;

@@ -26,8 +26,7 @@ struct inode_user {
 	pid_t refused;	    /* the last thread whose open failed because of this handle */
 	bool reads_version; /* its content is `version`, which it has not changed */
 	bool size_was_asked;
-	bool kernel_size_is_doubtful; /* it may be that of a longer version, until it is asked for
-				       */
+	bool kernel_size_is_doubtful; /* it may be too great, until the opener calls fstat */
 	struct attrs version;
 	struct inode_user *prev, *next;
 };
@@ -38,7 +37,7 @@ bool inode_is_same_version(const struct attrs *a, const struct attrs *b);
 /*
  * Adds a new handle to the call's inode, or fails with ESTALE. `version` is the one that the handle
  * will read, or NULL if it is write-only or starts empty, and `last_byte` is that of its content.
- * Hold the file.
+ * Hold a reference to the node's open file.
  */
 int inode_join(struct call *call, struct inode_user *user, int access, const struct attrs *version,
 	       char last_byte);
@@ -49,15 +48,15 @@ void inode_switch_version(struct call *call, struct inode_user *user, const stru
 			  char last_byte);
 /* The handle is about to change its content. */
 void inode_begin_writing(struct mount *mount, struct inode_user *user);
-/* The time of the file was set through the call's inode, which is to report it. */
+/* After utimens through the call's inode: its readers are to report the new time. */
 void inode_set_mtime(struct call *call, struct timespec mtime);
 /* Whether the page cache of the handle's inode would serve exactly the handle's version. */
 bool inode_may_cache_pages(struct mount *mount, const struct node *node,
 			   const struct inode_user *user);
-/* The kernel is about to be told ESTALE for the call's node, and so has used its one retry. */
+/* Call it before replying ESTALE. The kernel retries once, and must then get an unused inode. */
 void inode_expect_retry(struct call *call);
 
-/* The rest are for those who hold the mount's lock. */
+/* Hold the mount's lock for the rest. */
 
 /* Moves the node to a new inode if a lookup that found `latest` must not give the present one. */
 bool inode_renew(struct mount *mount, struct node *node, const struct attrs *latest);

@@ -12,7 +12,7 @@
 #define LIFETIME_SECONDS 86400.0
 #define DEFAULT_BLOCK_SIZE 4096
 
-/* Live data has the store's numbers. Every other view has a range of its own above them. */
+/* Live data keeps the store's inode numbers. Everything else is hashed to a range above them. */
 static uint64_t inode_number(struct subtree_id subtree, enum ino_range ino_range, uint64_t ino)
 {
 	const uint64_t high = (uint64_t)1 << 62;
@@ -49,15 +49,16 @@ static void fill_stat(const struct call *call, const struct node_info *entry, st
 	st->st_ctim = attrs->ctime;
 }
 
-/* A replaced node that nobody has open stands in for the file that now has its name. */
+/* A replaced node that nobody has open reports the file that now has its name, and so one link. */
 static bool has_link(const struct node *node)
 {
 	return node->state != NODE_REMOVED && !(node->state == NODE_REPLACED && node->file);
 }
 
-/* Under the mount's lock: the id to invalidate, or 0 if the kernel has nothing. */
+/* Marks the node's attributes as not cached. Returns the id to notify, or 0 if they were not. */
 static fuse_ino_t uncache(struct mount *mount, struct node *node)
 {
+	assert(lock_is_held(&mount->lock));
 	if (!node || !node->cached)
 		return 0;
 	node->cached = false;
@@ -81,13 +82,17 @@ static void describe(struct call *call, struct node *node, fuse_ino_t id, struct
 	struct mount *mount = call->mount;
 	unsigned cache = entry.ops->cache & ~entry.uncached;
 
+	assert(lock_is_held(&mount->lock));
 	if (inode_apply_version(node, id, call->caller.pid, &entry.attrs))
 		cache = 0;
 	else
 		former_sizes_note_version(mount, node, &entry.attrs);
 	*param = (struct fuse_entry_param){.ino = id};
 	fill_stat(call, &entry, &param->attr);
-	/* Each step into a snapshot is checked against the live tree, and for its own caller. */
+	/*
+	 * Each lookup in a snapshot checks its caller against the live tree, so none may be
+	 * skipped.
+	 */
 	if (call->subtree->id.snapshot && mount->options->allow_other &&
 	    call->node->ops != &records_ops)
 		cache &= ~CACHE_NAME;
@@ -130,7 +135,7 @@ void kernel_cache_describe(struct call *call, struct node *node, const struct no
 	}
 	lock_acquire(&mount->lock);
 	fuse_ino_t before = node_id(mount, node);
-	/* Only a node's latest inode hears of changes, so the one before must remember nothing. */
+	/* Only a node's latest inode is invalidated later, so invalidate the previous one now. */
 	if (inode_renew(mount, node, &entry->attrs) && node->cached) {
 		abandoned = before;
 		node->cached = false;
@@ -198,7 +203,8 @@ static bool uncache_untold(struct mount *mount, struct node *node, struct buffer
 
 	if (id)
 		buffer_add(ids, &id, sizeof(id));
-	/* An open file answers stat even once it is removed, so its name must be looked up again.
+	/*
+	 * An open file answers stat even once it is removed, so its name must be looked up again.
 	 */
 	bool name_is_stale = node && (node->file ? !node_is_provisional(node) : id && ids->failed);
 	if (name_is_stale)
@@ -228,7 +234,8 @@ void kernel_cache_invalidate_untold(struct call *call)
 		return;
 	lock_acquire(&mount->lock);
 	if (call->node->ops->ino_range == INO_RANGE_DATA) {
-		/* The caller has seen to the file itself. A first record also sets the dimension.
+		/*
+		 * The caller has seen to the file itself. A first record also sets the dimension.
 		 */
 		uncache_untold(mount, collection_child(call->subtree, "config.json"), &ids);
 	} else if (call->subtree->collection) {
@@ -261,7 +268,8 @@ void kernel_cache_end_own_change(struct mount *mount, struct open_file *file, bo
 		return;
 	LOCKED(&mount->lock);
 	file->own_change = OWN_CHANGE_NONE;
-	/* A call that failed changed nothing, so what was heard meanwhile was someone else's doing.
+	/*
+	 * A call that failed changed nothing, so what was heard meanwhile was someone else's doing.
 	 */
 	if (succeeded || !file->heard_change || file->node->state != NODE_NAMED)
 		return;

@@ -1,10 +1,36 @@
 /*
- * What the kernel is told about a node, and for how long it may believe it.
+ * What the kernel may cache, and how that is kept fresh.
  *
- * Lifetimes are long or 0. What has a long one is invalidated before the call that changed it
- * returns. A removed record needs only its attributes invalidated for that: fetching them fails
- * with ESTALE, and the kernel looks the name up again. For contents, see inode_versions.h and
- * bulk_read.h.
+ * The kernel caches names and attributes for a lifetime that each reply states. It never caches
+ * that a name is missing, and read(2) bypasses its page cache. A lifetime is either 0, or a day or
+ * store_cache_seconds, whichever is shorter. The kind of node says what may be cached at all
+ * (`cache` in node_ops.h). Four rules keep what is cached true:
+ *
+ * 1. A change invalidates the attributes before its call returns. The store tells of changes to
+ *    records and settings (kernel_cache_note_change). For anything else, and if the store tells
+ *    nothing, the code that made the change invalidates. `node->cached` skips needless calls.
+ *
+ * 2. A name is invalidated a moment later, by another thread (name_invalidator.h). For a removed
+ *    file that is soon enough: fetching its attributes fails with ESTALE, and the kernel then
+ *    looks the name up again. But while a reader has an old version open, the name leads to that
+ *    reader's inode (inode_versions.h), so an update waits until the name is invalidated.
+ *
+ * 3. A reply may be overtaken by a change, which then finds nothing to invalidate yet. So a reply
+ *    gets a lifetime of 0 if anything in its subtree changed since its call began.
+ *
+ * 4. Nothing is cached while callers would get different answers: a file has staged changes or is
+ *    open through several inodes, or an entry is hidden from one process.
+ *
+ * Rule 3 and the daemon's own caches compare stamps, which are values of one counter:
+ *
+ *   subtree->stamp   takes a new, greater value at each change in the subtree
+ *   call->stamp      the subtree's stamp when the call began; if they differ, rule 3 applies
+ *   file->changed    the subtree's stamp after the latest change to that open file
+ *   file->stamp      the stamp of the call that read file->attrs; stale if less than `changed`
+ *   answer->stamp    the stamp of the call that searched; see answer_cache.h
+ *
+ * In the same way call->moves copies mount->moves, so that a lookup can tell that a rename or a
+ * removal overtook it, and start again.
  */
 #pragma once
 
@@ -21,11 +47,11 @@ void kernel_cache_describe_inode(struct call *call, struct node *node, fuse_ino_
 
 /* The attributes of a node changed in a way that the kernel cannot know. */
 void kernel_cache_invalidate(struct mount *mount, struct node *node);
-/* The same, and its content changed too: its name must not lead to a reader's old version. */
+/* The same, when its content changed too. It also invalidates the name if a reader has the file. */
 void kernel_cache_invalidate_content(struct mount *mount, struct node *node);
-/* Something changed in the call's collection that may have moved the time of records/. */
+/* After any change to the files of the call's collection, which may move the time of records/. */
 void kernel_cache_invalidate_records(struct call *call);
-/* The owner or mode of the call's collection or of its records/ changed, and so those in .live/. */
+/* After a chmod or chown of the call's collection or its records/, which .live/ follows. */
 void kernel_cache_invalidate_live(struct call *call);
 
 /*

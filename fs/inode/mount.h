@@ -1,10 +1,15 @@
 /*
  * The state of one mount.
  *
- * Lock order: a handle's lock; the `change_lock` of an open file, or a request's lock; a subtree's
- * folder lock; then the mount's lock or that of one of its parts. Nothing that calls the store,
- * reads /proc or waits for the kernel runs under the mount's lock, so a slow call delays only those
- * who use the same file.
+ * Locks are taken in this order:
+ *
+ *   1. handle->lock
+ *   2. open_file->change_lock (of two files, the lower address first), or pending_query->lock
+ *   3. subtree->folder_move_lock
+ *   4. mount->lock, or the lock of one of the parts at the end of struct mount
+ *
+ * Nothing calls the store, reads /proc or waits for the kernel under mount->lock, so a slow call
+ * delays only those who use the same file.
  */
 #pragma once
 

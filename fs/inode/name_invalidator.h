@@ -9,13 +9,13 @@
 int name_invalidator_create(struct fuse_session *session, struct name_invalidator **out,
 			    struct error *err);
 /*
- * Returns whether the thread has stopped calling the kernel for good. Until it has, requests must
- * be answered, for it may be waiting for one.
+ * Asks the thread to stop, and returns whether it has left the kernel. Until it has, go on serving
+ * requests: it may be waiting for a directory that one of them has locked.
  */
 bool name_invalidator_stop(struct name_invalidator *invalidator);
 void name_invalidator_destroy(struct name_invalidator *invalidator);
 
-/* Does nothing without memory: a stale name still corrects itself at its next use. */
+/* If memory is short it does nothing: a stale name is still corrected at its next use. */
 void name_invalidator_queue(struct name_invalidator *invalidator, fuse_ino_t parent,
 			    const char *name);
 /*

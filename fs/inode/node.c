@@ -4,14 +4,13 @@
 #include "fs/inode/former_sizes.h"
 #include "fs/inode/name_invalidator.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
-/* For one directory. A node takes about 160 bytes. */
+/* How many files one directory may have in the table. A node takes about 170 bytes. */
 #define CACHED_FILES_MAX 200000
 #define UNCACHED_FILES_MAX 1000
-/* Linux gives a process no address with higher bits unless it asks for one. */
+/* The tag goes above bit 48. Linux gives a process no such address unless it asks for one. */
 #define TAG_SHIFT 48
 
 struct node *node_of(struct mount *mount, fuse_ino_t id)
@@ -97,6 +96,7 @@ static bool register_subtree(struct mount *mount, struct node *node)
 {
 	struct subtree *subtree = node->subtree;
 
+	assert(lock_is_held(&mount->lock));
 	if (!subtree)
 		return true;
 	if (is_live_collection(subtree)) {
@@ -119,6 +119,7 @@ static bool add_child(struct node *node)
 
 static void add_orphan(struct mount *mount, struct node *node, enum node_state state)
 {
+	assert(lock_is_held(&mount->lock));
 	unregister_subtree(mount, node);
 	node->state = state;
 	node->hh.prev = NULL;
@@ -134,6 +135,7 @@ static void unlink_node(struct mount *mount, struct node *node)
 	struct node *prev = node->hh.prev;
 	struct node *next = node->hh.next;
 
+	assert(lock_is_held(&mount->lock));
 	if (node->state == NODE_NAMED) {
 		HASH_DEL(node->parent->children, node);
 		return;
@@ -148,6 +150,7 @@ static void unlink_node(struct mount *mount, struct node *node)
 
 void node_detach(struct mount *mount, struct node *node, enum node_state state)
 {
+	assert(lock_is_held(&mount->lock));
 	if (!node || node->state != NODE_NAMED)
 		return;
 	former_sizes_note_removal(mount, node);
@@ -162,6 +165,7 @@ static struct node *reuse(struct call *call, const char *name, const struct node
 {
 	struct node *node = node_child(call->node, name);
 
+	assert(lock_is_held(&call->mount->lock));
 	if (!node || node->ops != entry->ops)
 		return NULL;
 	if (node->ino != entry->attrs.ino && !node_is_provisional(node))
@@ -171,14 +175,16 @@ static struct node *reuse(struct call *call, const char *name, const struct node
 }
 
 /*
- * The kernel forgets nodes only when the whole machine is short of memory. So past a limit, each
- * new file in a directory makes it forget the one that has been there longest.
+ * The kernel forgets nodes only when the whole machine is short of memory. So once a directory is
+ * over its limit, each new child makes the kernel forget the oldest. That one also moves to the end
+ * of the list, so that the next call picks another.
  */
 static void evict_oldest_if_full(struct mount *mount, const struct node *added)
 {
 	const struct node_ops *ops = added->ops;
 	struct node *oldest = added->parent->children;
 
+	assert(lock_is_held(&mount->lock));
 	if (HASH_COUNT(oldest) <= (ops->cache & CACHE_NAME ? CACHED_FILES_MAX : UNCACHED_FILES_MAX))
 		return;
 	unlink_node(mount, oldest);
@@ -196,7 +202,7 @@ bool node_is_full(struct mount *mount, const struct node *directory)
 	return HASH_COUNT(directory->children) >= CACHED_FILES_MAX;
 }
 
-/* Sets *out to `node`, unless another thread has just added one that will do. */
+/* Adds `node` and sets *out to it, or to one for the same file that another thread just added. */
 static int insert(struct call *call, struct node *node, const struct node_info *entry, bool fresh,
 		  struct node **out)
 {
@@ -260,6 +266,7 @@ static bool drop(struct mount *mount, struct node *node, uint64_t count)
 {
 	LOCKED(&mount->lock);
 
+	assert(node->refs >= count);
 	node->refs -= count;
 	if (node->refs)
 		return false;
@@ -303,7 +310,10 @@ void node_move(struct mount *mount, struct node *node, struct node *parent, cons
 		free(node->name);
 		node->name = copy;
 	}
-	/* Without memory the node goes stale, and the kernel looks the name up again. */
+	/*
+	 * If memory is short, mark the node as removed. The kernel then looks the new name up
+	 * again.
+	 */
 	if (!copy || !add_child(node))
 		add_orphan(mount, node, NODE_REMOVED);
 	subtree_note_change(mount, node_subtree(old_parent));

@@ -13,7 +13,7 @@
 
 enum node_state {
 	NODE_NAMED,
-	NODE_REPLACED, /* something else has its name, which is where a late reader is sent */
+	NODE_REPLACED, /* another file has its name, and calls on this node go to that */
 	NODE_REMOVED,
 };
 
@@ -21,21 +21,21 @@ struct node {
 	const struct node_ops *_Atomic ops;
 	struct node *parent, *children;
 	char *name;
-	struct subtree *subtree; /* if it heads one */
-	struct open_file *file;	 /* while it is a data file in use */
-	_Atomic uint64_t ino;	 /* within its view */
+	struct subtree *subtree; /* set on the root, a snapshot or a collection */
+	struct open_file *file;	 /* while it is open or being changed */
+	_Atomic uint64_t ino;	 /* within its ino_range */
 	uint64_t name_hash;	 /* of its parent and name together */
 	uint64_t refs;
 	uint32_t generation;
 	uint32_t size;		 /* as last reported, or 0 if the kernel may have another */
-	uint32_t gid;		 /* as last reported, like `setgid`: what new files inherit */
+	uint32_t gid;		 /* as last reported; new files inherit it if `setgid` */
 	uint32_t last_seen_size; /* see former_sizes.h */
 	_Atomic uint16_t tag;	 /* of the inode that the latest lookup gave */
 	bool tag_is_private;	 /* no other lookup may give that inode */
 	bool setgid;
 	bool cached; /* the kernel may have its attributes */
 	uint8_t state;
-	UT_hash_handle hh; /* in its parent; an orphan uses prev and next as a list */
+	UT_hash_handle hh; /* among its siblings; for an orphan, only prev and next */
 };
 
 int nodes_init(struct mount *mount, struct error *err);
@@ -57,9 +57,9 @@ struct node *node_find(struct mount *mount, struct node *parent, const char *nam
 /* Drops references. Accepts NULL. */
 void node_release(struct mount *mount, struct node *node, uint64_t count);
 
-/* Takes the name from a child, if there is one. */
+/* Marks the child of that name as removed, if there is one. */
 void node_remove(struct mount *mount, struct node *parent, const char *name);
-/* Gives a node another name, and so takes it from any that has it. It cannot fail. */
+/* Renames a node. Any node that had the new name is marked as replaced. It cannot fail. */
 void node_move(struct mount *mount, struct node *node, struct node *parent, const char *name);
 
 /* Whether another child would push an older one out. */
@@ -68,16 +68,19 @@ bool node_is_named(struct mount *mount, const struct node *node);
 /* Appends the path from the root of the mount. */
 void node_path(struct mount *mount, const struct node *node, struct buffer *out);
 
-/* The rest are for those who hold the mount's lock. */
+/* Hold the mount's lock for the rest. */
 
 struct node *node_child(const struct node *parent, const char *name);
+/* Takes the name from a node, which becomes an orphan. Accepts NULL. */
 void node_detach(struct mount *mount, struct node *node, enum node_state state);
 struct subtree *node_subtree(const struct node *node);
 /* Appends the path from `top`, which is the node or an ancestor. */
 void node_path_from(const struct node *top, const struct node *node, struct buffer *out);
 
-/* Marks the attributes in the node's open file as stale. Call subtree_note_change first. Accepts
- * NULL. */
+/*
+ * Marks the attributes in the node's open file as stale. Call subtree_note_change first. Accepts
+ * NULL.
+ */
 void node_note_change(const struct node *node);
 
 static inline bool node_is_provisional(const struct node *node)

@@ -13,7 +13,7 @@ struct subtree;
 /* Each link NAME of a collection points to LIVE_PREFIX NAME. */
 #define LIVE_PREFIX ".live/"
 
-/* A set of inode numbers. Views keep st_ino unique where one thing is shown in several places. */
+/* One record is shown in several places. Each has its own range of st_ino, so that all differ. */
 enum ino_range {
 	INO_RANGE_DATA,
 	INO_RANGE_DOCUMENTS,
@@ -25,7 +25,7 @@ enum ino_range {
 	INO_RANGE_SIMILAR,
 };
 
-/* What the kernel may remember, because it hears of every change. */
+/* What the kernel may cache of a kind of node; see kernel_cache.h. */
 enum {
 	CACHE_NAME = 1,
 	CACHE_ATTRS = 2,
@@ -51,7 +51,7 @@ struct node_ops {
 	enum kind kind; /* for what the store holds */
 	enum area area; /* for a directory of files: the one that they are in */
 
-	/* For a node that heads a subtree of its own. The call is on its parent. */
+	/* For a snapshot or a collection: makes its subtree. The call is on its parent. */
 	int (*create_subtree)(struct call *call, const char *name, uint64_t ino,
 			      struct subtree **out);
 
@@ -67,7 +67,10 @@ struct node_ops {
 		       struct node_info *entry);
 	/* Returns 1 if the file is a provisional file, which the store does not have yet. */
 	int (*create)(struct call *call, const char *name, struct node_info *entry);
-	/* These three also update the tree. Both directories of a rename have the same function. */
+	/*
+	 * These three also update the tree. A rename is refused unless both directories have the
+	 * same function for it.
+	 */
 	int (*rmdir)(struct call *call, const char *name);
 	int (*unlink)(struct call *call, const char *name);
 	int (*rename)(struct call *call, const char *name, struct call *target,

@@ -31,6 +31,7 @@ int open_file_begin_provisional(struct call *call, const struct attrs *attrs,
 		return rc;
 	LOCKED(&call->mount->lock);
 	struct open_file *file = *out;
+	assert(!file->provisional);
 	file->provisional = true;
 	file->attrs = *attrs;
 	file->stamp = call->stamp;
@@ -43,8 +44,10 @@ void open_file_release(struct mount *mount, struct open_file *file)
 	if (!file)
 		return;
 	LOCKED(&mount->lock);
+	assert(file->users > 0);
 	if (--file->users)
 		return;
+	assert(!file->working_copies && !file->inode_users);
 	if (file->provisional) {
 		DL_DELETE(mount->provisional_files, file);
 		node_detach(mount, file->node, NODE_REMOVED);

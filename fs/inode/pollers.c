@@ -4,6 +4,7 @@
 
 static void remove_poller(struct mount *mount, struct poller *poller)
 {
+	assert(lock_is_held(&mount->lock));
 	DL_DELETE(mount->pollers, poller);
 	fuse_pollhandle_destroy(poller->waiter);
 	poller->waiter = NULL;
@@ -31,7 +32,7 @@ void pollers_wake(struct mount *mount, uint64_t collection)
 		next = poller->next;
 		if (collection && poller->collection != collection)
 			continue;
-		/* This one notification never waits. */
+		/* Unlike other notifications this never blocks, so it is safe under the lock. */
 		fuse_lowlevel_notify_poll(poller->waiter);
 		remove_poller(mount, poller);
 	}

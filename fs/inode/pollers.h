@@ -10,7 +10,7 @@ struct poller {
 	struct poller *prev, *next;
 };
 
-/* Takes over `waiter`, in place of the last. NULL ends the watch. */
+/* Takes over `waiter`, and frees the previous one. With NULL, the poller stops waiting. */
 void poller_set(struct mount *mount, struct poller *poller, uint64_t collection,
 		struct fuse_pollhandle *waiter);
 /* Makes the pollers of a collection, or for 0 all pollers, poll again. */

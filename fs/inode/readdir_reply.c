@@ -22,8 +22,10 @@ bool readdir_reply_add_row(struct readdir_reply *reply, const char *name, uint64
 bool readdir_reply_add(struct readdir_reply *reply, const char *name, uint64_t cursor,
 		       const struct node_info *entry)
 {
-	/* One that was committed meanwhile still comes with the provisional files, and so only
-	 * once. */
+	/*
+	 * A provisional file that was committed during the listing is skipped here, since it is
+	 * still listed among the provisional files at the end.
+	 */
 	for (size_t at = 0; at < reply->provisional_files.size;
 	     at += strlen(reply->provisional_files.data + at) + 1)
 		if (strcmp(reply->provisional_files.data + at, name) == 0)

@@ -12,7 +12,7 @@ static struct subtree *subtree_create(struct mount *mount, struct store *store)
 	subtree->store = store;
 	subtree->id.snapshot = snapshot_number(store);
 	pthread_rwlock_init(&subtree->folder_move_lock, NULL);
-	subtree_note_change(mount, subtree);
+	subtree->stamp = ++mount->serial;
 	return subtree;
 }
 
@@ -81,5 +81,6 @@ void subtree_release(struct subtree *subtree)
 
 void subtree_note_change(struct mount *mount, struct subtree *subtree)
 {
+	assert(lock_is_held(&mount->lock));
 	subtree->stamp = ++mount->serial;
 }

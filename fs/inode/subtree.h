@@ -25,7 +25,7 @@ struct subtree {
 	struct store *store;
 	struct collection *collection; /* or NULL */
 	struct subtree *outer;	       /* keeps a collection's store open */
-	/* Takes a greater value than any subtree has had whenever something in this one changes. */
+	/* Grows at each change in this subtree; see kernel_cache.h. */
 	atomic_uint_fast64_t stamp;
 	/* Shared to commit a document, exclusive to move a folder from under it. */
 	pthread_rwlock_t folder_move_lock;
@@ -46,5 +46,5 @@ struct subtree *subtree_retain(struct subtree *subtree);
 /* Calls the store, so not under the mount's lock. */
 void subtree_release(struct subtree *subtree);
 
-/* Once others can see the subtree, under the mount's lock, so that stamps only grow. */
+/* Gives the subtree a new stamp. Hold the mount's lock, so that stamps only grow. */
 void subtree_note_change(struct mount *mount, struct subtree *subtree);

@@ -67,8 +67,9 @@ void live_add_readme_lines(struct buffer *out)
 }
 
 /*
- * The classes of users, as records/ divides them, that surely may write to the collection's
- * directory. Where the two have different owners, a class of one may span two of the other.
+ * Which of owner, group and others, as records/ defines them, can certainly write to the
+ * collection's directory. If the two directories have different owners or groups, a class of one
+ * overlaps two classes of the other, and both of those must be able to write.
  */
 static uint32_t home_writers(const struct attrs *home, const struct attrs *records)
 {
@@ -144,7 +145,10 @@ static bool is_present(const struct call *call, const struct live_entry *row)
 	return call->subtree->collection || (row->where & IN_ROOT);
 }
 
-/* The kernel asks for the size of those that have one when it needs it, as it cannot cache it. */
+/*
+ * A lookup gives size 0 and renders nothing. Files that have a size do not let the kernel cache
+ * their attributes, so it calls `stat` when it needs them.
+ */
 static int find_entry(struct call *call, const char *name, struct node_info *entry)
 {
 	for (size_t i = 1; i < COUNT_OF(rows); i++) {

@@ -18,10 +18,10 @@ void live_add_readme_lines(struct buffer *out);
 
 /* Who may use a generated file or directory, and how. */
 enum live_access {
-	LIVE_READ,   /* those who may read the records may read it */
-	LIVE_SEARCH, /* and search it: a directory */
-	LIVE_ASK,    /* and write to it, which changes nothing */
-	LIVE_CHANGE, /* and those who may change the collection may write to it */
+	LIVE_READ,   /* a file that readers of records/ may read */
+	LIVE_SEARCH, /* a directory that they may read and search */
+	LIVE_ASK,    /* a file that they may also write, which changes nothing */
+	LIVE_CHANGE, /* a file that only writers of the collection may write */
 };
 
 /* Fills in all but the inode number and the size. */

@@ -2,7 +2,6 @@
 
 #include "fs/callers/programs.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -41,11 +40,13 @@ void pending_query_release(struct pending_query *pending)
 
 void pending_query_note_size(struct pending_query *pending)
 {
+	assert(lock_is_held(&pending->lock));
 	pending->memory = batch_memory(pending->batch);
 }
 
 static void forget(struct pending_queries *pending_queries, struct pending_query *pending)
 {
+	assert(lock_is_held(&pending_queries->lock));
 	LL_DELETE(pending_queries->list, pending);
 	pending_queries->count--;
 	pending_query_release(pending);
@@ -76,7 +77,9 @@ void pending_queries_drop(struct pending_queries *pending_queries, struct subtre
 	}
 }
 
-/* Its reader must hear that it is gone: an empty answer would mean that nothing matches. */
+/*
+ * Frees the batch but keeps the request, so that its reader gets an error and not an empty answer.
+ */
 static void drop_batch(struct pending_query *pending)
 {
 	batch_destroy(pending->batch);
@@ -92,7 +95,10 @@ void pending_queries_trim(struct pending_queries *pending_queries)
 	size_t count = 0;
 	size_t memory = 0;
 
-	/* The oldest go, so that nobody is left with an earlier request than their last. */
+	/*
+	 * Drop the oldest. Dropping a newer one would give its reader the answer to an earlier
+	 * request.
+	 */
 	for (struct pending_query *pending = pending_queries->list, *next; pending;
 	     pending = next) {
 		next = pending->next;
@@ -161,7 +167,8 @@ static bool belongs_to(const struct pending_query *pending, const struct call *c
 	return process_equal(pending->process, process) && is_for(pending, call);
 }
 
-/* Gives a request to the process at `index` in its lineage, as if its main thread had written it.
+/*
+ * Gives a request to the process at `index` in its lineage, as if its main thread had written it.
  */
 static void pass_up(struct pending_query *pending, size_t index)
 {
@@ -172,7 +179,10 @@ static void pass_up(struct pending_query *pending, size_t index)
 	pending->process = pending->lineage[0];
 }
 
-/* Makes the process a group, if it is not one: its latest request stands for all that it has. */
+/*
+ * Treats the process as a group (see pending_queries.h): keeps only its latest request, and counts
+ * the others in that. Returns the latest, or NULL.
+ */
 static struct pending_query *merge_into_group(struct call *call, struct process process)
 {
 	struct pending_queries *pending_queries = call->mount->pending_queries;
@@ -180,6 +190,7 @@ static struct pending_query *merge_into_group(struct call *call, struct process 
 	size_t outstanding = 0;
 	bool overlapped = false;
 
+	assert(lock_is_held(&pending_queries->lock));
 	for (struct pending_query *pending = pending_queries->list, *next; pending;
 	     pending = next) {
 		next = pending->next;
@@ -270,7 +281,10 @@ int pending_queries_begin(struct call *call, struct pending_query **out)
 
 void pending_queries_note_write(struct call *call, struct pending_query *pending, bool failed)
 {
-	/* A shell may read after a failed write, so that of an unknown caller stays outstanding. */
+	/*
+	 * An unknown caller's request stays outstanding even if its write failed, since a shell may
+	 * go on to read.
+	 */
 	if (!pending->opener_process)
 		return;
 	bool changed_thread = call->caller.pid != pending->opener &&
@@ -318,12 +332,16 @@ static int take_from_group(struct call *call, struct process process, struct pen
 	return take(latest, out);
 }
 
-/* Gives the process what its descendants left unread. Each replaces those before it. */
+/*
+ * Gives the process the requests that its descendants left unread when they exited. Only the latest
+ * is kept.
+ */
 static void inherit(struct call *call, struct process process)
 {
 	struct pending_queries *pending_queries = call->mount->pending_queries;
 	bool has_later = false;
 
+	assert(lock_is_held(&pending_queries->lock));
 	for (struct pending_query *pending = pending_queries->list, *next; pending;
 	     pending = next) {
 		next = pending->next;
@@ -380,7 +398,10 @@ static struct candidates find_candidates(struct call *call, struct process proce
 	return found;
 }
 
-/* The refused read may have been the only one for some request, which must not answer a later. */
+/*
+ * Fails the read with EBUSY. One of the process's requests has now lost its reader, and must not
+ * answer a later read, so all are marked as disputed.
+ */
 static int refuse(struct call *call, struct process process)
 {
 	for (struct pending_query *pending = call->mount->pending_queries->list; pending;
@@ -393,7 +414,10 @@ static int refuse(struct call *call, struct process process)
 		"which is meant; " USE_ONE_DESCRIPTOR);
 }
 
-/* A caller that is not known may descend from any process that is. */
+/*
+ * An unknown reader may descend from any known writer, so it is refused while any request is
+ * unread.
+ */
 static int check_none_unread(struct call *call)
 {
 	for (struct pending_query *pending = call->mount->pending_queries->list; pending;
@@ -405,7 +429,10 @@ static int check_none_unread(struct call *call)
 	return 0;
 }
 
-/* For a descendant, `thread` is the main thread, though any may have started it. */
+/*
+ * Finds the request of `process` that `thread` means. If the reader is a descendant, it is not
+ * known which thread started it, and `thread` is the main one.
+ */
 static int take_from_process(struct call *call, struct process process, struct process thread,
 			     bool is_descendant, struct pending_query **out)
 {
@@ -426,7 +453,10 @@ static int take_from_process(struct call *call, struct process process, struct p
 			own->was_read = true;
 			return refuse(call, process);
 		}
-		/* In a pool, a write that failed on this thread says nothing about this read. */
+		/*
+		 * In a thread pool, a write that failed on this thread may have been for another
+		 * task.
+		 */
 		if (!own->write_failed || !found.shares_work || own == found.latest)
 			return take(own, out);
 	}

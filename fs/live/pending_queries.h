@@ -61,7 +61,7 @@ void pending_queries_destroy(struct pending_queries *pending_queries);
 int pending_queries_begin(struct call *call, struct pending_query **out);
 /* After each write to a request. Do not hold its lock. */
 void pending_queries_note_write(struct call *call, struct pending_query *pending, bool failed);
-/* Notes the size of its batch, for when no handle is left to count it. Hold its lock. */
+/* Records its batch's memory, which is counted after its handle is closed. Hold its lock. */
 void pending_query_note_size(struct pending_query *pending);
 /* Gives a reference to the request that the caller means, or NULL if it has none. EBUSY. */
 int pending_queries_find(struct call *call, struct pending_query **out);

@@ -1,7 +1,7 @@
 /*
- * The query file. A request is checked as it is written and answered at the first read, whose
- * offset stands for the start of the answer. A handle that reads and writes keeps its own batch;
- * others meet through pending_queries.h.
+ * The query file. A request is checked as it is written, and answered at the first read. Whatever
+ * that read's offset, it gets the start of the answer. A handle that is open for both reading and
+ * writing keeps its own batch. Otherwise the reader finds the writer's in pending_queries.h.
  */
 #include "fs/inode/handle.h"
 #include "fs/live/live.h"
@@ -14,16 +14,15 @@
 
 struct query_handle {
 	struct handle handle;
-	struct batch *batch; /* for reading and writing */
-	struct pending_query
-		*pending;      /* for writing alone; for reading alone, the one being answered */
+	struct batch *batch;	       /* if it is open for both */
+	struct pending_query *pending; /* otherwise: the one being written or answered */
 	struct error failure;  /* of the request or of its search, for every read to repeat */
 	bool failed_midway;    /* `content` has the piece that failed, which was not the first */
 	size_t accepted;       /* the size of the batch's latest piece that did not fail */
 	uint64_t failed_stamp; /* the collection's, when a piece failed */
 	bool answered;
-	bool unended; /* there are writes since the last check for an unfinished request */
-	uint64_t base;
+	bool unended;  /* there are writes since the last check for an unfinished request */
+	uint64_t base; /* the file offset at which the answer starts */
 };
 
 static int open_query(struct call *call, struct handle *handle)
@@ -38,10 +37,13 @@ static int add_piece(struct call *call, struct handle *handle, struct batch *bat
 {
 	int rc = handle_charge(call, handle, batch_memory(batch) + data.size);
 
-	if (rc < 0 || (rc = batch_write(batch, data, &call->err)) < 0)
+	if (rc == 0)
+		rc = batch_write(batch, data, &call->err);
+	if (rc < 0)
 		return rc;
 	/* A filter can be far larger parsed than written. */
-	if ((rc = handle_charge(call, handle, batch_memory(batch))) < 0)
+	rc = handle_charge(call, handle, batch_memory(batch));
+	if (rc < 0)
 		batch_abandon(batch, &call->err);
 	return rc;
 }
@@ -66,8 +68,9 @@ static int add_to_pending(struct call *call, struct query_handle *query, struct 
 }
 
 /*
- * After a failure the rest of a stream must not pass for a batch. So the next batch starts only
- * after a read, or when the piece that failed was the first and comes again.
+ * For a write-only handle. After a failure, the rest of the stream must not be taken for a new
+ * batch. So a new one starts only after a read, or when the very first write failed and is
+ * repeated.
  */
 static int write_pending(struct call *call, struct query_handle *query, struct span data)
 {
@@ -97,10 +100,11 @@ static void drop_batch(struct query_handle *query)
 }
 
 /*
- * The kernel cuts up a long write, and reports the failure of a later piece as a short count. The
- * caller then sends that piece again, and must not be taken to be starting a new batch. One who
- * heard of the failure, mended its cause and asks again sends the same bytes too: but then the
- * collection has changed, and the piece before was seldom long enough to have been cut.
+ * Whether this write repeats the piece that has just failed. The kernel cuts a long write into
+ * pieces. If a later piece fails, the caller gets a short count and no error, and sends that piece
+ * again, which must fail again and not start a new batch. A caller who did get the error, mended
+ * its cause and asks again also sends the same bytes. That case is recognised because the
+ * collection has changed, and the previous piece was too short to have been cut.
  */
 static bool is_retry(const struct call *call, const struct query_handle *query, struct span data)
 {
@@ -121,7 +125,7 @@ static int write_query(struct call *call, struct handle *handle, uint64_t offset
 	if (query->pending)
 		return write_pending(call, query, data);
 	if (is_retry(call, query, data)) {
-		query->failed_midway = false; /* now it has been told */
+		query->failed_midway = false; /* the caller now gets the error */
 		return call_repeat(call, &query->failure);
 	}
 	bool is_first = !query->batch;
@@ -199,7 +203,7 @@ static int read_query(struct call *call, struct handle *handle, uint64_t offset,
 	struct query_handle *query = (struct query_handle *)handle;
 
 	if (query->failure.code) {
-		query->failed_midway = false; /* now it has been told */
+		query->failed_midway = false; /* the caller now gets the error */
 		return call_repeat(call, &query->failure);
 	}
 	if (!query->answered) {

@@ -64,7 +64,9 @@ static int render_stats(struct call *call, struct buffer *out)
 
 static int open_stats(struct call *call, struct handle *handle)
 {
-	/* Before the counts, so that an entry in between is not missed. */
+	/*
+	 * Read the position before the counts, so that a change in between still wakes the poller.
+	 */
 	if (call->subtree->collection)
 		((struct stats_handle *)handle)->position = log_position(call->subtree->collection);
 	return generated_open(call, handle);

@@ -124,7 +124,10 @@ static int read_export(struct call *call, struct handle *handle, uint64_t offset
 	struct export *export = ((struct export_handle *)handle)->export;
 	int rc = export_read(export, offset, size, out, &call->err);
 
-	if (rc == 0 && (rc = handle_charge(call, handle, export_memory(export))) < 0)
+	if (rc < 0)
+		return rc;
+	rc = handle_charge(call, handle, export_memory(export));
+	if (rc < 0)
 		export_rewind(export);
 	return rc;
 }

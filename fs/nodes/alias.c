@@ -56,8 +56,7 @@ int alias_lookup(struct call *call, const char *name, struct node_info *entry)
 
 	struct node_info stored = {0};
 	rc = is_alias(call, name);
-	/* A provisional file has a number of its own, and is no alias though the store does not
-	 * know it. */
+	/* A provisional file of this name is not an alias, and has another inode number. */
 	if (rc <= 0 || node_address_stat(call, name, &stored) < 0 ||
 	    stored.attrs.ino != entry->attrs.ino)
 		return rc < 0 ? rc : 0;
@@ -81,7 +80,7 @@ int alias_unlink(struct call *call, const char *name)
 	int rc = is_alias(call, name);
 	if (rc == 0) {
 		rc = user_file_unlink(call, name);
-		/* The file may have had the name of an alias, which would now be in the way. */
+		/* Removing the file may have uncovered an alias of the same name. Hide that too. */
 		if (rc == 0 && unlinks_first && node_address_stat(call, name, &stored) == 0)
 			note_use(call, stored.attrs.ino, ALIAS_CLEARED);
 		return rc;
@@ -93,13 +92,16 @@ int alias_unlink(struct call *call, const char *name)
 	if (rc < 0)
 		return rc;
 
-	/* If the numbers differ, it is a provisional file that goes. */
+	/* If the inode numbers differ, the name is that of a provisional file. */
 	bool names_document = found.attrs.ino == stored.attrs.ino;
 	if (names_document && !is_known)
 		return error_set(
 			&call->err, EPERM,
 			"this is a hit's name for a document, and an unknown caller may only be making room; use the document's own path");
-	/* Such a program removes a file in earnest only after it has read it. */
+	/*
+	 * Such a program is only making room, unless it has read the file, as mv has after copying
+	 * it.
+	 */
 	if (names_document && (!unlinks_first || caller_did(call, stored.attrs.ino, ALIAS_READ)))
 		return user_file_unlink(call, name);
 	if (unlinks_first)

@@ -1,4 +1,4 @@
-/* A collection's directory: scratch files, and its own entries, which only seem to go. */
+/* A collection's directory: scratch files, and its own entries (see hidden_entries.h). */
 #include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
 #include "fs/inode/kernel_cache.h"
@@ -71,7 +71,7 @@ static int list_entries(struct call *call, struct readdir_reply *reply)
 		      : node_address_list(call, reply->listing, reply->after, visit_entry, &lister);
 }
 
-/* The node goes too: the kernel marks its inode dead, so the entry must come back as a new one. */
+/* The node is removed too. The kernel marks its inode as dead, so the entry needs a new one. */
 static int hide(struct call *call, const char *name)
 {
 	int rc = hidden_hide(call, name);
@@ -81,7 +81,7 @@ static int hide(struct call *call, const char *name)
 	return rc;
 }
 
-/* The entry was there all along, but takes the new mode and owner. */
+/* Makes an entry that was hidden from the caller: it is revealed, with the new mode and owner. */
 static int remake(struct call *call, const char *name, struct node_info *entry)
 {
 	if (!hidden_from_caller(call, name))

@@ -103,7 +103,10 @@ const struct node_ops documents_ops = {DOCUMENT_FOLDER, .cache = CACHE_NAME, .lo
 				       .unlink = alias_unlink};
 const struct node_ops folder_ops = {DOCUMENT_FOLDER, .lookup = user_file_lookup,
 				    .unlink = user_file_unlink};
-/* In records/ or beside it, whose scratch files are of one kind. */
+/*
+ * A folder of scratch files in records/ or in the collection. `area` serves only to choose the kind
+ * of its files, which is the same for both.
+ */
 const struct node_ops scratch_folder_ops = {
 	FOLDER,
 	.kind = KIND_FOLDER,

@@ -8,17 +8,17 @@
 #include <utlist.h>
 
 #define UNKNOWN_CALLER_MILLISECONDS 2000
-/* A copy fills each collection soon after making it, so only a process's latest count as new. */
+/* How many new collections are remembered for a process. A copy fills each soon after making it. */
 #define NEW_COLLECTIONS_MAX 16
 
+/* What is hidden from one process in one collection. */
 struct hidden_set {
 	uint64_t collection;
-	struct process process; /* id 0 for all the callers of `uid` that /proc does not show */
+	struct process process; /* id 0 for `uid`'s callers that /proc does not show */
 	uid_t uid;
-	uint64_t expires; /* for those, in monotonic milliseconds */
+	uint64_t expires; /* if process.id is 0; in monotonic milliseconds */
 	own_entry_set entries;
-	own_entry_set
-		unmade; /* of a collection that the process made: those that it may yet make */
+	own_entry_set unmade; /* of a new collection: those that its maker may still create */
 	struct hidden_set *prev, *next;
 };
 
@@ -108,7 +108,7 @@ static bool is_callers(const struct hidden_set *set, const struct call *call,
 	return process_equal(set->process, process) && (process.id || set->uid == call->caller.uid);
 }
 
-/* The caller's hidden set of the call's collection, or NULL. Hold the lock. */
+/* Fills `hiding`, and returns the caller's hidden set for the call's collection, or NULL. */
 static struct hidden_set *find_callers_set(struct call *call, struct hiding *hiding)
 {
 	struct hidden_entries *hidden = call->mount->hidden;
@@ -116,6 +116,7 @@ static struct hidden_set *find_callers_set(struct call *call, struct hiding *hid
 	struct process caller = {0};
 	bool identified = false;
 
+	assert(lock_is_held(&hidden->lock));
 	*hiding = (struct hiding){0};
 	if (call->subtree->id.snapshot)
 		return NULL;
@@ -170,7 +171,10 @@ struct hiding hidden_in_listing(struct call *call)
 	struct hiding hiding;
 	struct hidden_set *set = find_callers_set(call, &hiding);
 
-	/* It may be a backup, which must find all that it lists. */
+	/*
+	 * An unknown caller who lists the collection may be a backup, so hide nothing from it any
+	 * longer.
+	 */
 	if (set && !set->process.id) {
 		hidden_set_destroy(call->mount->hidden, set);
 		hiding.from_caller = 0;
@@ -185,11 +189,12 @@ bool hidden_from_caller(struct call *call, const char *name)
 	return entry && (hidden_in_lookup(call, name).from_caller & entry);
 }
 
-/* Drops the hidden sets that are over, before `process` gets another. Hold the lock. */
+/* Before `process` gets another set: drops those that have expired, and its own oldest. */
 static void drop_unused(struct hidden_entries *hidden, struct process process)
 {
 	size_t new_collections = 0;
 
+	assert(lock_is_held(&hidden->lock));
 	for (struct hidden_set *set = hidden->sets, *next; set; set = next) {
 		bool is_own = process.id && process_equal(set->process, process);
 
@@ -246,7 +251,10 @@ void hidden_reveal(struct call *call, const char *name)
 		hidden_set_destroy(call->mount->hidden, set);
 }
 
-/* The maker may be rsync, which must find the default settings older than any that it copies. */
+/*
+ * A maker that /proc does not show may be rsync, which must find the default settings older than
+ * any that it copies.
+ */
 static void backdate_settings(struct call *call, uint64_t collection)
 {
 	struct attrs attrs = {.mtime.tv_sec = 1};

@@ -11,7 +11,7 @@
 
 #include <unistd.h>
 
-/* A snapshot's own node has the snapshot's number. */
+/* The directory's inode number in its store. A snapshot's node is the root of that snapshot. */
 static uint64_t ino_of(const struct node *node)
 {
 	return node->ops == &snapshot_ops ? STORE_ROOT : node->ino;

@@ -107,8 +107,10 @@ struct move {
 	struct held_child source, replaced;
 };
 
-/* Whatever the store has under the new name stays there until the provisional file is committed
- * over it. */
+/*
+ * Whatever the store has under the new name stays there until the provisional file is committed
+ * over it.
+ */
 static int move_provisional(struct move *move)
 {
 	const struct node_ops *ops;
@@ -213,7 +215,7 @@ static int move_any(struct move *move)
 		return rc;
 	if (!move->source.node || !move->source.file)
 		return call_stale(call);
-	/* The kernel does not see that two inodes of one file are the same. */
+	/* Both names are one file. The kernel cannot tell, if it knows them as two inodes. */
 	if (move->source.node == move->replaced.node)
 		return 0;
 
@@ -231,7 +233,7 @@ int user_file_rename(struct call *call, const char *name, struct call *target, c
 	struct move move = {call, target, name, new_name, replace, {0}, {0}};
 	bool remade = target->node->ops == &collection_ops && hidden_from_caller(target, new_name);
 
-	/* To this caller the name is free, though the store has it. */
+	/* An entry that is hidden from the caller may be replaced, even with RENAME_NOREPLACE. */
 	move.replace |= remade;
 	int rc = move_any(&move);
 	held_finish(&move.source);
@@ -277,7 +279,7 @@ const struct node_ops record_ops = {USER_FILE, .kind = KIND_RECORD, .cache = CAC
 const struct node_ops settings_ops = {USER_FILE, .kind = KIND_SETTINGS, .cache = CACHE_ALL};
 const struct node_ops scratch_ops = {USER_FILE, .kind = KIND_SCRATCH, .cache = CACHE_ALL};
 
-/* A change to one record can rename others here, so nothing in documents/ is cached. */
+/* A change to one record can change the names of other documents, so none of them is cached. */
 const struct node_ops document_ops = {USER_FILE, .kind = KIND_DOCUMENT,
 				      .ino_range = INO_RANGE_DOCUMENTS, .has_metadata = true};
 const struct node_ops document_scratch_ops = {

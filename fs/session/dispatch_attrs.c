@@ -19,13 +19,15 @@ static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 	int rc = entry.ops->stat(call, &entry);
 
 	if (rc < 0) {
-		/* The name may stand for something else by now, or for nothing. */
+		/*
+		 * The file was removed or replaced. ESTALE makes the kernel look its name up again.
+		 */
 		if (rc == -ENOENT && entry.ops->is_user_file)
 			inode_expect_retry(call);
 		call_reply(call, NULL, rc == -ENOENT && !S_ISDIR(entry.ops->type) ? -ESTALE : rc);
 		return;
 	}
-	/* lseek to the end asks through its handle, and means the version that this one has. */
+	/* lseek(SEEK_END) gives a handle, and needs the size of that handle's version. */
 	if (fi && entry.ops->render) {
 		entry.attrs.size = handle_of(fi)->content.size;
 		entry.uncached = CACHE_ALL;
@@ -48,7 +50,7 @@ static int truncate_handle(struct call *call, struct handle *handle, uint64_t si
 {
 	LOCKED(&handle->lock);
 
-	/* What is written as a stream has nothing to cut. */
+	/* A stream, such as `import`, ignores truncation. */
 	return handle->ops->truncate ? handle->ops->truncate(call, handle, size) : 0;
 }
 
@@ -70,7 +72,7 @@ static int truncate_node(struct call *call, uint64_t size)
 	return rc;
 }
 
-/* Opening the file takes up the pieces that the caller left. */
+/* The open resumes the caller's suspended write, and the sync commits it. */
 static int commit_partial_write(struct call *call)
 {
 	struct handle *handle;
@@ -109,7 +111,10 @@ static int change_attrs(struct call *call, const struct stat *st, int to_set)
 	return rc < 0 || !which ? rc : ops->set_attrs(call, which, &attrs);
 }
 
-/* The kernel clears them too, but for set-group-ID on a file that its group cannot execute. */
+/*
+ * Clears set-ID bits for a truncation or a chown. The kernel asks for that too, except for set-
+ * group-ID on a file that its group cannot execute.
+ */
 static int clear_set_id(struct call *call, struct stat *st, int to_set)
 {
 	if (!(to_set & (FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) ||

@@ -40,8 +40,8 @@ static void on_read(fuse_req_t req, fuse_ino_t id, size_t size, off_t offset,
 	int rc = 0;
 
 	/*
-	 * A read with no owner is for the page cache, which sendfile goes through. It would cut the
-	 * stream at whatever size the kernel has. Callers fall back on read(2).
+	 * A read with no lock owner fills the page cache, for sendfile and the like. That would cut
+	 * a stream at the size that the kernel has, so refuse it. Callers fall back on read(2).
 	 */
 	if (handle->ops->is_stream && !fi->lock_owner) {
 		fuse_reply_err(req, EINVAL);
@@ -82,7 +82,7 @@ static void on_write(fuse_req_t req, fuse_ino_t id, const char *data, size_t siz
 		fuse_reply_write(req, size);
 }
 
-/* It only makes a file longer, which tells how much is to come. No space is set aside. */
+/* fallocate only makes a file longer. No space is set aside. */
 static void on_fallocate(fuse_req_t req, fuse_ino_t id, int mode, off_t offset, off_t length,
 			 struct fuse_file_info *fi)
 {
@@ -115,8 +115,9 @@ static void on_flush(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)
 }
 
 /*
- * No file has holes. bsdtar would take the end of a file that has shrunk since its stat for the
- * start of one, so a reader who may have an old size is told that holes cannot be looked for.
+ * SEEK_DATA and SEEK_HOLE. No file has holes. If a file has shrunk since bsdtar's stat, bsdtar
+ * would take the missing end for a hole. So a reader who may have an old size gets EINVAL, which
+ * means that holes are not supported.
  */
 static void on_lseek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence,
 		     struct fuse_file_info *fi)
@@ -125,7 +126,7 @@ static void on_lseek(fuse_req_t req, fuse_ino_t id, off_t offset, int whence,
 	struct handle *handle = handle_of(fi);
 	LOCKED(&handle->lock);
 	struct node_info entry = {.ops = call.node->ops, .attrs.size = handle->content.size};
-	/* What is made as it is read has only a part in `content`. */
+	/* A file that is generated as it is read, such as `export`, has its size only in stat. */
 	int rc = handle->ops->read ? entry.ops->stat(&call, &entry) : 0;
 	off_t size = (off_t)entry.attrs.size;
 

@@ -15,7 +15,7 @@ static int check_name(struct call *call, const char *name)
 	return 0;
 }
 
-/* Hands the reference over to the kernel. */
+/* Passes the caller's reference to the node to the kernel, which returns it with a FORGET. */
 static void reply_entry(struct call *call, struct node *node, const struct node_info *entry)
 {
 	struct fuse_entry_param param;
@@ -58,7 +58,7 @@ static void on_forget(fuse_req_t req, fuse_ino_t id, uint64_t count)
 	fuse_reply_none(req);
 }
 
-/* Fails unless the directory can be changed, and has the operation. */
+/* Fails if the directory is read-only, or if its kind does not support the change. */
 static int check_change(struct call *call, bool supported, const char *change)
 {
 	return supported ? call_check_writable(call) : call_refuse(call, change);
@@ -246,7 +246,7 @@ static void on_rename(fuse_req_t req, fuse_ino_t id, const char *name, fuse_ino_
 		rc = ops->rename(&call, name, &target, new_name, !(flags & RENAME_NOREPLACE));
 		target.err = call.err;
 	}
-	/* Under the new name, since the old one is often a tool's temporary file. */
+	/* Log a failure under the new name, since the old one is often a temporary file. */
 	call_reply(&target, new_name, rc);
 }
 

@@ -9,8 +9,8 @@
 #define PREFIX "user."
 
 /*
- * NULL for what is not supported. Answering that, rather than "no such attribute", is what stops
- * ls -l from asking about the ACL of every file.
+ * The metadata key for an attribute, or NULL if it is not supported. That gets EOPNOTSUPP rather
+ * than ENODATA, so that ls -l stops asking for the ACL of every file.
  */
 static const char *key_of(const struct call *call, const char *name)
 {
@@ -66,7 +66,10 @@ static int list_names(struct call *call, struct buffer *names)
 		return rc;
 	for (size_t at = 0, size; at < keys.size; at += size + 1) {
 		size = strlen(keys.data + at);
-		/* The kernel would refuse to fetch any other, and fail a copy of the file. */
+		/*
+		 * Leave out a name that is empty or too long. The kernel would refuse to fetch it,
+		 * which would fail a copy of the file.
+		 */
 		if (size && strlen(PREFIX) + size <= XATTR_NAME_MAX) {
 			buffer_add_text(names, PREFIX);
 			buffer_add(names, keys.data + at, size + 1);

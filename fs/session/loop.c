@@ -1,10 +1,13 @@
 /*
- * One thread at a time listens, and it serves the request that it gets. Waking a thread costs more
- * than most requests do, so while they all come from one caller, who is waiting anyway, nobody
- * takes the listener's place: it answers, and looks out for the next without sleeping.
+ * The threads that read and serve the kernel's requests.
  *
- * That must not hold up a second caller. So a standby thread takes over if one request lasts a
- * millisecond, and once a second caller shows, each listener hands over before it serves.
+ * One thread at a time is the listener. It reads a request, and serves it itself. Waking a thread
+ * costs more than most requests do, so while all requests come from one caller, no other thread is
+ * woken: the listener replies, and then polls for the next request for a moment before it sleeps.
+ *
+ * A second caller must not have to wait for that. So a standby thread becomes the listener if one
+ * request lasts a millisecond. And once requests come from several callers, each listener wakes a
+ * spare thread to listen before it serves its own request.
  */
 #include "fs/session/loop.h"
 
@@ -46,11 +49,11 @@ struct loop {
 
 static void *serve(void *argument);
 
-/* With the lock, as are all that follow, up to receive. */
 static bool start_thread(struct loop *loop)
 {
 	pthread_t thread;
 
+	assert(lock_is_held(&loop->lock));
 	if (loop->threads == THREADS_MAX || pthread_create(&thread, NULL, serve, loop) != 0)
 		return false;
 	pthread_detach(thread);
@@ -60,6 +63,7 @@ static bool start_thread(struct loop *loop)
 
 static void wake_or_start_thread(struct loop *loop)
 {
+	assert(lock_is_held(&loop->lock));
 	if (loop->spares)
 		pthread_cond_signal(&loop->spare_wanted);
 	else if (!start_thread(loop))
@@ -68,6 +72,7 @@ static void wake_or_start_thread(struct loop *loop)
 
 static void stop(struct loop *loop, int failure)
 {
+	assert(lock_is_held(&loop->lock));
 	loop->stopping = true;
 	loop->failure = loop->failure ? loop->failure : failure;
 	eventfd_write(loop->stop_fd, 1);
@@ -75,9 +80,13 @@ static void stop(struct loop *loop, int failure)
 	pthread_cond_broadcast(&loop->standby_wanted);
 }
 
-/* Returns when a listener is needed. It sleeps outright while no requests come. */
+/*
+ * Waits as the standby thread, and returns when a listener is needed. It checks each millisecond
+ * while requests are coming, and otherwise sleeps until it is signalled.
+ */
 static void stand_by(struct loop *loop)
 {
+	assert(lock_is_held(&loop->lock));
 	loop->has_standby = true;
 	while (!loop->stopping && !loop->wants_listener) {
 		int64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + STANDBY_NANOSECONDS;
@@ -96,11 +105,15 @@ static void stand_by(struct loop *loop)
 	loop->has_standby = false;
 }
 
-/* Returns false if the thread is to end. One that has just served takes any vacancy. */
+/*
+ * Waits until this thread is the listener, or returns false if it is to exit. A thread that has
+ * just served a request listens again at once if no other has taken over.
+ */
 static bool become_listener(struct loop *loop, bool has_served)
 {
 	bool vacant = has_served && !loop->has_listener;
 
+	assert(lock_is_held(&loop->lock));
 	while (!loop->stopping && !vacant && !loop->wants_listener) {
 		if (!loop->has_standby) {
 			stand_by(loop);
@@ -118,11 +131,15 @@ static bool become_listener(struct loop *loop, bool has_served)
 	return !loop->stopping;
 }
 
-/* What the kernel sends by itself, such as a release, has no caller. */
+/*
+ * Decides whether another thread should listen while this one serves `request`. What the kernel
+ * sends by itself, such as a release, has pid 0 and does not count as another caller.
+ */
 static void stop_listening(struct loop *loop, const struct fuse_buf *request)
 {
 	uint32_t caller = ((const struct fuse_in_header *)request->mem)->pid;
 
+	assert(lock_is_held(&loop->lock));
 	loop->taken++;
 	loop->has_listener = false;
 	if (caller && caller != loop->caller) {
@@ -148,7 +165,7 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 	while (!fds[1].revents) {
 		int rc = fuse_session_receive_buf(loop->session, request);
 
-		/* What the kernel says when an unmount comes just as a request is being read. */
+		/* The read fails so if an unmount comes at the same moment. */
 		if (rc == -ECONNABORTED)
 			return 0;
 		if (rc != -EAGAIN && rc != -EINTR)
@@ -164,7 +181,7 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 
 /*
  * Runs before the next request is read, and so in the kernel's order. A lock request that follows a
- * close must know of the release, even if another thread is slower to serve that.
+ * close must find the handle marked, even if another thread has yet to serve the release.
  */
 static void note_arrival(const struct fuse_buf *request)
 {
@@ -190,14 +207,20 @@ static void *serve(void *argument)
 
 	lock_acquire(&loop->lock);
 	for (bool has_served = false; become_listener(loop, has_served); has_served = true) {
-		/* One that steps in for a slow request would only take a processor from it. */
+		/*
+		 * A thread that has taken over from a slow request does not poll, as that would
+		 * take a processor from the request.
+		 */
 		bool spin = has_served && loop->may_spin &&
 			    loop->same_caller_count == SINGLE_CALLER_REQUESTS;
 
 		lock_release(&loop->lock);
 		int rc = receive(loop, spin, &request);
 		lock_acquire(&loop->lock);
-		/* A new thread that cannot have its buffer leaves the post to one that has. */
+		/*
+		 * If a new thread cannot allocate its request buffer, it exits, and an existing one
+		 * listens.
+		 */
 		if (rc == -ENOMEM && loop->threads > 1) {
 			loop->has_listener = false;
 			loop->wants_listener = true;
@@ -222,7 +245,10 @@ static void *serve(void *argument)
 	return NULL;
 }
 
-/* Not through libfuse's handlers, after which it drops a request that it has already read. */
+/*
+ * libfuse's signal handlers are not used: after one has run, libfuse drops any request that it has
+ * just read, and its caller gets no reply.
+ */
 static void wait_for_stop(int stop_fd, int signal_fd)
 {
 	struct pollfd fds[] = {{stop_fd, POLLIN, 0}, {signal_fd, POLLIN, 0}};

@@ -65,7 +65,6 @@ void posix_locks_destroy(struct posix_locks *locks)
 	free(locks);
 }
 
-/* With the mutex, as are all that follow, up to `answer`. */
 static bool overlap(const struct posix_lock *a, const struct posix_lock *b)
 {
 	return a->handle->node == b->handle->node && a->is_flock == b->is_flock &&
@@ -78,6 +77,7 @@ static const struct posix_lock *find_conflict(const struct posix_locks *locks,
 {
 	const struct posix_lock *found = NULL;
 
+	assert(lock_is_held(&locks->mutex));
 	for (const struct posix_lock *lock = locks->held; lock; lock = lock->next) {
 		if (lock->owner == wanted->owner || !overlap(lock, wanted) ||
 		    (lock->type != F_WRLCK && wanted->type != F_WRLCK))
@@ -109,6 +109,7 @@ static int add_held(struct posix_locks *locks, const struct posix_lock *model)
 {
 	struct posix_lock *lock = locks->held_count < HELD_LOCKS_MAX ? malloc(sizeof(*lock)) : NULL;
 
+	assert(lock_is_held(&locks->mutex));
 	if (!lock)
 		return ENOLCK;
 	*lock = *model;
@@ -119,15 +120,17 @@ static int add_held(struct posix_locks *locks, const struct posix_lock *model)
 
 static void remove_held(struct posix_locks *locks, struct posix_lock *lock)
 {
+	assert(lock_is_held(&locks->mutex));
 	DL_DELETE(locks->held, lock);
 	locks->held_count--;
 	free(lock);
 }
 
-/* Takes a range out of its owner's locks, but for `kept`. Returns 0 or an errno. */
+/* Removes a range from all its owner's locks except `kept`. Returns 0 or an errno. */
 static int clear_range(struct posix_locks *locks, const struct posix_lock *range,
 		       const struct posix_lock *kept)
 {
+	assert(lock_is_held(&locks->mutex));
 	for (struct posix_lock *lock = locks->held, *next; lock; lock = next) {
 		next = lock->next;
 		if (lock == kept || lock->owner != range->owner || !overlap(lock, range))
@@ -172,8 +175,9 @@ static int acquire(struct posix_locks *locks, const struct posix_lock *wanted)
 }
 
 /*
- * Grants or refuses a request, or returns false if it must wait. close does not wait for the
- * release of its handle, so even a request that may not block waits for one that has arrived.
+ * Grants or refuses a request, or returns false if it must wait. close(2) returns before its
+ * release is served, so a lock of a closing handle is as good as gone: even a request that may not
+ * block waits for it.
  */
 static bool decide(struct posix_locks *locks, struct posix_lock *wanted)
 {
@@ -185,7 +189,7 @@ static bool decide(struct posix_locks *locks, struct posix_lock *wanted)
 	return true;
 }
 
-/* Not with the mutex. Answers a request that has been decided, and frees it. */
+/* Replies to a request that has been decided, and frees it. Do not hold the mutex. */
 static void answer(struct posix_locks *locks, struct posix_lock *request)
 {
 	struct handle *handle = request->handle;
@@ -304,7 +308,10 @@ static bool decide_or_queue(struct posix_locks *locks, struct posix_lock *reques
 
 	if (decide(locks, request))
 		return true;
-	/* As in the kernel, so that two who change from a shared lock do not wait for ever. */
+	/*
+	 * A waiting flock first gives up the lock that it has, as in the kernel. Otherwise two that
+	 * both upgrade a shared lock would wait for ever.
+	 */
 	if (request->is_flock)
 		clear_range(locks, request, NULL);
 	else if (request->may_block && would_deadlock(locks, request))
@@ -326,7 +333,7 @@ static void set_lock(const struct posix_lock *wanted)
 	if (wanted->type == F_UNLCK || gives_up_write_lock(locks, wanted))
 		error = commit_before_unlock(wanted);
 	if (wanted->type == F_UNLCK) {
-		/* Even if the commit failed: few programs would try the unlock again. */
+		/* Unlock even if the commit failed, since few programs would try again. */
 		lock_acquire(&locks->mutex);
 		int unlock_error = clear_range(locks, wanted, NULL);
 		lock_release(&locks->mutex);
@@ -340,7 +347,10 @@ static void set_lock(const struct posix_lock *wanted)
 		return;
 	}
 	*request = *wanted;
-	/* Before it is queued: libfuse may call this at once, where a reply is not safe. */
+	/*
+	 * Register this before queueing. If the request is already interrupted, libfuse calls the
+	 * function at once, and it must then find nothing to reply to.
+	 */
 	fuse_req_interrupt_func(request->req, on_interrupt, locks);
 	if (decide_or_queue(locks, request))
 		answer(locks, request);

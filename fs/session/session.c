@@ -26,7 +26,10 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 		connection->capable & (FUSE_CAP_CACHE_SYMLINKS | FUSE_CAP_PARALLEL_DIROPS);
 	/* The loop looks at each request's header, so it must arrive in memory. */
 	connection->want &= ~FUSE_CAP_SPLICE_READ;
-	/* tar lists a directory before it looks at any file, which the adaptive mode never sees. */
+	/*
+	 * Always send attributes with a listing. The adaptive mode stops unless files are looked at
+	 * meanwhile, and tar lists the whole directory first.
+	 */
 	connection->want &= ~FUSE_CAP_READDIRPLUS_AUTO;
 	/* The pieces of one write must arrive in order. */
 	connection->want &= ~FUSE_CAP_ASYNC_DIO;
@@ -100,7 +103,7 @@ static int mount_init(struct mount *mount, struct error *err)
 	return rc < 0 ? rc : name_invalidator_create(mount->session, &mount->invalidator, err);
 }
 
-/* What is still staged is dropped: its writer never finished. */
+/* What is still staged is dropped, since its writer never closed the file. */
 static void mount_finish(struct mount *mount)
 {
 	while (mount->handles)
