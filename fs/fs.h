@@ -16,6 +16,7 @@ struct fs_options {
 	const char *source;	/* what /proc/mounts is to show as mounted */
 	const char *mount_path; /* absolute */
 	bool allow_other, no_exec;
+	bool shortcuts; /* a new collection gets the optional links too; see links.h */
 	/* The signals that end the mount. Every thread of the process must have them blocked. */
 	sigset_t stop_signals;
 	uint64_t outcome_inode; /* see control.h; 0 if there is no such file */

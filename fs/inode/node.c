@@ -190,7 +190,7 @@ static void evict_oldest_if_full(struct mount *mount, const struct node *added)
 	unlink_node(mount, oldest);
 	if (!add_child(oldest))
 		add_orphan(mount, oldest, NODE_REMOVED);
-	if (oldest->ops->type == S_IFREG && !oldest->file)
+	if (oldest->ops->type != S_IFDIR && !oldest->file)
 		name_invalidator_queue(mount->invalidator, node_id(mount, oldest->parent),
 				       oldest->name);
 }

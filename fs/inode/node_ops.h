@@ -21,8 +21,7 @@ enum ino_range {
 	/* These are numbered within their collection. */
 	INO_RANGE_LIVE,
 	INO_RANGE_LOG,
-	INO_RANGE_SEARCH,
-	INO_RANGE_SIMILAR,
+	INO_RANGE_BELOW_LIVE, /* by the hash of the path; see live_attrs_below */
 };
 
 /* What the kernel may cache of a kind of node; see kernel_cache.h. */
@@ -77,7 +76,7 @@ struct node_ops {
 		      const char *new_name, bool replace);
 
 	const struct handle_ops *handle;
-	/* For generated_handle: appends the whole content. */
+	/* Appends the whole content, for generated_handle, or the target of a symbolic link. */
 	int (*render)(struct call *call, struct buffer *out);
 	/* For an entry of .live/: what the collection's README says of it. Optional. */
 	const char *readme_lines;

@@ -7,7 +7,7 @@
 struct answer {
 	uint64_t stamp; /* no two collections ever have the same */
 	double expires; /* as time_elapsed gives it */
-	const struct node_ops *ops;
+	uint64_t ino;
 	struct buffer name, text;
 };
 
@@ -52,7 +52,7 @@ bool answer_cache_find(struct call *call, struct buffer *out)
 		const struct answer *answer = &answers->slots[i];
 
 		if (answer->stamp == call->stamp && time_elapsed() < answer->expires &&
-		    answer->ops == call->node->ops &&
+		    answer->ino == call->node->ino &&
 		    strcmp(answer->name.data, call->node->name) == 0) {
 			buffer_add_span(out, buffer_span(&answer->text));
 			return true;
@@ -74,5 +74,5 @@ void answer_cache_add(struct call *call, struct span text)
 		return;
 	answer->stamp = call->stamp;
 	answer->expires = time_elapsed() + call->mount->cache_seconds;
-	answer->ops = call->node->ops;
+	answer->ino = call->node->ino;
 }

@@ -1,6 +1,6 @@
 /*
- * The latest answers of search/ and similar/. Reading one takes a stat or two and an open, and
- * each needs the whole answer, so this lets them share one search.
+ * The latest answers of files such as search/WORDS. Reading one takes a stat or two and an open,
+ * and each needs the whole answer, so this lets them share one search.
  */
 #pragma once
 

@@ -5,13 +5,15 @@
 #include "fs/file/permissions.h"
 #include "fs/inode/readdir_reply.h"
 
+#include <xxhash.h>
+
 #define EACH_CLASS 0111 /* one bit for each of the owner, the group and the others */
 
 /*
  * The entries of a collection. To add one, define its node_ops in a file of this folder and add a
  * row. A row's position is its inode number, so new rows go at the end.
  *
- *   ENTRY(name, its node_ops, who may use it, where it appears besides the collection's .live/)
+ *   ENTRY(name, its node_ops, who may use it, where it appears)
  */
 /* clang-format off */
 #define LIVE_ENTRIES(ENTRY) \
@@ -29,11 +31,14 @@
 	/* the end of the table */
 /* clang-format on */
 
+/* Where an entry appears. */
 enum {
-	LIVE_ONLY = 0,
-	WITH_LINK = 1, /* each new collection gets a link NAME -> .live/NAME, and the name is
-			  reserved */
-	IN_ROOT = 2,   /* it is in the root's .live/ too, where a call has no collection */
+	IN_ROOT = 1,	   /* in the root's .live/, where a call has no collection */
+	IN_COLLECTION = 2, /* in each collection's .live/ */
+	/* There, and as a link beside config.json, whose name is reserved. */
+	WITH_LINK = IN_COLLECTION | 4,
+	/* The same, but the link may be missing. Older stores may have a file of any new name. */
+	WITH_OPTIONAL_LINK = IN_COLLECTION | 8,
 };
 
 #define DECLARE_OPS(name, ops, access, where) extern const struct node_ops ops;
@@ -45,18 +50,38 @@ static const struct live_entry {
 	const struct node_ops *ops;
 	enum live_access access;
 	unsigned where;
-} rows[] = {{".", &live_ops, LIVE_SEARCH, LIVE_ONLY}, LIVE_ENTRIES(MAKE_ROW)};
+} rows[] = {{".", &live_ops, LIVE_SEARCH, IN_ROOT | IN_COLLECTION}, LIVE_ENTRIES(MAKE_ROW)};
 
 static_assert(COUNT_OF(rows) <= LIVE_LINKS_MAX, "widen own_entry_set, and raise LIVE_LINKS_MAX");
 
-struct live_links live_list_links(void)
+static bool appears(const struct live_entry *row, unsigned where)
+{
+	return (row->where & where) == where;
+}
+
+static void add_links(struct live_links *links, unsigned where)
+{
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		if (appears(&rows[i], where))
+			links->names[links->count++] = rows[i].name;
+}
+
+struct live_links live_list_links(bool with_optional)
 {
 	struct live_links links = {0};
 
-	for (size_t i = 0; i < COUNT_OF(rows); i++)
-		if (rows[i].where & WITH_LINK)
-			links.names[links.count++] = rows[i].name;
+	add_links(&links, WITH_LINK);
+	if (with_optional)
+		add_links(&links, WITH_OPTIONAL_LINK);
 	return links;
+}
+
+bool live_link_is_optional(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		if (strcmp(rows[i].name, name) == 0)
+			return appears(&rows[i], WITH_OPTIONAL_LINK);
+	return false;
 }
 
 void live_add_readme_lines(struct buffer *out)
@@ -107,6 +132,16 @@ int live_attrs(struct call *call, enum live_access access, struct attrs *attrs)
 	return 0;
 }
 
+int live_attrs_below(struct call *call, const char *name, enum live_access access,
+		     struct attrs *attrs)
+{
+	uint64_t ino = call->node->ino;
+	int rc = live_attrs(call, access, attrs);
+
+	attrs->ino = name ? XXH3_64bits_withSeed(name, strlen(name), ino) : ino;
+	return rc;
+}
+
 int live_stat(struct call *call, struct node_info *entry)
 {
 	const struct live_entry *row = rows;
@@ -142,7 +177,7 @@ int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 
 static bool is_present(const struct call *call, const struct live_entry *row)
 {
-	return call->subtree->collection || (row->where & IN_ROOT);
+	return appears(row, call->subtree->collection ? IN_COLLECTION : IN_ROOT);
 }
 
 /*

@@ -2,17 +2,10 @@
 #pragma once
 
 #include "fs/inode/handle.h"
+#include "fs/links.h"
 
-/* A set of a collection's links, with config.json and records/, fits in 64 bits. */
-#define LIVE_LINKS_MAX 62
-
-struct live_links {
-	size_t count;
-	const char *names[LIVE_LINKS_MAX + 1]; /* ends with NULL */
-};
-
-/* The links that every collection has. */
-struct live_links live_list_links(void);
+/* Whether users may make and remove a link of this name, or have a scratch file there instead. */
+bool live_link_is_optional(const char *name);
 /* Appends the `readme_lines` of each entry that has any. */
 void live_add_readme_lines(struct buffer *out);
 
@@ -26,6 +19,12 @@ enum live_access {
 
 /* Fills in all but the inode number and the size. */
 int live_attrs(struct call *call, enum live_access access, struct attrs *attrs);
+/*
+ * For a node at any depth below an entry of .live/, of INO_RANGE_BELOW_LIVE: fills in all but the
+ * size. It is that child of the call's node or, with no name, the node itself.
+ */
+int live_attrs_below(struct call *call, const char *name, enum live_access access,
+		     struct attrs *attrs);
 
 /* The `stat` of .live/ and of the entries that are its own; live.c says which has what access. */
 int live_stat(struct call *call, struct node_info *entry);

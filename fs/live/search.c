@@ -7,8 +7,6 @@
 #include "fs/live/live.h"
 #include "store/special.h"
 
-#include <xxhash.h>
-
 static const struct node_ops words_ops, neighbours_ops;
 
 static int render_answer(struct call *call, struct buffer *out)
@@ -24,18 +22,10 @@ static int render_answer(struct call *call, struct buffer *out)
 	return rc;
 }
 
-static int describe(struct call *call, const char *name, struct node_info *entry)
-{
-	int rc = live_attrs(call, LIVE_READ, &entry->attrs);
-
-	entry->attrs.ino = XXH3_64bits(name, strlen(name));
-	return rc;
-}
-
 static int stat_answer(struct call *call, struct node_info *entry)
 {
 	CLEANUP(buffer_finish) struct buffer answer = {0};
-	int rc = describe(call, call->node->name, entry);
+	int rc = live_attrs_below(call, NULL, LIVE_READ, &entry->attrs);
 
 	if (rc == 0)
 		rc = render_answer(call, &answer);
@@ -44,16 +34,16 @@ static int stat_answer(struct call *call, struct node_info *entry)
 }
 
 #define ANSWER                                                                                     \
-	.type = S_IFREG, .generated = true, .stat = stat_answer, .handle = &generated_handle,      \
-	.render = render_answer
+	.type = S_IFREG, .ino_range = INO_RANGE_BELOW_LIVE, .generated = true,                     \
+	.stat = stat_answer, .handle = &generated_handle, .render = render_answer
 
-static const struct node_ops words_ops = {ANSWER, .ino_range = INO_RANGE_SEARCH};
-static const struct node_ops neighbours_ops = {ANSWER, .ino_range = INO_RANGE_SIMILAR};
+static const struct node_ops words_ops = {ANSWER};
+static const struct node_ops neighbours_ops = {ANSWER};
 
 static int find_words(struct call *call, const char *name, struct node_info *entry)
 {
 	entry->ops = &words_ops;
-	return describe(call, name, entry);
+	return live_attrs_below(call, name, LIVE_READ, &entry->attrs);
 }
 
 static int find_neighbours(struct call *call, const char *name, struct node_info *entry)
@@ -65,7 +55,8 @@ static int find_neighbours(struct call *call, const char *name, struct node_info
 	if (rc < 0)
 		return rc;
 	entry->ops = &neighbours_ops;
-	return kind == KIND_RECORD ? describe(call, name, entry) : -ENOENT;
+	return kind == KIND_RECORD ? live_attrs_below(call, name, LIVE_READ, &entry->attrs)
+				   : -ENOENT;
 }
 
 const struct node_ops search_ops = {LIVE_DIRECTORY, .lookup = find_words};

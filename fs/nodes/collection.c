@@ -3,6 +3,7 @@
 #include "fs/file/permissions.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/inode/readdir_reply.h"
+#include "fs/live/live.h"
 #include "fs/nodes/folder.h"
 #include "fs/nodes/hidden_entries.h"
 #include "fs/nodes/level.h"
@@ -97,10 +98,13 @@ static int remake(struct call *call, const char *name, struct node_info *entry)
 
 static int create_entry(struct call *call, const char *name, struct node_info *entry)
 {
-	if (strcmp(name, "config.json") != 0)
-		return user_file_create(call, name, entry);
-	entry->ops = &settings_ops;
-	return remake(call, name, entry);
+	if (strcmp(name, "config.json") == 0) {
+		entry->ops = &settings_ops;
+		return remake(call, name, entry);
+	}
+	/* The kernel asks to create a name that is taken only if it was hidden from the caller. */
+	int rc = user_file_displace_link(call, name);
+	return rc < 0 ? rc : user_file_create(call, name, entry);
 }
 
 static int make_directory(struct call *call, const char *name, struct node_info *entry)
@@ -131,7 +135,7 @@ static int make_link(struct call *call, const char *name, const char *target,
 
 static int unlink_entry(struct call *call, const char *name)
 {
-	return own_entry_set_of(name) ? hide(call, name) : user_file_unlink(call, name);
+	return own_entry_is_permanent(name) ? hide(call, name) : user_file_unlink(call, name);
 }
 
 static int remove_directory(struct call *call, const char *name)
@@ -174,10 +178,18 @@ static int set_link_attrs(struct call *call, unsigned which, const struct attrs 
 	return node_address_set_attrs(call, NULL, which, &result);
 }
 
+/* A link cannot be renamed, so its name can be read without a lock. */
+static int render_link(struct call *call, struct buffer *out)
+{
+	buffer_printf(out, LIVE_PREFIX "%s", call->node->name);
+	return 0;
+}
+
 const struct node_ops link_ops = {
 	.type = S_IFLNK,
 	.cache = CACHE_ALL,
 	.kind = KIND_LINK,
 	.stat = stat_link,
 	.set_attrs = set_link_attrs,
+	.render = render_link,
 };

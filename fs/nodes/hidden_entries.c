@@ -60,16 +60,21 @@ own_entry_set own_entry_set_of(const char *name)
 	if (strcmp(name, "records") == 0)
 		return 2;
 
-	struct live_links links = live_list_links();
+	struct live_links links = live_list_links(true);
 	for (size_t i = 0; i < links.count; i++)
 		if (strcmp(name, links.names[i]) == 0)
 			return (own_entry_set)4 << i;
 	return 0;
 }
 
-static own_entry_set all_entries(void)
+bool own_entry_is_permanent(const char *name)
 {
-	return ((own_entry_set)4 << live_list_links().count) - 1;
+	return own_entry_set_of(name) && !live_link_is_optional(name);
+}
+
+static own_entry_set entries_of_new_collection(const struct mount *mount)
+{
+	return ((own_entry_set)4 << live_list_links(mount->options->shortcuts).count) - 1;
 }
 
 static mode_t type_of_entry(const char *name)
@@ -272,6 +277,7 @@ static void backdate_settings(struct call *call, uint64_t collection)
 void hidden_note_new(struct call *call, uint64_t collection)
 {
 	struct process_info info = identify(call);
+	own_entry_set all = entries_of_new_collection(call->mount);
 	own_entry_set entries = 0;
 
 	if (!info.self.id) {
@@ -279,10 +285,10 @@ void hidden_note_new(struct call *call, uint64_t collection)
 		return;
 	}
 	if (program_has(&info, PROGRAM_EXPECTS_EMPTY_DIRECTORY))
-		entries = all_entries();
+		entries = all;
 	else if (program_has(&info, PROGRAM_SKIPS_CURRENT_FILES))
 		entries = own_entry_set_of("config.json");
-	add_to_hidden_set(call, collection, info.self, entries, all_entries());
+	add_to_hidden_set(call, collection, info.self, entries, all);
 }
 
 void hidden_drop(struct hidden_entries *hidden, uint64_t collection)

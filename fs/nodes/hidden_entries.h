@@ -23,6 +23,8 @@ void hidden_destroy(struct hidden_entries *hidden);
 
 /* Empty for any other name. */
 own_entry_set own_entry_set_of(const char *name);
+/* Whether every collection has it. An optional link is an own entry that can really be removed. */
+bool own_entry_is_permanent(const char *name);
 
 /* These are calls on a collection. */
 

@@ -70,7 +70,7 @@ int level_list(struct call *call, struct readdir_reply *reply)
 
 static int level_mkdir(struct call *call, const char *name, struct node_info *entry)
 {
-	struct live_links links = live_list_links();
+	struct live_links links = live_list_links(call->mount->options->shortcuts);
 	int rc = directory_make(call->subtree->store, call->node->ino, name, call->caller.umask,
 				links.names, &entry->attrs, &call->err);
 

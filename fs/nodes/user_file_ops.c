@@ -7,6 +7,7 @@
 #include "fs/file/working_copy.h"
 #include "fs/inode/inode_versions.h"
 #include "fs/inode/kernel_cache.h"
+#include "fs/live/live.h"
 #include "fs/nodes/hidden_entries.h"
 
 /* References to a child's node and to its open file. Empty if there is no such child. */
@@ -57,7 +58,7 @@ static int classify(struct call *call, const char *name, const struct node_ops *
 	if (rc == 0)
 		rc = file_classify(&address.place, &kind, &call->err);
 	if (rc == 0 && address.place.area == AREA_HOME && kind == KIND_SCRATCH &&
-	    own_entry_set_of(address.place.path))
+	    own_entry_is_permanent(address.place.path))
 		rc = error_set(&call->err, EPERM,
 			       "%s is the collection's own entry, and cannot be a file",
 			       address.place.path);
@@ -97,6 +98,23 @@ int user_file_unlink(struct call *call, const char *name)
 		return rc;
 	node_remove(call->mount, call->node, name);
 	kernel_cache_invalidate_records(call);
+	return 0;
+}
+
+int user_file_displace_link(struct call *call, const char *name)
+{
+	struct place place = {call->subtree->collection, AREA_HOME, name};
+	struct attrs attrs;
+	enum kind kind;
+
+	if (call->node->ops != &collection_ops || !live_link_is_optional(name))
+		return 0;
+	int rc = file_stat(&place, &kind, &attrs, &call->err);
+	if (rc == 0 && kind == KIND_LINK)
+		rc = file_remove(&place, &call->err);
+	if (rc < 0 && rc != -ENOENT)
+		return rc;
+	hidden_reveal(call, name);
 	return 0;
 }
 
@@ -223,7 +241,11 @@ static int move_any(struct move *move)
 	if (kind == KIND_SETTINGS || kind == KIND_RECORDS || kind == KIND_LINK ||
 	    move->source.node->ops == &live_ops)
 		return error_set(&call->err, EPERM,
-				 "%s is part of every collection and cannot move", move->name);
+				 "%s is the collection's own entry, and cannot move", move->name);
+	if (kind == KIND_SCRATCH && move->replace)
+		rc = user_file_displace_link(move->target, move->new_name);
+	if (rc < 0)
+		return call_repeat(call, &move->target->err);
 	return kind == KIND_FOLDER ? move_folder(move) : move_locked(move);
 }
 

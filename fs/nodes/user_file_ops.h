@@ -9,3 +9,5 @@ int user_file_create(struct call *call, const char *name, struct node_info *entr
 int user_file_unlink(struct call *call, const char *name);
 int user_file_rename(struct call *call, const char *name, struct call *target, const char *new_name,
 		     bool replace);
+/* Removes the optional link of that name, if there is one, to make room for a scratch file. */
+int user_file_displace_link(struct call *call, const char *name);

@@ -150,14 +150,18 @@ static void on_setattr(fuse_req_t req, fuse_ino_t id, struct stat *st, int to_se
 	reply_attrs(&call, NULL);
 }
 
-/* The only links are a collection's own, which cannot be renamed. */
 static void on_readlink(fuse_req_t req, fuse_ino_t id)
 {
-	char target[sizeof(LIVE_PREFIX) + NAME_MAX];
+	CALL(call, req, id);
+	CLEANUP(buffer_finish) struct buffer target = {0};
+	int rc = call.node->ops->render(&call, &target);
 
-	snprintf(target, sizeof(target), LIVE_PREFIX "%s",
-		 node_of(fuse_req_userdata(req), id)->name);
-	fuse_reply_readlink(req, target);
+	if (rc == 0)
+		rc = buffer_check(&target, &call.err);
+	if (rc < 0)
+		call_reply(&call, NULL, rc);
+	else
+		fuse_reply_readlink(req, target.data);
 }
 
 static void on_statfs(fuse_req_t req, fuse_ino_t id)

@@ -86,7 +86,6 @@ static int create_session(struct mount *mount, struct error *err)
 
 static int mount_init(struct mount *mount, struct error *err)
 {
-
 	mount->hidden = hidden_create();
 	mount->pending_queries = pending_queries_create();
 	mount->answers = answer_cache_create();

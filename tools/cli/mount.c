@@ -27,6 +27,7 @@ static const char help[] =
 	"      sync            make each change survive a power cut before it returns\n"
 	"      allow_other     let other users in, as owners and modes allow\n"
 	"      noexec          run no program from the mount\n"
+	"      shortcuts       give each new collection the optional links into its .live/\n"
 	"      memory=SIZE     for loaded indexes, such as 512M; half of the machine's by default\n"
 	"      embedder=NAME   for collections that name none; all-MiniLM-L6-v2 by default\n"
 	"      embedders=FILE  JSON that says where to find other embedders\n"

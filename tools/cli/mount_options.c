@@ -47,6 +47,7 @@ static bool apply_switch(const char *option, struct daemon_options *options)
 		{"sync", "async", &options->store.sync},
 		{"noexec", "exec", &options->mount.no_exec},
 		{"allow_other", "allow_other", &options->mount.allow_other},
+		{"shortcuts", "shortcuts", &options->mount.shortcuts},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(switches); i++) {
