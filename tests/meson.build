@@ -4,6 +4,7 @@ unit_env = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 
 subdir('unit/index')
 subdir('unit/embed')
+subdir('unit/keywords')
 subdir('unit/format')
 subdir('unit/store')
 subdir('unit/import')

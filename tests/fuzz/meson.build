@@ -11,6 +11,7 @@ foreach name, uses : {
   'graph': index_dep,
   'import_json': reader_dep,
   'index_file': store_dep,
+  'keywords': keywords_dep,
   'name': format_dep,
   'npy': reader_dep,
   'passages': embed_dep,
