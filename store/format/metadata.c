@@ -42,10 +42,29 @@ static bool add_scalar(struct buffer *out, const json_t *value)
 
 static bool same_kind(const json_t *a, const json_t *b)
 {
-	return json_typeof(a) == json_typeof(b) || (json_is_boolean(a) && json_is_boolean(b));
+	return json_typeof(a) == json_typeof(b) || (json_is_boolean(a) && json_is_boolean(b)) ||
+	       (json_is_number(a) && json_is_number(b));
 }
 
-/* Gives NULL, or what is wrong with the value. */
+static bool has_double(const json_t *array)
+{
+	for (size_t i = 0; i < json_array_size(array); i++)
+		if (json_is_real(json_array_get(array, i)))
+			return true;
+	return false;
+}
+
+static bool fits_double(json_int_t integer)
+{
+	double rounded = (double)integer;
+
+	return rounded < 0x1p63 && (json_int_t)rounded == integer;
+}
+
+/*
+ * Gives NULL, or what is wrong with the value. Integers beside a double become doubles, because
+ * JavaScript writes 4.0 as 4.
+ */
 static const char *add_value(struct buffer *out, const json_t *value)
 {
 	if (!json_is_array(value))
@@ -53,17 +72,21 @@ static const char *add_value(struct buffer *out, const json_t *value)
 					      : "is an object; flatten it, or store it as a string";
 
 	const json_t *first = json_array_get(value, 0);
+	bool doubles = has_double(value);
+
 	buffer_add_text(out, "[");
 	for (size_t i = 0; i < json_array_size(value) && out->size <= LIMIT_METADATA; i++) {
 		const json_t *element = json_array_get(value, i);
 		buffer_add_text(out, i ? "," : "");
-		if (!add_scalar(out, element))
+		if (doubles && json_is_integer(element)) {
+			if (!fits_double(json_integer_value(element)))
+				return "mixes doubles with an integer that no double holds exactly; use strings";
+			json_add_double(out, json_number_value(element));
+		} else if (!add_scalar(out, element)) {
 			return "is not a flat array; use only strings, integers, doubles or booleans";
-		if (same_kind(first, element))
-			continue;
-		if (json_is_number(first) && json_is_number(element))
-			return "mixes integers and doubles; write every one with a point, or none";
-		return "mixes kinds of values; use one kind in an array";
+		}
+		if (!same_kind(first, element))
+			return "mixes kinds of values; use one kind in an array";
 	}
 	buffer_add_text(out, "]");
 	return NULL;

@@ -22,6 +22,8 @@ static void values_keep_their_types_and_keys_are_sorted(void **state)
 	assert_string_equal(
 		out.data,
 		"{\"\":-9223372036854775808,\"B\":2.0,\"a\":9007199254740993,\"ab\":0.30000000000000004,\"b\":[true,false],\"é\":[]}");
+	assert_ok(metadata_parse(span_of("{\"a\":[4,4.5,-1],\"b\":[4,5]}"), &out, &err));
+	assert_string_equal(out.data, "{\"a\":[4.0,4.5,-1.0],\"b\":[4,5]}");
 	assert_ok(metadata_parse(span_of("{\"a\":null}"), &out, &err));
 	assert_null(out.data);
 }
@@ -32,7 +34,8 @@ static void bad_metadata_names_the_key_and_no_value(void **state)
 		{"[\"secret\"]", "expected an object"},
 		{"{\"k\":{\"a\":\"secret\"}}", "\"k\" is an object"},
 		{"{\"k\":[\"secret\",1]}", "\"k\" mixes"},
-		{"{\"k\":[1,2.5]}", "integers and doubles"},
+		{"{\"k\":[9007199254740993,2.5]}", "no double holds"},
+		{"{\"k\":[0.5,9223372036854775807]}", "no double holds"},
 		{"{\"k\":[[\"secret\"]]}", "flat"},
 		{"{\"k\":[null]}", "flat"},
 		{"{\"a\":\"secret\",\"k\":9223372036854775808}", "\"k\" is out of range"},
