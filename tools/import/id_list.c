@@ -3,7 +3,7 @@
 #include "store/format/json/limits.h"
 #include "store/format/json/text.h"
 #include "tools/import/reader/column_names.h"
-#include "tools/import/table/numeral.h"
+#include "tools/import/reader/numeral.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -8,7 +8,7 @@ reader_lib = static_library('reader',
   'reader/binary.c', 'reader/column_names.c', 'reader/input.c', 'reader/reader.c',
   'reader/scanner.c',
   'table/column_types.c', 'table/columns.c', 'table/dialect.c', 'table/numbered_columns.c',
-  'table/numeral.c', 'table/row_reader.c', 'table/table.c', 'table/vector_cell.c',
+  'reader/numeral.c', 'table/row_reader.c', 'table/table.c', 'reader/vector_cell.c',
   dependencies: reader_needs)
 reader_dep = declare_dependency(link_with: reader_lib, dependencies: reader_needs)
 

@@ -1,8 +1,8 @@
 #include "tools/import/table/column_types.h"
 
 #include "store/format/json/json.h"
-#include "tools/import/table/numeral.h"
-#include "tools/import/table/vector_cell.h"
+#include "tools/import/reader/numeral.h"
+#include "tools/import/reader/vector_cell.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -5,8 +5,8 @@
  */
 #include "tools/import/table/dialect.h"
 
+#include "tools/import/reader/numeral.h"
 #include "tools/import/table/columns.h"
-#include "tools/import/table/numeral.h"
 
 #include <inttypes.h>
 #include <stdio.h>

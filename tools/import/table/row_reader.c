@@ -2,7 +2,7 @@
 #include "tools/import/table/row_reader.h"
 
 #include "store/format/json/limits.h"
-#include "tools/import/table/numeral.h"
+#include "tools/import/reader/numeral.h"
 
 #define ROW_LIMIT ((size_t)16 << 20)
 #define CELL_LIMIT (2 * LIMIT_DIMENSION)

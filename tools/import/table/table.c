@@ -2,10 +2,10 @@
 #include "store/format/json/json.h"
 #include "store/format/json/text.h"
 #include "tools/import/reader/column_names.h"
+#include "tools/import/reader/numeral.h"
+#include "tools/import/reader/vector_cell.h"
 #include "tools/import/table/column_types.h"
 #include "tools/import/table/dialect.h"
-#include "tools/import/table/numeral.h"
-#include "tools/import/table/vector_cell.h"
 
 #include <inttypes.h>
 #include <math.h>

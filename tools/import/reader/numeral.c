@@ -1,4 +1,4 @@
-#include "tools/import/table/numeral.h"
+#include "tools/import/reader/numeral.h"
 
 #include "store/format/json/decimal.h"
 

@@ -1,8 +1,8 @@
-#include "tools/import/table/vector_cell.h"
+#include "tools/import/reader/vector_cell.h"
 
 #include "store/format/json/decimal.h"
 #include "store/format/json/limits.h"
-#include "tools/import/table/numeral.h"
+#include "tools/import/reader/numeral.h"
 
 #include <ctype.h>
 #include <math.h>
