@@ -9,5 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct span content = {(const char *)data, size};
 
 	transcribe("a.json", content, &(struct read_options){0}, &text);
+	transcribe("a.json", content, &(struct read_options){.records = ".", .flatten = true},
+		   &text);
+	transcribe("a.json", content,
+		   &(struct read_options){.records = "a.b", .column = {NULL, "c.d"}}, &text);
 	return 0;
 }

@@ -15,5 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					  .decimal = DECIMAL_COMMA,
 					  .column = {"1", NULL, "2:3"}},
 		   &text);
+	transcribe("a.csv", content, &(struct read_options){.flatten = true, .column = {"1", "2"}},
+		   &text);
 	return 0;
 }

@@ -7,30 +7,39 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static const char help[] =
 	"Usage: vecfs import [OPTION]... COLLECTION FILE...\n"
 	"Add the records in each FILE, or in standard input for -, to COLLECTION, a directory in a\n"
 	"mount, which is made if it is new. Reads JSON Lines, JSON, Chroma's get() saved as JSON,\n"
-	"CSV, TSV, .npy and .fvecs. A text with no vector is embedded.\n\n"
+	"CSV, TSV, word2vec's text, .npy and .fvecs. A text with no vector is embedded.\n\n"
 	"  --skip-bad            leave out bad rows and count them, rather than stop at the first\n"
-	"  --format FORMAT       jsonl, json, csv, tsv, npy or fvecs (default: by name and content)\n"
+	"  --format FORMAT       jsonl, json, csv, tsv, npy, fvecs, or hits for a query's answer\n"
 	"  --encoding NAME       such as windows-1252 (default: UTF-8, or by the byte-order mark)\n"
+	"  --vectors FILE        take the rows' vectors from a matrix, such as an .npy, in order\n"
 	"  -h, --help            show this help\n\n"
 	"A row with no id gets FILENAME:ROW, counting from 1:\n"
 	"  --ids FILE            take the ids from FILE, one a line\n"
 	"  --id-prefix TEXT      use TEXT in place of \"FILENAME:\"\n"
 	"  --replace             let such an id replace a different record\n\n"
-	"A COLUMN is a name, a position from 1, or '' for none. In JSON it is a member's name:\n"
+	"A COLUMN is a name, a position from 1, or '' for none. In JSON it is a member's name, or a\n"
+	"path such as payload.text:\n"
 	"  --id-column COLUMN\n"
 	"  --text-column COLUMN\n"
-	"  --vector-column COLUMN   also FIRST:LAST, or the stem of numbered columns\n\n"
+	"  --vector-column COLUMN   also FIRST:LAST, or the stem of numbered columns\n"
+	"  --metadata-column NAME   holds an object whose keys are metadata, as \"metadata\" does\n"
+	"  --ignore COLUMN       leave this out; may be repeated\n"
+	"  --flatten             turn nested metadata into dotted keys\n\n"
+	"For JSON:\n"
+	"  --records PATH        the array of records, or the object of ids and records; . for all\n\n"
 	"For tables:\n"
 	"  --as-text COLUMN      keep this metadata as text; may be repeated\n"
 	"  --delimiter CHAR      one character, tab or space\n"
 	"  --decimal MARK        . or ,\n"
 	"  --header-line N       the line that names the columns\n"
 	"  --no-header           no line does\n"
+	"  --quotes              quotes enclose cells\n"
 	"  --no-quotes           quotes are plain text\n";
 
 enum {
@@ -41,14 +50,20 @@ enum {
 	OPTION_DECIMAL,
 	OPTION_DELIMITER,
 	OPTION_ENCODING,
+	OPTION_FLATTEN,
 	OPTION_FORMAT,
 	OPTION_HEADER_LINE,
 	OPTION_ID_PREFIX,
 	OPTION_IDS,
+	OPTION_IGNORE,
+	OPTION_METADATA_COLUMN,
 	OPTION_NO_HEADER,
 	OPTION_NO_QUOTES,
+	OPTION_QUOTES,
+	OPTION_RECORDS,
 	OPTION_REPLACE,
 	OPTION_SKIP_BAD,
+	OPTION_VECTORS,
 };
 
 static const struct option options[] = {
@@ -56,18 +71,26 @@ static const struct option options[] = {
 	{"decimal", required_argument, NULL, OPTION_DECIMAL},
 	{"delimiter", required_argument, NULL, OPTION_DELIMITER},
 	{"encoding", required_argument, NULL, OPTION_ENCODING},
+	{"flatten", no_argument, NULL, OPTION_FLATTEN},
 	{"format", required_argument, NULL, OPTION_FORMAT},
 	{"header-line", required_argument, NULL, OPTION_HEADER_LINE},
 	{"help", no_argument, NULL, 'h'},
 	{"id-column", required_argument, NULL, OPTION_ID_COLUMN},
 	{"id-prefix", required_argument, NULL, OPTION_ID_PREFIX},
 	{"ids", required_argument, NULL, OPTION_IDS},
+	{"ignore", required_argument, NULL, OPTION_IGNORE},
+	{"metadata-column", required_argument, NULL, OPTION_METADATA_COLUMN},
 	{"no-header", no_argument, NULL, OPTION_NO_HEADER},
 	{"no-quotes", no_argument, NULL, OPTION_NO_QUOTES},
+	{"quotes", no_argument, NULL, OPTION_QUOTES},
+	{"records", required_argument, NULL, OPTION_RECORDS},
 	{"replace", no_argument, NULL, OPTION_REPLACE},
 	{"skip-bad", no_argument, NULL, OPTION_SKIP_BAD},
 	{"text-column", required_argument, NULL, OPTION_TEXT_COLUMN},
 	{"vector-column", required_argument, NULL, OPTION_VECTOR_COLUMN},
+	{"vectors", required_argument, NULL, OPTION_VECTORS},
+	/* Scripts have this abbreviation, which getopt would find ambiguous. */
+	{"vector", required_argument, NULL, OPTION_VECTOR_COLUMN},
 	{0},
 };
 
@@ -104,11 +127,27 @@ static const char *set_read_option(struct read_options *read, int option, const 
 	case OPTION_ENCODING:
 		read->encoding = value;
 		return NULL;
+	case OPTION_FLATTEN:
+		read->flatten = true;
+		return NULL;
+	case OPTION_IGNORE:
+		read->ignored[read->ignored_count++] = value;
+		return NULL;
+	case OPTION_METADATA_COLUMN:
+		read->metadata_column = value;
+		return NULL;
+	case OPTION_QUOTES:
+		read->quotes = true;
+		return NULL;
+	case OPTION_RECORDS:
+		read->records = value;
+		return *value ? NULL : "--records takes a member's name, a dotted path, or .";
 	case OPTION_FORMAT:
 		read->format = value;
+		read->hits = !strcasecmp(value, "hits");
 		return format_is_known(value)
 			       ? NULL
-			       : "--format takes jsonl, json, csv, tsv, npy or fvecs";
+			       : "--format takes jsonl, json, csv, tsv, npy, fvecs or hits";
 	case OPTION_HEADER_LINE:
 		return parse_count(value, &read->header_line) && read->header_line
 			       ? NULL
@@ -137,6 +176,10 @@ static const char *set_option(struct import_arguments *arguments, int option, co
 	case OPTION_IDS:
 		arguments->ids = value;
 		return NULL;
+	case OPTION_VECTORS:
+		arguments->vectors = value;
+		arguments->read.vectors_beside = true;
+		return NULL;
 	case OPTION_REPLACE:
 		arguments->replace = true;
 		return NULL;
@@ -152,12 +195,17 @@ static const char *check_together(const struct import_arguments *arguments)
 {
 	size_t piped = arguments->ids && !strcmp(arguments->ids, "-");
 
+	piped += arguments->vectors && !strcmp(arguments->vectors, "-");
 	for (size_t i = 0; i < arguments->file_count; i++)
 		piped += !strcmp(arguments->files[i], "-");
 	if (piped > 1)
 		return "standard input can be read only once";
 	if (arguments->ids && arguments->file_count > 1)
 		return "--ids names the rows of one file";
+	if (arguments->vectors && arguments->file_count > 1)
+		return "--vectors has the vectors of one file";
+	if (arguments->read.quotes && arguments->read.no_quotes)
+		return "give --quotes or --no-quotes, not both";
 	if (arguments->read.no_header && arguments->read.header_line)
 		return "give --header-line or --no-header, not both";
 	return NULL;
@@ -168,8 +216,9 @@ int import_arguments_parse(struct import_arguments *arguments, int argc, char **
 	const char *mistake = NULL;
 
 	*arguments =
-		(struct import_arguments){.read.as_text = calloc((size_t)argc, sizeof(char *))};
-	if (!arguments->read.as_text) {
+		(struct import_arguments){.read.as_text = calloc((size_t)argc, sizeof(char *)),
+					  .read.ignored = calloc((size_t)argc, sizeof(char *))};
+	if (!arguments->read.as_text || !arguments->read.ignored) {
 		say("out of memory");
 		return EXIT_FAILURE;
 	}
@@ -197,4 +246,5 @@ int import_arguments_parse(struct import_arguments *arguments, int argc, char **
 void import_arguments_finish(struct import_arguments *arguments)
 {
 	free(arguments->read.as_text);
+	free(arguments->read.ignored);
 }

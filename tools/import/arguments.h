@@ -10,7 +10,7 @@ struct import_arguments {
 	char **files;
 	size_t file_count;
 	struct read_options read;
-	const char *ids, *id_prefix;
+	const char *ids, *id_prefix, *vectors;
 	bool replace, skip_bad;
 };
 

@@ -18,10 +18,10 @@ static int next_id(struct scanner *scanner, struct buffer *id, struct error *err
 
 		if (rc <= 0)
 			return rc;
-		buffer_set(id, span_trim(buffer_span(&line)));
+		buffer_set(id, buffer_span(&line));
 		if (buffer_check(id, err) < 0)
 			return error_result(err);
-		if (id->size)
+		if (span_trim(buffer_span(id)).size)
 			return 1;
 	}
 }
@@ -41,8 +41,8 @@ static int prescan(struct id_list *list, struct error *err)
 				" is not UTF-8; give text with one id a line, and name its --encoding",
 				scanner.line - 1);
 		if (list->count++ == 0)
-			list->may_have_heading = column_name_match(&(struct read_options){0},
-								   ROLE_ID, buffer_span(&id));
+			list->may_have_heading = column_name_match(
+				&(struct read_options){0}, ROLE_ID, span_trim(buffer_span(&id)));
 	}
 	return rc;
 }

@@ -1,4 +1,4 @@
-/* The file of --ids: one id a line, for the rows of a matrix. Blank lines do not count. */
+/* The file of --ids: one id a line, as it is written. Blank lines do not count. */
 #pragma once
 
 #include "tools/import/reader/scanner.h"

@@ -130,10 +130,15 @@ int sink_flush(struct sink *sink, struct error *err)
 
 	for (size_t first = 0; done >= 0 && first < count; first += (size_t)done)
 		done = send_some(sink, first, count - first, err);
+	sink_drop(sink);
+	return done < 0 ? (int)done : 0;
+}
+
+void sink_drop(struct sink *sink)
+{
 	buffer_truncate(&sink->batch, 0);
 	buffer_truncate(&sink->entries, 0);
 	sink->text_size = 0;
-	return done < 0 ? (int)done : 0;
 }
 
 int sink_sync(struct sink *sink, struct error *err)

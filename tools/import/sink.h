@@ -22,6 +22,8 @@ int sink_add(struct sink *sink, const struct record *record, const struct locati
 	     struct error *err);
 /* Returns once the daemon has taken or refused all that was added. A failure drops the rest. */
 int sink_flush(struct sink *sink, struct error *err);
-/* The same, and makes the records durable. */
+/* Forgets the records that have not been sent. */
+void sink_drop(struct sink *sink);
+/* Flushes, and makes the records durable. */
 int sink_sync(struct sink *sink, struct error *err);
 void sink_finish(struct sink *sink);

@@ -59,7 +59,7 @@ static bool is_at_depth(int fd, size_t depth)
 }
 
 /* Makes the missing directories, but only if the path would then be a collection in a mount. */
-static int make_collection(const char *path, struct error *err)
+static int make_collection(const char *path, size_t *made, struct error *err)
 {
 	CLEANUP(free_pointer) char *copy = strdup(path);
 	CLEANUP(close_fd) int fd = -1;
@@ -78,6 +78,7 @@ static int make_collection(const char *path, struct error *err)
 		return error_set(err, ENOENT,
 				 "%s is not a collection: give MOUNT/TENANT/DATABASE/COLLECTION",
 				 path);
+	*made += missing;
 	while (missing) {
 		CLEANUP(close_fd) int parent = fd;
 
@@ -88,11 +89,19 @@ static int make_collection(const char *path, struct error *err)
 	return 0;
 }
 
-int target_open_collection(const char *path, struct error *err)
+int target_open_collection(const char *path, size_t *made, struct error *err)
 {
-	if (access(path, F_OK) < 0 && errno == ENOENT && make_collection(path, err) < 0)
+	if (access(path, F_OK) < 0 && errno == ENOENT && make_collection(path, made, err) < 0)
 		return error_result(err);
 	return client_open_collection(path, err);
+}
+
+void target_remove_made(const char *path, size_t made)
+{
+	CLEANUP(free_pointer) char *copy = strdup(path);
+
+	for (char *rest = copy; rest && made > 0 && rmdir(rest) == 0; made--)
+		rest = dirname(rest);
 }
 
 static int read_file(int collection, const char *name, struct buffer *out, struct error *err)

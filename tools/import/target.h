@@ -11,8 +11,11 @@ int target_open_mount(const char *path, struct error *err);
 int target_enter(int parent, const char *name, struct error *err);
 /*
  * Opens a collection. A new one is made, with its tenant and database, if the path is in a mount.
+ * Adds the number of directories that it made to *made.
  */
-int target_open_collection(const char *path, struct error *err);
+int target_open_collection(const char *path, size_t *made, struct error *err);
+/* Removes those directories again, unless something has been put in them. */
+void target_remove_made(const char *path, size_t made);
 
 /* The caller releases *out. */
 int target_read_json(int collection, const char *name, json_t **out, struct error *err);

@@ -40,14 +40,14 @@ static void a_vector_in_many_columns(void **state)
 	const struct reading readings[] = {
 		{"V2,ID,V1\n-2,a,0.5\n", "{'id':'a','embedding':[0.5,-2]}\n", {0}},
 		{"id,0,1\na,0.5,-2\n", "{'id':'a','embedding':[0.5,-2]}\n", {0}},
-		{"0,1\n0.5,-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
+		{"0,1\n0.5,-2\n", "note *--no-header*\n{'id':'1','embedding':[0.5,-2]}\n", {0}},
 		{"id;emb[0];emb[1]\na;0,5;-2\n", "{'id':'a','embedding':[0.5,-2]}\n", {0}},
 		{"0.5,-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
 		{"0,5;-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
 		{"0.5   -2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
 		{"0.5\t-2\n", "{'id':'1','embedding':[0.5,-2]}\n", {0}},
 		{",0,1\n7,0.5,-2\n",
-		 "{'id':'1','metadata':{'column_1':7},'embedding':[0.5,-2]}\n",
+		 "note *\n{'id':'1','metadata':{'column_1':7},'embedding':[0.5,-2]}\n",
 		 {0}},
 		{"id,x,y\na,0.5,-2\n",
 		 "{'id':'a','embedding':[0.5,-2]}\n",
@@ -180,6 +180,92 @@ static void rows_and_quotes(void **state)
 	CHECK_READINGS("a.csv", readings);
 }
 
+static void a_header_or_a_row(void **state)
+{
+	const struct read_options by_position = {.column = {"1", "2"}};
+	const struct reading readings[] = {
+		{"1\tone\n2\ttwo\n", "stop 1:0 *--header-line 1 or --no-header\n", by_position},
+		{"a,one,NA\nb,two,5\n", "stop 1:0 *--no-header\n", by_position},
+		{"a,[1 2]\nb,[3 4]\n", "stop 1:0 *--no-header\n", {.column = {"1", NULL, "2"}}},
+		{"id,text\na,t\n", "{'id':'a','document':'t'}\n", by_position},
+		{"no,line\n7,t\n", "note taking line 1 *\n{'id':'7','document':'t'}\n",
+		 by_position},
+		{"sku,line\na,t\n", "{'id':'a','document':'t'}\n", {.column = {"sku", "line"}}},
+		{"a,t,3\n",
+		 "stop 1:0 *--vector-column*",
+		 {.column = {"1", "2"}, .no_header = true}},
+		{"a,t,3,4\n",
+		 "note *\n{'id':'a','document':'t','embedding':[3,4]}\n",
+		 {.column = {"1", "2"}, .no_header = true}},
+		{"2 2\n\" 1 2\n7 3 4 \n",
+		 "{'id':'\\'','embedding':[1,2]}\n{'id':'7','embedding':[3,4]}\n",
+		 {0}},
+		{"9 1\na 1\n", "note *promises 9 rows*\n{'id':'a','embedding':[1]}\n", {0}},
+		{"1 3\n1 2 3\n", "{'id':'1','embedding':[1,2,3]}\n", {0}},
+		{"3 2\n5 6\n", "{'id':'1','embedding':[3,2]}\n{'id':'2','embedding':[5,6]}\n", {0}},
+		{"2,3\n1,2,3\n4,5,6\n", "stop 1:0 no other row fits*", {0}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void stray_quotes(void **state)
+{
+	const struct reading readings[] = {
+		{"id,text\n1,\"a\n2,b\"\n", "stop 2:0 *line 3*--quotes or --no-quotes\n", {0}},
+		{"id,text\n1,\"a\n2,b\"\nshort\n", "stop 2:0 *--quotes*", {0}},
+		{"id,text\n1,\"a\n2,b\"\n", "{'id':'1','document':'a\\n2,b'}\n", {.quotes = true}},
+		{"\"id\",\"text\"\n1,\"a\n2,b\"\n", "{'id':'1','document':'a\\n2,b'}\n", {0}},
+		{"id,text\n1,\"a\nb\"\n", "{'id':'1','document':'a\\nb'}\n", {0}},
+		{"id\ttext\n1\t\"a\n2\tb \"c\n3\td\n",
+		 "bad 2:2 the row runs on to line 3, *\n{'id':'3'*",
+		 {0}},
+		{"id\ttext\n1\t\"a\"\n2\tb\n", "note *line 2; --no-quotes keeps them\n*", {0}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void rows_of_totals(void **state)
+{
+	const struct reading readings[] = {
+		{"id,text,n\na,t,1\nb,u,2\nTotal:,,9.5\n\n", "*'n':2}}\nnote line 4 *totals*", {0}},
+		{"id,text,n\na,t,1\nb,u,2\nSumme,,3\n", "*'n':2}}\nnote line 4 *totals*", {0}},
+		{"n,text\n1,t\n2,u\nTotal\n", "*'n':2}}\nnote line 4 *totals*", {0}},
+		{"text;n\nt;1,5\nu;2\nTOTAL;3,5\n", "*'n':2.0}}\nnote line 4 *totals*", {0}},
+		{"text,vector\nt,[1]\nTotal,\n", "*[1]}\nnote line 3 *totals*", {0}},
+		{"text,n\nt,1\nu,2\ntotal,7\n", "*'document':'total'*", {0}},
+		{"text,n\nt,1\nu,2\nv,3\n", "*'document':'v'*", {0}},
+		{"id,text,n\na,t,1\nTotal,,1\nb,u,2\n", "*bad 3:2 *", {0}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
+static void objects_in_cells(void **state)
+{
+	const struct reading readings[] = {
+		{"text,metadata,n\nt,\"{\"\"a\"\":[1,2.5],\"\"b\"\":NaN}\",1\nu,null,\nv,{},\n",
+		 "note *\n{'id':'1','document':'t','metadata':{'a':[1.0,2.5],'n':1}}\n{'id':'2','document':'u'}\n{'id':'3','document':'v'}\n",
+		 {0}},
+		{"text,metadata\nt,{'a': 1}\nu,{'a': 2}\n",
+		 "note *only looks like*line 2*\n{'id':'1','document':'t','metadata':{'metadata':'{?a?: 1}'}}\n{'id':'2'*",
+		 {0}},
+		{"text\tmetadata\nt\t{\"a\":1}\n",
+		 "*{'metadata':'{\\'a\\':1}'}}\n",
+		 {.as_text = (const char *[]){"metadata"}, .as_text_count = 1}},
+		{"text\tmore\nt\t{\"a\":1}\n", "note *--metadata-column*{'more':'{*", {0}},
+		{"text\tmore\nt\t{\"a\":1}\n", "*'metadata':{'more.a':1}}\n", {.flatten = true}},
+		{"text\tmetadata\nt\t{\"a\":{\"b\":1}}\n", "bad 2:2 *--flatten*", {0}},
+		{"text\tmetadata\ta\nt\t{\"a\":1}\t2\n", "bad 2:3 *twice*", {0}},
+		{"text,vector,n\nt,[1],2\n",
+		 "{'id':'1','document':'t'}\n",
+		 {.ignored = (const char *[]){"vector", "3"}, .ignored_count = 2}},
+	};
+
+	CHECK_READINGS("a.csv", readings);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -189,6 +275,10 @@ int main(void)
 		cmocka_unit_test(decimal_marks),
 		cmocka_unit_test(roles),
 		cmocka_unit_test(rows_and_quotes),
+		cmocka_unit_test(a_header_or_a_row),
+		cmocka_unit_test(stray_quotes),
+		cmocka_unit_test(rows_of_totals),
+		cmocka_unit_test(objects_in_cells),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

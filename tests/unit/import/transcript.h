@@ -37,11 +37,6 @@ static int transcript_reject(struct row_handler *handler, struct error *err)
 	return 0;
 }
 
-static int transcript_expect(struct row_handler *handler, uint64_t rows, struct error *err)
-{
-	return 0;
-}
-
 static void transcript_note(struct row_handler *handler, const char *message)
 {
 	buffer_printf(((struct transcript *)handler)->text, "note %s\n", message);
@@ -52,20 +47,19 @@ static void transcribe(const char *name, struct span content, const struct read_
 		       struct buffer *text)
 {
 	struct transcript transcript = {
-		{.accept = transcript_accept,
-		 .reject = transcript_reject,
-		 .expect = transcript_expect,
-		 .note = transcript_note},
+		{.accept = transcript_accept, .reject = transcript_reject, .note = transcript_note},
 		text,
 	};
 	CLEANUP(input_finish) struct input input = {.fd = -1};
 	int fd = memfd_create("input", MFD_CLOEXEC);
+	reader_function *read;
 	struct error err;
 
 	buffer_add_text(text, "");
 	write_fully(fd, content);
 	lseek(fd, 0, SEEK_SET);
 	if (input_adopt(&input, fd, &err) < 0 ||
-	    read_any(&input, name, options, &transcript.handler, &err) < 0)
+	    format_detect(&input, name, options, &read, &err) < 0 ||
+	    read(&input, options, &transcript.handler, &err) < 0)
 		transcript_add(&transcript.handler, "stop", err.message);
 }

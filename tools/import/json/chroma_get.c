@@ -4,6 +4,7 @@
  */
 #include "tools/import/json/chroma_get.h"
 
+#include "tools/import/json/json_reshape.h"
 #include "tools/import/json/json_scan.h"
 
 #include <inttypes.h>
@@ -61,7 +62,7 @@ static int count_items(struct scanner *scanner, uint64_t *count, struct error *e
 }
 
 static int prescan(struct input *input, struct scanner *scanner, struct get_result *result,
-		   struct error *err)
+		   struct row_handler *handler, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer key = {0};
 	bool first = true;
@@ -73,6 +74,12 @@ static int prescan(struct input *input, struct scanner *scanner, struct get_resu
 	     rc = json_scan_next_member(scanner, &key, &first, err)) {
 		size_t part = part_named(&key);
 
+		if (part == PART_COUNT && json_scan_peek(scanner) == '[' &&
+		    strcmp(key.data, "\"included\"") != 0)
+			row_handler_note(
+				handler,
+				"%.100s is left out; beside \"ids\", the arrays are \"embeddings\", \"documents\", \"metadatas\" and \"uris\"",
+				key.data);
 		if (part == PART_COUNT || json_scan_peek(scanner) == 'n') {
 			rc = json_scan_value(scanner, NULL, err);
 		} else if (json_scan_accept(scanner, '[')) {
@@ -139,8 +146,9 @@ static int add_part(struct get_result *result, size_t part, struct buffer *json,
 	return 0;
 }
 
-static int read_record(struct get_result *result, struct row_handler *handler, struct error *err)
+static int read_record(struct get_result *result, struct json_reshaper *reshaper, struct error *err)
 {
+	struct row_handler *handler = reshaper->handler;
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	CLEANUP(record_finish) struct record record = {0};
 	int rc = 0;
@@ -153,22 +161,31 @@ static int read_record(struct get_result *result, struct row_handler *handler, s
 	buffer_add_text(&json, "}");
 	if (rc == 0)
 		rc = json.failed ? error_nomem(err)
-				 : record_parse(buffer_span(&json), &record, err);
+				 : json_reshape(reshaper, buffer_span(&json), (struct span){0},
+						&record, err);
 	if (rc < 0)
 		error_prepend(err, "record %" PRIu64 ": ", handler->location.row);
 	return row_handler_deliver(handler, rc, &record, err);
 }
 
-int chroma_get_read(struct input *input, struct row_handler *handler, struct error *err)
+int chroma_get_read(struct input *input, const struct read_options *options,
+		    struct row_handler *handler, struct error *err)
 {
+	/* The parts have fixed names, so the options that choose columns do not apply. */
+	struct read_options of_metadata = {.flatten = options->flatten,
+					   .ignored = options->ignored,
+					   .ignored_count = options->ignored_count,
+					   .vectors_beside = options->vectors_beside};
+	CLEANUP(json_reshaper_finish) struct json_reshaper reshaper;
 	CLEANUP(scanner_finish) struct scanner scanner;
 	uint64_t records_read = 0; /* in bytes; the progress bar leaves out the prescans */
 
+	json_reshaper_init(&reshaper, &of_metadata, handler);
 	scanner_init(&scanner, input, NULL);
 	input_begin_pass(input, true);
 	while (json_scan_peek(&scanner) != SCANNER_END) {
 		CLEANUP(result_finish) struct get_result result = {0};
-		int rc = prescan(input, &scanner, &result, err);
+		int rc = prescan(input, &scanner, &result, handler, err);
 
 		point_at(handler, &scanner);
 		if (rc == 0)
@@ -176,7 +193,7 @@ int chroma_get_read(struct input *input, struct row_handler *handler, struct err
 		input_begin_pass(input, false);
 		input->consumed = records_read;
 		for (uint64_t i = 0; rc == 0 && i < result.arrays[PART_IDS].count; i++)
-			rc = read_record(&result, handler, err);
+			rc = read_record(&result, &reshaper, err);
 		if (rc < 0)
 			return rc;
 		records_read = scanner_tell(&scanner).offset;

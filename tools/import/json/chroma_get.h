@@ -6,4 +6,5 @@
 /* 1 if the input is that, and 0 if not. May make the input seekable. */
 int chroma_get_detect(struct input *input, struct error *err);
 /* Takes any number of results, one after another. */
-int chroma_get_read(struct input *input, struct row_handler *handler, struct error *err);
+int chroma_get_read(struct input *input, const struct read_options *options,
+		    struct row_handler *handler, struct error *err);

@@ -1,68 +1,57 @@
-/* Reads records from JSON: one after another, in any layout, or in arrays. */
+/* Reads records from JSON: one after another, in any layout, in arrays, or where --records says. */
+#include "store/format/json/cursor.h"
+#include "store/format/json/limits.h"
 #include "tools/import/json/chroma_get.h"
+#include "tools/import/json/json_advice.h"
 #include "tools/import/json/json_reshape.h"
 #include "tools/import/json/json_scan.h"
+
+#include <inttypes.h>
 
 struct json_import {
 	struct scanner scanner;
 	struct buffer value;
 	const struct read_options *options;
 	struct row_handler *handler;
-	bool needs_reshaping; /* the last record did, so the next probably does */
-	bool noted;
+	struct json_reshaper reshaper;
 };
 
 static void json_import_finish(struct json_import *reader)
 {
 	scanner_finish(&reader->scanner);
 	buffer_finish(&reader->value);
+	json_reshaper_finish(&reader->reshaper);
 }
 
-static int parse_reshaped(struct json_import *reader, struct record *record, struct error *err)
+/* A value that `stands_alone`, outside any array, may be a wrapper of records and not one itself.
+ */
+static int parse(struct json_import *reader, struct span key, bool stands_alone,
+		 struct record *record, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer reshaped = {0};
-	int moved = json_reshape(buffer_span(&reader->value), reader->options, &reshaped, err);
-	int rc = moved < 0 ? moved : record_parse(buffer_span(&reshaped), record, err);
-
-	if (rc < 0)
-		return rc;
-	if (moved && !reader->noted)
-		row_handler_note(reader->handler,
-				 "members other than the id, text and vector become metadata");
-	reader->noted |= moved > 0;
-	reader->needs_reshaping = moved > 0;
-	return 0;
-}
-
-static int parse(struct json_import *reader, struct record *record, struct error *err)
-{
-	const char *const *flags = reader->options->column;
 	struct span value = buffer_span(&reader->value);
 
 	if (json_scan_check(value, &reader->handler->location, err) < 0)
 		return error_result(err);
-	if (value.data[0] == '[')
-		return record_parse(value, record, err);
-	if (value.data[0] != '{')
-		return error_set(err, EINVAL, "a record is a JSON object or an array of numbers");
-	if (!reader->needs_reshaping && !flags[ROLE_ID] && !flags[ROLE_TEXT] &&
-	    !flags[ROLE_VECTOR]) {
-		int rc = record_parse(value, record, err);
-		bool id_ignored = rc == 0 && !record->id.data && strstr(value.data, "\"id\"");
 
-		if (rc != -EINVAL && !id_ignored)
-			return rc;
-		record_finish(record);
-		*record = (struct record){0};
-	}
-	return parse_reshaped(reader, record, err);
+	int rc = json_reshape(&reader->reshaper, value, key, record, err);
+	if (!stands_alone)
+		return rc;
+	/* A map from words to vectors reads as one record if a word happens to be "vector". */
+	if (rc == 0 && !record->id.data && !reader->options->column[ROLE_VECTOR] &&
+	    json_is_vector_map(value, 3))
+		rc = error_set(err, ENOTUNIQ, "the object has several vectors");
+	if (is_bad_row(rc))
+		json_advise(value, reader->options, err);
+	return rc < 0 ? error_result(err) : 0;
 }
 
-static int deliver(struct json_import *reader, struct error *err)
+static int deliver(struct json_import *reader, struct span key, bool stands_alone,
+		   struct error *err)
 {
 	CLEANUP(record_finish) struct record record = {0};
+	int rc = parse(reader, key, stands_alone, &record, err);
 
-	return row_handler_deliver(reader->handler, parse(reader, &record, err), &record, err);
+	return row_handler_deliver(reader->handler, rc, &record, err);
 }
 
 static void begin_value(struct json_import *reader)
@@ -74,7 +63,7 @@ static void begin_value(struct json_import *reader)
 }
 
 /*
- * Reads a top-level array of records. Unbalanced brackets or quotes end the whole file, since the
+ * Reads an array of records. Unbalanced brackets or quotes end the whole file, since the
  * start of the next element cannot then be found.
  */
 static int read_array(struct json_import *reader, struct error *err)
@@ -87,9 +76,104 @@ static int read_array(struct json_import *reader, struct error *err)
 			return rc;
 		reader->handler->location.row++;
 		if (json_scan_value(&reader->scanner, &reader->value, err) < 0 ||
-		    deliver(reader, err) < 0)
+		    deliver(reader, (struct span){0}, false, err) < 0)
 			return error_result(err);
 	}
+}
+
+/* As json_scan_next_member, but `name` is unescaped. */
+static int next_member(struct json_import *reader, struct buffer *name, bool *first,
+		       struct error *err)
+{
+	int rc = json_scan_next_member(&reader->scanner, &reader->value, first, err);
+	struct cursor cursor = cursor_of(buffer_span(&reader->value));
+
+	if (rc > 0 && cursor_read_string(&cursor, name, err) < 0)
+		rc = error_result(err);
+	begin_value(reader);
+	return rc;
+}
+
+/* Reads an object whose members are records, with their names as ids. */
+static int read_map(struct json_import *reader, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer name = {0};
+
+	for (bool first = true;;) {
+		int rc = next_member(reader, &name, &first, err);
+
+		if (rc <= 0)
+			return rc;
+		reader->handler->location.row++;
+		if (json_scan_value(&reader->scanner, &reader->value, err) < 0 ||
+		    deliver(reader, buffer_span(&name), false, err) < 0)
+			return error_result(err);
+	}
+}
+
+/*
+ * Passes over the next value, and reads the records at `path` in it. The path goes through each
+ * element of an array. Returns 1 if it led to an array or an object.
+ */
+static int read_at_path(struct json_import *reader, struct span path, size_t depth,
+			struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer name = {0};
+	struct scanner *scanner = &reader->scanner;
+	bool is_array = json_scan_accept(scanner, '[');
+	int found = 0;
+
+	if (!is_array && !json_scan_accept(scanner, '{'))
+		return json_scan_value(scanner, NULL, err);
+	if (depth > LIMIT_NESTING)
+		return error_set(err, EFBIG, "the JSON has more than %d levels of nesting",
+				 LIMIT_NESTING);
+	if (path.size == 0) {
+		int rc = is_array ? read_array(reader, err) : read_map(reader, err);
+
+		return rc < 0 ? rc : 1;
+	}
+	for (bool first = true;;) {
+		struct span rest = path;
+		int rc = is_array ? json_scan_next_item(scanner, ']', &first, err)
+				  : next_member(reader, &name, &first, err);
+
+		if (rc <= 0)
+			return rc < 0 ? rc : found;
+		if (is_array || path_skip(&rest, buffer_span(&name)))
+			rc = read_at_path(reader, rest, depth + 1, err);
+		else
+			rc = json_scan_value(scanner, NULL, err);
+		if (rc == 0 && is_array)
+			row_handler_note(reader->handler,
+					 "an element that ends on line %" PRIu64
+					 " has nothing for --records, and is left out",
+					 scanner->line);
+		if (rc < 0)
+			return rc;
+		found |= rc;
+	}
+}
+
+/* Reads the records that --records finds in one top-level value. */
+static int read_wrapper(struct json_import *reader, struct error *err)
+{
+	const char *path = reader->options->records;
+	struct location *location = &reader->handler->location;
+
+	begin_value(reader);
+
+	struct location start = *location;
+	int rc = read_at_path(reader, span_of(path + (*path == '.')), 0, err);
+	if (rc < 0)
+		return rc;
+	json_scan_accept(&reader->scanner, ',');
+	if (rc > 0)
+		return 0;
+	*location = start;
+	location->row++;
+	error_fill(err, EINVAL, "--records %.200s leads to no array or object here", path);
+	return reader->handler->reject(reader->handler, err);
 }
 
 /* Goes to the next line that could begin a record: not an indented one, nor a closing bracket. */
@@ -123,7 +207,7 @@ static int read_top_value(struct json_import *reader, struct error *err)
 	reader->handler->location.row++;
 	if (rc == 0) {
 		json_scan_accept(scanner, ',');
-		return deliver(reader, err);
+		return deliver(reader, (struct span){0}, true, err);
 	}
 	if (row_handler_deliver(reader->handler, rc, NULL, err) < 0)
 		return error_result(err);
@@ -136,13 +220,14 @@ int read_json(struct input *input, const struct read_options *options, struct ro
 {
 	CLEANUP(json_import_finish)
 	struct json_import reader = {.options = options, .handler = handler};
-	int rc = chroma_get_detect(input, err);
+	int rc = options->records ? 0 : chroma_get_detect(input, err);
 
 	if (rc != 0)
-		return rc < 0 ? rc : chroma_get_read(input, handler, err);
+		return rc < 0 ? rc : chroma_get_read(input, options, handler, err);
+	json_reshaper_init(&reader.reshaper, options, handler);
 	input_begin_pass(input, false);
 	scanner_init(&reader.scanner, input, NULL);
 	while (rc == 0 && json_scan_peek(&reader.scanner) != SCANNER_END)
-		rc = read_top_value(&reader, err);
+		rc = options->records ? read_wrapper(&reader, err) : read_top_value(&reader, err);
 	return rc < 0 ? rc : scanner_check(&reader.scanner, err);
 }

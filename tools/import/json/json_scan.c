@@ -3,6 +3,7 @@
 #include "store/format/json/grammar.h"
 #include "store/format/json/text.h"
 #include "store/format/json/words.h"
+#include "tools/import/reader/nonfinite.h"
 
 int json_scan_peek(struct scanner *scanner)
 {
@@ -58,7 +59,7 @@ static int scan_some(struct scanner *scanner, struct value_scan *scan, struct er
 			if (byte == scan->opener && scanner_column(scanner) == 1)
 				return error_set(
 					err, EINVAL,
-					"the JSON is cut short: the next record begins before this one ends");
+					"the JSON is cut short: the next record begins before this one ends; if that one is inside it, name the member that holds the records with --records");
 			scan->depth++;
 		} else if (scan->depth == 0) {
 			scan->done = byte == ',' || byte == '}' || byte == ']' || is_blank(byte);
@@ -90,8 +91,10 @@ static int take(struct scanner *scanner, struct value_scan scan, struct buffer *
 			continue;
 		buffer_add(out, from, (size_t)(scanner->at - from));
 		if (out->size > LIMIT_FILE)
-			return error_set(err, EFBIG, "the record is larger than %zu MiB",
-					 LIMIT_FILE >> 20);
+			return error_set(
+				err, EFBIG,
+				"the record is larger than %zu MiB; if it holds the records, name that member with --records",
+				LIMIT_FILE >> 20);
 	}
 	return out ? buffer_check(out, err) : 0;
 }
@@ -143,10 +146,16 @@ int json_scan_next_member(struct scanner *scanner, struct buffer *key, bool *fir
 int json_scan_check(struct span value, struct location *location, struct error *err)
 {
 	struct grammar grammar = {.line = location->line - 1, .column = location->column - 1};
-	struct span rest = value;
+	CLEANUP(buffer_finish) struct buffer masked = {0};
 	struct error cause;
 
 	if (grammar_check(value, &cause) == 0)
+		return 0;
+	if (nonfinite_mask(value, &masked, err) < 0)
+		return error_result(err);
+
+	struct span rest = buffer_span(&masked);
+	if (grammar_check(rest, &cause) == 0)
 		return 0;
 	grammar_take(&grammar, &rest, &cause);
 	location->line = grammar.line + 1;

@@ -26,5 +26,8 @@ int json_scan_next_item(struct scanner *scanner, char closer, bool *first, struc
 int json_scan_next_member(struct scanner *scanner, struct buffer *key, bool *first,
 			  struct error *err);
 
-/* Checks a value that was taken from `place`, and moves the place to any mistake in it. */
+/*
+ * Checks a value that was taken from `location`, and moves that to any mistake in it. NaN and
+ * Infinity pass.
+ */
 int json_scan_check(struct span value, struct location *location, struct error *err);

@@ -14,7 +14,8 @@ int read_fvecs(struct input *input, const struct read_options *options, struct r
 		return error_set(err, EINVAL,
 				 "not .fvecs: it does not start with a dimension from 1 to %zu",
 				 LIMIT_DIMENSION);
-	if (input->seekable && handler->expect(handler, (input->size + size - 1) / size, err) < 0)
+	if (input->seekable &&
+	    row_handler_expect(handler, (input->size + size - 1) / size, err) < 0)
 		return error_result(err);
 
 	CLEANUP(free_pointer) char *row = malloc(size);

@@ -172,7 +172,8 @@ int read_npy(struct input *input, const struct read_options *options, struct row
 	if (memmem(input->head.data, input->head.size, "True", 4) &&
 	    input_make_seekable(input, err) < 0)
 		return error_result(err);
-	if (read_layout(input, &layout, err) < 0 || handler->expect(handler, layout.rows, err) < 0)
+	if (read_layout(input, &layout, err) < 0 ||
+	    row_handler_expect(handler, layout.rows, err) < 0)
 		return error_result(err);
 	if (layout.by_columns && !input->seekable)
 		return error_set(

@@ -66,6 +66,10 @@ int input_adopt(struct input *input, int fd, struct error *err)
 	*input = (struct input){.fd = fd, .cancel = input->cancel};
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return error_errno(err, "cannot open");
+	if (S_ISDIR(status.st_mode))
+		return error_set(
+			err, EISDIR,
+			"this is a folder; name the files in it, or index its documents with `vecfs sync`, or for Chroma's use `vecfs import-chroma`");
 	input->seekable = S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0;
 	input->size = input->seekable ? (uint64_t)status.st_size : 0;
 
@@ -105,7 +109,7 @@ struct span input_text_head(const struct input *input)
 }
 
 /* Prefers /var/tmp, because /tmp is often kept in memory. */
-static int open_temporary(struct error *err)
+int open_temporary(struct error *err)
 {
 	const char *folder = getenv("TMPDIR");
 	CLEANUP(buffer_finish) struct buffer path = {0};

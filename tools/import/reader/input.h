@@ -39,6 +39,9 @@ bool input_starts_with(const struct input *input, struct span magic);
 /* The head from `start` on. */
 struct span input_text_head(const struct input *input);
 
+/* Returns the descriptor of a new file that has no name. */
+int open_temporary(struct error *err);
+
 #define MAGIC(literal)                                                                             \
 	{                                                                                          \
 		literal, sizeof(literal) - 1                                                       \

@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <ctype.h>
 #include <math.h>
+#include <strings.h>
 
 struct span span_trim(struct span text)
 {
@@ -24,6 +25,22 @@ bool span_skip(struct span *text, const char *prefix)
 			return false;
 	*text = (struct span){text->data + size, text->size - size};
 	return true;
+}
+
+bool span_is_word(struct span text, const char *word)
+{
+	return text.size == strlen(word) && !strncasecmp(text.data, word, text.size);
+}
+
+bool is_missing_word(struct span cell)
+{
+	static const char *const words[] = {"nan",  "na",   "n/a",  "#n/a",
+					    "null", "none", "<na>", "\\N"};
+
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		if (span_is_word(cell, words[i]))
+			return true;
+	return false;
 }
 
 /* Copies a number into the form that strtod reads. The output is never longer than the input. */

@@ -17,6 +17,11 @@ bool numeral_read_any(struct span text, struct numeral *numeral);
 /* EINVAL, with the cause, unless the text is a finite float32. */
 int numeral_to_float(struct span text, enum decimal_mark decimal, float *value, struct error *err);
 
+/* Whether a cell is a word that stands for no value, such as NaN or n/a. */
+bool is_missing_word(struct span cell);
+/* Whether the text is `word`, in any case. */
+bool span_is_word(struct span text, const char *word);
+
 /* Without the white space around it. */
 struct span span_trim(struct span text);
 /* Steps over `prefix` if the text starts with it. */

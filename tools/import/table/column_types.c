@@ -1,6 +1,7 @@
 #include "tools/import/table/column_types.h"
 
 #include "store/format/json/json.h"
+#include "tools/import/reader/metadata_builder.h"
 #include "tools/import/reader/numeral.h"
 #include "tools/import/reader/vector_cell.h"
 
@@ -8,7 +9,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 enum cell_kind {
 	CELL_NUMBER,  /* with either decimal mark, and the same with both */
@@ -29,9 +29,12 @@ enum column_type {
 	TYPE_BOOLEAN,
 };
 
+/* A column's vote is the bit of its type, and this one if it has numbers that are not whole. */
+#define VOTE_REAL (1 << 3)
+
 struct column_stats {
 	uint64_t count[CELL_COUNT], first_line[CELL_COUNT];
-	uint64_t vectors, amounts; /* text cells that look like either */
+	uint64_t vectors, amounts, objects; /* text cells that look like each */
 	bool real[DECIMAL_COMMA + 1], grouped[DECIMAL_COMMA + 1]; /* with that mark */
 	bool as_text;
 
@@ -43,6 +46,8 @@ struct column_stats {
 struct column_types {
 	const struct columns *columns;
 	const struct read_options *options;
+	char delimiter;
+	unsigned marks_seen; /* a bit for each decimal mark that some column shows */
 	struct column_stats stats[];
 };
 
@@ -73,22 +78,6 @@ int column_types_create(const struct columns *columns, const struct read_options
 void column_types_destroy(struct column_types *types)
 {
 	free(types);
-}
-
-static bool is_word(struct span cell, const char *word)
-{
-	return cell.size == strlen(word) && !strncasecmp(cell.data, word, cell.size);
-}
-
-static bool is_missing(struct span cell)
-{
-	static const char *const words[] = {"nan",  "na",   "n/a",  "#n/a",
-					    "null", "none", "<na>", "\\N"};
-
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		if (is_word(cell, words[i]))
-			return true;
-	return false;
 }
 
 /* A number with a currency or a unit beside it. */
@@ -142,11 +131,12 @@ static enum cell_kind classify(struct column_stats *stats, struct span cell, enu
 		return CELL_NUMBER;
 	if (valid[DECIMAL_POINT])
 		return read[DECIMAL_POINT].grouped ? CELL_COMMAED : CELL_DOTTED;
-	if (is_word(cell, "true") || is_word(cell, "false"))
+	if (span_is_word(cell, "true") || span_is_word(cell, "false"))
 		return CELL_BOOLEAN;
 	stats->vectors += vector_cell_suspected(cell);
 	stats->amounts += is_amount(cell);
-	return is_missing(cell) ? CELL_MISSING : CELL_TEXT;
+	stats->objects += cell.data[0] == '{';
+	return is_missing_word(cell) ? CELL_MISSING : CELL_TEXT;
 }
 
 static bool has_stats(const struct columns *columns, size_t column)
@@ -225,7 +215,39 @@ static void decide_type(struct column_types *types, size_t index, struct row_han
 	} else if (!numbers && count[CELL_BOOLEAN] && !count[CELL_TEXT]) {
 		stats->type = TYPE_BOOLEAN;
 	}
-	if (stats->type != TYPE_TEXT && column->role == ROLE_METADATA && count[CELL_MISSING])
+}
+
+/* Whether a column has a cell that shows its type. */
+static bool has_values(const struct column_stats *stats)
+{
+	for (enum cell_kind kind = 0; kind < CELL_COUNT; kind++)
+		if (kind != CELL_MISSING && stats->count[kind])
+			return true;
+	return false;
+}
+
+/* Makes a column's type the one that suits its cells in all of the command's tables. */
+static void agree_type(struct column_types *types, size_t index, const json_t *votes,
+		       struct row_handler *handler)
+{
+	const struct column *column = &types->columns->all[index];
+	struct column_stats *stats = &types->stats[index];
+	json_int_t voted =
+		json_integer_value(json_object_getn(votes, column->name.data, column->name.size));
+	enum column_type type = (voted & ~VOTE_REAL) == 1 << TYPE_NUMBER ? TYPE_NUMBER
+				: voted == 1 << TYPE_BOOLEAN		 ? TYPE_BOOLEAN
+									 : TYPE_TEXT;
+
+	if (column->role != ROLE_METADATA)
+		return;
+	if (type == TYPE_TEXT && stats->type != TYPE_TEXT)
+		row_handler_note(handler,
+				 "column \"%s\" stays text, to have one type in all the files",
+				 column->name.data);
+	stats->type = type;
+	if (voted & VOTE_REAL)
+		stats->real[DECIMAL_POINT] = stats->real[DECIMAL_COMMA] = true;
+	if (type != TYPE_TEXT && stats->count[CELL_MISSING])
 		row_handler_note(
 			handler,
 			"column \"%s\" is left out of a record where it says NaN, n/a or the like, first on line %" PRIu64,
@@ -233,11 +255,30 @@ static void decide_type(struct column_types *types, size_t index, struct row_han
 }
 
 /*
- * Decides a decimal mark that the column's own cells left open. `marks_seen` has a bit for each
- * mark that some column uses.
+ * The decimal mark of a column of numbers, or DECIMAL_UNKNOWN if its cells allow both. Where they
+ * do not show it, the table's other columns may.
  */
-static int decide_decimal(struct column_types *types, size_t index, unsigned marks_seen,
-			  char delimiter, struct row_handler *handler, struct error *err)
+static enum decimal_mark find_decimal(const struct column_types *types,
+				      const struct column_stats *stats)
+{
+	enum cell_kind doubtful = stats->count[CELL_COMMAED] ? CELL_COMMAED : CELL_DOTTED;
+
+	if (stats->decimal)
+		return stats->decimal;
+	if (types->marks_seen == 1U << DECIMAL_COMMA)
+		return DECIMAL_COMMA;
+	/*
+	 * 1.234 alone is read as a fraction, unless the delimiter is a semicolon: spreadsheets
+	 * write that in the countries where the point groups thousands.
+	 */
+	if (types->marks_seen == 1U << DECIMAL_POINT || !stats->count[doubtful] ||
+	    (!types->marks_seen && doubtful == CELL_DOTTED && types->delimiter != ';'))
+		return DECIMAL_POINT;
+	return DECIMAL_UNKNOWN;
+}
+
+static int decide_decimal(struct column_types *types, size_t index, struct row_handler *handler,
+			  struct error *err)
 {
 	const struct column *column = &types->columns->all[index];
 	struct column_stats *stats = &types->stats[index];
@@ -245,15 +286,7 @@ static int decide_decimal(struct column_types *types, size_t index, unsigned mar
 
 	if (stats->type != TYPE_NUMBER || types->options->decimal)
 		return 0;
-	if (!stats->decimal && marks_seen == 1U << DECIMAL_COMMA)
-		stats->decimal = DECIMAL_COMMA;
-	/*
-	 * 1.234 alone is read as a fraction, unless the delimiter is a semicolon: spreadsheets
-	 * write that in the countries where the point groups thousands.
-	 */
-	if (!stats->decimal && (marks_seen == 1U << DECIMAL_POINT || !stats->count[doubtful] ||
-				(!marks_seen && doubtful == CELL_DOTTED && delimiter != ';')))
-		stats->decimal = DECIMAL_POINT;
+	stats->decimal = find_decimal(types, stats);
 	if (!stats->decimal) {
 		handler->location =
 			(struct location){.line = stats->first_line[doubtful], .column = index + 1};
@@ -264,7 +297,8 @@ static int decide_decimal(struct column_types *types, size_t index, unsigned mar
 	}
 	if (column->role == ROLE_METADATA &&
 	    (stats->grouped[stats->decimal] ||
-	     (stats->count[CELL_COMMA] && (delimiter == ',' || marks_seen & 1U << DECIMAL_POINT))))
+	     (stats->count[CELL_COMMA] &&
+	      (types->delimiter == ',' || types->marks_seen & 1U << DECIMAL_POINT))))
 		row_handler_note(
 			handler,
 			"reading column \"%s\" as numbers like %s; --as-text keeps it as it is written",
@@ -281,7 +315,8 @@ static int check_not_vector(const struct column_types *types, size_t index,
 {
 	const struct column_stats *stats = &types->stats[index];
 
-	if (types->columns->vector_count || types->options->column[ROLE_VECTOR] || stats->as_text ||
+	if (types->columns->vector_count || types->options->column[ROLE_VECTOR] ||
+	    types->options->vectors_beside || stats->as_text ||
 	    stats->vectors <= stats->count[CELL_TEXT] / 2)
 		return 0;
 	handler->location =
@@ -292,22 +327,46 @@ static int check_not_vector(const struct column_types *types, size_t index,
 		types->columns->all[index].name.data);
 }
 
-int column_types_decide(struct column_types *types, char delimiter, struct row_handler *handler,
-			struct error *err)
+int column_types_vote(struct column_types *types, char delimiter, json_t *votes,
+		      struct row_handler *handler, struct error *err)
 {
-	size_t count = types->columns->count;
-	unsigned marks_seen = 0;
+	const struct columns *columns = types->columns;
 
-	for (size_t i = 0; i < count; i++) {
+	types->delimiter = delimiter;
+	for (size_t i = 0; i < columns->count; i++) {
 		if (check_not_vector(types, i, handler, err) < 0)
 			return error_result(err);
 		decide_type(types, i, handler);
 		if (types->stats[i].decimal)
-			marks_seen |= 1U << types->stats[i].decimal;
+			types->marks_seen |= 1U << types->stats[i].decimal;
 	}
-	for (size_t i = 0; i < count; i++)
-		if (decide_decimal(types, i, marks_seen, delimiter, handler, err) < 0)
+	for (size_t i = 0; i < columns->count; i++) {
+		const struct column_stats *stats = &types->stats[i];
+		struct span name = buffer_span(&columns->all[i].name);
+
+		if (columns->all[i].role != ROLE_METADATA || !has_values(stats))
+			continue;
+
+		json_int_t voted =
+			json_integer_value(json_object_getn(votes, name.data, name.size));
+		voted |= 1 << stats->type;
+		if (stats->type == TYPE_NUMBER && stats->real[find_decimal(types, stats)])
+			voted |= VOTE_REAL;
+		if (json_object_setn_new_nocheck(votes, name.data, name.size, json_integer(voted)) <
+		    0)
+			return error_nomem(err);
+	}
+	return 0;
+}
+
+int column_types_decide(struct column_types *types, const json_t *votes,
+			struct row_handler *handler, struct error *err)
+{
+	for (size_t i = 0; i < types->columns->count; i++) {
+		agree_type(types, i, votes, handler);
+		if (decide_decimal(types, i, handler, err) < 0)
 			return error_result(err);
+	}
 	return 0;
 }
 
@@ -315,6 +374,18 @@ enum decimal_mark column_types_vector_decimal(const struct column_types *types)
 {
 	assert(types->columns->vector_count > 1);
 	return types->stats[types->columns->vector[0]].decimal;
+}
+
+bool column_types_has_objects(const struct column_types *types, size_t column)
+{
+	return types->stats[column].objects && !types->stats[column].as_text;
+}
+
+/* Whether a cell says "null" or the like in a column of metadata objects. */
+static bool is_missing_object(const struct column_types *types, size_t column, struct span cell)
+{
+	return column_types_has_objects(types, column) && is_missing_word(cell) &&
+	       is_metadata_path(types->options, buffer_span(&types->columns->all[column].name));
 }
 
 bool column_types_add_value(const struct column_types *types, size_t column, struct span cell,
@@ -329,9 +400,10 @@ bool column_types_add_value(const struct column_types *types, size_t column, str
 			json_add_double(out, strtod(numeral.text, NULL));
 		else
 			buffer_printf(out, "%lld", strtoll(numeral.text, NULL, 10));
-	} else if (stats->type == TYPE_BOOLEAN && bare.size && !is_missing(bare)) {
-		buffer_add_text(out, is_word(bare, "true") ? "true" : "false");
-	} else if (stats->type == TYPE_TEXT && bare.size) {
+	} else if (stats->type == TYPE_BOOLEAN && bare.size && !is_missing_word(bare)) {
+		buffer_add_text(out, span_is_word(bare, "true") ? "true" : "false");
+	} else if (stats->type == TYPE_TEXT && bare.size &&
+		   !is_missing_object(types, column, bare)) {
 		json_add_string(out, cell);
 	} else {
 		return false;

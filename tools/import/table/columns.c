@@ -2,6 +2,7 @@
 
 #include "store/format/json/text.h"
 #include "tools/import/reader/column_names.h"
+#include "tools/import/reader/numeral.h"
 #include "tools/import/table/numbered_columns.h"
 
 #include <assert.h>
@@ -15,17 +16,34 @@ void columns_finish(struct columns *columns)
 	free(columns->vector);
 }
 
+bool columns_has_vector(const struct columns *columns, const struct row_reader *row)
+{
+	for (size_t i = 0; i < columns->vector_count; i++)
+		if (row_reader_trimmed(row, columns->vector[i]).size)
+			return true;
+	return false;
+}
+
+bool is_position(const char *flag)
+{
+	return flag && *flag >= '1' && *flag <= '9' && !flag[strspn(flag, "0123456789:")];
+}
+
 size_t columns_recognised(const struct row_reader *row, const struct read_options *options)
 {
+	struct read_options names = {0};
 	bool found[ROLE_METADATA] = {0};
 	size_t numbered = 0;
 
+	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++)
+		names.column[role] =
+			is_position(options->column[role]) ? NULL : options->column[role];
 	for (size_t i = 0; i < row->count; i++) {
 		struct span name = row_reader_trimmed(row, i), stem;
 		size_t number;
 
 		for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++)
-			found[role] |= column_name_match(options, role, name) != MATCH_NONE;
+			found[role] |= column_name_match(&names, role, name) != MATCH_NONE;
 		numbered += split_numbered_name(name, &stem, &number) &&
 			    column_name_is_vector_stem(stem);
 	}
@@ -101,8 +119,8 @@ static int check_distinct(const struct columns *columns, struct error *err)
 	return 0;
 }
 
-static int find_by_name(const struct columns *columns, enum column_role role,
-			struct row_handler *handler, size_t *found, struct error *err)
+static int find_by_name(struct columns *columns, enum column_role role, struct row_handler *handler,
+			size_t *found, struct error *err)
 {
 	enum name_match best = MATCH_NONE;
 	size_t tied = NO_COLUMN;
@@ -122,6 +140,7 @@ static int find_by_name(const struct columns *columns, enum column_role role,
 				 "both \"%s\" and \"%s\" could be the %s; choose with --%s-column",
 				 columns->all[tied].name.data, columns->all[*found].name.data,
 				 column_role_name(role), column_role_name(role));
+	columns->id_is_guessed |= role == ROLE_ID && best == MATCH_LIKELY;
 	if (best == MATCH_LIKELY)
 		row_handler_note(handler,
 				 "taking column \"%s\" as the %s; --%s-column chooses another",
@@ -193,6 +212,16 @@ static int assign_flagged(struct columns *columns, enum column_role role, const 
 static int assign_roles(struct columns *columns, const struct read_options *options,
 			struct row_handler *handler, struct error *err)
 {
+	/* A name that is no column may be another file's, or a path inside a cell. */
+	for (size_t i = 0; i < options->ignored_count; i++) {
+		const char *name = options->ignored[i];
+		size_t column = columns_lookup(columns, span_of(name));
+
+		if (column != NO_COLUMN)
+			columns->all[column].role = ROLE_IGNORED;
+		else if (!strchr(name, '.'))
+			row_handler_note(handler, "--ignore %.100s names no column here", name);
+	}
 	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++) {
 		const char *flag = options->column[role];
 
@@ -210,6 +239,34 @@ static int assign_roles(struct columns *columns, const struct read_options *opti
 	return 0;
 }
 
+/*
+ * Without a header, the columns that have no other use are the vector. Beside a text, they could as
+ * well be metadata: a lone number, such as a label, or anything that is not numbers.
+ */
+static int assign_rest(struct columns *columns, const struct row_reader *first,
+		       struct row_handler *handler, struct error *err)
+{
+	struct numeral numeral;
+	size_t numbers = 0;
+
+	assign_range(columns, 0, columns->needed - 1);
+	if (columns->text == NO_COLUMN || columns->text == columns->id || !columns->vector_count)
+		return 0;
+	for (size_t i = 0; i < columns->vector_count; i++)
+		numbers +=
+			numeral_read_any(row_reader_trimmed(first, columns->vector[i]), &numeral);
+	if (columns->vector_count == 1 ? numbers == 1 : numbers < columns->vector_count)
+		return error_set(
+			err, EINVAL,
+			"from column %zu on, this could be a vector or metadata; name the vector with --vector-column, or give --vector-column '' for none",
+			columns->vector[0] + 1);
+	row_handler_note(
+		handler,
+		"taking the vector from column %zu on; --vector-column '' keeps that as metadata",
+		columns->vector[0] + 1);
+	return 0;
+}
+
 int columns_find(struct columns *columns, const struct row_reader *first, bool has_header,
 		 const struct read_options *options, struct row_handler *handler, struct error *err)
 {
@@ -218,16 +275,23 @@ int columns_find(struct columns *columns, const struct row_reader *first, bool h
 	    assign_roles(columns, options, handler, err) < 0)
 		return error_result(err);
 
-	if (!columns->vector_count && !options->column[ROLE_VECTOR]) {
-		if (!has_header)
-			assign_range(columns, 0, columns->needed - 1);
-		else if (numbered_columns_find(columns, NULL, err) < 0)
-			return error_result(err);
+	if (options->metadata_column && *options->metadata_column &&
+	    columns_lookup(columns, span_of(options->metadata_column)) == NO_COLUMN &&
+	    !strchr(options->metadata_column, '.')) {
+		error_fill(err, EINVAL, "--metadata-column %.100s names no column",
+			   options->metadata_column);
+		return list_columns(columns, err);
 	}
+	if (options->vectors_beside)
+		return check_distinct(columns, err);
+	if (!columns->vector_count && !options->column[ROLE_VECTOR] &&
+	    (has_header ? numbered_columns_find(columns, NULL, err)
+			: assign_rest(columns, first, handler, err)) < 0)
+		return error_result(err);
 	if (!columns->vector_count && columns->text == NO_COLUMN) {
 		error_fill(
 			err, EINVAL,
-			"found no text or vector column; name one with --text-column or --vector-column, or give --header-line, --no-header or --delimiter");
+			"found no text or vector column; name one with --text-column or --vector-column, or give --header-line, --no-header or --delimiter (a document goes in the collection's documents/ instead)");
 		return list_columns(columns, err);
 	}
 	return check_distinct(columns, err);

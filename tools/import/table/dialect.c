@@ -6,14 +6,19 @@
 #include "tools/import/table/dialect.h"
 
 #include "tools/import/reader/numeral.h"
+#include "tools/import/reader/vector_cell.h"
 #include "tools/import/table/columns.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
 	SAMPLE_ROWS = 60,
 	SAMPLE_BYTES = 4 << 20,
+	SAMPLE_COLUMNS = 64,
+	/* A row that counts from 0 through this many cells is not data by chance. */
+	SURE_COUNTING = 8,
 };
 
 enum header_kind {
@@ -161,12 +166,125 @@ static bool is_better_delimiter(const struct dialect_guess *guess, const struct 
 	return guess->width > best->width || (guess->cells == 1 && guess->delimiter == '\t');
 }
 
+static bool read_count(struct span cell, uint64_t *count)
+{
+	struct numeral numeral;
+
+	if (!numeral_read(cell, DECIMAL_POINT, &numeral) || numeral.real || numeral.text[0] == '-')
+		return false;
+	*count = strtoull(numeral.text, NULL, 10);
+	return true;
+}
+
+/* 1 if the first line is two counts, and the next has that many values, perhaps after a word. */
+static int find_counts(struct input *input, struct dialect *dialect, struct error *err)
+{
+	CLEANUP(row_reader_finish) struct row_reader rows;
+	struct numeral numeral;
+	uint64_t count, dimension;
+
+	row_reader_init(&rows, input, ' ', false);
+
+	int rc = row_reader_next(&rows, err);
+	if (rc <= 0 || rows.count != 2 || !read_count(row_reader_cell(&rows, 0), &count) ||
+	    !read_count(row_reader_cell(&rows, 1), &dimension))
+		return rc < 0 && !is_bad_row(rc) ? rc : 0;
+	rc = row_reader_next(&rows, err);
+	if (rc <= 0 || (rows.count != dimension && rows.count - 1 != dimension))
+		return rc < 0 && !is_bad_row(rc) ? rc : 0;
+	/* Two numbers below two numbers are a plain matrix. */
+	if (rows.count == 2 && numeral_read_any(row_reader_cell(&rows, 0), &numeral))
+		return 0;
+	*dialect = (struct dialect){.delimiter = ' ',
+				    .first_line = rows.line,
+				    .has_counts = true,
+				    .has_words = rows.count > dimension,
+				    .promised_rows = count};
+	return 1;
+}
+
+static bool is_numeric(struct span cell)
+{
+	struct numeral numeral;
+
+	return numeral_read_any(cell, &numeral) || vector_cell_suspected(cell);
+}
+
+/* 1 if some column holds only numbers or vectors, except for a name in the first row. */
+static int has_name_over_numbers(struct input *input, const struct dialect *dialect,
+				 struct error *err)
+{
+	CLEANUP(row_reader_finish) struct row_reader rows;
+	bool named[SAMPLE_COLUMNS] = {0}, filled[SAMPLE_COLUMNS] = {0};
+
+	row_reader_init(&rows, input, dialect->delimiter, dialect->quotes);
+	for (size_t seen = 0; seen < SAMPLE_ROWS; seen += rows.line >= dialect->first_line) {
+		int rc = row_reader_next(&rows, err);
+
+		if (rc < 0 && rc != -EINVAL)
+			return rc;
+		if (rc == 0)
+			break;
+		for (size_t i = 0; rc > 0 && rows.line >= dialect->first_line && i < SAMPLE_COLUMNS;
+		     i++) {
+			struct span cell = row_reader_trimmed(&rows, i);
+
+			/* pandas leaves the name of its index empty. */
+			if (seen == 0)
+				named[i] = cell.size ? !is_numeric(cell) && !is_missing_word(cell)
+						     : i == 0;
+			else if (cell.size && !is_missing_word(cell))
+				filled[i] = named[i] = named[i] && is_numeric(cell);
+		}
+	}
+	return memchr(filled, true, sizeof(filled)) != NULL;
+}
+
+/*
+ * Columns that are chosen by name show that there is a header. Those that are chosen by position do
+ * not, and then a row of data must not be lost as one.
+ */
+static int check_header(struct input *input, const struct read_options *options,
+			const struct dialect_guess *best, const struct dialect *dialect,
+			struct row_handler *handler, struct error *err)
+{
+	bool by_position = false;
+	int shown = 1;
+
+	for (enum column_role role = ROLE_ID; role < ROLE_METADATA; role++)
+		by_position |= is_position(options->column[role]);
+	if (best->header == HEADER_COUNTING ? best->width >= SURE_COUNTING
+					    : !by_position || best->score >= 4)
+		return 0;
+	if (best->header == HEADER_UNKNOWN)
+		shown = has_name_over_numbers(input, dialect, err);
+	if (shown < 0)
+		return shown;
+	if (!shown)
+		return error_set(
+			err, EINVAL,
+			"this row could be column names or data; settle it with --header-line %" PRIu64
+			" or --no-header",
+			best->line);
+	row_handler_note(handler,
+			 "taking line %" PRIu64
+			 " as the column names; --no-header reads it as a row",
+			 best->line);
+	return 0;
+}
+
 int dialect_find(struct input *input, const struct read_options *options,
 		 struct row_handler *handler, struct dialect *dialect, struct error *err)
 {
 	const char given[] = {options->delimiter, '\0'};
 	struct dialect_guess best = {0}, guess;
 
+	if (!options->header_line && (!options->delimiter || options->delimiter == ' ')) {
+		int rc = find_counts(input, dialect, err);
+
+		if (rc != 0)
+			return rc < 0 ? rc : 0;
+	}
 	for (const char *next = options->delimiter ? given : ",;\t| "; *next; next++) {
 		if (try_delimiter(input, options, *next, &guess, err) < 0)
 			return error_result(err);
@@ -174,7 +292,10 @@ int dialect_find(struct input *input, const struct read_options *options,
 			best = guess;
 	}
 	handler->location = (struct location){.line = best.line};
-	*dialect = (struct dialect){best.delimiter, !options->no_header, best.line};
+	*dialect = (struct dialect){.delimiter = best.delimiter,
+				    .has_header = !options->no_header,
+				    .quotes = !options->no_quotes,
+				    .first_line = best.line};
 	if (options->header_line || options->no_header)
 		return 0;
 
@@ -185,6 +306,9 @@ int dialect_find(struct input *input, const struct read_options *options,
 			" or --no-header",
 			best.line);
 	dialect->has_header = best.header != HEADER_NUMBERS;
+	if (dialect->has_header && best.line &&
+	    check_header(input, options, &best, dialect, handler, err) < 0)
+		return error_result(err);
 	if (best.rows_above)
 		row_handler_note(handler,
 				 "the table starts on line %" PRIu64

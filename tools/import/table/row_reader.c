@@ -4,6 +4,8 @@
 #include "store/format/json/limits.h"
 #include "tools/import/reader/numeral.h"
 
+#include <inttypes.h>
+
 #define ROW_LIMIT ((size_t)16 << 20)
 #define CELL_LIMIT (2 * LIMIT_DIMENSION)
 #define STRICT (CSV_STRICT | CSV_STRICT_FINI)
@@ -79,10 +81,13 @@ static int bad_quotes(struct row_reader *reader, const char *cause, struct error
 	csv_set_opts(&reader->parser, 0);
 	csv_fini(&reader->parser, NULL, NULL, NULL);
 	csv_set_opts(&reader->parser, STRICT);
-	return error_set(
+	error_fill(
 		err, EINVAL,
 		"%s; write a quote inside quotes as \"\", or give --no-quotes if quotes are plain text",
 		cause);
+	if (reader->last_line > reader->line)
+		error_prepend(err, "the row runs on to line %" PRIu64 ", and ", reader->last_line);
+	return error_result(err);
 }
 
 static int feed(struct row_reader *reader, struct span text, struct error *err)
@@ -134,6 +139,7 @@ static int read_row(struct row_reader *reader, struct error *err)
 			return end < 0 || !size
 				       ? end
 				       : bad_quotes(reader, "a quote is never closed", err);
+		reader->last_line = reader->scanner.line - 1;
 		if (!size && is_blank_or_fence(buffer_span(&reader->text)))
 			return 1;
 		size += reader->text.size + 1;
@@ -160,4 +166,27 @@ int row_reader_next(struct row_reader *reader, struct error *err)
 		rc = read_row(reader, err);
 	while (rc > 0 && row_reader_width(reader) == 0);
 	return rc;
+}
+
+int row_reader_is_last(const struct row_reader *reader, struct input *input, struct error *err)
+{
+	CLEANUP(row_reader_finish) struct row_reader ahead;
+	struct scanner_position position = scanner_tell(&reader->scanner);
+
+	row_reader_init(&ahead, input, (char)reader->parser.delim_char, false);
+	scanner_init(&ahead.scanner, input, &position);
+
+	int rc = row_reader_next(&ahead, err);
+	return rc < 0 && rc != -EINVAL ? rc : rc == 0;
+}
+
+bool row_reader_was_quoted(const struct row_reader *reader, size_t index)
+{
+	struct span cell = row_reader_cell(reader, index), line = buffer_span(&reader->text);
+
+	if (cell.size == 0 || memchr(cell.data, '"', cell.size))
+		return false;
+
+	const char *at = memmem(line.data, line.size, cell.data, cell.size);
+	return at && at > line.data && at[-1] == '"' && at[cell.size] == '"';
 }

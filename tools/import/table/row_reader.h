@@ -6,8 +6,9 @@
 #include <csv.h>
 
 struct row_reader {
-	uint64_t line; /* on which the latest row, or the one that failed, began */
-	size_t count;  /* of its cells */
+	uint64_t line;	    /* on which the latest row, or the one that failed, began */
+	size_t count;	    /* of its cells */
+	uint64_t last_line; /* of that row */
 
 	struct scanner scanner;
 	struct csv_parser parser;
@@ -20,6 +21,10 @@ void row_reader_finish(struct row_reader *reader);
 
 /* 1 with a row, 0 at the end. After EINVAL, and no other failure, it can go on with the next. */
 int row_reader_next(struct row_reader *reader, struct error *err);
+/* 1 if no row follows the latest. The input must be seekable. */
+int row_reader_is_last(const struct row_reader *reader, struct input *input, struct error *err);
+/* Whether a cell of the latest row, which has one line, holds no quote and is in quotes. */
+bool row_reader_was_quoted(const struct row_reader *reader, size_t index);
 /* Empty past the last cell. Valid until the next row. */
 struct span row_reader_cell(const struct row_reader *reader, size_t index);
 /* The same without the white space that quotes kept. */
