@@ -1,4 +1,4 @@
-"""Reads the store of format 1 without vecfs, by what docs/format.md says."""
+"""Reads a store of each format without vecfs, by what docs/format.md says."""
 
 import contextlib
 import ctypes
@@ -6,26 +6,63 @@ import hashlib
 import json
 import math
 import re
+import shutil
 import sqlite3
 import struct
 
+import numpy as np
 import pytest
 
 from harness import REPO
+from text.mock_endpoint import MockEndpoint
 
 from . import format1 as f
 from .compare import in_id_order
 
 STORE = f.DATA / "store"
+WRITTEN = "acme/prod/written"
+XXHASH = ctypes.CDLL("libxxhash.so.0")
 HEADER = struct.Struct("<8s36s4IIQQ")
 
 
-@pytest.fixture
-def sql():
-    address = f"{(STORE / 'vecfs.sqlite3').as_uri()}?immutable=1"
+@contextlib.contextmanager
+def connect(store):
+    address = f"{(store / 'vecfs.sqlite3').as_uri()}?immutable=1"
     with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
         database.row_factory = sqlite3.Row
         yield lambda statement, *values: database.execute(statement, values).fetchall()
+
+
+@pytest.fixture(scope="module")
+def migrated(make_module_mount):
+    """The same store in format 2, with one more collection that was written in that format."""
+    mount = make_module_mount(start=False)
+    shutil.copytree(STORE, mount.store)
+    with MockEndpoint(dimension=300) as endpoint:
+        mount.options = endpoint.mount_options(mount.root)
+        written = mount.start().collection(WRITTEN)
+        written.load({"id": id, "document": f"{id} " * 9000} for id in "bac")
+        written.put("a", {"document": "again", "metadata": {"n": 1}, "uri": "file:///a"})
+    written.delete("c")
+    mount.unmount()
+    return mount.store
+
+
+@pytest.fixture(params=[1, 2], ids=["format-1", "format-2"])
+def format_number(request):
+    return request.param
+
+
+@pytest.fixture
+def sql(request, format_number):
+    with connect(STORE if format_number == 1 else request.getfixturevalue("migrated")) as sql:
+        yield sql
+
+
+@pytest.fixture
+def sql_2(migrated):
+    with connect(migrated) as sql:
+        yield sql
 
 
 def find_collection(sql, path):
@@ -58,17 +95,36 @@ def read_record(sql, row):
     return {**record, "embedding": passages[0]["embedding"]}
 
 
-def xxh3(data):
-    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+def xxh3(data, seed=0):
+    function = XXHASH.XXH3_64bits_withSeed
     function.restype = ctypes.c_uint64
-    return function(data, ctypes.c_size_t(len(data)))
+    return function(data, ctypes.c_size_t(len(data)), ctypes.c_uint64(seed))
 
 
-def test_the_page_names_every_table_and_column(sql):
+def checksum(data, *numbers):
+    seed = xxh3(struct.pack(f"<{len(numbers)}q", *numbers))
+    return ctypes.c_int32(seed if data is None else xxh3(data, seed)).value
+
+
+def attrs_checksum(row, size):
+    names = ["ino", "mode", "uid", "gid", "mtime", "mtime_ns", "ctime"]
+    return checksum(None, *(row[name] for name in names), size)
+
+
+def vector_checksum(data, key):
+    rows = np.frombuffer(data + bytes(-len(data) % 64), "<u8").reshape(-1, 8)
+    running = rows.cumsum(axis=0)
+    return xxh3(running[-1].tobytes() + running.sum(axis=0).tobytes(), key).to_bytes(8, "little")[
+        :4
+    ]
+
+
+def test_the_page_names_every_table_and_column(sql, format_number):
     words = set(re.findall(r"\w+", (REPO / "docs/format.md").read_text()))
     for (table,) in sql("SELECT name FROM sqlite_schema WHERE type = 'table'"):
         assert {table, *(row["name"] for row in sql(f"PRAGMA table_info({table})"))} <= words
-    pragmas = {"user_version": 1, "application_id": 0x76656366, "page_size": 8192, "auto_vacuum": 2}
+    pragmas = {"application_id": 0x76656366, "page_size": 8192, "auto_vacuum": 2}
+    pragmas["user_version"] = format_number
     assert {name: sql(f"PRAGMA {name}")[0][0] for name in pragmas} == pragmas
     assert {kind for (kind,) in sql("SELECT kind FROM entries")} == set(range(9))
 
@@ -90,7 +146,8 @@ def test_the_log(sql):
 
 def test_the_digest(sql):
     text = "\0".join([find_collection(sql, f.NOTES)["uuid"], "mock", f.EMBEDDED["document"]])
-    [(digest,)] = sql("SELECT digest FROM vectors WHERE digest IS NOT NULL")
+    [(key,)] = sql("SELECT key FROM records WHERE id = ?", f.EMBEDDED["id"].encode())
+    [(digest,)] = sql("SELECT digest FROM vectors WHERE key = ?", key)
     assert digest == hashlib.sha256(text.encode()).digest()[:16]
 
 
@@ -104,3 +161,52 @@ def test_the_index_file(sql):
     assert labels == sorted(labels)
     assert sorted(version for _, version in labels) == list(range(1, count + 1))
     assert int.from_bytes(data[-8:], "little") == xxh3(data[:-8])
+
+
+def test_the_checksums_of_records_and_vectors(sql_2):
+    embedded = []
+    for row in sql_2("SELECT * FROM records"):
+        key, document = row["key"], row["document"]
+        numbers = [row[name] for name in ["key", "collection", "version", "sequence"]]
+        numbers += [row["fingerprint"] or 0, row["dimension"], row["vectors"], row["has_passages"]]
+        numbers.append(-1 if document is None else len(document))
+        assert row["checksum"] == checksum(row["id"], *numbers)
+        assert row["attrs_checksum"] == attrs_checksum(row, row["size"])
+        for part in ["metadata", "uri", "document"]:
+            assert row[f"{part}_checksum"] == checksum(row[part], key)
+
+        count, values = math.ceil(row["dimension"] / 250), b""
+        for first in (key + number * count for number in range(row["vectors"])):
+            pieces = sql_2("SELECT * FROM vectors WHERE key >= ? LIMIT ?", first, count)
+            vector, head = b"".join(piece["piece"] for piece in pieces), pieces[0]
+            assert head["checksum"] == vector_checksum(vector, first)
+            if row["has_passages"] or head["digest"]:
+                passage = first, head["passage_start"], head["passage_end"]
+                assert head["passage_checksum"] == checksum(head["digest"], *passage)
+            values += vector
+        if row["fingerprint"] is not None:
+            assert row["fingerprint"] % 2**64 == xxh3(values) | 1
+            embedded.append(row["id"].decode())
+    assert sorted(embedded) == ["a", "b", f.EMBEDDED["id"]]
+
+
+def test_the_other_checksums(sql_2):
+    for row in sql_2("SELECT * FROM entries"):
+        numbers = [row[name] for name in ["ino", "kind", "parent", "area"]]
+        assert row["checksum"] == checksum(row["name"], *numbers, len(row["data"] or b""))
+        assert row["attrs_checksum"] == attrs_checksum(row, 0)
+        for part in ["metadata", "data"]:
+            assert row[f"{part}_checksum"] == checksum(row[part], 0)
+    for row in sql_2("SELECT * FROM collections"):
+        assert row["checksum"] == checksum(row["uuid"].encode(), row["ino"], row["purged"])
+    for row in sql_2("SELECT * FROM log"):
+        numbers = [row[name] for name in ["collection", "seq", "time", "op"]]
+        assert row["checksum"] == checksum(row["id"], *numbers)
+
+
+def test_the_order_of_insertion(sql_2):
+    ino = find_collection(sql_2, WRITTEN)["ino"]
+    written = sql_2("SELECT id, sequence, version FROM records WHERE collection = ?", ino)
+    assert sorted(map(tuple, written)) == [(b"a", 2, 4), (b"b", 1, 1)]
+    for row in sql_2("SELECT ino, sequence FROM records WHERE collection != ?", ino):
+        assert row["sequence"] == row["ino"] - 2**47

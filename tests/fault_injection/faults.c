@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,6 +41,8 @@ static bool fails(bool allocation)
 	if (left > 0 || (left < 0 && !fault_plan->lasting))
 		return false;
 	fault_plan->failures++;
+	if (code < 0)
+		raise(-code);
 	errno = code;
 	return true;
 }

@@ -8,7 +8,8 @@
 
 /* Preloaded, this is mapped from the file that $VECFS_FAULT_PLAN names, for a test to change. */
 struct fault_plan {
-	_Atomic int64_t code;	   /* ENOMEM fails allocations; any other errno, writes and syncs */
+	/* ENOMEM fails allocations; any other errno, writes and syncs. Minus a signal raises it. */
+	_Atomic int64_t code;
 	_Atomic int64_t countdown; /* the call that brings it to 0 fails */
 	_Atomic int64_t lasting;   /* if set, so does each later one */
 	_Atomic int64_t failures;

@@ -3,7 +3,6 @@
 The short form fails every so many calls, from a start that changes with the commit.
 """
 
-import ctypes
 import errno
 import itertools
 import os
@@ -11,13 +10,12 @@ import subprocess
 
 import pytest
 
-from harness import VECFS, vecfs, wait_until
+from harness import vecfs, wait_until
 from harness.collection import write_file
-from harness.preload import shared_struct
+from harness.faults import BUILT, preload
 
 pytestmark = pytest.mark.slow
 
-BUILT = VECFS.parents[1] / "tests/fault_injection"
 FAULTS = ["ENOMEM", "EIO", "ENOSPC"]
 
 
@@ -32,23 +30,6 @@ def test_each_call_of_a_short_life_of_a_store(tmp_path, size, commit_seed, fault
     print(done.stdout)
     runs, _, errors, _ = done.stdout.split()
     assert int(runs) > 20 and int(errors) > int(runs) / 4
-
-
-class Plan(ctypes.Structure):
-    """The struct of faults.h."""
-
-    _fields_ = [(name, ctypes.c_int64) for name in ("code", "countdown", "lasting", "failures")]
-
-
-def preload(tmp_path):
-    """A plan, and the environment for a daemon that follows it."""
-    plan = shared_struct(Plan, tmp_path / "plan")
-    env = {
-        "LD_PRELOAD": BUILT / "preload_faults.so",
-        "VECFS_FAULT_PLAN": tmp_path / "plan",
-        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-    }
-    return plan, env
 
 
 def session(mount, done):

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import subprocess
+import time
 from pathlib import Path
 
-from .command import VECFS
+from .command import VECFS, environment
 
 
 def is_sanitized():
@@ -56,3 +58,16 @@ def count_unpooled(pid):
     pooled = sum(name.endswith(("vecfs.sqlite3", "vecfs.sqlite3-wal")) for name in names)
     assert pooled <= 2 * 34, names
     return len(names) - pooled
+
+
+def peak_bytes(command):
+    """Runs a command, which must succeed, and gives the most anonymous memory that it was seen with."""
+    peak = 0
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment(NO_QUARANTINE))
+    while process.poll() is None:
+        # One that has just ended has no such line.
+        with contextlib.suppress(IndexError, ProcessLookupError):
+            peak = max(peak, anonymous_bytes(process.pid))
+        time.sleep(0.002)
+    assert process.returncode == 0 and peak > 0
+    return peak
