@@ -8,10 +8,10 @@ vecfs_sources = files(
   'cli/model_download.c',
   'cli/mount.c',
   'cli/mount_options.c',
-  'cli/mount_point.c',
   'cli/query.c',
   'cli/unmount.c',
   'common/client.c',
+  'common/mount_point.c',
   'common/path.c',
   'common/terminal.c',
 )

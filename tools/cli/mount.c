@@ -1,7 +1,7 @@
 /* vecfs mount: checks the paths, starts the daemon, and waits until it answers. */
 #include "tools/cli/mount_options.h"
-#include "tools/cli/mount_point.h"
 #include "tools/common/commands.h"
+#include "tools/common/mount_point.h"
 #include "tools/common/path.h"
 #include "tools/common/terminal.h"
 

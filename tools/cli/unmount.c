@@ -1,7 +1,7 @@
 /* vecfs unmount: takes the mount away, and waits for its daemon to close the store. */
 #include "fs/control.h"
-#include "tools/cli/mount_point.h"
 #include "tools/common/commands.h"
+#include "tools/common/mount_point.h"
 #include "tools/common/path.h"
 #include "tools/common/terminal.h"
 

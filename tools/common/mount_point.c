@@ -1,4 +1,4 @@
-#include "tools/cli/mount_point.h"
+#include "tools/common/mount_point.h"
 
 #include "fs/fs.h"
 
