@@ -39,6 +39,7 @@ static const char help[] =
 	"  --decimal MARK        . or ,\n"
 	"  --header-line N       the line that names the columns\n"
 	"  --no-header           no line does\n"
+	"  --spaces WHAT         keep or drop the spaces round a cell\n"
 	"  --quotes              quotes enclose cells\n"
 	"  --no-quotes           quotes are plain text\n";
 
@@ -63,6 +64,7 @@ enum {
 	OPTION_RECORDS,
 	OPTION_REPLACE,
 	OPTION_SKIP_BAD,
+	OPTION_SPACES,
 	OPTION_VECTORS,
 };
 
@@ -86,6 +88,7 @@ static const struct option options[] = {
 	{"records", required_argument, NULL, OPTION_RECORDS},
 	{"replace", no_argument, NULL, OPTION_REPLACE},
 	{"skip-bad", no_argument, NULL, OPTION_SKIP_BAD},
+	{"spaces", required_argument, NULL, OPTION_SPACES},
 	{"text-column", required_argument, NULL, OPTION_TEXT_COLUMN},
 	{"vector-column", required_argument, NULL, OPTION_VECTOR_COLUMN},
 	{"vectors", required_argument, NULL, OPTION_VECTORS},
@@ -139,6 +142,11 @@ static const char *set_read_option(struct read_options *read, int option, const 
 	case OPTION_QUOTES:
 		read->quotes = true;
 		return NULL;
+	case OPTION_SPACES:
+		read->spaces = !strcmp(value, "keep") ? SPACES_KEEP : SPACES_DROP;
+		return !strcmp(value, "keep") || !strcmp(value, "drop")
+			       ? NULL
+			       : "--spaces takes keep or drop";
 	case OPTION_RECORDS:
 		read->records = value;
 		return *value ? NULL : "--records takes a member's name, a dotted path, or .";

@@ -203,6 +203,8 @@ static void a_header_or_a_row(void **state)
 		{"9 1\na 1\n", "note *promises 9 rows*\n{'id':'a','embedding':[1]}\n", {0}},
 		{"1 3\n1 2 3\n", "{'id':'1','embedding':[1,2,3]}\n", {0}},
 		{"3 2\n5 6\n", "{'id':'1','embedding':[3,2]}\n{'id':'2','embedding':[5,6]}\n", {0}},
+		{"1 2\n0.5 6\n", "stop 1:0 *--no-header*", {0}},
+		{"the 0.5 2\n, 1 2\n", "stop *GloVe*--delimiter space*", {0}},
 		{"2,3\n1,2,3\n4,5,6\n", "stop 1:0 no other row fits*", {0}},
 	};
 
@@ -216,6 +218,10 @@ static void stray_quotes(void **state)
 		{"id,text\n1,\"a\n2,b\"\nshort\n", "stop 2:0 *--quotes*", {0}},
 		{"id,text\n1,\"a\n2,b\"\n", "{'id':'1','document':'a\\n2,b'}\n", {.quotes = true}},
 		{"\"id\",\"text\"\n1,\"a\n2,b\"\n", "{'id':'1','document':'a\\n2,b'}\n", {0}},
+		{"id,a,text\n1,\"a,t\n2,b,u\"\n", "bad 2:3 *lines up to 3*--no-quotes*", {0}},
+		{"id,text\na ,t\nb,u\n",
+		 "{'id':'a','document':'t'}\n{'id':'b','document':'u'}\n",
+		 {0}},
 		{"id,text\n1,\"a\nb\"\n", "{'id':'1','document':'a\\nb'}\n", {0}},
 		{"id\ttext\n1\t\"a\n2\tb \"c\n3\td\n",
 		 "bad 2:2 the row runs on to line 3, *\n{'id':'3'*",

@@ -59,13 +59,20 @@ static struct span first_element(struct span array)
 								   : span_of("null");
 }
 
-/* Appends the path of the first member that holds records. A map counts only with `maps`. */
-static bool find_records(struct span object, const struct read_options *options, bool maps,
-			 size_t depth, struct buffer *path)
+/* What a member must look like to be suggested. */
+enum likeness {
+	LIKE_RECORD_MAP,  /* an array of records, or an object of them */
+	LIKE_RECORD_LIST, /* only the array; an object in a record is likelier its named vectors */
+	LIKE_OBJECT_LIST, /* any array of objects */
+};
+
+/* Sets `path` to that of the first member that seems to hold records. */
+static bool find_records(struct span object, const struct read_options *options,
+			 enum likeness likeness, size_t depth, struct buffer *path)
 {
 	struct cursor cursor = json_members_of(object);
 	struct json_member member;
-	size_t size = path->size;
+	size_t size = depth ? path->size : 0;
 
 	while (depth < DEPTH_MAX && json_members_next(&cursor, &member)) {
 		struct span first = first_element(member.value);
@@ -73,9 +80,10 @@ static bool find_records(struct span object, const struct read_options *options,
 		buffer_truncate(path, size);
 		buffer_add_text(path, depth ? "." : "");
 		buffer_add_span(path, member.name);
-		if (first.data[0] == '{' || json_looks_like_vector(first) ||
-		    (maps && is_record_map(member.value, options)) ||
-		    find_records(member.value, options, maps, depth + 1, path))
+		if (has_content(first, options) || json_looks_like_vector(first) ||
+		    (likeness == LIKE_OBJECT_LIST && first.data[0] == '{') ||
+		    (likeness == LIKE_RECORD_MAP && is_record_map(member.value, options)) ||
+		    find_records(member.value, options, likeness, depth + 1, path))
 			return true;
 	}
 	return false;
@@ -126,7 +134,10 @@ void json_advise(struct span value, const struct read_options *options, struct e
 			err, cause.code,
 			"give --records . if each member is a record, with its name as the id; otherwise: %.400s",
 			cause.message);
-	} else if (find_records(value, options, !has_id, 0, &path) && !path.failed) {
+	} else if ((find_records(value, options, has_id ? LIKE_RECORD_LIST : LIKE_RECORD_MAP, 0,
+				 &path) ||
+		    find_records(value, options, LIKE_OBJECT_LIST, 0, &path)) &&
+		   !path.failed) {
 		error_fill(err, cause.code,
 			   "give --records %s if that member holds the records; otherwise: %.340s",
 			   label_of(buffer_span(&path)).text, cause.message);

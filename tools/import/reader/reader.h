@@ -21,6 +21,13 @@ enum decimal_mark {
 	DECIMAL_COMMA,
 };
 
+/* What becomes of the spaces round a cell that is not in quotes. */
+enum cell_spaces {
+	SPACES_UNKNOWN,
+	SPACES_DROP,
+	SPACES_KEEP,
+};
+
 /* The command's options. A member that is zero is detected from the file. */
 struct read_options {
 	const char *format, *encoding;
@@ -34,6 +41,7 @@ struct read_options {
 	bool vectors_beside; /* another file has the vectors, so a row needs no text or vector */
 	char delimiter;
 	enum decimal_mark decimal;
+	enum cell_spaces spaces;
 	bool quotes, no_quotes, no_header;
 	uint64_t header_line;
 };

@@ -192,15 +192,34 @@ static int find_counts(struct input *input, struct dialect *dialect, struct erro
 	rc = row_reader_next(&rows, err);
 	if (rc <= 0 || (rows.count != dimension && rows.count - 1 != dimension))
 		return rc < 0 && !is_bad_row(rc) ? rc : 0;
-	/* Two numbers below two numbers are a plain matrix. */
-	if (rows.count == 2 && numeral_read_any(row_reader_cell(&rows, 0), &numeral))
+	/* Two numbers below two numbers may be a plain matrix. The number of rows will tell. */
+	if (rows.count == 2 && numeral_read_any(row_reader_cell(&rows, 0), &numeral)) {
+		dialect->promised_rows = dimension == 2 && numeral.real ? count : 0;
 		return 0;
+	}
 	*dialect = (struct dialect){.delimiter = ' ',
 				    .first_line = rows.line,
 				    .has_counts = true,
 				    .has_words = rows.count > dimension,
 				    .promised_rows = count};
 	return 1;
+}
+
+/* Names the options for word vectors with no line of counts, if the first line is one of those. */
+static int refuse_word_vectors(struct input *input, struct error *err)
+{
+	CLEANUP(row_reader_finish) struct row_reader rows;
+	bool has_fractions = false;
+
+	row_reader_init(&rows, input, ' ', false);
+
+	int rc = row_reader_next(&rows, err);
+	if (rc <= 0 || rows.count < 3 || count_numbers(&rows, &has_fractions) != rows.count - 1 ||
+	    !has_fractions)
+		return rc < 0 && !is_bad_row(rc) ? rc : 0;
+	return error_set(
+		err, EINVAL,
+		"if each line is a word and its vector, as in GloVe, give --no-header --delimiter space --no-quotes --id-column 1");
 }
 
 static bool is_numeric(struct span cell)
@@ -279,6 +298,7 @@ int dialect_find(struct input *input, const struct read_options *options,
 	const char given[] = {options->delimiter, '\0'};
 	struct dialect_guess best = {0}, guess;
 
+	*dialect = (struct dialect){0};
 	if (!options->header_line && (!options->delimiter || options->delimiter == ' ')) {
 		int rc = find_counts(input, dialect, err);
 
@@ -291,11 +311,16 @@ int dialect_find(struct input *input, const struct read_options *options,
 		if (!best.delimiter || is_better_delimiter(&guess, &best))
 			best = guess;
 	}
+	if (best.score == 0 && !options->header_line && !options->no_header &&
+	    !options->column[ROLE_TEXT] && !options->vectors_beside &&
+	    refuse_word_vectors(input, err) < 0)
+		return error_result(err);
 	handler->location = (struct location){.line = best.line};
 	*dialect = (struct dialect){.delimiter = best.delimiter,
 				    .has_header = !options->no_header,
 				    .quotes = !options->no_quotes,
-				    .first_line = best.line};
+				    .first_line = best.line,
+				    .promised_rows = dialect->promised_rows};
 	if (options->header_line || options->no_header)
 		return 0;
 

@@ -27,6 +27,16 @@ void row_reader_init(struct row_reader *reader, struct input *input, char delimi
 		csv_set_quote(&reader->parser, 0xFF); /* never in UTF-8 */
 }
 
+static int is_never_padding(unsigned char byte)
+{
+	return 0;
+}
+
+void row_reader_keep_spaces(struct row_reader *reader)
+{
+	csv_set_space_func(&reader->parser, is_never_padding);
+}
+
 void row_reader_finish(struct row_reader *reader)
 {
 	scanner_finish(&reader->scanner);
@@ -189,4 +199,24 @@ bool row_reader_was_quoted(const struct row_reader *reader, size_t index)
 
 	const char *at = memmem(line.data, line.size, cell.data, cell.size);
 	return at && at > line.data && at[-1] == '"' && at[cell.size] == '"';
+}
+
+size_t row_reader_padding(const struct row_reader *reader, size_t index)
+{
+	struct span cell = row_reader_cell(reader, index);
+	const char *line = reader->text.data, *end = line + reader->text.size;
+	char delimiter = (char)reader->parser.delim_char;
+
+	if (cell.size == 0 || delimiter == ' ')
+		return 0;
+	for (const char *start = line; start < end;) {
+		const char *next = memchr(start, delimiter, (size_t)(end - start));
+		struct span written = {start, (size_t)((next ? next : end) - start)};
+		struct span bare = span_trim(written);
+
+		if (span_equal(bare, cell))
+			return (size_t)(bare.data - start) << 16 | (written.size - bare.size);
+		start += written.size + 1;
+	}
+	return 0;
 }

@@ -17,6 +17,8 @@ struct row_reader {
 };
 
 void row_reader_init(struct row_reader *reader, struct input *input, char delimiter, bool quotes);
+/* Makes the spaces round a cell part of it. */
+void row_reader_keep_spaces(struct row_reader *reader);
 void row_reader_finish(struct row_reader *reader);
 
 /* 1 with a row, 0 at the end. After EINVAL, and no other failure, it can go on with the next. */
@@ -25,6 +27,11 @@ int row_reader_next(struct row_reader *reader, struct error *err);
 int row_reader_is_last(const struct row_reader *reader, struct input *input, struct error *err);
 /* Whether a cell of the latest row, which has one line, holds no quote and is in quotes. */
 bool row_reader_was_quoted(const struct row_reader *reader, size_t index);
+/*
+ * A number that stands for the spaces that were dropped before and after a cell; 0 for none. It may
+ * be that of an earlier cell with the same text.
+ */
+size_t row_reader_padding(const struct row_reader *reader, size_t index);
 /* Empty past the last cell. Valid until the next row. */
 struct span row_reader_cell(const struct row_reader *reader, size_t index);
 /* The same without the white space that quotes kept. */
