@@ -229,18 +229,3 @@ int table_read(struct table *table, struct input *input, struct row_handler *han
 	table->rows = (struct row_reader){0};
 	return rc;
 }
-
-int read_table(struct input *input, const struct read_options *options, struct row_handler *handler,
-	       struct error *err)
-{
-	json_auto_t *votes = json_object();
-	struct table *table = NULL;
-	int rc = votes ? table_scan(input, options, handler, votes, &table, err) : error_nomem(err);
-
-	if (rc == 0)
-		rc = table_decide(table, votes, handler, err);
-	if (rc == 0)
-		rc = table_read(table, input, handler, err);
-	table_destroy(table);
-	return rc;
-}

@@ -229,3 +229,18 @@ int table_decide(struct table *table, const json_t *votes, struct row_handler *h
 	handler->location = (struct location){0};
 	return column_types_decide(table->types, votes, handler, err);
 }
+
+int read_table(struct input *input, const struct read_options *options, struct row_handler *handler,
+	       struct error *err)
+{
+	json_auto_t *votes = json_object();
+	struct table *table = NULL;
+	int rc = votes ? table_scan(input, options, handler, votes, &table, err) : error_nomem(err);
+
+	if (rc == 0)
+		rc = table_decide(table, votes, handler, err);
+	if (rc == 0)
+		rc = table_read(table, input, handler, err);
+	table_destroy(table);
+	return rc;
+}
