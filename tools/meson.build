@@ -1,3 +1,5 @@
+subdir('sync')
+
 vecfs_sources = files(
   'cli/check.c',
   'cli/daemon.c',
@@ -10,16 +12,21 @@ vecfs_sources = files(
   'cli/mount_options.c',
   'cli/query.c',
   'cli/unmount.c',
+  'common/answer.c',
+  'common/child.c',
   'common/client.c',
+  'common/file_record.c',
   'common/mount_point.c',
+  'common/own_store.c',
+  'common/pairs.c',
   'common/path.c',
   'common/terminal.c',
 )
 
 vecfs = executable('vecfs', vecfs_sources,
   dependencies: [
-    base_dep, embed_dep, format_dep, fs_dep, import_dep, store_dep,
+    base_dep, embed_dep, format_dep, fs_dep, import_dep, store_dep, sync_dep,
     dependency('jansson'), dependency('libutf8proc'), dependency('nettle'),
   ],
-  link_depends: embed_modules,
+  link_depends: embed_modules + extractor,
   install: true)

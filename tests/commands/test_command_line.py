@@ -6,7 +6,7 @@ import pytest
 
 from harness import vecfs
 
-COMMANDS = ["mount", "unmount", "check", "query", "follow", "import", "import-chroma", "model"]
+COMMANDS = ["mount", "sync", "unmount", "check", "query", "follow", "import", "import-chroma", "model"]
 
 
 def test_help_lists_every_command():

@@ -15,6 +15,9 @@ struct subcommand {
 
 /* In the order of the help. */
 static const struct subcommand commands[] = {
+	/* Your files */
+	{"sync", sync_main, "index a folder, and keep it fresh"},
+
 	/* Stores */
 	{"mount", mount_main, "mount a store, making it if it is new"},
 	{"unmount", unmount_main, "unmount a store and wait until it is closed"},

@@ -9,6 +9,7 @@
 int mount_main(int argc, char **argv);
 int unmount_main(int argc, char **argv);
 int check_main(int argc, char **argv);
+int sync_main(int argc, char **argv);
 int query_main(int argc, char **argv);
 int follow_main(int argc, char **argv);
 int import_main(int argc, char **argv);

@@ -1,6 +1,7 @@
 #include "tools/common/path.h"
 
 #include <assert.h>
+#include <dirent.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -48,4 +49,18 @@ int path_make_parents(const char *path, mode_t mode, struct error *err)
 			return error_errno(err, "cannot make the folder %s", folder);
 	}
 	return 0;
+}
+
+int path_is_empty_folder(const char *path, struct error *err)
+{
+	DIR *folder = opendir(path);
+	size_t names = 0;
+
+	if (!folder)
+		return error_errno(err, "cannot open %s", path);
+	/* Two of them are . and .. */
+	while (names <= 2 && readdir(folder))
+		names++;
+	closedir(folder);
+	return names <= 2;
 }

@@ -11,3 +11,5 @@ int path_resolve(const char *path, struct buffer *out, struct error *err);
 bool path_is_within(const char *path, const char *top);
 /* Makes the missing folders that lead to `path`, which is not empty. */
 int path_make_parents(const char *path, mode_t mode, struct error *err);
+/* Returns 1 if the folder has no entry at all, and 0 if it has. */
+int path_is_empty_folder(const char *path, struct error *err);

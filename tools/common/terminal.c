@@ -40,6 +40,19 @@ size_t control_size(struct span text)
 										   : 0;
 }
 
+void add_escaped(struct buffer *out, struct span text)
+{
+	for (size_t at = 0; at < text.size;) {
+		size_t control = control_size((struct span){text.data + at, text.size - at});
+
+		if (control == 0 || text.data[at] == '\t')
+			buffer_add(out, text.data + at++, 1);
+		else
+			for (; control > 0; control--)
+				buffer_printf(out, "\\x%02x", (unsigned char)text.data[at++]);
+	}
+}
+
 /*
  * Writes control characters as \xNN. Backslashes are not doubled, because the daemon's messages are
  * escaped already.

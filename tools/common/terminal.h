@@ -18,6 +18,8 @@ bool parse_count(const char *text, uint64_t *count);
 
 /* The length in bytes of the control character that starts `text`, or 0 if none does. */
 size_t control_size(struct span text);
+/* Appends text with each byte of a control character as \xNN. A tab is left as it is. */
+void add_escaped(struct buffer *out, struct span text);
 /* The columns of the terminal on `fd`; 80 if it does not say. */
 unsigned terminal_width(int fd);
 

@@ -1,0 +1,61 @@
+#include "tools/common/answer.h"
+
+#include "index/base/json_tree.h"
+#include "tools/common/client.h"
+
+#include <fcntl.h>
+
+struct span take_line(struct span *rest)
+{
+	if (rest->size == 0)
+		return *rest;
+	const char *end = memchr(rest->data, '\n', rest->size);
+	struct span line = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
+	size_t taken = line.size + (end ? 1 : 0);
+
+	*rest = (struct span){rest->data + taken, rest->size - taken};
+	return line;
+}
+
+int answer_parse(struct span lines, json_t **hits, struct error *err)
+{
+	json_auto_t *array = json_array();
+
+	while (array && lines.size > 0) {
+		json_t *hit = NULL;
+		int rc = json_tree_parse(take_line(&lines), JSON_ALLOW_NUL, JSON_TREE_UNLIMITED,
+					 &hit, NULL);
+
+		if (rc == -EINVAL)
+			return error_set(err, EIO, "the collection's answer is not JSON");
+		if (json_array_append_new(array, hit) < 0)
+			return error_nomem(err);
+	}
+	*hits = json_incref(array);
+	return array ? 0 : error_nomem(err);
+}
+
+int answer_ask(int collection, const json_t *request, json_t **hits, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer text = {0};
+	CLEANUP(close_fd) int fd = client_open_live(collection, "query", O_RDWR, err);
+
+	if (fd < 0 || client_check_uncached(fd, err) < 0 ||
+	    json_tree_print(request, &text, err) < 0)
+		return error_result(err);
+	buffer_add_text(&text, "\n");
+	if (buffer_check(&text, err) < 0 || client_write(fd, buffer_span(&text), err) < 0 ||
+	    client_confirm_writes(fd, err) < 0)
+		return error_result(err);
+	buffer_truncate(&text, 0);
+	if (client_read(fd, &text, err) < 0)
+		return error_result(err);
+	return answer_parse(buffer_span(&text), hits, err);
+}
+
+struct span answer_string(const json_t *object, const char *member)
+{
+	const json_t *value = json_object_get(object, member);
+
+	return (struct span){json_string_value(value), json_string_length(value)};
+}
