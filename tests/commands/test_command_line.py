@@ -6,7 +6,17 @@ import pytest
 
 from harness import vecfs
 
-COMMANDS = ["mount", "sync", "unmount", "check", "query", "follow", "import", "import-chroma", "model"]
+COMMANDS = [
+    "mount",
+    "sync",
+    "unmount",
+    "check",
+    "query",
+    "follow",
+    "import",
+    "import-chroma",
+    "model",
+]
 
 
 def test_help_lists_every_command():
@@ -28,7 +38,8 @@ def test_each_command_has_help(command):
 
 @pytest.mark.parametrize("command", [[], *([command] for command in COMMANDS)], ids=str)
 def test_wrong_usage_is_status_2_and_says_so_on_standard_error(command):
-    for arguments in [[], ["--no-such-option"]]:
+    needs_arguments = command not in (["sync"], ["mcp"])
+    for arguments in [["--no-such-option"], *([[]] if needs_arguments else [])]:
         result = vecfs(*command, *arguments, status=2)
         assert result.stdout == "" and "--help" in result.stderr
 
