@@ -5,10 +5,10 @@
  */
 #include "store/format/name.h"
 
+#include "index/base/sha256.h"
 #include "store/format/json/text.h"
 
 #include <nettle/base16.h>
-#include <nettle/sha2.h>
 #include <stdio.h>
 
 #define KEPT_SIZE 200 /* of a shortened name */
@@ -77,7 +77,7 @@ static void put_tail(char *out, struct span id)
 
 	sha256_init(&hash);
 	sha256_update(&hash, id.size, (const uint8_t *)id.data);
-	sha256_digest(&hash, sizeof(digest), digest);
+	sha256_finish(&hash, digest, sizeof(digest));
 	*out++ = '%';
 	out[0] = '~';
 	base16_encode_update(out + 1, DIGEST_SIZE, digest);

@@ -10,9 +10,10 @@ index_test_link_args = {
   'json_tree': ['-Wl,--wrap=malloc,--wrap=realloc,--wrap=free'],
 }
 
-foreach name : ['allocation', 'churn', 'json_tree', 'kernels', 'lock', 'save', 'search', 'shapes']
+foreach name : ['allocation', 'churn', 'json_tree', 'kernels', 'lock', 'save', 'search', 'sha256',
+                'shapes']
   exe = executable('test_index_' + name, 'test_' + name + '.c',
-    link_with: index_fixture, dependencies: [index_dep, unit_dep],
+    link_with: index_fixture, dependencies: [index_dep, unit_dep, dependency('nettle')],
     link_args: index_test_link_args.get(name, []))
   test('index-' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit', timeout: 600)
 endforeach
