@@ -12,3 +12,10 @@ void pattern_destroy(struct pattern *pattern);
 int pattern_match(struct pattern *pattern, struct span text, struct error *err);
 /* 0 for NULL. */
 size_t pattern_memory(const struct pattern *pattern);
+
+/*
+ * Appends a pattern for pattern_create that matches what `source` matches in Chroma, whose syntax
+ * is that of Rust's regex crate. EINVAL, naming the construct, if Chroma would refuse it or its
+ * meaning cannot be had here.
+ */
+int pattern_from_chroma(struct span source, struct buffer *out, struct error *err);

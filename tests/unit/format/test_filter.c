@@ -2,6 +2,7 @@
 #include "tests/unit/format/support.h"
 
 #include "store/format/filter/filter.h"
+#include "store/format/filter/pattern.h"
 #include "store/format/json/json.h"
 #include "store/format/json/limits.h"
 
@@ -25,6 +26,41 @@ static int try_pattern(const char *pattern, struct span document)
 	json_add_string(&json, span_of(pattern));
 	buffer_add_text(&json, "}");
 	return try_filter(NULL, json.data, NULL, document);
+}
+
+static int try_chroma_pattern(const char *pattern, const char *document)
+{
+	CLEANUP(buffer_finish) struct buffer rewritten = {0};
+	int rc = pattern_from_chroma(span_of(pattern), &rewritten, &err);
+
+	return rc < 0 ? rc : try_pattern(rewritten.data, span_of(document));
+}
+
+static void chromas_patterns_keep_their_meaning_or_are_refused(void **state)
+{
+	/* A pattern, a text that it matches, and one that it does not. */
+	static const char *const kept[][3] = {
+		{"\\<cat\\>", "a cat b", "<concat>"},
+		{"\\u00e9|\\U0001F600|[\\u{3b1}-\\x{3b3}]", "é", "u00e9"},
+		{"^[[:alpha:]]+$", "cafe", "café"},
+		{"^x\\w", "xé", "x²"},
+		{"\\v", "\v", "\n"},
+		{"(?m)^$", "a\n", "a"},
+		{"\\p{Katakana}", "カ", "ー"},
+		{"(?i)^(?P<pet>cat|dog){1,2}?[]^-]\\b", "CatDog-x", "cat- "},
+	};
+	static const char *const refused[] = {
+		"[a-z&&[^aeiou]]", "[a-z--c]", "[a[bc]]", "a++",      "(?=a)", "(?<!a)",
+		"(a)\\1",	   "(?x)a b",  "\\Qa\\E", "(*CRLF)a", "a{,2}", "\\b{start-half}",
+		"(?i)\\p{Lu}",	   "[\\w-a]",  "[a",	  "\\",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(kept); i++) {
+		assert_int_equal(try_chroma_pattern(kept[i][0], kept[i][1]), 1);
+		assert_int_equal(try_chroma_pattern(kept[i][0], kept[i][2]), 0);
+	}
+	for (size_t i = 0; i < COUNT_OF(refused); i++)
+		assert_int_equal(try_chroma_pattern(refused[i], "a"), -EINVAL);
 }
 
 static void patterns_know_unicode_and_combining_marks(void **state)
@@ -132,6 +168,7 @@ static void filters_have_limits(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(chromas_patterns_keep_their_meaning_or_are_refused),
 		cmocka_unit_test(patterns_know_unicode_and_combining_marks),
 		cmocka_unit_test(a_runaway_pattern_is_an_error),
 		cmocka_unit_test(a_sound_pattern_works_on_a_long_document),
