@@ -13,3 +13,6 @@ subdir('files')
 subdir('fuzz')
 subdir('fault_injection')
 subdir('harness/preload')
+
+# For the tests of token ids. It finds modules as vecfs does, so it must be as deep in the build.
+executable('tokenise', 'text/tokenise.c', dependencies: embed_dep)

@@ -8,6 +8,7 @@ vecfs_sources = files(
   'cli/main.c',
   'cli/model.c',
   'cli/model_download.c',
+  'cli/model_hub.c',
   'cli/mount.c',
   'cli/mount_options.c',
   'cli/query.c',

@@ -1,7 +1,7 @@
 /* Turning text into vectors. Every call is thread-safe, and all text is valid UTF-8. */
 #pragma once
 
-#include "index/base/bytes.h"
+#include "index/embed/embeddings.h"
 
 #define EMBEDDER_DEFAULT "all-MiniLM-L6-v2"
 
@@ -26,9 +26,22 @@ int embedders_find(struct embedders *set, const char *name, struct embedder **ou
 int embedder_split(struct embedder *embedder, struct span text, struct range **out, size_t *count,
 		   struct error *err);
 
+/* What is put before each text of a role, which may be "". */
+const char *embedder_prefix(const struct embedder *embedder, enum text_role role);
+/* Whether the mount says that vectors need not be compared with this embedder's. */
+bool embedder_trusts_vectors(const struct embedder *embedder);
+
 /*
- * Embeds `count` texts, 1 or more, in batches of its own choosing. The caller frees *vectors,
- * which holds count x *dimension finite values. EIO if the embedder fails.
+ * Embeds the texts, in batches of its own choosing. EIO if the embedder fails. The caller frees
+ * out->values after a failure too: the first out->done vectors are then sound, and the failure is
+ * that of the next text. All values are finite.
+ */
+int embedder_embed(struct embedder *embedder, const struct embed_request *request,
+		   struct embeddings *out, struct error *err);
+
+/*
+ * The same in short, for documents, and all or nothing. The caller frees *vectors, which holds
+ * count x *dimension values.
  */
 int embedder_run(struct embedder *embedder, const struct span *texts, size_t count,
 		 const struct cancel *cancel, float **vectors, size_t *dimension,

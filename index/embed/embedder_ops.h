@@ -5,13 +5,22 @@
 #include "index/embed/embeddings.h"
 #include "index/text/passages.h"
 
+/* What an embedder tells of itself when it is opened. */
+struct embedder_traits {
+	struct token_counter counter;
+	const char *prompts[TEXT_ROLES]; /* the model's own prefixes, or NULL */
+};
+
 struct embedder_ops {
-	/* The config outlives *state. It sets `counter` to count tokens as this embedder does. */
+	/* The config outlives *state, and *state outlives the traits. */
 	int (*open)(const struct embedder_config *config, void **state,
-		    struct token_counter *counter, struct error *err);
+		    struct embedder_traits *traits, struct error *err);
 	void (*close)(void *state);
-	/* Embeds vectors->count texts, cutting each to the window. Thread-safe. */
-	int (*run)(void *state, const struct span *texts, const struct cancel *cancel,
+	/*
+	 * Embeds the texts, cutting each to the window. They start with `prefix` already. It sets
+	 * vectors->done after a failure too. Thread-safe.
+	 */
+	int (*run)(void *state, const struct embed_request *request, struct span prefix,
 		   struct embeddings *vectors, struct error *err);
 };
 

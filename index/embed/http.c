@@ -3,17 +3,24 @@
 
 #include "index/embed/module.h"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
+#include <inttypes.h>
+#include <math.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define CONNECT_SECONDS 20L
 #define STALL_SECONDS 60L
 #define MAX_REDIRECTS 10L
+#define LONGEST_RETRY_MS 2e9 /* fits any long */
 
 struct exchange {
 	CURL *curl;
 	const struct http_request *request;
+	struct http_reply *reply;
 	struct error *err;
 	int rc;	      /* why a callback stopped the transfer */
 	bool refused; /* the status was not 2xx, so the body was left unread */
@@ -42,10 +49,12 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
 {
 	struct exchange *exchange = context;
 	const struct http_request *request = exchange->request;
-	long status = 0;
+	curl_off_t length = 0;
 
-	curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &status);
-	exchange->refused = status / 100 != 2;
+	curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &exchange->reply->status);
+	curl_easy_getinfo(exchange->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+	exchange->reply->size = length > 0 ? (uint64_t)length : 0;
+	exchange->refused = exchange->reply->status / 100 != 2;
 	if (exchange->refused)
 		return 0;
 	exchange->rc = request->receive(request->context, (struct span){data, size * count},
@@ -76,12 +85,47 @@ static const char *trusted_certificates(void)
 	return file && *file ? file : NULL;
 }
 
+/* Whether a host, as libcurl has normalised it, is this machine. It changes `host`. */
+static bool host_is_loopback(char *host)
+{
+	size_t size = strlen(host);
+	struct in_addr v4;
+	struct in6_addr v6;
+
+	if (size && (host[size - 1] == '.' || host[size - 1] == ']'))
+		host[size - 1] = '\0';
+	if (inet_pton(AF_INET, host, &v4) == 1)
+		return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET || v4.s_addr == INADDR_ANY;
+	if (host[0] == '[' && inet_pton(AF_INET6, host + 1, &v6) == 1)
+		return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_UNSPECIFIED(&v6) ||
+		       (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == IN_LOOPBACKNET);
+	const char *dot = strrchr(host, '.');
+	return strcasecmp(dot ? dot + 1 : host, "localhost") == 0;
+}
+
+/* What is meant for this machine must not leave it, whatever proxy the environment names. */
+static bool may_use_proxy(const char *url)
+{
+	CURLU *parts = curl_url();
+	char *host = NULL;
+	bool remote = parts && !curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME) &&
+		      !curl_url_get(parts, CURLUPART_HOST, &host, 0) && !host_is_loopback(host);
+
+	curl_free(host);
+	curl_url_cleanup(parts);
+	return remote;
+}
+
 /* Sets the options that copy a string, and so can fail. */
 static bool set_strings(CURL *curl, const struct http_request *request)
 {
 	const char *certificates = trusted_certificates();
+	char range[32];
 
+	snprintf(range, sizeof(range), "%" PRIu64 "-", request->offset);
 	return !curl_easy_setopt(curl, CURLOPT_URL, request->url) &&
+	       (may_use_proxy(request->url) || !curl_easy_setopt(curl, CURLOPT_PROXY, "")) &&
+	       !(request->offset && curl_easy_setopt(curl, CURLOPT_RANGE, range)) &&
 	       !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") &&
 	       !curl_easy_setopt(curl, CURLOPT_USERAGENT, "vecfs/" VECFS_VERSION) &&
 	       !curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request->key) &&
@@ -130,27 +174,59 @@ static int errno_of(CURLcode code)
 	case CURLE_PARTIAL_FILE:
 	case CURLE_RECV_ERROR:
 	case CURLE_SEND_ERROR:
+	case CURLE_SSL_CONNECT_ERROR: /* a handshake that broke off; not a bad certificate */
 		return EAGAIN;
 	default:
 		return EIO;
 	}
 }
 
+static const char *find_header(struct http_client *client, const char *name)
+{
+	struct curl_header *header = NULL;
+
+	for (int request = 0; request <= MAX_REDIRECTS; request++)
+		if (curl_easy_header(client, name, 0, CURLH_HEADER, request, &header) == CURLHE_OK)
+			return header->value;
+	return NULL;
+}
+
+/* OpenAI and Azure give `retry-after-ms`, which is finer than the standard header. */
+static long retry_after_ms(struct http_client *client)
+{
+	const char *exact = find_header(client, "retry-after-ms");
+	double milliseconds = exact ? strtod(exact, NULL) : 0;
+	curl_off_t seconds = 0;
+
+	curl_easy_getinfo(client, CURLINFO_RETRY_AFTER, &seconds);
+	if (isnan(milliseconds) || milliseconds <= 0)
+		milliseconds = seconds > 0 ? (double)seconds * 1000 : 0;
+	return (long)ceil(fmin(milliseconds, LONGEST_RETRY_MS));
+}
+
 static int client_send(struct http_client *client, const struct http_request *request,
 		       struct http_reply *reply, struct error *err)
 {
-	struct exchange exchange = {.curl = client, .request = request, .err = err};
+	struct exchange exchange = {.curl = client, .request = request, .reply = reply, .err = err};
 	struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
 	CURLcode code = CURLE_OUT_OF_MEMORY;
-	curl_off_t retry_after = 0;
+	long redirects = 0;
 
 	if (headers && set_strings(client, request)) {
 		set_behaviour(&exchange, headers);
 		code = curl_easy_perform(client);
 	}
 	curl_easy_getinfo(client, CURLINFO_RESPONSE_CODE, &reply->status);
-	curl_easy_getinfo(client, CURLINFO_RETRY_AFTER, &retry_after);
-	reply->retry_after = retry_after > 0 ? (long)retry_after : 0;
+	curl_easy_getinfo(client, CURLINFO_REDIRECT_COUNT, &redirects);
+	reply->redirects = (int)redirects;
+	reply->retry_after_ms = reply->status ? retry_after_ms(client) : 0;
+	for (size_t i = 0; reply->status && i < request->wanted_header_count; i++) {
+		struct http_header *header = &request->wanted_headers[i];
+		const char *value = find_header(client, header->name);
+
+		if (value)
+			snprintf(header->value, sizeof(header->value), "%s", value);
+	}
 	curl_easy_reset(client);
 	curl_slist_free_all(headers);
 

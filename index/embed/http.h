@@ -7,20 +7,32 @@
 
 struct http_client; /* keeps its connection open; for one thread at a time */
 
+/* A header to look for, in the reply or the redirects that lead to it. The first found counts. */
+struct http_header {
+	const char *name;
+	char value[128]; /* left as it is if there is none */
+};
+
 struct http_request {
 	const char *url;
 	struct span json; /* to POST; if absent, a GET that follows redirects */
 	const char *key;  /* a bearer token, or NULL */
+	uint64_t offset;  /* a GET asks for the bytes from here on; status 206 if it gets them */
 	long timeout_ms;  /* for the whole exchange; 0 fails only one that has stalled */
 	const struct cancel *cancel;
 	/* Takes the body of a 2xx reply, piece by piece. Its failure is the request's. */
 	int (*receive)(void *context, struct span piece, struct error *err);
 	void *context;
+	struct http_header *wanted_headers;
+	size_t wanted_header_count;
 };
 
 struct http_reply {
+	/* These two are set before the first piece of the body is received. */
 	long status;
-	long retry_after; /* seconds, or 0 */
+	uint64_t size;	     /* of the body, or 0 if it is unknown */
+	long retry_after_ms; /* or 0 */
+	int redirects;
 };
 
 struct http_module {

@@ -2,12 +2,16 @@
 #include "index/embed/known_models.h"
 
 #include "index/embed/embed.h"
+#include "index/embed/model_folder.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define LONGEST_NAME_PART 96 /* the Hub's limit */
 
 const struct known_model known_models[] = {
 	{
@@ -33,6 +37,27 @@ const struct known_model *known_model_find(const char *name)
 	return NULL;
 }
 
+/* The size of the OWNER or NAME that `text` starts with, or 0. None is "." or "..". */
+static size_t name_part_size(const char *text)
+{
+	size_t size = 0;
+
+	while (isalnum((unsigned char)text[size]) || text[size] == '_' ||
+	       (size && (text[size] == '-' || text[size] == '.')))
+		size++;
+	return size <= LONGEST_NAME_PART ? size : 0;
+}
+
+bool model_can_be_pulled(const char *name)
+{
+	size_t owner = name_part_size(name);
+
+	if (!owner || name[owner] != '/')
+		return known_model_find(name) != NULL;
+	const char *rest = name + owner + 1;
+	return *rest && name_part_size(rest) == strlen(rest);
+}
+
 static int add_cache_folder(struct buffer *path, struct error *err)
 {
 	const char *cache = getenv("XDG_CACHE_HOME");
@@ -56,23 +81,29 @@ static int add_cache_folder(struct buffer *path, struct error *err)
 	return 0;
 }
 
-int known_model_folder(const struct known_model *model, struct buffer *path, struct error *err)
+int model_cache_folder(const char *name, struct buffer *path, struct error *err)
 {
 	int rc = add_cache_folder(path, err);
 
 	if (rc < 0)
 		return rc;
-	buffer_printf(path, "/vecfs/models/%s", model->name);
+	buffer_add_text(path, "/vecfs/models");
+	if (name)
+		buffer_printf(path, "/%s", name);
 	return buffer_check(path, err);
 }
 
-bool known_model_is_pulled(const struct known_model *model, const char *folder)
+bool model_is_pulled(const char *name, const char *folder)
 {
 	CLEANUP(close_fd) int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const struct known_model *model = known_model_find(name);
 	struct stat status;
 
 	if (fd < 0)
 		return false;
+	if (!model)
+		return faccessat(fd, MODEL_UNFINISHED_FILE, F_OK, 0) < 0 &&
+		       model_folder_find_network(fd);
 	for (size_t i = 0; i < COUNT_OF(model->files); i++)
 		if (fstatat(fd, model->files[i].path, &status, 0) < 0 ||
 		    (uint64_t)status.st_size != model->files[i].size)

@@ -1,7 +1,13 @@
-/* The models that `vecfs model pull` can fetch, and where a user's copies are kept. */
+/*
+ * The models that `vecfs model pull` can fetch, and where a user's copies are kept. A known model
+ * has a short name and a fixed revision. Any other goes by its OWNER/NAME on the Hugging Face Hub.
+ */
 #pragma once
 
 #include "index/base/bytes.h"
+
+/* While this is in the folder of an OWNER/NAME, the pull is unfinished. */
+#define MODEL_UNFINISHED_FILE "vecfs-pull.part.json"
 
 struct model_file {
 	const char *path; /* in the repository, and in the model's folder */
@@ -21,7 +27,12 @@ extern const struct known_model known_models[];
 
 /* NULL if there is no such model. */
 const struct known_model *known_model_find(const char *name);
-/* Adds the model's folder in the user's cache to path, whether or not it exists. */
-int known_model_folder(const struct known_model *model, struct buffer *path, struct error *err);
-/* Whether the folder has each of the model's files, at its full size. */
-bool known_model_is_pulled(const struct known_model *model, const char *folder);
+/* Whether it is a known model's name, or has the form of an OWNER/NAME. */
+bool model_can_be_pulled(const char *name);
+/*
+ * Adds the model's folder in the user's cache to path, whether or not it exists. With a NULL name,
+ * adds the folder of all models.
+ */
+int model_cache_folder(const char *name, struct buffer *path, struct error *err);
+/* Whether the folder has the whole model. */
+bool model_is_pulled(const char *name, const char *folder);

@@ -9,7 +9,6 @@
 #include "index/embed/model_folder.h"
 #include "index/embed/model_runner.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #define BATCH_TOKENS 256
@@ -32,9 +31,10 @@ struct embedding_job {
 	const struct cancel *cancel;
 	struct sequence *sequences;
 	size_t count;
+	size_t prompt_tokens; /* how many of each sequence's first tokens are the prefix's */
 	bool bulk;
 
-	pthread_mutex_t lock; /* for all below */
+	pthread_mutex_t lock; /* for all below, but for the values of the vectors */
 	size_t taken;
 	struct embeddings *vectors;
 	int rc;
@@ -47,40 +47,32 @@ struct sequence_batch {
 	size_t rows, columns;
 };
 
-/*
- * Sets `vector`, which starts as zeros, to the mean of the token states at unit length. The sum has
- * the same direction as the mean, so it is scaled directly.
- */
-static void mean_pool(const float *states, size_t tokens, size_t dimension, float *vector)
-{
-	double squares = 0;
-
-	for (size_t token = 0; token < tokens; token++)
-		for (size_t i = 0; i < dimension; i++)
-			vector[i] += states[token * dimension + i];
-	for (size_t i = 0; i < dimension; i++)
-		squares += (double)vector[i] * vector[i];
-	double scale = squares > 0 ? 1 / sqrt(squares) : 1;
-	for (size_t i = 0; i < dimension; i++)
-		vector[i] = (float)(vector[i] * scale);
-}
-
 /* Takes the model's output for a batch, and makes each sequence's vector from it. */
-static int pool_batch(void *context, const float *states, size_t dimension, struct error *err)
+static int pool_batch(void *context, const float *states, size_t width, struct error *err)
 {
 	const struct sequence_batch *batch = context;
 	struct embedding_job *job = batch->job;
+	const struct model_head *head = &job->local->folder.head;
+	size_t dimension = 0;
 
+	if (model_head_dimension(head, width, &dimension, err) < 0)
+		return error_result(err);
 	lock_acquire(&job->lock);
 	int rc = embeddings_prepare(job->vectors, dimension, err);
+	lock_release(&job->lock);
+
 	for (size_t row = 0; rc == 0 && row < batch->rows; row++) {
 		const struct sequence *sequence = &batch->sequences[row];
+		struct token_states tokens = {
+			.values = states + row * batch->columns * width,
+			.width = width,
+			.count = sequence->length,
+			.prompt = job->prompt_tokens,
+		};
 
-		mean_pool(states + row * batch->columns * dimension,
-			  job->local->folder.pool_first_token ? 1 : sequence->length, dimension,
-			  job->vectors->values + sequence->text * dimension);
+		rc = model_head_apply(head, &tokens,
+				      job->vectors->values + sequence->text * dimension, err);
 	}
-	lock_release(&job->lock);
 	return rc;
 }
 
@@ -89,7 +81,7 @@ static int run_batch(struct sequence_batch *batch, struct error *err)
 	const struct local *local = batch->job->local;
 	size_t cells = batch->rows * batch->columns;
 	CLEANUP(free_pointer) int64_t *arrays = calloc(3 * cells, sizeof(*arrays));
-	int32_t padding = wordpiece_padding(local->folder.tokeniser);
+	int32_t padding = local->folder.tokeniser.padding;
 
 	if (!arrays)
 		return error_nomem(err);
@@ -179,17 +171,18 @@ static void run_job(struct embedding_job *job)
 		run_batches(job);
 }
 
-static int local_run(void *state, const struct span *texts, const struct cancel *cancel,
+static int local_run(void *state, const struct embed_request *request, struct span prefix,
 		     struct embeddings *vectors, struct error *err)
 {
 	const struct local *local = state;
+	const struct tokeniser *tokeniser = &local->folder.tokeniser;
 	size_t window = local->folder.max_tokens;
 	size_t room = vectors->count < SORTED_TEXTS ? vectors->count : SORTED_TEXTS;
 	CLEANUP(free_pointer) int32_t *ids = calloc(room * window, sizeof(*ids));
 	struct sequence sequences[SORTED_TEXTS];
 	struct embedding_job job = {
 		.local = local,
-		.cancel = cancel,
+		.cancel = request->cancel,
 		.sequences = sequences,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.vectors = vectors,
@@ -198,18 +191,25 @@ static int local_run(void *state, const struct span *texts, const struct cancel 
 
 	if (!ids)
 		return error_nomem(err);
+	if (prefix.size)
+		job.prompt_tokens = tokeniser->encode(tokeniser->model, prefix, ids, window) - 1;
 	for (size_t text = 0; job.rc == 0 && text < vectors->count;) {
 		for (job.count = 0; job.count < room && text < vectors->count;
 		     job.count++, text++) {
 			int32_t *own = ids + job.count * window;
-			size_t length =
-				wordpiece_encode(local->folder.tokeniser, texts[text], own, window);
+			size_t length = tokeniser->encode(tokeniser->model, request->texts[text],
+							  own, window);
 
+			if (length == 0)
+				return error_nomem(err);
 			sequences[job.count] = (struct sequence){text, length, own};
 		}
 		run_job(&job);
 	}
-	return job.rc;
+	if (job.rc < 0 || embeddings_check_finite(vectors, vectors->count, err) < 0)
+		return error_result(err);
+	vectors->done = vectors->count;
+	return 0;
 }
 
 static void local_close(void *state)
@@ -222,18 +222,21 @@ static void local_close(void *state)
 }
 
 static int local_open(const struct embedder_config *config, void **state,
-		      struct token_counter *counter, struct error *err)
+		      struct embedder_traits *traits, struct error *err)
 {
 	struct local *local = calloc(1, sizeof(*local));
 
 	if (!local)
 		return error_nomem(err);
-	if (model_folder_read(config->path, config->max_tokens, &local->folder, err) < 0 ||
+	if (model_folder_read(config, &local->folder, err) < 0 ||
+	    model_folder_require_network(config->path, &local->folder, err) < 0 ||
 	    model_runner_create(local->folder.onnx_file.data, &local->runner, err) < 0) {
 		local_close(local);
 		return error_result(err);
 	}
-	*counter = wordpiece_token_counter(local->folder.tokeniser, local->folder.max_tokens);
+	traits->counter = tokeniser_counter(&local->folder.tokeniser, local->folder.max_tokens);
+	for (size_t role = 0; role < TEXT_ROLES; role++)
+		traits->prompts[role] = local->folder.prompts[role].data;
 	*state = local;
 	return 0;
 }

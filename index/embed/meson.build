@@ -31,10 +31,19 @@ if onnxruntime.found()
     install: true, install_dir: module_dir, install_rpath: '$ORIGIN')
 endif
 
-embed_needs = [text_dep, dependency('dl')]
+# SentencePiece has only a C++ interface, so it sits behind a module too.
+sentencepiece = dependency('sentencepiece', required: false, include_type: 'system')
+if sentencepiece.found() and add_languages('cpp', native: false, required: false)
+  embed_modules += shared_module('vecfs-sentencepiece', 'sentencepiece.cc', name_prefix: '',
+    gnu_symbol_visibility: 'hidden', include_directories: top, dependencies: sentencepiece,
+    override_options: ['cpp_std=gnu++17'], install: true, install_dir: module_dir)
+endif
+
+embed_needs = [text_dep, dependency('dl'), dependency('nettle')]
 embed_lib = static_library('embed',
-  'api_key.c', 'config.c', 'embed.c', 'embeddings.c', 'endpoint.c', 'known_models.c', 'local.c',
-  'model_folder.c', 'model_runner.c', 'module.c', 'reply.c',
+  'api_key.c', 'config.c', 'dense.c', 'embed.c', 'embeddings.c', 'endpoint.c', 'known_models.c',
+  'local.c', 'model_files.c', 'model_folder.c', 'model_head.c', 'model_runner.c', 'module.c',
+  'paid_vectors.c', 'reply.c', 'retry.c', 'tokeniser.c', 'tokeniser_json.c', 'unigram.c',
   c_args: '-DMODULE_DIR="@0@"'.format(module_dir),
   dependencies: embed_needs)
 

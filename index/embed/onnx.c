@@ -4,6 +4,7 @@
 #include "index/embed/module.h"
 
 #include <onnxruntime_c_api.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The oldest version of the C API that has all that is used here. */
@@ -66,6 +67,29 @@ static bool open_session(struct encoder *encoder, const char *file, size_t threa
 	return ok;
 }
 
+/* Refuses a model whose inputs are not those of `input_names`, in any order. */
+static int check_inputs(struct encoder *encoder, struct error *err)
+{
+	char other[64] = "";
+
+	for (size_t i = 0; i < encoder->inputs; i++) {
+		char *name = NULL;
+		bool known = false;
+
+		if (!CALL(SessionGetInputName, encoder->session, i, encoder->allocator, &name))
+			return error_result(err);
+		for (size_t j = 0; j < COUNT_OF(input_names) && j < encoder->inputs; j++)
+			known = known || strcmp(name, input_names[j]) == 0;
+		if (!known)
+			snprintf(other, sizeof(other), ", not %s", name);
+		encoder->allocator->Free(encoder->allocator, name);
+	}
+	if (encoder->inputs < 2 || other[0])
+		return error_set(err, EIO, "the model must take %s, %s and perhaps %s%s",
+				 input_names[0], input_names[1], input_names[2], other);
+	return 0;
+}
+
 static int encoder_start(struct encoder *encoder, const char *file, size_t threads,
 			 struct error *err)
 {
@@ -79,12 +103,7 @@ static int encoder_start(struct encoder *encoder, const char *file, size_t threa
 		CALL(SessionGetOutputName, encoder->session, 0, encoder->allocator,
 		     &encoder->output_name);
 
-	if (!ok)
-		return error_result(err);
-	if (encoder->inputs < 2 || encoder->inputs > COUNT_OF(input_names))
-		return error_set(err, EIO, "the model must take %s, %s and perhaps %s",
-				 input_names[0], input_names[1], input_names[2]);
-	return 0;
+	return ok ? check_inputs(encoder, err) : error_result(err);
 }
 
 static int encoder_open(const char *file, size_t threads, struct encoder **out, struct error *err)

@@ -217,6 +217,19 @@ int passages_split(const struct token_counter *counter, struct span text, struct
 	return 0;
 }
 
+size_t passages_count_tokens(const struct token_counter *counter, struct span text)
+{
+	size_t cost = 0;
+
+	for (size_t offset = 0; offset < text.size;) {
+		struct measured_word word = measure(counter, text, offset);
+
+		cost += word.cost;
+		offset = word.end;
+	}
+	return cost;
+}
+
 struct span passages_clip(const struct token_counter *counter, struct span text)
 {
 	size_t size = 0;

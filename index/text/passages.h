@@ -23,5 +23,7 @@ struct token_counter {
  */
 int passages_split(const struct token_counter *counter, struct span text, struct range **out,
 		   size_t *count, struct error *err);
+/* What the whole text counts for against the window. */
+size_t passages_count_tokens(const struct token_counter *counter, struct span text);
 /* As much of the start of text as fits the window. */
 struct span passages_clip(const struct token_counter *counter, struct span text);

@@ -10,7 +10,6 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#define LONGEST_WORD 100 /* characters; a longer word is the unknown token */
 #define LONGEST_DECOMPOSITION 4
 
 const struct wordpiece_options wordpiece_defaults = {
@@ -38,13 +37,15 @@ struct wordpiece {
 	struct wordpiece_options options;
 	struct vocabulary *vocabulary;
 	int32_t special[SPECIAL_TOKENS];
+	struct added_tokens added; /* the special ones among them */
 	struct normalised_character ascii[0x80];
 };
 
 struct normalised_word {
-	int32_t special; /* its id, if it is a special token */
+	int32_t special; /* its id, if it is an added token */
 	size_t characters, size;
-	char bytes[4 * LONGEST_WORD]; /* normalised; not kept beyond LONGEST_WORD */
+	char bytes[4 *
+		   WORDPIECE_LONGEST_WORD]; /* normalised; not kept beyond WORDPIECE_LONGEST_WORD */
 };
 
 static bool is_ideograph(int32_t character)
@@ -112,28 +113,10 @@ static struct normalised_character normalise(const struct wordpiece_options *opt
 	return normal;
 }
 
-/* The size of the special token at offset, or 0. They are matched before normalisation. */
-static size_t match_special(const struct wordpiece *tokeniser, struct span text, size_t offset,
-			    int32_t *id)
-{
-	for (size_t i = 0; i < SPECIAL_TOKENS; i++) {
-		const char *name = tokeniser->options.special[i];
-
-		if (text.data[offset] != name[0] || tokeniser->special[i] == NO_TOKEN)
-			continue;
-		size_t size = strlen(name);
-		if (size <= text.size - offset && memcmp(text.data + offset, name, size) == 0) {
-			*id = tokeniser->special[i];
-			return size;
-		}
-	}
-	return 0;
-}
-
 static void word_add(struct normalised_word *word, const struct normalised_character *normal)
 {
 	word->characters += normal->characters;
-	if (word->characters > LONGEST_WORD)
+	if (word->characters > WORDPIECE_LONGEST_WORD)
 		return;
 	memcpy(word->bytes + word->size, normal->bytes, normal->size);
 	word->size += normal->size;
@@ -148,12 +131,12 @@ static size_t read_word(const struct wordpiece *tokeniser, struct span text, siz
 {
 	word->special = NO_TOKEN;
 	word->characters = word->size = 0;
-	size_t offset = match_special(tokeniser, text, 0, &word->special);
+	size_t offset = added_tokens_match(&tokeniser->added, text, 0, &word->special);
 	bool ended = offset > 0;
 	int32_t next = 0;
 
 	while (offset < text.size && offset < limit &&
-	       !match_special(tokeniser, text, offset, &next)) {
+	       !added_tokens_match(&tokeniser->added, text, offset, &next)) {
 		size_t size = character_at(text, offset, &next);
 		struct normalised_character normal =
 			next < 0x80 ? tokeniser->ascii[next] : normalise(&tokeniser->options, next);
@@ -172,10 +155,10 @@ static size_t read_word(const struct wordpiece *tokeniser, struct span text, siz
  * is the unknown token.
  */
 static size_t encode_word(const struct wordpiece *tokeniser, const struct normalised_word *word,
-			  int32_t ids[LONGEST_WORD])
+			  int32_t ids[WORDPIECE_LONGEST_WORD])
 {
 	size_t count = 0;
-	bool known = word->characters <= LONGEST_WORD;
+	bool known = word->characters <= WORDPIECE_LONGEST_WORD;
 
 	if (word->special != NO_TOKEN) {
 		ids[0] = word->special;
@@ -201,7 +184,7 @@ size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int
 
 	ids[count++] = tokeniser->special[TOKEN_START];
 	while (text.size && count < most - 1) {
-		int32_t pieces[LONGEST_WORD];
+		int32_t pieces[WORDPIECE_LONGEST_WORD];
 		struct normalised_word word;
 		size_t size = read_word(tokeniser, text, SIZE_MAX, &word);
 		size_t made = encode_word(tokeniser, &word, pieces);
@@ -216,7 +199,7 @@ size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int
 
 static size_t measure(const void *tokeniser, struct span text, size_t *tokens)
 {
-	int32_t pieces[LONGEST_WORD];
+	int32_t pieces[WORDPIECE_LONGEST_WORD];
 	struct normalised_word word;
 	size_t size = read_word(tokeniser, text, WORD_BYTES, &word);
 
@@ -227,6 +210,11 @@ static size_t measure(const void *tokeniser, struct span text, size_t *tokens)
 struct token_counter wordpiece_token_counter(const struct wordpiece *tokeniser, size_t most)
 {
 	return (struct token_counter){.window = most - 2, .measure = measure, .context = tokeniser};
+}
+
+struct added_tokens *wordpiece_added_tokens(struct wordpiece *tokeniser)
+{
+	return &tokeniser->added;
 }
 
 int32_t wordpiece_padding(const struct wordpiece *tokeniser)
@@ -242,6 +230,10 @@ static int find_special_tokens(struct wordpiece *tokeniser, struct error *err)
 		tokeniser->special[i] = vocabulary_find(tokeniser->vocabulary, span_of(name));
 		if (tokeniser->special[i] == NO_TOKEN && i <= TOKEN_UNKNOWN)
 			return error_set(err, EINVAL, "the vocabulary has no token %s", name);
+		if (tokeniser->special[i] != NO_TOKEN &&
+		    added_tokens_add(&tokeniser->added, span_of(name), tokeniser->special[i], false,
+				     err) < 0)
+			return error_result(err);
 	}
 	return 0;
 }
@@ -267,7 +259,9 @@ int wordpiece_create(struct span vocabulary, const struct wordpiece_options *opt
 
 void wordpiece_destroy(struct wordpiece *tokeniser)
 {
-	if (tokeniser)
-		vocabulary_destroy(tokeniser->vocabulary);
+	if (!tokeniser)
+		return;
+	vocabulary_destroy(tokeniser->vocabulary);
+	added_tokens_finish(&tokeniser->added);
 	free(tokeniser);
 }

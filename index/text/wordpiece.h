@@ -1,7 +1,10 @@
 /* BERT's tokeniser. Once it is made, any number of threads may use it. */
 #pragma once
 
+#include "index/text/added_tokens.h"
 #include "index/text/passages.h"
+
+#define WORDPIECE_LONGEST_WORD 100 /* characters; a longer word is the unknown token */
 
 enum special_token {
 	TOKEN_START,
@@ -27,6 +30,9 @@ struct wordpiece;
 int wordpiece_create(struct span vocabulary, const struct wordpiece_options *options,
 		     struct wordpiece **out, struct error *err);
 void wordpiece_destroy(struct wordpiece *tokeniser);
+
+/* Tokens to match beside the special ones. Add them before other threads use the tokeniser. */
+struct added_tokens *wordpiece_added_tokens(struct wordpiece *tokeniser);
 
 /* Writes the start token, what fits of the text, and the end token: 2 to `most` ids. */
 size_t wordpiece_encode(const struct wordpiece *tokeniser, struct span text, int32_t *ids,

@@ -9,6 +9,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(embedder_config_finish) struct embedder_config config = {0};
 	struct error err;
 
-	embedder_config_parse(entry, "/models", &config, &err);
+	embedder_config_parse(entry, "/models", size % 2, &config, &err);
 	return 0;
 }

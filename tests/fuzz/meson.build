@@ -5,6 +5,7 @@ instrumented = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 fuzzers = []
 foreach name, uses : {
   'chroma_index': reader_dep,
+  'chroma_pattern': format_dep,
   'embedders': embed_dep,
   'extract': extract_dep,
   'filter': store_dep,
@@ -15,6 +16,7 @@ foreach name, uses : {
   'index_file': store_dep,
   'keywords': keywords_dep,
   'manifest': sync_dep,
+  'model_head': embed_dep,
   'name': format_dep,
   'npy': reader_dep,
   'passages': embed_dep,
@@ -24,6 +26,7 @@ foreach name, uses : {
   'request': format_dep,
   'settings': format_dep,
   'table': reader_dep,
+  'tokeniser': embed_dep,
 }
   if instrumented
     fuzzers += executable(name, name + '.c', dependencies: uses, link_args: '-fsanitize=fuzzer')

@@ -1,6 +1,7 @@
 """What vecfs is compared with: the `tokenizers` library, and ONNX Runtime driven from Python."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,15 @@ def tokeniser(folder, window=WINDOW, **options):
     made = tokenizers.BertWordPieceTokenizer(str(folder / "vocab.txt"), **options)
     made.enable_truncation(window)
     return made
+
+
+def token_ids(folder, texts):
+    """What vecfs makes of each text, with the folder's tokeniser."""
+    program = BUILD / "tests/tokenise"
+    require(program.exists(), "a build with its tests")
+    lines = "".join(json.dumps(text) + "\n" for text in texts)
+    output = subprocess.check_output([program, folder], input=lines, text=True)
+    return [list(map(int, line.split())) for line in output.splitlines()]
 
 
 def unit(vector):

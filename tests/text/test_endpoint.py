@@ -71,7 +71,7 @@ def change_first(**members):
 @pytest.mark.parametrize(
     ("reply", "requests", "reason"),
     [
-        (Reply(503), TRIES, "after 4 tries, its server answered HTTP 503"),
+        (Reply(500), TRIES, "after 4 tries, its server answered HTTP 500"),
         (Reply(429, b"", {"Retry-After": 3600}), 1, "3600 seconds"),
         (Reply(401), 1, "check its key"),
         (Reply(404), 1, 'check "url"'),

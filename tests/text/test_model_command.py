@@ -78,7 +78,6 @@ def test_a_terminal_gets_a_progress_bar(hub, env):
         (Reply(200, b"something else"), "checksum"),
         (Reply(404, b"no"), "HTTP 404"),
         (Reply(None), "Server returned nothing"),
-        (Reply(200, b"cut", {"Content-Length": 99, "Connection": "close"}), "partial"),
         (Reply(200, bytes(300_000)), "longer than"),
     ],
 )
@@ -86,6 +85,13 @@ def test_a_bad_download_leaves_nothing(hub, env, folder, reply, reason):
     hub.instead["vocab.txt"] = reply
     assert reason in vecfs("model", "pull", env=env, status=1).stderr
     assert files_in(folder) == []
+
+
+def test_a_busy_hub_is_waited_for(hub, env, folder):
+    answer, refusals = hub.reply_to, [Reply(429), Reply(503, b"", {"Retry-After": 2})]
+    hub.reply_to = lambda request: refusals.pop(0) if refusals else answer(request)
+    assert "waiting 2 s" in vecfs("model", "pull", env=env).stderr
+    assert files_in(folder) == FILES
 
 
 def test_the_cache_is_in_the_home_folder(tmp_path):

@@ -7,41 +7,16 @@ import pytest
 
 from harness import fails_with, require_runtime
 
-from .reference import tokeniser, unit, write_json
+from .reference import tokeniser, write_json
 from .texts import passages_of
-
-onnx = pytest.importorskip("onnx")
-
-TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "<s>", "</s>", "cat", "Cat", "##s", "dog", "."]
-TABLE = np.random.default_rng(1).normal(size=(len(TOKENS), 8)).astype(np.float32)
-INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
-
-
-def write_model(path, inputs=INPUTS, table=TABLE):
-    tensor, kind = onnx.helper.make_tensor_value_info, onnx.TensorProto
-    graph = onnx.helper.make_graph(
-        [onnx.helper.make_node("Gather", ["table", inputs[0]], ["states"])],
-        "toy",
-        [tensor(name, kind.INT64, ["rows", "columns"]) for name in inputs],
-        [tensor("states", kind.FLOAT, None)],
-        [onnx.numpy_helper.from_array(table, "table")],
-    )
-    operators = [onnx.helper.make_opsetid("", 13)]
-    onnx.save(onnx.helper.make_model(graph, ir_version=7, opset_imports=operators), path)
-
-
-def mean_of(*tokens):
-    return pytest.approx(unit(TABLE[[TOKENS.index(token) for token in tokens]].sum(0)), abs=1e-6)
+from .toy_model import INPUTS, TABLE, embed, mean_of, write_model, write_toy
 
 
 @pytest.fixture
 def folder(tmp_path):
     """The model is read at first use, so a test may change it under the mount."""
-    folder = tmp_path / "toy"
-    folder.mkdir()
-    (folder / "vocab.txt").write_text("\n".join(TOKENS) + "\n")
-    write_model(folder / "model.onnx")
-    return folder
+    write_toy(tmp_path / "toy")
+    return tmp_path / "toy"
 
 
 @pytest.fixture
@@ -50,11 +25,6 @@ def mount(make_mount, folder, tmp_path):
     embedders = {"toy": {"path": "toy"}, "short": {"path": str(folder), "max_tokens": 16}}
     write_json(tmp_path / "embedders.json", embedders)
     return make_mount(f"embedder=toy,embedders={tmp_path}/embedders.json")
-
-
-def embed(collection, text):
-    collection.put("a", {"document": text})
-    return collection.get("a")["embedding"]
 
 
 @pytest.mark.parametrize("inputs", [INPUTS, INPUTS[:2]], ids=["token types", "no token types"])

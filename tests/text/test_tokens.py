@@ -1,18 +1,12 @@
 """Token ids equal those of the `tokenizers` library."""
 
-import json
 import random
 import shutil
-import subprocess
 import unicodedata
 
 import pytest
 
-from harness import require
-
-from .reference import BUILD, SAMPLES, pulled_model, tokeniser, write_json
-
-TOKENISE = BUILD / "tests/unit/embed/tokenise"
+from .reference import SAMPLES, pulled_model, token_ids, tokeniser, write_json
 
 
 def settled_characters():
@@ -32,7 +26,6 @@ def settled_characters():
     ids=["uncased", "cased", "uncased with accents", "cased without accents"],
 )
 def compare(request, tmp_path):
-    require(TOKENISE.exists(), "a build with its tests")
     lower, strip = request.param
     shutil.copy(pulled_model() / "vocab.txt", tmp_path)
     with open(tmp_path / "vocab.txt", "a") as vocabulary:
@@ -41,10 +34,8 @@ def compare(request, tmp_path):
     reference = tokeniser(tmp_path, lowercase=lower, strip_accents=strip)
 
     def check(texts):
-        lines = "".join(json.dumps(text) + "\n" for text in texts)
-        output = subprocess.check_output([TOKENISE, tmp_path], input=lines, text=True)
-        for text, line in zip(texts, output.splitlines(), strict=True):
-            assert list(map(int, line.split())) == reference.encode(text).ids, ascii(text)
+        for text, ids in zip(texts, token_ids(tmp_path, texts), strict=True):
+            assert ids == reference.encode(text).ids, ascii(text)
 
     return check
 
@@ -68,3 +59,13 @@ def test_random_mixtures(compare, seed, size):
         return text[start : start + chance.randint(1, 8)]
 
     compare(["".join(scrap() for _ in range(12)) for _ in range(size(1000, 100_000))])
+
+
+@pytest.mark.parametrize("lower", [True, False])
+def test_tokenizer_json_with_added_tokens(tmp_path, lower):
+    reference = tokeniser(pulled_model(), lowercase=lower)
+    reference.add_tokens(["covid19", "covid", "e.g."])
+    reference.add_special_tokens(["[Q]"])
+    reference.save(str(tmp_path / "tokenizer.json"))
+    texts = [*SAMPLES.values(), "COVID19 postcovid19s, e.g. covid1 [Q]a [q]"]
+    assert token_ids(tmp_path, texts) == [reference.encode(text).ids for text in texts]

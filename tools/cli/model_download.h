@@ -1,11 +1,29 @@
-/* Fetching one file of a model. */
+/* Fetching one file of a model from the Hugging Face Hub, or from the mirror in $HF_ENDPOINT. */
 #pragma once
 
-#include "index/embed/known_models.h"
+#include "index/base/bytes.h"
+
+#define SHA256_HEX_SIZE 65
+#define REVISION_SIZE 41
+
+struct hub_file {
+	const char *repository;
+	const char *path; /* in the repository, and in the model's folder */
+	/* Each of these is checked if it is given, and else filled in as far as the Hub tells. */
+	char revision[REVISION_SIZE];
+	char sha256[SHA256_HEX_SIZE];
+	uint64_t size;
+};
 
 /*
- * Does nothing if the folder has the file with the right checksum. Otherwise the file appears
- * whole and checked, or not at all. Makes the folder if need be.
+ * Makes the folder, and returns a descriptor whose lock keeps two pulls apart. Hold it around
+ * model_download.
  */
-int model_download(const struct known_model *model, const struct model_file *file,
-		   const char *folder, struct error *err);
+int model_folder_lock(const char *folder, struct error *err);
+
+/*
+ * Does nothing if the folder has the file with the given checksum. Otherwise the file appears whole
+ * and checked, or not at all; what an interrupted call fetched is kept for the next. ENOENT if the
+ * repository has no such file.
+ */
+int model_download(struct hub_file *file, const char *folder, struct error *err);

@@ -5,6 +5,3 @@ foreach name : ['passages', 'reply', 'registry', 'wordpiece']
     link_args: embed_test_link_args.get(name, []))
   test('embed-' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit')
 endforeach
-
-# For tests/text/test_tokens.py.
-executable('tokenise', 'tokenise.c', dependencies: embed_dep)

@@ -126,7 +126,7 @@ static void a_base_address_is_completed(void **state)
 		CLEANUP(embedder_config_finish) struct embedder_config config = {0};
 		struct error err;
 
-		assert_int_equal(embedder_config_parse(entry, "/", &config, &err), 0);
+		assert_int_equal(embedder_config_parse(entry, "/", false, &config, &err), 0);
 		assert_string_equal(config.url, cases[i][1]);
 	}
 }
