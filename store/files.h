@@ -4,14 +4,7 @@
  */
 #pragma once
 
-#include "store/store.h"
-
-/* The values are part of the format. */
-enum area {
-	AREA_HOME,	/* the collection's directory: config.json, records, links, scratch files */
-	AREA_RECORDS,	/* records/ */
-	AREA_DOCUMENTS, /* documents/ */
-};
+#include "store/records.h"
 
 struct place {
 	struct collection *collection;
@@ -51,8 +44,6 @@ struct file_write {
 
 /* Adds or replaces a file, and fills write->attrs with the result. It may embed. */
 int file_write(const struct place *place, struct file_write *write, struct error *err);
-/* Fails now, with ENODATA, if text written to this collection could not be embedded. */
-int file_check_embedder(struct collection *collection, struct error *err);
 
 enum sticky_change {
 	STICKY_OVERWRITE, /* refused with EACCES */
@@ -63,7 +54,7 @@ enum sticky_change {
 int file_check_sticky(const struct place *place, const struct sticky_user *user,
 		      enum sticky_change change, struct error *err);
 
-/* Removes a record, a document or a scratch file. */
+/* Removes a record, a document, a scratch file or a link. */
 int file_remove(const struct place *place, struct error *err);
 /*
  * Atomic; the file keeps its inode number. It commits a scratch file, and moves a folder with all
@@ -88,6 +79,8 @@ int file_set_metadata(const struct place *place, const char *key, struct span va
  */
 int folder_make(const struct place *place, struct attrs *attrs, struct error *err);
 int folder_remove(const struct place *place, struct error *err);
+/* Makes a symbolic link to .live/NAME beside config.json, with `attrs` as for a folder. */
+int link_make(const struct place *place, struct attrs *attrs, struct error *err);
 
 /*
  * Lists an area (path "") or a folder; see struct listing. Give the folder's present place each

@@ -35,8 +35,6 @@ int log_list(struct collection *collection, uint64_t after, item_visitor visit, 
 /* Appends the entry to `out`, unless that is NULL. */
 int log_read(struct collection *collection, const char *name, struct buffer *out,
 	     struct attrs *attrs, struct error *err);
-/* The number of the latest entry, purged or not. It takes no lock. */
-uint64_t log_position(const struct collection *collection);
 
 /* The records written to `import`, in pieces of any size. */
 struct import;

@@ -1,10 +1,10 @@
 /*
- * A store: the catalogue of tenants, databases and collections, and its snapshots. With files.h
- * and special.h, this is all that other layers use.
+ * A store: opening it, watching it, its directories down to collections, and its snapshots.
+ * records.h has its records, and files.h and special.h show them as files.
  *
  * Every call is thread-safe, commits before it returns, and holds nothing afterwards. Those that
- * take a struct cancel may be slow. Names are file names, escapes included. Changes to a read-only
- * store get EROFS, and a missing thing ENOENT.
+ * take a struct cancel may be slow. Changes to a read-only store get EROFS, and a missing thing
+ * ENOENT.
  */
 #pragma once
 
@@ -15,6 +15,9 @@
 /* Inode numbers are below 2^STORE_INO_BITS; they are stable, and unique within a store. */
 #define STORE_INO_BITS 48
 
+#define UUID_SIZE 37 /* as text, with a NUL */
+
+struct backend;
 struct store;
 struct collection;
 
@@ -31,7 +34,12 @@ enum {
 	SET_UID = 2,
 	SET_GID = 4,
 	SET_MTIME = 8,
+	SET_INO = 16, /* only for a put that stands for a rename */
+	SET_ALL = 31,
 };
+
+/* Copies those named by `which`. Returns whether any differed, and if so moves the ctime. */
+bool attrs_change(struct attrs *attrs, unsigned which, const struct attrs *wanted);
 
 /*
  * A user whom the sticky bit of records/ limits: they may remove only their own records, and
@@ -140,12 +148,9 @@ struct store_options {
  */
 int store_open(const char *dir, const struct store_options *options, struct store **out,
 	       struct error *err);
-/*
- * Migrates a store of an older format, as opening it for writing would, but tells `progress` how
- * many of its records are done. Returns 1 if it did, and 0 if there is no such store in `dir`.
- */
-int store_migrate(const char *dir, void (*progress)(void *context, uint64_t done, uint64_t total),
-		  void *context, struct error *err);
+/* The same for a store of any back end, whose address is `path`. */
+int store_open_with(const struct backend *backend, const char *path,
+		    const struct store_options *options, struct store **out, struct error *err);
 /* Saves the indexes and closes. Release every collection and snapshot first. */
 int store_close(struct store *store, struct error *err);
 
@@ -166,15 +171,10 @@ int store_flush(struct store *store, struct error *err);
 uint64_t store_reserve_ino(struct store *store);
 const char *store_path(const struct store *store);
 bool store_is_read_only(const struct store *store);
+/* EROFS for a snapshot or a read-only mount. */
+int store_check_writable(const struct store *store, struct error *err);
 
-/*
- * Verifies a store that is not in use, calls `report` with a sentence for each fault, and returns
- * how many remain. With `repair` it mends those that it can.
- */
-int store_check(const char *dir, bool repair, void (*report)(void *context, const char *sentence),
-		void *context, struct error *err);
-
-/* The root, tenants, databases and collections, by inode number. */
+/* The root, tenants, databases and collections, by inode number. Names have their escapes. */
 
 int directory_stat(struct store *store, uint64_t ino, struct attrs *attrs, struct error *err);
 int directory_lookup(struct store *store, uint64_t parent, const char *name, struct attrs *attrs,
@@ -203,6 +203,10 @@ int directory_path(struct store *store, uint64_t ino, struct buffer *out, struct
 int collection_open(struct store *store, uint64_t ino, struct collection **out, struct error *err);
 struct collection *collection_retain(struct collection *collection);
 void collection_release(struct collection *collection);
+struct store *collection_store(const struct collection *collection);
+uint64_t collection_ino(const struct collection *collection);
+/* The number of the latest entry of its log, purged or not. It takes no lock. */
+uint64_t log_position(const struct collection *collection);
 
 /* Snapshots. Each is a read-only store, with the inode numbers that the live one had. */
 

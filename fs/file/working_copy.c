@@ -245,7 +245,7 @@ static int check_written(struct call *call, struct working_copy *copy, size_t st
 		int rc = 0;
 
 		if (!copy->text.end)
-			rc = file_check_embedder(call->subtree->collection, &call->err);
+			rc = records_check_embedder(call->subtree->collection, &call->err);
 		if (rc < 0)
 			return rc;
 		return utf8_stream_check(&copy->text, copy->handle.content.data, start, end,

@@ -1,71 +1,66 @@
-/* The catalogue: the root, tenants, databases and collections. */
+/* The directories above records: the root, tenants, databases and collections. */
 #include "store/format/name.h"
-#include "store/local/sql/entries.h"
-#include "store/local/upkeep/purge.h"
-#include "store/local/write/txn.h"
+#include "store/records.h"
 
 #include <stdio.h>
-#include <uuid/uuid.h>
 
 static struct address address_in(uint64_t parent, const char *name)
 {
-	return (struct address){parent, AREA_HOME, span_of(name)};
+	return (struct address){parent, AREA_HOME, .name = span_of(name)};
 }
 
-static int found_directory(int rc, const struct entry *entry, struct error *err)
+static struct address address_of(uint64_t ino)
 {
+	return (struct address){.ino = ino};
+}
+
+static int no_such_directory(struct error *err)
+{
+	return error_set(err, ENOENT, "there is no such directory");
+}
+
+/* `name` may be NULL. */
+static int get_directory(struct store *store, struct address address, struct entry *entry,
+			 struct buffer *name, struct error *err)
+{
+	int rc = entries_get(store, address, (struct entry_parts){.name = name}, entry, err);
+
 	if (rc < 0)
 		return rc;
-	if (rc == 0 || entry->kind > KIND_COLLECTION)
-		return error_set(err, ENOENT, "there is no such directory");
-	return 0;
+	return rc == 0 || entry->kind > KIND_COLLECTION ? no_such_directory(err) : 0;
 }
 
-static int get(struct db *db, uint64_t ino, struct entry *entry, struct error *err)
+static int get_attrs(struct store *store, struct address address, struct attrs *attrs,
+		     struct error *err)
 {
-	return found_directory(entry_get(db, ino, entry, NULL, err), entry, err);
-}
+	struct entry entry;
+	int rc = get_directory(store, address, &entry, NULL, err);
 
-static int find(struct db *db, uint64_t parent, const char *name, struct entry *entry,
-		struct error *err)
-{
-	return found_directory(entry_find(db, address_in(parent, name), entry, err), entry, err);
+	if (rc == 0)
+		*attrs = entry.attrs;
+	return rc;
 }
 
 int directory_stat(struct store *store, uint64_t ino, struct attrs *attrs, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
-	struct entry entry;
-	int rc = reader_begin(&reader, store->engine, err);
-
-	if (rc == 0 && (rc = get(reader.db, ino, &entry, err)) == 0)
-		*attrs = entry.attrs;
-	return rc;
+	return get_attrs(store, address_of(ino), attrs, err);
 }
 
 int directory_lookup(struct store *store, uint64_t parent, const char *name, struct attrs *attrs,
 		     struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
-	struct entry entry;
-	int rc = reader_begin(&reader, store->engine, err);
-
-	if (rc == 0 && (rc = find(reader.db, parent, name, &entry, err)) == 0)
-		*attrs = entry.attrs;
-	return rc;
+	return get_attrs(store, address_in(parent, name), attrs, err);
 }
 
 int directory_path(struct store *store, uint64_t ino, struct buffer *out, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
 	struct buffer names[KIND_COLLECTION] = {0};
 	struct entry entry = {.parent = ino};
 	size_t count = 0;
-	int rc = reader_begin(&reader, store->engine, err);
+	int rc = 0;
 
 	for (; rc == 0 && entry.parent != STORE_ROOT && count < COUNT_OF(names); count++)
-		rc = found_directory(entry_get(reader.db, entry.parent, &entry, &names[count], err),
-				     &entry, err);
+		rc = get_directory(store, address_of(entry.parent), &entry, &names[count], err);
 	while (count--) {
 		if (rc == 0)
 			buffer_printf(out, "%s%s", names[count].data, count ? "/" : "");
@@ -85,191 +80,171 @@ static int check_name(const char *name, struct error *err)
 				       : name_to_id(name, &id, err);
 }
 
-static int add_own_entry(struct txn *txn, const struct attrs *home, const char *name,
-			 enum kind kind, uint32_t mode, struct span data, struct error *err)
+/* Returns 1 if the address is taken, and 0 if it is free. */
+static int is_taken(struct store *store, struct address address, struct error *err)
 {
-	struct attrs attrs = *home;
+	struct entry entry;
 
-	attrs.ino = store_reserve_ino(txn->store);
-	attrs.mode = mode;
-	return entry_put(txn->db, address_in(home->ino, name), kind, &attrs, data, (struct span){0},
-			 err);
+	return entries_get(store, address, (struct entry_parts){0}, &entry, err);
 }
 
-/* On success the collection is registered, and the caller takes it back if the commit fails. */
-static int furnish_collection(struct txn *txn, const struct attrs *home, uint32_t umask,
-			      const char *const *links, struct error *err)
+static int name_is_taken(struct error *err)
+{
+	return error_set(err, EEXIST, "the name is taken");
+}
+
+static void add_touch(struct write_batch *batch, uint64_t directory)
+{
+	write_batch_add(batch, (struct operation){OP_TOUCH_ENTRY, .address = address_of(directory)});
+}
+
+/* Adds one of a new collection's own entries. The batch keeps a copy of `data`. */
+static void add_own_entry(struct write_batch *batch, struct attrs attrs, const char *name,
+			  enum kind kind, uint32_t mode, struct span data)
+{
+	struct address address = address_in(attrs.ino, name);
+
+	attrs.ino = 0;
+	attrs.mode = mode;
+	write_batch_add(batch, (struct operation){OP_PUT_ENTRY, .address = address,
+						  .entry_kind = kind,
+						  .data = arena_copy(&batch->names, data),
+						  .attrs = attrs});
+}
+
+static int add_own_entries(struct write_batch *batch, const struct attrs *home, uint32_t umask,
+			   const char *const *links, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer json = {0};
-	struct collection *collection;
 	struct settings settings;
-	struct collection_row row = {.ino = home->ino};
-	uuid_t uuid;
 
-	uuid_generate_random(uuid);
-	uuid_unparse_lower(uuid, row.uuid);
 	settings_init(&settings);
 	settings_render(&settings, &json);
 	settings_finish(&settings);
-
-	int rc = buffer_check(&json, err);
-	if (rc < 0 ||
-	    (rc = add_own_entry(txn, home, SETTINGS_NAME, KIND_SETTINGS, 0666 & ~umask,
-				buffer_span(&json), err)) < 0 ||
-	    (rc = add_own_entry(txn, home, RECORDS_NAME, KIND_RECORDS, 0777 & ~umask,
-				(struct span){0}, err)) < 0)
-		return rc;
-	for (const char *const *link = links; rc == 0 && *link; link++) {
+	add_own_entry(batch, *home, SETTINGS_NAME, KIND_SETTINGS, 0666 & ~umask, buffer_span(&json));
+	add_own_entry(batch, *home, RECORDS_NAME, KIND_RECORDS, 0777 & ~umask, (struct span){0});
+	for (const char *const *link = links; *link; link++) {
 		char target[NAME_SIZE];
 
-		snprintf(target, sizeof(target), ".live/%s", *link);
-		rc = add_own_entry(txn, home, *link, KIND_LINK, 0777, span_of(target), err);
+		snprintf(target, sizeof(target), LINK_TARGET_FORMAT, *link);
+		add_own_entry(batch, *home, *link, KIND_LINK, 0777, span_of(target));
 	}
-	if (rc < 0 || (rc = collection_row_put(txn->db, &row, err)) < 0 ||
-	    (rc = collection_create(txn->store, home->ino, row.uuid, &collection, err)) < 0)
-		return rc;
-	return collection_register(collection, err);
+	return buffer_check(&json, err);
 }
 
-int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
-		   const char *const *links, struct attrs *attrs, struct error *err)
+static int make_once(struct store *store, struct address address, uint32_t umask,
+		     const char *const *links, struct attrs *attrs, struct error *err)
 {
-	CLEANUP(collection_release_pointer) struct collection *collection = NULL;
-	CLEANUP(txn_finish) struct txn txn = {0};
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct entry above;
-	struct entry taken;
-	struct error ignored;
-	int rc = txn_begin(&txn, store, TXN_GROW, err);
+	int rc = get_directory(store, address_of(address.parent), &above, NULL, err);
 
-	if (rc < 0 || (rc = check_name(name, err)) < 0 ||
-	    (rc = get(txn.db, parent, &above, err)) < 0)
+	if (rc < 0)
 		return rc;
 	if (above.kind == KIND_COLLECTION)
 		return error_set(err, EPERM, "a collection has folders only in documents/");
-	if ((rc = entry_find(txn.db, address_in(parent, name), &taken, err)) != 0)
-		return rc < 0 ? rc : error_set(err, EEXIST, "the name is taken");
+	rc = is_taken(store, address, err);
+	if (rc != 0)
+		return rc < 0 ? rc : name_is_taken(err);
 
 	enum kind kind = above.kind + 1;
 	attrs->ino = store_reserve_ino(store);
 	attrs->size = 0;
 	attrs->mtime = attrs->ctime = time_now();
-	if ((rc = entry_put(txn.db, address_in(parent, name), kind, attrs, (struct span){0},
-			    (struct span){0}, err)) < 0 ||
-	    (rc = entry_touch(txn.db, &above, err)) < 0 ||
-	    (kind == KIND_COLLECTION &&
-	     (rc = furnish_collection(&txn, attrs, umask, links, err)) < 0))
+	write_batch_add(&batch, (struct operation){OP_PUT_ENTRY, .address = address,
+						   .condition.test = IF_ABSENT, .entry_kind = kind,
+						   .attrs = *attrs});
+	add_touch(&batch, address.parent);
+	if (kind == KIND_COLLECTION)
+		rc = add_own_entries(&batch, attrs, umask, links, err);
+	return rc < 0 ? rc : records_apply(store, &batch, err);
+}
+
+int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
+		   const char *const *links, struct attrs *attrs, struct error *err)
+{
+	unsigned tries = 0;
+	int rc = store_check_writable(store, err);
+
+	if (rc == 0)
+		rc = check_name(name, err);
+	if (rc < 0)
 		return rc;
-	if ((rc = txn_commit(&txn, err)) < 0 && !txn.committed &&
-	    collection_open(store, attrs->ino, &collection, &ignored) == 0)
-		collection_unregister(collection);
+	do
+		rc = make_once(store, address_in(parent, name), umask, links, attrs, err);
+	while (records_should_retry(&rc, &tries, err));
 	return rc;
-}
-
-static int remove_collection(struct txn *txn, uint64_t ino, struct error *err)
-{
-	CLEANUP(collection_release_pointer) struct collection *collection = NULL;
-	struct txn_collection *pending;
-	int rc = collection_open(txn->store, ino, &collection, err);
-
-	if (rc < 0 || (rc = txn_join(txn, collection, &pending, err)) < 0)
-		return rc;
-	if (pending->counts.records)
-		return error_set(err, ENOTEMPTY,
-				 "the collection has %llu records; remove it with rm -r",
-				 (unsigned long long)pending->counts.records);
-	pending->removed = true;
-	if ((rc = sql_run(txn->db, err, "DELETE FROM log WHERE collection = ?", INT(ino))) < 0 ||
-	    (rc = sql_run(txn->db, err, "DELETE FROM entries WHERE parent = ?", INT(ino))) < 0)
-		return rc;
-	return sql_run(txn->db, err, "DELETE FROM collections WHERE ino = ?", INT(ino));
-}
-
-static int remove_entry(struct txn *txn, const struct entry *entry, struct error *err)
-{
-	struct entry child;
-	int rc;
-
-	if (entry->kind == KIND_COLLECTION)
-		rc = remove_collection(txn, entry->attrs.ino, err);
-	else if ((rc = entry_next(txn->db, address_in(entry->attrs.ino, ""), &child, NULL, err)) >
-		 0)
-		rc = error_set(err, ENOTEMPTY, "the directory is not empty");
-	return rc < 0 ? rc : entry_delete(txn->db, entry->attrs.ino, err);
-}
-
-static int remove_once(struct store *store, uint64_t parent, const char *name, struct error *err)
-{
-	CLEANUP(txn_finish) struct txn txn = {0};
-	struct entry above;
-	struct entry entry;
-	int rc = txn_begin(&txn, store, TXN_SHRINK, err);
-
-	if (rc < 0 || (rc = get(txn.db, parent, &above, err)) < 0 ||
-	    (rc = find(txn.db, parent, name, &entry, err)) < 0 ||
-	    (rc = remove_entry(&txn, &entry, err)) < 0 ||
-	    (rc = entry_touch(txn.db, &above, err)) < 0)
-		return rc;
-	return txn_commit(&txn, err);
 }
 
 int directory_remove(struct store *store, uint64_t parent, const char *name, struct error *err)
 {
-	CLEANUP(collection_release_pointer) struct collection *collection = NULL;
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct attrs attrs;
-	int rc = remove_once(store, parent, name, err);
+	int rc = store_check_writable(store, err);
 
-	if (rc != -ENOSPC)
+	if (rc == 0)
+		rc = directory_lookup(store, parent, name, &attrs, err);
+	if (rc < 0)
 		return rc;
-	/* On a full disk a long log may fit only in steps. */
-	if (directory_lookup(store, parent, name, &attrs, err) == 0 &&
-	    collection_open(store, attrs.ino, &collection, err) == 0)
-		log_purge(collection, err);
-	return remove_once(store, parent, name, err);
+	write_batch_add(&batch, (struct operation){OP_DELETE_ENTRY, .address = address_of(attrs.ino)});
+	add_touch(&batch, parent);
+	rc = records_apply(store, &batch, err);
+	return rc == -EAGAIN ? no_such_directory(err) : rc;
+}
+
+static int rename_once(struct store *store, struct address from, struct address to, bool replace,
+		       struct error *err)
+{
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
+	struct entry above;
+	struct entry entry;
+	int rc = get_directory(store, address_of(to.parent), &above, NULL, err);
+
+	if (rc == 0)
+		rc = get_directory(store, from, &entry, NULL, err);
+	if (rc < 0)
+		return rc;
+	if (entry.kind != above.kind + 1)
+		return error_set(err, EPERM,
+				 "a tenant, database or collection stays at its own level");
+	rc = check_name(to.name.data, err);
+	if (rc == 0 && !replace)
+		rc = is_taken(store, to, err);
+	if (rc != 0)
+		return rc < 0 ? rc : name_is_taken(err);
+	write_batch_add(&batch, (struct operation){OP_MOVE_ENTRY, .address = to,
+						   .condition.test = replace ? IF_ANYTHING : IF_ABSENT,
+						   .source.ino = entry.attrs.ino});
+	add_touch(&batch, from.parent);
+	add_touch(&batch, to.parent);
+	return records_apply(store, &batch, err);
 }
 
 int directory_rename(struct store *store, uint64_t parent, const char *name, uint64_t new_parent,
 		     const char *new_name, bool replace, struct error *err)
 {
-	CLEANUP(txn_finish) struct txn txn = {0};
-	struct address to = address_in(new_parent, new_name);
-	struct entry old_above;
-	struct entry new_above;
-	struct entry entry;
-	struct entry taken;
-	int rc = txn_begin(&txn, store, TXN_GROW, err);
+	unsigned tries = 0;
+	int rc = store_check_writable(store, err);
 
-	if (rc < 0 || (rc = get(txn.db, parent, &old_above, err)) < 0 ||
-	    (rc = get(txn.db, new_parent, &new_above, err)) < 0 ||
-	    (rc = find(txn.db, parent, name, &entry, err)) < 0)
+	if (rc < 0)
 		return rc;
-	if (old_above.kind != new_above.kind)
-		return error_set(err, EPERM,
-				 "a tenant, database or collection stays at its own level");
-	if ((rc = check_name(new_name, err)) < 0 || (rc = entry_find(txn.db, to, &taken, err)) < 0)
-		return rc;
-	if (rc > 0 && !replace)
-		return error_set(err, EEXIST, "the name is taken");
-	if (rc > 0 && taken.attrs.ino == entry.attrs.ino)
-		return 0;
-	if ((rc > 0 && (rc = remove_entry(&txn, &taken, err)) < 0) ||
-	    (rc = entry_move(txn.db, entry.attrs.ino, to, entry.attrs.ino, err)) < 0 ||
-	    (rc = entry_touch(txn.db, &old_above, err)) < 0 ||
-	    (rc = entry_touch(txn.db, &new_above, err)) < 0)
-		return rc;
-	return txn_commit(&txn, err);
+	do
+		rc = rename_once(store, address_in(parent, name), address_in(new_parent, new_name),
+				 replace, err);
+	while (records_should_retry(&rc, &tries, err));
+	return rc;
 }
 
 int directory_set_attrs(struct store *store, uint64_t ino, unsigned which, struct attrs *attrs,
 			struct error *err)
 {
-	CLEANUP(txn_finish) struct txn txn = {0};
-	struct entry entry;
-	int rc = txn_begin(&txn, store, TXN_SHRINK, err);
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 
-	if (rc < 0 || (rc = get(txn.db, ino, &entry, err)) < 0 ||
-	    (attrs_change(&entry.attrs, which, attrs) &&
-	     (rc = entry_save_attrs(txn.db, &entry.attrs, err)) < 0))
-		return rc;
-	*attrs = entry.attrs;
-	return txn_commit(&txn, err);
+	write_batch_add(&batch, (struct operation){OP_SET_ENTRY_ATTRS, .address = address_of(ino),
+						   .attrs = *attrs, .which = which});
+
+	int rc = records_apply(store, &batch, err);
+	if (rc == 0)
+		*attrs = batch.operations[0].attrs;
+	return rc == -EAGAIN ? no_such_directory(err) : rc;
 }

@@ -1,21 +1,14 @@
-/* Reading, removing and setting the attributes of files and folders. */
+/* Reading, removing and setting the attributes of files, and making folders and links. */
+#include "store/files/edits.h"
 #include "store/files/paths.h"
-#include "store/files/places.h"
-#include "store/local/write/record_changes.h"
+#include "store/format/name.h"
 
-static int find(const struct place *place, struct reader *reader, struct resolved_file *file,
-		struct error *err)
-{
-	int rc = collection_read(place->collection, reader, err);
-
-	return rc < 0 ? rc : place_find(reader->db, place, file, err);
-}
+#include <stdio.h>
 
 int file_stat(const struct place *place, enum kind *kind, struct attrs *attrs, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	int rc = find(place, &reader, &file, err);
+	int rc = place_find(place, 0, &file, err);
 
 	if (rc < 0)
 		return rc;
@@ -26,63 +19,59 @@ int file_stat(const struct place *place, enum kind *kind, struct attrs *attrs, s
 
 int file_is_alias(const struct place *place, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	int rc = find(place, &reader, &file, err);
+	int rc = place_find(place, 0, &file, err);
 
 	if (rc < 0)
 		return rc == -ENOENT ? 0 : rc;
 	return file.is_alias;
 }
 
-int file_read(const struct place *place, struct buffer *out, struct attrs *attrs, struct error *err)
+static int read_once(const struct place *place, struct buffer *out, struct attrs *attrs,
+		     struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	CLEANUP(record_finish) struct record record = {0};
-	int rc = find(place, &reader, &file, err);
+	int rc = place_find(place, place->area == AREA_RECORDS ? PART_ALL : PART_DOCUMENT, &file, err);
 
 	if (rc < 0)
 		return rc;
 	*attrs = file.attrs;
 	if (file.kind == KIND_SCRATCH || file.kind == KIND_SETTINGS)
-		return entry_read(reader.db, file.attrs.ino, out, NULL, err);
+		return place_read_entry(place, (struct entry_parts){.data = out}, attrs, err);
 	if (!kind_is_record(file.kind))
 		return error_set(err, EISDIR, "it is not a file");
-	rc = record_load(reader.db, &file.stored,
-			 file.kind == KIND_RECORD ? LOAD_ALL : LOAD_DOCUMENT, &record, NULL, err);
-	reader_finish(&reader);
-	if (rc < 0)
-		return rc;
 	if (file.kind == KIND_RECORD) {
-		record_render(&record, out);
+		record_render(&file.stored.record, out);
 		buffer_add_text(out, "\n");
 	} else {
-		buffer_add_span(out, buffer_span(&record.document));
+		buffer_add_span(out, buffer_span(&file.stored.record.document));
 	}
 	return buffer_check(out, err);
 }
 
-int file_read_metadata(const struct place *place, struct buffer *out, struct error *err)
+int file_read(const struct place *place, struct buffer *out, struct attrs *attrs, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	CLEANUP(record_finish) struct record record = {0};
-	int rc = find(place, &reader, &file, err);
+	unsigned tries = 0;
+	int rc;
 
-	if (rc == 0 && file.kind == KIND_SCRATCH)
-		return entry_read(reader.db, file.attrs.ino, NULL, out, err);
-	if (rc < 0 || !kind_is_record(file.kind) ||
-	    (rc = record_load(reader.db, &file.stored, LOAD_METADATA, &record, NULL, err)) < 0)
-		return rc;
-	buffer_set(out, buffer_span(&record.metadata));
-	return buffer_check(out, err);
+	do
+		rc = read_once(place, out, attrs, err);
+	while (records_should_retry(&rc, &tries, err));
+	return rc;
 }
 
-static int check_removable(struct db *db, const struct place *place,
+/* Starts a change of what is at the place. A read-only store is refused before a missing file. */
+static int find_for_change(const struct place *place, struct resolved_file *file, struct error *err)
+{
+	int rc = store_check_writable(place_store(place), err);
+
+	return rc < 0 ? rc : place_find(place, 0, file, err);
+}
+
+static int check_removable(const struct place *place,
 			   const struct resolved_file *file, bool as_folder, struct error *err)
 {
-	if (!as_folder && (kind_is_record(file->kind) || file->kind == KIND_SCRATCH))
+	if (!as_folder && (kind_is_record(file->kind) || file->kind == KIND_SCRATCH || file->kind == KIND_LINK))
 		return 0;
 	if (!as_folder)
 		return error_set(err, file->kind == KIND_FOLDER ? EISDIR : EPERM,
@@ -90,33 +79,46 @@ static int check_removable(struct db *db, const struct place *place,
 	if (file->kind != KIND_FOLDER || !place->path[0])
 		return error_set(err, ENOTDIR, "it is not a folder");
 
-	int rc = folder_has_content(db, place, err);
+	int rc = folder_has_content(place, err);
 	return rc <= 0 ? rc : error_set(err, ENOTEMPTY, "the folder is not empty");
 }
 
 static int remove_once(const struct place *place, bool as_folder, struct error *err)
 {
-	CLEANUP(txn_finish) struct txn txn = {0};
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	struct txn_collection *pending;
-	int rc = txn_begin_in(&txn, place->collection, TXN_SHRINK, &pending, err);
+	struct operation operation = {OP_DELETE_ENTRY, place->collection,
+				      .address = place_address(place)};
+	int rc = find_for_change(place, &file, err);
 
-	if (rc < 0 || (rc = place_find(txn.db, place, &file, err)) < 0 ||
-	    (rc = check_removable(txn.db, place, &file, as_folder, err)) < 0 ||
-	    (rc = place_keep_parents(&txn, place, err)) < 0)
+	if (rc == 0)
+		rc = check_removable(place, &file, as_folder, err);
+	if (rc == 0)
+		rc = place_keep_parents(&batch, place, err);
+	if (rc == 0 && kind_is_record(file.kind)) {
+		operation.kind = OP_DELETE_RECORD;
+		operation.id = buffer_span(&file.id);
+		/* By now the record may have no text, and then this name is no longer its. */
+		if (file.kind == KIND_DOCUMENT)
+			operation.condition = precondition_of_record(&file.stored);
+		rc = edits_remember(place->collection, operation.id, err);
+	}
+	if (rc < 0)
 		return rc;
-	rc = kind_is_record(file.kind) ? stored_remove(&txn, pending, &file.stored, err)
-				       : entry_delete(txn.db, file.attrs.ino, err);
-	if (rc < 0 || (rc = place_touch_parent(&txn, place, err)) < 0)
-		return rc;
-	return txn_commit(&txn, err);
+	write_batch_add(&batch, operation);
+	place_touch_parent(&batch, place);
+	return records_apply(place_store(place), &batch, err);
 }
 
 static int remove_place(const struct place *place, bool as_folder, struct error *err)
 {
-	int rc = remove_once(place, as_folder, err);
+	unsigned tries = 0;
+	int rc;
 
-	return rc == -ENOSPC ? remove_once(place, as_folder, err) : rc;
+	do
+		rc = remove_once(place, as_folder, err);
+	while (records_should_retry(&rc, &tries, err));
+	return rc;
 }
 
 int file_remove(const struct place *place, struct error *err)
@@ -129,48 +131,89 @@ int folder_remove(const struct place *place, struct error *err)
 	return remove_place(place, true, err);
 }
 
+static int make_entry(const struct place *place, enum kind kind, struct span data,
+		      struct attrs *attrs, struct error *err)
+{
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
+	int rc = store_check_writable(place_store(place), err);
+
+	if (rc == 0)
+		rc = place_resolve(place, 0, &file, err);
+	if (rc == 0 && file.exists)
+		rc = -EAGAIN;
+	if (rc == 0 && kind == KIND_FOLDER)
+		rc = folder_check_name(place, err);
+	if (rc == 0) {
+		attrs->ino = 0;
+		attrs->mtime = attrs->ctime = time_now();
+		write_batch_add(&batch, (struct operation){OP_PUT_ENTRY, place->collection,
+							   .address = place_address(place),
+							   .condition.test = IF_ABSENT,
+							   .entry_kind = kind,
+							   .data = data,
+							   .attrs = *attrs});
+		place_touch_parent(&batch, place);
+		rc = records_apply(place_store(place), &batch, err);
+	}
+	if (rc == 0)
+		*attrs = batch.operations[0].attrs;
+	return rc == -EAGAIN ? error_set(err, EEXIST, "the name is taken") : rc;
+}
+
 int folder_make(const struct place *place, struct attrs *attrs, struct error *err)
 {
-	CLEANUP(txn_finish) struct txn txn = {0};
-	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	struct txn_collection *pending;
-	int rc = txn_begin_in(&txn, place->collection, TXN_GROW, &pending, err);
+	return make_entry(place, KIND_FOLDER, (struct span){0}, attrs, err);
+}
 
-	if (rc < 0 || (rc = place_resolve(txn.db, place, &file, err)) < 0)
+int link_make(const struct place *place, struct attrs *attrs, struct error *err)
+{
+	char target[NAME_SIZE];
+
+	snprintf(target, sizeof(target), LINK_TARGET_FORMAT, place->path);
+	return make_entry(place, KIND_LINK, span_of(target), attrs, err);
+}
+
+static int set_attrs_once(const struct place *place, unsigned which, struct attrs *attrs,
+			  struct error *err)
+{
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
+	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
+	int rc = find_for_change(place, &file, err);
+
+	if (rc < 0)
 		return rc;
-	if (file.exists)
-		return error_set(err, EEXIST, "the name is taken");
-	if ((rc = folder_check_name(place, err)) < 0)
+
+	/* A derived folder gets an entry only if something about it changes. */
+	struct attrs changed = file.attrs;
+	if (file.derived && !attrs_change(&changed, which, attrs)) {
+		*attrs = file.attrs;
+		return 0;
+	}
+	place_keep_folder(&batch, place, &file);
+
+	size_t index = write_batch_add(
+		&batch, (struct operation){
+				kind_is_record(file.kind) ? OP_SET_RECORD_ATTRS : OP_SET_ENTRY_ATTRS,
+				place->collection, buffer_span(&file.id), {.ino = file.attrs.ino},
+				.attrs = *attrs, .which = which});
+	rc = records_apply(place_store(place), &batch, err);
+	if (rc < 0)
 		return rc;
-	attrs->ino = store_reserve_ino(txn.store);
-	attrs->size = 0;
-	attrs->mtime = attrs->ctime = time_now();
-	if ((rc = entry_put(txn.db, place_address(place), KIND_FOLDER, attrs, (struct span){0},
-			    (struct span){0}, err)) < 0 ||
-	    (rc = place_touch_parent(&txn, place, err)) < 0)
-		return rc;
-	return txn_commit(&txn, err);
+	*attrs = batch.operations[index].attrs;
+	if (file.kind == KIND_DOCUMENT)
+		attrs->size = file.attrs.size;
+	return 0;
 }
 
 int file_set_attrs(const struct place *place, unsigned which, struct attrs *attrs,
 		   struct error *err)
 {
-	CLEANUP(txn_finish) struct txn txn = {0};
-	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	struct txn_collection *pending;
-	int rc = txn_begin_in(&txn, place->collection, TXN_SHRINK, &pending, err);
+	unsigned tries = 0;
+	int rc;
 
-	if (rc < 0 || (rc = place_find(txn.db, place, &file, err)) < 0)
-		return rc;
-	if (kind_is_record(file.kind)) {
-		rc = stored_set_attrs(&txn, place->collection, buffer_span(&file.id), &file.stored,
-				      which, attrs, err);
-		attrs->size = file.attrs.size;
-	} else {
-		if (attrs_change(&file.attrs, which, attrs) &&
-		    (rc = place_keep_folder(&txn, place, &file, err)) == 0)
-			rc = entry_save_attrs(txn.db, &file.attrs, err);
-		*attrs = file.attrs;
-	}
-	return rc < 0 ? rc : txn_commit(&txn, err);
+	do
+		rc = set_attrs_once(place, which, attrs, err);
+	while (records_should_retry(&rc, &tries, err));
+	return rc;
 }

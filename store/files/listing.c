@@ -5,8 +5,8 @@
  * A cursor is the hash of a key. The listing remembers the latest keys that it gave, so it can
  * resume after one whose file is gone. It finds an older one by reading the directory again.
  *
- * So that a reader who keeps making names comes to an end, a listing stops at the key that was the
- * last when it started, and leaves out records that the log shows to be newer than its start.
+ * So that a reader who keeps making names comes to an end, a listing stops at the entry that was the
+ * last when it started, and leaves out the records that were added since.
  *
  * The names in a folder of documents are not in the order of any index, so they are collected and
  * sorted when the listing starts.
@@ -14,30 +14,37 @@
 #include "store/files/paths.h"
 #include "store/files/places.h"
 #include "store/format/name.h"
-#include "store/local/sql/record_names.h"
 
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 /* A listing remembers between this many bytes of keys and twice as many, and its latest read. */
 #define REMEMBERED_KEY_BYTES ((size_t)512 << 10)
 
-/* The first byte of a key. A name or an id follows. */
+/* The kernel takes anything from some twenty to a few thousand names in one read. */
+#define FIRST_PAGE_RECORDS 32
+#define PAGE_RECORDS_MAX 128
+/* Enough to span the steps in which an editor or tar replaces a file, beside other writers. */
+#define LOG_ENTRIES_SEARCHED 64
+#define LOG_PAGE_ENTRIES (4 * LOG_ENTRIES_SEARCHED)
+
+/* The first byte of a key. A name, or a record's cursor from records_scan, follows. */
 enum key_kind {
 	KEY_NAME = 'n',
-	KEY_RECORD_ID = 'r',
+	KEY_RECORD = 'r',
 };
 
 struct listing {
 	bool started;
 	uint64_t log_position;		  /* at the start */
-	struct buffer last_name, last_id; /* at the start; absent if there was none */
+	struct buffer last_name; /* of an entry, at the start; absent if there was none */
 	/* Keys that were given, oldest first. Each is followed by its size, as a uint32_t. */
 	struct buffer older_keys, newer_keys;
-	/* How many records it has met, for collection_check_scan, and the highest of their ids. */
+	/* How many records it has met, for records_check_scan, and the highest of their cursors. */
 	uint64_t records_seen;
-	struct buffer highest_id;
+	struct buffer highest_cursor;
 
 	/* For a folder of documents. */
 	struct buffer names; /* each ends in a NUL */
@@ -48,7 +55,7 @@ struct listing {
 /* One call's reading of a listing. */
 struct scan {
 	struct listing *listing;
-	struct db *db;
+	struct store *store;
 	uint64_t parent;	   /* the collection, or a directory above collections */
 	const struct place *place; /* NULL above collections */
 	struct buffer key;	   /* of the latest item; empty before the first */
@@ -81,8 +88,7 @@ void listing_destroy(struct listing *listing)
 		return;
 	forget_names(listing);
 	buffer_finish(&listing->last_name);
-	buffer_finish(&listing->last_id);
-	buffer_finish(&listing->highest_id);
+	buffer_finish(&listing->highest_cursor);
 	buffer_finish(&listing->older_keys);
 	buffer_finish(&listing->newer_keys);
 	free(listing);
@@ -209,16 +215,16 @@ static int scan_entries(struct scan *scan, struct error *err)
 	CLEANUP(buffer_finish) struct buffer last = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
 
-	if (!scan->listing->last_name.data || key_text(scan, KEY_RECORD_ID).size)
+	if (!scan->listing->last_name.data || key_text(scan, KEY_RECORD).size)
 		return 0;
 	set_path(scan, key_text(scan, KEY_NAME), &after);
 	set_path(scan, buffer_span(&scan->listing->last_name), &last);
 
 	size_t prefix_size = last.size - scan->listing->last_name.size;
 	while (!after.failed && !last.failed) {
-		struct address address = {scan->parent, area_of(scan), buffer_span(&after)};
+		struct entry_range range = {.after = {scan->parent, area_of(scan), .name = buffer_span(&after)}};
 		struct entry entry;
-		int rc = entry_next(scan->db, address, &entry, &path, err);
+		int rc = entries_first(scan->store, range, false, &entry, &path, err);
 
 		if (rc <= 0)
 			return rc;
@@ -242,41 +248,73 @@ static int scan_entries(struct scan *scan, struct error *err)
 	return error_nomem(err);
 }
 
-static int offer_record(void *context, struct span id, uint64_t version, const struct attrs *attrs,
+/*
+ * Returns 1 if a record was added since the listing started. One that was deleted and at once added
+ * again, as editors and tar do, counts as the same file. `log` keeps entries between calls.
+ */
+static int is_new_record(const struct scan *scan, const struct stored_record *stored,
+			 struct log_page *log, struct error *err)
+{
+	int64_t start = (int64_t)scan->listing->log_position;
+	int64_t added = stored->info.sequence;
+
+	if (added <= start || stored->info.is_damaged || !store_can(scan->store, STORE_HAS_LOG))
+		return 0;
+
+	uint64_t first = (uint64_t)MAX(start, added - LOG_ENTRIES_SEARCHED) + 1;
+	if (log->count == 0 || log->rows[0].seq > first ||
+	    log->rows[log->count - 1].seq < (uint64_t)added) {
+		int rc = records_read_log(scan->place->collection, first, LOG_PAGE_ENTRIES, log, err);
+
+		if (rc < 0)
+			return rc;
+	}
+	for (size_t i = 0; i < log->count && log->rows[i].seq < (uint64_t)added; i++)
+		if (log->rows[i].seq >= first &&
+		    span_equal(log->rows[i].id, buffer_span(&stored->record.id)))
+			return log->rows[i].op == LOG_ADD;
+	return 1;
+}
+
+static int offer_record(struct scan *scan, const struct stored_record *stored, struct log_page *log,
 			struct error *err)
 {
-	struct scan *scan = context;
+	struct listing *listing = scan->listing;
 	char name[NAME_SIZE];
 
-	if (span_compare(id, buffer_span(&scan->listing->highest_id)) > 0) {
-		buffer_set(&scan->listing->highest_id, id);
-		scan->listing->records_seen++;
+	if (span_compare(stored->cursor, buffer_span(&listing->highest_cursor)) > 0) {
+		buffer_set(&listing->highest_cursor, stored->cursor);
+		listing->records_seen++;
 	}
-	if (scan->listing->highest_id.failed)
+	if (listing->highest_cursor.failed)
 		return error_nomem(err);
-	if (version > scan->listing->log_position && !scan->sought_cursor) {
-		int is_new = record_was_added_since(scan->db, scan->parent, id, version,
-						    scan->listing->log_position, err);
 
-		if (is_new != 0)
-			return is_new < 0 ? is_new : 0;
-	}
-	name_from_id(id, name);
-	return offer(scan, KEY_RECORD_ID, id, &(struct item){name, KIND_RECORD, *attrs, 0}, err);
+	int is_new = scan->sought_cursor ? 0 : is_new_record(scan, stored, log, err);
+	if (is_new != 0)
+		return MIN(is_new, 0);
+	name_from_id(buffer_span(&stored->record.id), name);
+	return offer(scan, KEY_RECORD, stored->cursor,
+		     &(struct item){name, KIND_RECORD, stored->info.attrs, 0}, err);
 }
 
 static int scan_records(struct scan *scan, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer after = {0};
+	CLEANUP(record_page_finish) struct record_page page = {0};
+	CLEANUP(log_page_finish) struct log_page log = {0};
+	struct record_scan wanted = {.limit = FIRST_PAGE_RECORDS};
+	int rc = 0;
 
-	if (!scan->listing->last_id.data)
-		return 0;
-	/* A copy, since the scan's key changes while the statement runs. */
-	buffer_set(&after, key_text(scan, KEY_RECORD_ID));
-	if (after.failed)
-		return error_nomem(err);
-	return records_scan_attrs(scan->db, scan->parent, buffer_span(&after),
-				  buffer_span(&scan->listing->last_id), offer_record, scan, err);
+	if (key_text(scan, KEY_RECORD).size)
+		wanted.after = key_text(scan, KEY_RECORD);
+	while (rc == 0 && !page.is_last) {
+		rc = records_scan(scan->place->collection, &wanted, &page, err);
+		for (size_t i = 0; rc == 0 && i < page.count; i++) {
+			wanted.after = page.records[i].cursor;
+			rc = offer_record(scan, &page.records[i], &log, err);
+		}
+		wanted.limit = MIN(2 * wanted.limit, PAGE_RECORDS_MAX);
+	}
+	return rc;
 }
 
 /* The index of the first collected name that sorts after `name`. */
@@ -316,7 +354,7 @@ static int scan_collected_names(struct scan *scan, struct error *err)
 		struct place place = {scan->place->collection, AREA_DOCUMENTS, path.data};
 		/* A name that is only being skipped counts even if its file is gone. */
 		if (!scan->sought_cursor)
-			rc = place_resolve(scan->db, &place, &file, err);
+			rc = place_resolve(&place, 0, &file, err);
 		if (rc == 0 && (file.exists || scan->sought_cursor))
 			rc = offer(scan, KEY_NAME, span_of(name),
 				   &(struct item){name, file.kind, file.attrs, 0}, err);
@@ -355,21 +393,14 @@ static int compare_names(const void *a, const void *b)
 
 static int collect_names(struct listing *listing, const struct place *folder, struct error *err)
 {
-	CLEANUP(walk_finish) struct walk walk = {0};
 	struct name_collector collector = {listing, strlen(folder->path) + !!folder->path[0], 0};
-	int rc = 1;
+	uint64_t records_seen = 0;
 
 	forget_names(listing);
-	while (rc > 0) {
-		CLEANUP(reader_finish) struct reader reader = {0};
 
-		rc = collection_read(folder->collection, &reader, err);
-		if (rc == 0)
-			rc = folder_walk(reader.db, folder, &walk, collect_name, &collector, err);
-	}
+	int rc = folder_walk(folder, collect_name, &collector, &records_seen, err);
 	if (rc == 0 && !folder->path[0])
-		rc = collection_check_scan(folder->collection, listing->log_position,
-					   walk.records_seen, err);
+		rc = records_check_scan(folder->collection, listing->log_position, records_seen, err);
 	if (rc < 0)
 		return rc;
 	listing->sorted = calloc(listing->name_count + 1, sizeof(char *));
@@ -384,26 +415,24 @@ static int collect_names(struct listing *listing, const struct place *folder, st
 }
 
 /* Notes where the directory ends now. */
-static int find_last_keys(struct scan *scan, struct error *err)
+static int find_last_entry(struct scan *scan, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer prefix = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
 	struct listing *listing = scan->listing;
 
 	buffer_finish(&listing->last_name);
-	buffer_finish(&listing->last_id);
-	buffer_finish(&listing->highest_id);
+	buffer_finish(&listing->highest_cursor);
 	listing->records_seen = 0;
 	set_path(scan, span_of(""), &prefix);
 	if (prefix.failed)
 		return error_nomem(err);
 
-	struct address address = {scan->parent, area_of(scan), buffer_span(&prefix)};
-	int rc = entry_last_name(scan->db, address, &path, err);
+	struct entry_range range = {{scan->parent, area_of(scan), .name = buffer_span(&prefix)}, buffer_span(&prefix)};
+	struct entry entry;
+	int rc = entries_first(scan->store, range, true, &entry, &path, err);
 	if (rc > 0)
 		buffer_add_text(&listing->last_name, path.data + prefix.size);
-	if (rc >= 0 && has_records(scan))
-		rc = record_last_id(scan->db, scan->parent, &listing->last_id, err);
 	return rc < 0 ? rc : buffer_check(&listing->last_name, err);
 }
 
@@ -414,7 +443,7 @@ static int read_listing(struct scan *scan, uint64_t after, struct error *err)
 	int rc = after ? resume(scan, after, err) : 0;
 
 	if (rc == 0 && !scan->listing->started && !is_collected)
-		rc = find_last_keys(scan, err);
+		rc = find_last_entry(scan, err);
 	if (rc == 0) {
 		scan->listing->started = true;
 		rc = is_collected ? scan_collected_names(scan, err) : scan_entries(scan, err);
@@ -432,9 +461,9 @@ static int read_listing(struct scan *scan, uint64_t after, struct error *err)
 int listing_read(struct listing *listing, const struct place *place, uint64_t after,
 		 item_visitor visit, void *context, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
 	struct scan scan = {.listing = listing,
-			    .parent = place->collection->ino,
+			    .store = place_store(place),
+			    .parent = collection_ino(place->collection),
 			    .place = place,
 			    .visit = visit,
 			    .context = context};
@@ -442,36 +471,26 @@ int listing_read(struct listing *listing, const struct place *place, uint64_t af
 
 	if (after == 0 || !listing->started) {
 		listing->started = false;
-		listing->log_position = place->collection->log_position;
+		listing->log_position = log_position(place->collection);
 		if (place->area == AREA_DOCUMENTS)
 			rc = collect_names(listing, place, err);
 	}
 	if (rc == 0)
-		rc = collection_read(place->collection, &reader, err);
-	if (rc < 0)
-		return rc;
-	scan.db = reader.db;
-	rc = read_listing(&scan, after, err);
-	reader_finish(&reader);
+		rc = read_listing(&scan, after, err);
 	if (rc == 0 && has_records(&scan))
-		rc = collection_check_scan(place->collection, listing->log_position,
-					   listing->records_seen, err);
-	return rc < 0 ? rc : 0;
+		rc = records_check_scan(place->collection, listing->log_position,
+					listing->records_seen, err);
+	return MIN(rc, 0);
 }
 
 int directory_list(struct store *store, struct listing *listing, uint64_t parent, uint64_t after,
 		   item_visitor visit, void *context, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
-	struct scan scan = {
-		.listing = listing, .parent = parent, .visit = visit, .context = context};
-	int rc = reader_begin(&reader, store->engine, err);
+	struct scan scan = {listing, store, parent, .visit = visit, .context = context};
 
-	if (rc < 0)
-		return rc;
 	if (after == 0)
 		listing->started = false;
-	scan.db = reader.db;
-	rc = read_listing(&scan, after, err);
-	return rc < 0 ? rc : 0;
+
+	int rc = read_listing(&scan, after, err);
+	return MIN(rc, 0);
 }

@@ -2,13 +2,13 @@
 
 #include "store/format/json/limits.h"
 #include "store/format/name.h"
-#include "store/local/sql/entries.h"
-#include "store/local/sql/records.h"
-#include "store/local/state/state.h"
 
 #include <assert.h>
+#include <sys/param.h>
 
-#define RECORDS_PER_WALK 4096
+/* A walk often ends at its first record, so its pages start small and double. */
+#define FIRST_PAGE_RECORDS 1
+#define PAGE_RECORDS_MAX 512
 
 bool path_is_scratch(const char *path)
 {
@@ -60,27 +60,44 @@ int path_check(const char *path, struct error *err)
 	return name_check(span_of(slash ? slash + 1 : path), err);
 }
 
-static int has_document(struct db *db, uint64_t collection, struct span id, struct error *err)
+int record_get_by_name(struct collection *collection, const char *name, unsigned parts,
+		       struct stored_record *out, struct buffer *id, struct error *err)
 {
-	struct record_row stored;
-	int rc = record_find(db, collection, id, &stored, err);
+	if (!name_is_shortened(name)) {
+		int rc = name_to_id(name, id, err);
 
-	return rc <= 0 ? rc : stored.document_size >= 0;
+		return rc < 0 ? rc : records_get(collection, buffer_span(id), parts, out, err);
+	}
+
+	int rc = records_get_many(collection, &(struct record_key){.short_form = name}, 1, parts, out,
+				  err);
+	if (rc < 0 || !out->exists)
+		return rc;
+	buffer_set(id, buffer_span(&out->record.id));
+	return id->failed ? error_nomem(err) : 1;
+}
+
+static int has_document(struct collection *collection, struct span id, struct error *err)
+{
+	CLEANUP(stored_record_finish) struct stored_record stored = {0};
+	int rc = records_get(collection, id, 0, &stored, err);
+
+	return rc <= 0 ? rc : stored.info.document_size >= 0;
 }
 
 /* 1 if a document has the id of one of the folders on the way to this one. */
-static int is_below_document(struct db *db, uint64_t collection, struct span id, struct error *err)
+static int is_below_document(struct collection *collection, struct span id, struct error *err)
 {
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < id.size; i++)
 		if (id.data[i] == '/')
-			rc = has_document(db, collection, (struct span){id.data, i}, err);
+			rc = has_document(collection, (struct span){id.data, i}, err);
 	return rc;
 }
 
 /* 1 if a document with this id is shown at that very path, and 0 if under its escaped name. */
-static int is_shown_as_path(struct db *db, uint64_t collection, struct span id, struct error *err)
+static int is_shown_as_path(struct collection *collection, struct span id, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer unescaped = {0};
 	char first[NAME_SIZE];
@@ -93,7 +110,7 @@ static int is_shown_as_path(struct db *db, uint64_t collection, struct span id, 
 		if (!can_be_path(id))
 			return 0;
 
-		int rc = is_below_document(db, collection, id, err);
+		int rc = is_below_document(collection, id, err);
 		if (rc != 0)
 			return rc < 0 ? rc : 0;
 		copy_first_name(id, first);
@@ -104,13 +121,13 @@ static int is_shown_as_path(struct db *db, uint64_t collection, struct span id, 
 			return rc;
 		if (unescaped.size == strlen(first))
 			return 1;
-		rc = has_document(db, collection, buffer_span(&unescaped), err);
+		rc = has_document(collection, buffer_span(&unescaped), err);
 		if (rc <= 0)
 			return rc < 0 ? rc : 1;
 	}
 }
 
-int path_to_id(struct db *db, uint64_t collection, const char *path, struct buffer *id,
+int path_to_id(struct collection *collection, const char *path, struct buffer *id,
 	       struct error *err)
 {
 	int rc = path_check(path, err);
@@ -121,14 +138,14 @@ int path_to_id(struct db *db, uint64_t collection, const char *path, struct buff
 		rc = name_to_id(path, id, err);
 		if (rc < 0 || id->size == strlen(path))
 			return rc;
-		rc = has_document(db, collection, buffer_span(id), err);
+		rc = has_document(collection, buffer_span(id), err);
 		if (rc > 0) {
-			rc = is_shown_as_path(db, collection, buffer_span(id), err);
+			rc = is_shown_as_path(collection, buffer_span(id), err);
 		} else if (rc == 0 && can_be_path(buffer_span(id))) {
 			rc = 1;
 		} else if (rc == 0) {
 			/* A new file would be shown under this name with either id. */
-			rc = has_document(db, collection, span_of(path), err);
+			rc = has_document(collection, span_of(path), err);
 		}
 		if (rc <= 0)
 			return rc;
@@ -137,11 +154,23 @@ int path_to_id(struct db *db, uint64_t collection, const char *path, struct buff
 	return buffer_check(id, err);
 }
 
-/* Sets `path` to where a document with this id is shown. */
-static int path_from_id(struct db *db, uint64_t collection, struct span id, struct buffer *path,
+/* Whether two ids are in the same folder, which is not the top one. */
+static bool share_folder(struct span id, struct span other)
+{
+	const char *slash = memrchr(id.data, '/', id.size);
+	size_t size = slash ? (size_t)(slash + 1 - id.data) : 0;
+
+	return size && other.size > size && memcmp(id.data, other.data, size) == 0 &&
+	       !memchr(other.data + size, '/', other.size - size);
+}
+
+/* Changes `path` from where the previous document is shown, if any, to where this one is. */
+static int advance_path(struct collection *collection, struct span id, struct buffer *path,
 			struct error *err)
 {
-	int as_path = is_shown_as_path(db, collection, id, err);
+	/* Only its folder and its own name can keep a document from being shown as a path. */
+	int as_path = share_folder(id, buffer_span(path)) ? can_be_path(id)
+							  : is_shown_as_path(collection, id, err);
 	char name[NAME_SIZE];
 
 	if (as_path < 0)
@@ -152,112 +181,78 @@ static int path_from_id(struct db *db, uint64_t collection, struct span id, stru
 	return buffer_check(path, err);
 }
 
-void walk_finish(struct walk *walk)
+static int walk_entries(const struct place *folder, struct span prefix, path_visitor visit,
+			void *context, struct error *err)
 {
-	buffer_finish(&walk->last_id);
-}
-
-/* Whatever starts with `prefix`, which is empty or ends in a slash, sorts before the result. */
-static void set_bound(struct buffer *bound, struct span prefix)
-{
-	buffer_set(bound, prefix);
-	buffer_add_text(bound, "\xff");
-}
-
-static int walk_entries(struct db *db, const struct place *folder, struct span prefix,
-			path_visitor visit, void *context, struct error *err)
-{
-	CLEANUP(buffer_finish) struct buffer bound = {0};
+	CLEANUP(buffer_finish) struct buffer after = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
-	int rc;
+	struct entry_range range = {
+		{collection_ino(folder->collection), folder->area, .name = prefix}, prefix};
 
-	set_bound(&bound, prefix);
-	if (bound.failed)
-		return error_nomem(err);
+	for (;;) {
+		struct entry entry;
+		int rc = entries_first(collection_store(folder->collection), range, false, &entry,
+				       &path, err);
 
-	SQL(sql, db,
-	    "SELECT name, ino FROM entries WHERE parent = ? AND area = ? AND name > ? AND name < ?",
-	    INT(folder->collection->ino), INT(folder->area), BLOB(prefix),
-	    BLOB(buffer_span(&bound)));
-	while ((rc = sql_step(&sql, err)) > 0) {
-		buffer_set(&path, sql_span(&sql, 0));
-		if ((rc = buffer_check(&path, err)) < 0 ||
-		    (rc = visit(context, path.data, (uint64_t)sql_int(&sql, 1), err)) != 0)
-			break;
+		if (rc <= 0)
+			return rc;
+		buffer_set(&after, buffer_span(&path));
+		rc = after.failed ? error_nomem(err) : visit(context, path.data, entry.attrs.ino, err);
+		if (rc != 0)
+			return rc;
+		range.after.name = buffer_span(&after);
+	}
+}
+
+static int walk_documents(struct collection *collection, struct span prefix, path_visitor visit,
+			  void *context, uint64_t *records_seen, struct error *err)
+{
+	CLEANUP(record_page_finish) struct record_page page = {0};
+	CLEANUP(buffer_finish) struct buffer path = {0};
+	struct record_scan scan = {.prefix = prefix, .limit = FIRST_PAGE_RECORDS};
+	int rc = 0;
+
+	while (rc == 0 && !page.is_last) {
+		rc = records_scan(collection, &scan, &page, err);
+		for (size_t i = 0; rc == 0 && i < page.count; i++) {
+			const struct stored_record *stored = &page.records[i];
+
+			scan.after = stored->cursor;
+			if (records_seen)
+				++*records_seen;
+			if (stored->info.document_size < 0)
+				continue;
+			rc = advance_path(collection, buffer_span(&stored->record.id), &path, err);
+			if (rc == 0 && strncmp(path.data, prefix.data, prefix.size) == 0)
+				rc = visit(context, path.data, 0, err);
+		}
+		scan.limit = MIN(2 * scan.limit, PAGE_RECORDS_MAX);
 	}
 	return rc;
 }
 
-static int walk_documents(struct db *db, uint64_t collection, struct span prefix, struct walk *walk,
-			  path_visitor visit, void *context, struct error *err)
-{
-	CLEANUP(buffer_finish) struct buffer after = {0};
-	CLEANUP(buffer_finish) struct buffer bound = {0};
-	CLEANUP(buffer_finish) struct buffer path = {0};
-	int rc = 0;
-
-	buffer_set(&after, prefix);
-	set_bound(&bound, buffer_span(&after));
-	if (walk->last_id.data)
-		buffer_set(&after, buffer_span(&walk->last_id));
-	if (after.failed || bound.failed)
-		return error_nomem(err);
-
-	SQL(sql, db,
-	    "SELECT " RECORD_ROW_HEADER_COLUMNS " FROM records"
-	    " WHERE collection = ? AND id > ? AND id < ? ORDER BY id",
-	    INT(collection), BLOB(buffer_span(&after)), BLOB(buffer_span(&bound)));
-	for (int count = 0; count < RECORDS_PER_WALK; count++) {
-		if ((rc = sql_step(&sql, err)) <= 0)
-			return rc;
-
-		struct record_row stored = record_row_read_header(&sql);
-		walk->records_seen++;
-		if (stored.document_size < 0 && !stored.is_damaged)
-			continue;
-		if ((rc = path_from_id(db, collection, sql_span(&sql, 0), &path, err)) < 0 ||
-		    (strncmp(path.data, prefix.data, prefix.size) == 0 &&
-		     (rc = visit(context, path.data, 0, err)) != 0))
-			return rc;
-	}
-	buffer_set(&walk->last_id, sql_span(&sql, 0));
-	return walk->last_id.failed ? error_nomem(err) : 1;
-}
-
-int folder_walk(struct db *db, const struct place *folder, struct walk *walk, path_visitor visit,
-		void *context, struct error *err)
+int folder_walk(const struct place *folder, path_visitor visit, void *context,
+		uint64_t *records_seen, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer prefix = {0};
 
 	buffer_printf(&prefix, "%s%s", folder->path, folder->path[0] ? "/" : "");
 	if (prefix.failed)
 		return error_nomem(err);
-	if (!walk->entries_done) {
-		int rc = walk_entries(db, folder, buffer_span(&prefix), visit, context, err);
 
-		if (rc != 0)
-			return rc;
-		walk->entries_done = true;
-	}
-	if (folder->area != AREA_DOCUMENTS || path_is_scratch(folder->path))
-		return 0;
-	return walk_documents(db, folder->collection->ino, buffer_span(&prefix), walk, visit,
-			      context, err);
+	int rc = walk_entries(folder, buffer_span(&prefix), visit, context, err);
+	if (rc != 0 || folder->area != AREA_DOCUMENTS || path_is_scratch(folder->path))
+		return rc;
+	return walk_documents(folder->collection, buffer_span(&prefix), visit, context, records_seen,
+			      err);
 }
 
-static int note_found(void *context, const char *path, uint64_t ino, struct error *err)
+static int stop_at_first(void *context, const char *path, uint64_t ino, struct error *err)
 {
-	*(bool *)context = true;
 	return 1;
 }
 
-int folder_has_content(struct db *db, const struct place *folder, struct error *err)
+int folder_has_content(const struct place *folder, struct error *err)
 {
-	CLEANUP(walk_finish) struct walk walk = {0};
-	bool found = false;
-	int rc;
-
-	while ((rc = folder_walk(db, folder, &walk, note_found, &found, err)) > 0 && !found)
-		;
-	return rc < 0 ? rc : found;
+	return folder_walk(folder, stop_at_first, NULL, NULL, err);
 }

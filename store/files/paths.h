@@ -7,7 +7,6 @@
 #pragma once
 
 #include "store/files.h"
-#include "store/local/sql/db.h"
 
 /* Whether a name on the path starts with a dot, so that no record can be there. */
 bool path_is_scratch(const char *path);
@@ -17,26 +16,26 @@ int path_check(const char *path, struct error *err);
  * Sets `id` to that of the document which is shown at the path, or else to the one that a new
  * document there would get. The path is neither a shortened name nor a scratch file's.
  */
-int path_to_id(struct db *db, uint64_t collection, const char *path, struct buffer *id,
+int path_to_id(struct collection *collection, const char *path, struct buffer *id,
 	       struct error *err);
 
 /* Returns 0 to go on. The path lasts for the call, and `ino` is 0 for a document. */
 typedef int (*path_visitor)(void *context, const char *path, uint64_t ino, struct error *err);
 
-/* How far a walk has come. Starts as {0}. */
-struct walk {
-	struct buffer last_id;
-	uint64_t records_seen;
-	bool entries_done;
-};
-
 /*
- * Visits the folders, scratch files and documents anywhere below a folder ("" for the top), a few
- * thousand at most. Returns 1 if there is more, or if a visit returned 1, which ends the walk.
+ * Visits the folders, scratch files and documents anywhere below a folder ("" for the top). Returns
+ * what the first visit returned that was not 0. It counts the records that it passes, with or without
+ * text, in *records_seen, unless that is NULL.
  */
-int folder_walk(struct db *db, const struct place *folder, struct walk *walk, path_visitor visit,
-		void *context, struct error *err);
-void walk_finish(struct walk *walk);
+int folder_walk(const struct place *folder, path_visitor visit, void *context,
+		uint64_t *records_seen, struct error *err);
 
 /* 1 if anything lies below the folder, and 0 if not. */
-int folder_has_content(struct db *db, const struct place *folder, struct error *err);
+int folder_has_content(const struct place *folder, struct error *err);
+
+/*
+ * As records_get, for a name in records/. It sets `id` even if there is no such record, unless the
+ * name is then a shortened one.
+ */
+int record_get_by_name(struct collection *collection, const char *name, unsigned parts,
+		       struct stored_record *out, struct buffer *id, struct error *err);

@@ -8,12 +8,13 @@
 void resolved_file_finish(struct resolved_file *file)
 {
 	buffer_finish(&file->id);
+	stored_record_finish(&file->stored);
 	*file = (struct resolved_file){0};
 }
 
 struct address place_address(const struct place *place)
 {
-	return (struct address){place->collection->ino, place->area, span_of(place->path)};
+	return (struct address){collection_ino(place->collection), place->area, .name = span_of(place->path)};
 }
 
 static int classify_at_home(const char *name, enum kind *kind, struct error *err)
@@ -55,11 +56,11 @@ int folder_check_name(const struct place *place, struct error *err)
 	return file_classify(place, &kind, err);
 }
 
-static int find_entry(struct db *db, struct address address, struct resolved_file *file,
+static int find_entry(const struct place *place, struct address address, struct resolved_file *file,
 		      struct error *err)
 {
 	struct entry entry;
-	int rc = entry_find(db, address, &entry, err);
+	int rc = entries_get(place_store(place), address, (struct entry_parts){0}, &entry, err);
 
 	if (rc > 0) {
 		file->exists = true;
@@ -69,110 +70,107 @@ static int find_entry(struct db *db, struct address address, struct resolved_fil
 	return rc;
 }
 
+int place_read_entry(const struct place *place, struct entry_parts parts, struct attrs *attrs,
+		     struct error *err)
+{
+	struct entry entry;
+	int rc = entries_get(place_store(place), place_address(place), parts, &entry, err);
+
+	if (rc <= 0)
+		return rc < 0 ? rc : error_set(err, EAGAIN, "the file is gone");
+	*attrs = entry.attrs;
+	return 0;
+}
+
 static struct address records_address(const struct place *place)
 {
-	return (struct address){place->collection->ino, AREA_HOME, span_of(RECORDS_NAME)};
+	return (struct address){collection_ino(place->collection), AREA_HOME,
+				.name = span_of(RECORDS_NAME)};
 }
 
 /* With `as_record_name`, the path is read as a name in records/ would be. */
-static int find_record(struct db *db, const struct place *place, bool as_record_name,
+static int find_record(const struct place *place, bool as_record_name, unsigned parts,
 		       struct resolved_file *file, struct error *err)
 {
-	uint64_t collection = place->collection->ino;
+	const struct record_info *info = &file->stored.info;
 	int rc;
 
 	if (as_record_name) {
-		rc = record_find_name(db, collection, place->path, &file->stored, &file->id, err);
+		rc = record_get_by_name(place->collection, place->path, parts, &file->stored,
+					&file->id, err);
 	} else {
-		rc = path_to_id(db, collection, place->path, &file->id, err);
+		rc = path_to_id(place->collection, place->path, &file->id, err);
 		if (rc == 0)
-			rc = record_find(db, collection, buffer_span(&file->id), &file->stored,
-					 err);
+			rc = records_get(place->collection, buffer_span(&file->id), parts,
+					 &file->stored, err);
 	}
-	file->has_record = rc > 0;
-	file->exists = rc > 0 && (file->kind == KIND_RECORD || file->stored.document_size >= 0);
+	file->exists = rc > 0 && (file->kind == KIND_RECORD || info->document_size >= 0);
 	if (file->exists) {
-		file->attrs = file->stored.attrs;
+		file->attrs = info->attrs;
 		if (file->kind == KIND_DOCUMENT)
-			file->attrs.size = (uint64_t)file->stored.document_size;
+			file->attrs.size = (uint64_t)info->document_size;
 	}
 	return rc < 0 ? rc : 0;
 }
 
 /* A folder that was never made has the attributes of records/. */
-static int find_folder(struct db *db, const struct place *place, struct resolved_file *file,
-		       struct error *err)
+static int find_folder(const struct place *place, struct resolved_file *file, struct error *err)
 {
-	int rc = find_entry(db, place_address(place), file, err);
+	int rc = find_entry(place, place_address(place), file, err);
 
-	if (rc != 0 || (rc = folder_has_content(db, place, err)) <= 0 ||
-	    (rc = find_entry(db, records_address(place), file, err)) <= 0)
+	if (rc != 0)
+		return rc;
+	rc = folder_has_content(place, err);
+	if (rc > 0)
+		rc = find_entry(place, records_address(place), file, err);
+	if (rc <= 0)
 		return rc;
 
-	uint64_t hash =
-		XXH3_64bits_withSeed(place->path, strlen(place->path), place->collection->ino);
+	uint64_t hash = XXH3_64bits_withSeed(place->path, strlen(place->path),
+					     collection_ino(place->collection));
 	file->kind = KIND_FOLDER;
 	file->derived = true;
 	file->attrs.ino = INO_DERIVED | (hash & (INO_DERIVED - 1));
 	return 0;
 }
 
-int place_resolve(struct db *db, const struct place *place, struct resolved_file *file,
+int place_resolve(const struct place *place, unsigned parts, struct resolved_file *file,
 		  struct error *err)
 {
 	int rc;
 
+	resolved_file_finish(file);
 	if (!place->path[0]) {
-		rc = find_entry(db, records_address(place), file, err);
+		rc = find_entry(place, records_address(place), file, err);
 		if (place->area == AREA_DOCUMENTS)
 			file->kind = KIND_FOLDER;
 	} else if (place->area == AREA_HOME || path_is_scratch(place->path)) {
-		if ((rc = find_entry(db, place_address(place), file, err)) == 0)
+		rc = find_entry(place, place_address(place), file, err);
+		if (rc == 0)
 			rc = file_classify(place, &file->kind, err);
 	} else {
 		bool is_shortened = !strchr(place->path, '/') && name_is_shortened(place->path);
 
 		file->kind = place->area == AREA_RECORDS ? KIND_RECORD : KIND_DOCUMENT;
-		rc = find_record(db, place, place->area == AREA_RECORDS || is_shortened, file, err);
+		rc = find_record(place, place->area == AREA_RECORDS || is_shortened, parts, file, err);
 		if (rc == 0 && !file->exists && place->area == AREA_DOCUMENTS)
-			rc = find_folder(db, place, file, err);
+			rc = find_folder(place, file, err);
 	}
 	return rc < 0 ? rc : 0;
 }
 
-int place_find(struct db *db, const struct place *place, struct resolved_file *file,
+int place_find(const struct place *place, unsigned parts, struct resolved_file *file,
 	       struct error *err)
 {
-	int rc = place_resolve(db, place, file, err);
+	int rc = place_resolve(place, parts, file, err);
 
 	if (rc == 0 && !file->exists && file->kind == KIND_DOCUMENT && strchr(place->path, '%') &&
 	    !strchr(place->path, '/')) {
-		rc = find_record(db, place, true, file, err);
+		rc = find_record(place, true, parts, file, err);
 		file->is_alias = file->exists;
 	}
 	if (rc == -EPERM || (rc == 0 && !file->exists))
 		return error_set(err, ENOENT, "there is no such file");
-	return rc;
-}
-
-int place_recall_id(struct db *db, const struct place *place, struct resolved_file *file,
-		    struct error *err)
-{
-	char name[NAME_SIZE];
-	int rc;
-
-	if (file->id.data)
-		return 0;
-	SQL(sql, db, "SELECT id FROM log WHERE collection = ? ORDER BY seq DESC",
-	    INT(place->collection->ino));
-	while ((rc = sql_step(&sql, err)) > 0) {
-		struct span id = sql_span(&sql, 0);
-
-		if (name_from_id(id, name) && strcmp(name, place->path) == 0) {
-			buffer_set(&file->id, id);
-			return buffer_check(&file->id, err);
-		}
-	}
 	return rc;
 }
 
@@ -191,49 +189,51 @@ int place_require_id(const struct place *place, struct span content, struct reso
 	return buffer_check(&file->id, err);
 }
 
-int place_touch_parent(struct txn *txn, const struct place *place, struct error *err)
+void place_touch_parent(struct write_batch *batch, const struct place *place)
 {
 	struct address address = place_address(place);
 	const char *slash = strrchr(place->path, '/');
-	struct entry parent;
-	int rc;
 
-	if (place->area == AREA_HOME && !slash) {
-		rc = entry_get(txn->db, address.parent, &parent, NULL, err);
-	} else {
-		address.name.size = slash ? (size_t)(slash - place->path) : 0;
-		rc = entry_find(txn->db, slash ? address : records_address(place), &parent, err);
-	}
-	return rc <= 0 ? rc : entry_touch(txn->db, &parent, err);
+	if (slash)
+		address.name.size = (size_t)(slash - place->path);
+	else if (place->area == AREA_HOME)
+		address = (struct address){.ino = address.parent};
+	else
+		address = records_address(place);
+	write_batch_add(batch, (struct operation){OP_TOUCH_ENTRY, place->collection,
+						  .address = address});
 }
 
-int place_keep_folder(struct txn *txn, const struct place *place, struct resolved_file *folder,
-		      struct error *err)
+void place_keep_folder(struct write_batch *batch, const struct place *place,
+		       const struct resolved_file *folder)
 {
-	if (!folder->derived)
-		return 0;
-	folder->derived = false;
-	return entry_put(txn->db, place_address(place), KIND_FOLDER, &folder->attrs,
-			 (struct span){0}, (struct span){0}, err);
+	if (folder->derived)
+		write_batch_add(batch, (struct operation){OP_PUT_ENTRY, place->collection,
+							  .address = place_address(place),
+							  .condition = {IF_ABSENT, .or_skip = true},
+							  .entry_kind = KIND_FOLDER,
+							  .attrs = folder->attrs});
 }
 
-int place_keep_parents(struct txn *txn, const struct place *place, struct error *err)
+int place_keep_parents(struct write_batch *batch, const struct place *place, struct error *err)
 {
+	CLEANUP(resolved_file_finish) struct resolved_file folder = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
-	int rc = 0;
 
 	if (!strchr(place->path, '/'))
 		return 0;
 	buffer_add_text(&path, place->path);
 	if (path.failed)
 		return error_nomem(err);
-	for (char *slash; rc == 0 && (slash = strrchr(path.data, '/'));) {
-		CLEANUP(resolved_file_finish) struct resolved_file folder = {0};
+	for (char *slash = strrchr(path.data, '/'); slash; slash = strrchr(path.data, '/')) {
 		struct place parent = {place->collection, place->area, path.data};
 
 		*slash = '\0';
-		if ((rc = place_resolve(txn->db, &parent, &folder, err)) == 0)
-			rc = place_keep_folder(txn, &parent, &folder, err);
+
+		int rc = place_resolve(&parent, 0, &folder, err);
+		if (rc < 0)
+			return rc;
+		place_keep_folder(batch, &parent, &folder);
 	}
-	return rc;
+	return 0;
 }

@@ -1,8 +1,10 @@
 /* Renaming within and between the collections of one store, in one commit. */
 #include "store/files/content.h"
+#include "store/files/edits.h"
 #include "store/files/paths.h"
 #include "store/format/json/framer.h"
-#include "store/records/embedding.h"
+
+#include <sys/param.h>
 
 /* A source that changes while it is being embedded is prepared again, this many times. */
 #define TRIES 8
@@ -12,13 +14,11 @@ struct move {
 	struct resolved_file source, target;
 	struct buffer bytes, metadata; /* of a scratch file that is being committed */
 	struct content content;
-	struct txn txn;
-	struct txn_collection *leaving, *arriving;
+	unsigned lacking_parts; /* metadata and URI, if the source has none of its own */
 };
 
 static void move_finish(struct move *move)
 {
-	txn_finish(&move->txn);
 	resolved_file_finish(&move->source);
 	resolved_file_finish(&move->target);
 	buffer_finish(&move->bytes);
@@ -72,19 +72,19 @@ static int check_kinds(const struct move *move, struct error *err)
 }
 
 /* Returns 1 if there is nothing to do. */
-static int resolve(struct move *move, struct db *db, bool replace, struct error *err)
+static int resolve(struct move *move, bool replace, struct error *err)
 {
-	resolved_file_finish(&move->source);
-	resolved_file_finish(&move->target);
+	int rc = place_find(move->from, 0, &move->source, err);
 
-	int rc = place_find(db, move->from, &move->source, err);
-	if (rc < 0 || (rc = place_resolve(db, move->to, &move->target, err)) < 0)
+	if (rc == 0)
+		rc = place_resolve(move->to, 0, &move->target, err);
+	if (rc < 0)
 		return rc;
 	if (move->target.exists && !replace)
 		return error_set(err, EEXIST, "the name is taken");
-	if ((rc = check_kinds(move, err)) < 0)
-		return rc;
-	return move->target.exists && move->target.attrs.ino == move->source.attrs.ino;
+	rc = check_kinds(move, err);
+	return rc < 0 ? rc
+		      : move->target.exists && move->target.attrs.ino == move->source.attrs.ino;
 }
 
 /* Sets `value` to the one JSON value in a file, as a write would find it. */
@@ -99,19 +99,21 @@ static int frame(struct span file, struct buffer *value, struct error *err)
 	framer_feed(framer, file);
 	while ((rc = framer_next(framer, &found, err)) > 0)
 		buffer_set(value, found);
-	if (rc == 0 && (rc = framer_end(framer, &found, err)) == 0 && !value->data &&
-	    !value->failed)
+	if (rc == 0)
+		rc = framer_end(framer, &found, err);
+	if (rc == 0 && !value->data && !value->failed)
 		rc = error_set(err, EINVAL, "the file is empty, and a JSON value is needed");
 	framer_destroy(framer);
 	return rc < 0 ? rc : buffer_check(value, err);
 }
 
-static int load_scratch(struct move *move, struct db *db, struct error *err)
+static int load_scratch(struct move *move, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer raw = {0};
 	bool is_text = move->target.kind == KIND_DOCUMENT;
-	int rc = entry_read(db, move->source.attrs.ino, is_text ? &move->bytes : &raw,
-			    &move->metadata, err);
+	struct entry_parts parts = {.metadata = &move->metadata,
+				    .data = is_text ? &move->bytes : &raw};
+	int rc = place_read_entry(move->from, parts, &move->source.attrs, err);
 
 	if (rc == 0 && !is_text)
 		rc = frame(buffer_span(&raw), &move->bytes, err);
@@ -122,190 +124,185 @@ static int load_scratch(struct move *move, struct db *db, struct error *err)
 }
 
 /* Loads the source as the record that it will be. */
-static int load_record(struct move *move, struct db *db, struct error *err)
+static int load_record(struct move *move, struct error *err)
 {
-	struct draft *draft = &move->content.draft;
-	int rc = draft_load(draft, db, &move->source.stored, err);
+	struct record *record = &move->content.draft.record;
+	int rc = place_find(move->from, PART_ALL | PART_DIGESTS, &move->source, err);
 
-	if (rc < 0 || (rc = place_recall_id(db, move->to, &move->target, err)) < 0 ||
-	    (rc = place_require_id(move->to, buffer_span(&move->source.id), &move->target, err)) <
-		    0)
+	if (rc == 0 && !kind_is_record(move->source.kind))
+		rc = error_set(err, EAGAIN, "the file is gone");
+	if (rc == 0)
+		rc = edits_recall_id(move->to, &move->target, err);
+	if (rc == 0)
+		rc = place_require_id(move->to, buffer_span(&move->source.id), &move->target, err);
+	if (rc < 0)
 		return rc;
-	buffer_set(&draft->record.id, buffer_span(&move->target.id));
-	return buffer_check(&draft->record.id, err);
+	stored_record_move_to_draft(&move->source.stored, &move->content.draft);
+	move->lacking_parts =
+		(record->metadata.data ? 0 : PART_METADATA) | (record->uri.data ? 0 : PART_URI);
+	buffer_set(&record->id, buffer_span(&move->target.id));
+	return buffer_check(&record->id, err);
 }
 
-/* Does what may be slow, outside the transaction. Returns 1 if there is nothing to do. */
+/* Does what may be slow. Returns 1 if there is nothing to do. */
 static int prepare(struct move *move, bool replace, const struct cancel *cancel, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
 	size_t ready;
-	int rc = collection_read(move->from->collection, &reader, err);
+	int rc = resolve(move, replace, err);
 
-	if (rc < 0 || (rc = resolve(move, reader.db, replace, err)) != 0)
+	if (rc != 0 || move->source.kind == KIND_FOLDER || move->target.kind == KIND_SCRATCH)
 		return rc;
-	if (move->source.kind == KIND_FOLDER || move->target.kind == KIND_SCRATCH)
-		return 0;
-
-	bool commits = move->source.kind == KIND_SCRATCH;
-	rc = commits ? load_scratch(move, reader.db, err) : load_record(move, reader.db, err);
-	reader_finish(&reader);
-	if (rc < 0 || commits)
+	if (move->source.kind == KIND_SCRATCH) {
+		rc = load_scratch(move, err);
 		return rc < 0 ? rc : content_prepare(&move->content, move->to, cancel, err);
+	}
+	rc = load_record(move, err);
+	if (rc < 0 || move->source.kind != KIND_RECORD)
+		return rc;
 	/* It may be an edit of the record that has the new name, or had it until just now. */
-	if (move->source.kind == KIND_RECORD)
-		return drafts_prepare(move->to->collection, &move->content.draft, 1, &ready, cancel,
-				      err);
-	return 0;
-}
-
-/* A collection with no embedder and no vectors takes on those of the record's old one. */
-static int carry_embedder(const struct move *move, struct draft *draft, struct error *err)
-{
-	const char *old = move->leaving->settings->embedder;
-	const char *new = move->arriving->settings->embedder;
-
-	if (strcmp(old, new) == 0 || draft->record.vector_count == 0)
-		return 0;
-	if (new[0] || move->arriving->counts.vectors)
-		return error_set(
-			err, EINVAL,
-			"the collections have different embedders (%s and %s), whose vectors cannot be compared",
-			old[0] ? old : "none", new[0] ? new : "none");
-	memcpy(draft->embedder, old, sizeof(draft->embedder));
-	return 0;
+	return records_prepare(move->to->collection, &move->content.draft, 1, edits_review, &ready,
+			       cancel, err);
 }
 
 /* A rename over a document keeps the target's metadata, and its URI, where the source has none. */
-static int keep_target_metadata(struct db *db, const struct resolved_file *target,
-				struct record *record, struct error *err)
+static int keep_target_metadata(struct move *move, struct error *err)
 {
-	unsigned parts =
-		(record->metadata.data ? 0 : LOAD_METADATA) | (record->uri.data ? 0 : LOAD_URI);
+	struct record *record = &move->content.draft.record;
+	struct stored_record *target = &move->target.stored;
+	int rc = 0;
 
-	if (target->kind != KIND_DOCUMENT || !target->has_record || !parts)
-		return 0;
-	return record_load(db, &target->stored, parts, record, NULL, err);
-}
-
-static int move_record(struct move *move, const struct resolved_file *source,
-		       const struct resolved_file *target, struct draft *draft, struct error *err)
-{
-	struct attrs attrs = source->attrs;
-	int rc = carry_embedder(move, draft, err);
-
-	/* The id is in the record's file, so under another its bytes change. */
-	if (!span_equal(buffer_span(&source->id), buffer_span(&draft->record.id)) ||
-	    draft->embedder[0])
-		attrs.mtime = time_now();
-	if (rc < 0 || (rc = keep_target_metadata(move->txn.db, target, &draft->record, err)) < 0 ||
-	    (rc = draft_measure(draft, err)) < 0 ||
-	    (rc = stored_remove(&move->txn, move->leaving, &source->stored, err)) < 0)
+	if (target->exists && move->lacking_parts)
+		rc = records_get(move->to->collection, buffer_span(&record->id),
+				 move->lacking_parts, target, err);
+	if (rc < 0)
 		return rc;
-	return draft_put(&move->txn, move->arriving, draft,
-			 target->has_record ? &target->stored : NULL, &attrs, err);
+	if (move->lacking_parts & PART_METADATA)
+		buffer_set(&record->metadata, buffer_span(&target->record.metadata));
+	if (move->lacking_parts & PART_URI)
+		buffer_set(&record->uri, buffer_span(&target->record.uri));
+	return record->metadata.failed || record->uri.failed ? error_nomem(err) : 0;
 }
 
-static int collect_path(void *paths, const char *path, uint64_t ino, struct error *err)
+static int add_record_move(struct move *move, bool replace, struct write_batch *batch,
+			   struct error *err)
 {
-	buffer_add(paths, &ino, sizeof(ino));
-	buffer_add(paths, path, strlen(path) + 1);
-	return buffer_check(paths, err);
+	struct draft *draft = &move->content.draft;
+	struct operation operation = {
+		OP_MOVE_RECORD,
+		move->to->collection,
+		buffer_span(&draft->record.id),
+		.condition.test = replace ? IF_ANYTHING : IF_ABSENT,
+		.source = {move->from->collection, buffer_span(&move->source.id),
+			   .condition = precondition_of_record(&move->source.stored)},
+		.draft = draft};
+	int rc = edits_remember(move->from->collection, operation.source.id, err);
+
+	if (rc == 0 && move->target.kind == KIND_DOCUMENT) {
+		rc = edits_remember(move->to->collection, operation.id, err);
+		if (rc == 0)
+			rc = keep_target_metadata(move, err);
+		operation.condition = precondition_of_record(&move->target.stored);
+	}
+	write_batch_add(batch, operation);
+	return rc;
 }
 
-/* A derived number belongs to its path, so it stays behind. */
-static int move_entry(struct move *move, uint64_t ino, const struct place *to, struct error *err)
+static void add_entry_move(struct write_batch *batch, const struct place *from, uint64_t ino,
+			   const struct place *to, bool replace)
 {
-	uint64_t kept = ino & INO_DERIVED ? store_reserve_ino(move->txn.store) : ino;
-
-	return entry_move(move->txn.db, ino, place_address(to), kept, err);
+	write_batch_add(batch, (struct operation){
+				       OP_MOVE_ENTRY, to->collection, .address = place_address(to),
+				       .condition.test = replace ? IF_ANYTHING : IF_ABSENT,
+				       .source = {from->collection, .ino = ino}});
 }
 
-static int move_below(struct move *move, const char *path, uint64_t ino, struct error *err)
+struct folder_move {
+	const struct place *from, *to;
+	struct write_batch *batch;
+};
+
+/* The path of a document in a folder is its id. */
+static int add_move_below(void *context, const char *path, uint64_t ino, struct error *err)
 {
+	CLEANUP(stored_record_finish) struct stored_record taken = {0};
 	CLEANUP(buffer_finish) struct buffer new_path = {0};
-	CLEANUP(resolved_file_finish) struct resolved_file source = {0};
-	CLEANUP(resolved_file_finish) struct resolved_file target = {0};
-	CLEANUP(draft_finish) struct draft draft = {0};
-	struct db *db = move->txn.db;
+	const struct folder_move *move = context;
 
 	buffer_printf(&new_path, "%s%s", move->to->path, path + strlen(move->from->path));
 	if (new_path.failed)
 		return error_nomem(err);
 
-	struct place from = {move->from->collection, move->from->area, path};
 	struct place to = {move->to->collection, move->to->area, new_path.data};
-	if (ino)
-		return move_entry(move, ino, &to, err);
+	if (ino) {
+		add_entry_move(move->batch, move->from, ino, &to, true);
+		return 0;
+	}
 
-	int rc = place_find(db, &from, &source, err);
-	if (rc < 0 || (rc = place_resolve(db, &to, &target, err)) < 0 ||
-	    (rc = draft_load(&draft, db, &source.stored, err)) < 0)
-		return rc;
-	if (target.has_record)
-		return error_set(err, EEXIST,
-				 "a record with no text has the id that a document would get");
-	buffer_set(&draft.record.id, buffer_span(&target.id));
-	return move_record(move, &source, &target, &draft, err);
+	int rc = path_check(to.path, err);
+	if (rc == 0)
+		rc = records_get(to.collection, span_of(to.path), 0, &taken, err);
+	if (rc > 0)
+		rc = error_set(err, EEXIST,
+			       "a record with no text has the id that a document would get");
+	if (rc == 0)
+		rc = edits_remember(move->from->collection, span_of(path), err);
+	write_batch_add(
+		move->batch,
+		(struct operation){OP_MOVE_RECORD, to.collection, span_of(to.path),
+				   .condition.test = IF_ABSENT,
+				   .source = {move->from->collection, .id = span_of(path)}});
+	return rc;
 }
 
-static int move_folder(struct move *move, struct error *err)
+static int add_folder_move(struct move *move, bool replace, struct write_batch *batch,
+			   struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer paths = {0};
-	CLEANUP(walk_finish) struct walk walk = {0};
-	struct db *db = move->txn.db;
-	size_t size = strlen(move->from->path);
-	int rc = folder_has_content(db, move->to, err);
+	const struct place *from = move->from, *to = move->to;
+	size_t size = strlen(from->path);
+	int rc = folder_has_content(to, err);
 
 	if (rc != 0)
 		return rc < 0 ? rc
 			      : error_set(err, ENOTEMPTY, "the folder to replace is not empty");
-	if (move->from->collection == move->to->collection && move->from->area == move->to->area &&
-	    strncmp(move->from->path, move->to->path, size) == 0 && move->to->path[size] == '/')
+	if (from->collection == to->collection && from->area == to->area &&
+	    strncmp(from->path, to->path, size) == 0 && to->path[size] == '/')
 		return error_set(err, EINVAL, "a folder cannot move into itself");
-	while ((rc = folder_walk(db, move->from, &walk, collect_path, &paths, err)) > 0)
-		;
-	if (rc < 0 || (rc = place_keep_folder(&move->txn, move->from, &move->source, err)) < 0)
-		return rc;
-	for (size_t at = 0; rc == 0 && at < paths.size; at += strlen(paths.data + at) + 1) {
-		uint64_t ino;
-
-		memcpy(&ino, paths.data + at, sizeof(ino));
-		at += sizeof(ino);
-		rc = move_below(move, paths.data + at, ino, err);
-	}
-	return rc < 0 ? rc : move_entry(move, move->source.attrs.ino, move->to, err);
+	place_keep_folder(batch, from, &move->source);
+	rc = folder_walk(from, add_move_below, &(struct folder_move){from, to, batch}, NULL, err);
+	add_entry_move(batch, from, move->source.attrs.ino, to, replace);
+	return rc;
 }
 
-static int apply(struct move *move, struct error *err)
+static int add_move(struct move *move, bool replace, struct write_batch *batch, struct error *err)
 {
-	struct attrs attrs = move->source.attrs;
-	struct txn *txn = &move->txn;
+	const struct attrs *attrs = &move->source.attrs;
 
 	if (move->source.kind == KIND_FOLDER)
-		return move_folder(move, err);
+		return add_folder_move(move, replace, batch, err);
 	if (move->source.kind != KIND_SCRATCH)
-		return move_record(move, &move->source, &move->target, &move->content.draft, err);
-	if (move->target.kind == KIND_SCRATCH)
-		return move_entry(move, attrs.ino, move->to, err);
+		return add_record_move(move, replace, batch, err);
+	if (move->target.kind == KIND_SCRATCH) {
+		add_entry_move(batch, move->from, attrs->ino, move->to, replace);
+		return 0;
+	}
+	write_batch_add(batch, (struct operation){OP_DELETE_ENTRY, move->from->collection,
+						  .address.ino = attrs->ino,
+						  .condition = precondition_of_entry(attrs)});
 
-	int rc = entry_delete(txn->db, attrs.ino, err);
-	if (rc < 0)
-		return rc;
-	return content_store(&move->content, txn, move->arriving, move->to, &move->target, &attrs,
-			     err);
+	int rc =
+		content_add_to_batch(&move->content, move->to, attrs, SET_ALL, replace, batch, err);
+	return rc < 0 ? rc : 0;
 }
 
 /* Returns 1 if the source changed since it was prepared. */
 static int commit(struct move *move, bool replace, struct error *err)
 {
-	struct txn *txn = &move->txn;
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct attrs prepared = move->source.attrs;
 	enum kind target_kind = move->target.kind;
-	int rc = txn_begin_in(txn, move->from->collection, TXN_GROW, &move->leaving, err);
+	int rc = resolve(move, replace, err);
 
-	if (rc < 0 || (rc = txn_join(txn, move->to->collection, &move->arriving, err)) < 0 ||
-	    (rc = resolve(move, txn->db, replace, err)) != 0)
+	if (rc != 0)
 		return rc < 0 ? rc : 0;
 	if (prepared.ino != move->source.attrs.ino || target_kind != move->target.kind ||
 	    (move->source.kind != KIND_FOLDER &&
@@ -316,28 +313,45 @@ static int commit(struct move *move, bool replace, struct error *err)
 	    move->target.id.data &&
 	    !span_equal(buffer_span(&move->target.id), buffer_span(&move->content.draft.record.id)))
 		return 1;
-	if ((rc = place_keep_parents(txn, move->from, err)) < 0 || (rc = apply(move, err)) < 0 ||
-	    (rc = place_touch_parent(txn, move->from, err)) < 0 ||
-	    (rc = place_touch_parent(txn, move->to, err)) < 0)
+	rc = place_keep_parents(&batch, move->from, err);
+	if (rc == 0)
+		rc = add_move(move, replace, &batch, err);
+	if (rc < 0)
 		return rc;
-	return txn_commit(txn, err);
+	place_touch_parent(&batch, move->from);
+	place_touch_parent(&batch, move->to);
+	return records_apply(place_store(move->from), &batch, err);
+}
+
+/* Returns 1 if it has to be prepared again. */
+static int rename_once(const struct place *from, const struct place *to, bool replace,
+		       const struct cancel *cancel, struct error *err)
+{
+	CLEANUP(move_finish) struct move move = {.from = from, .to = to};
+	unsigned tries = 0;
+	int rc = prepare(&move, replace, cancel, err);
+
+	if (rc != 0)
+		return rc == -EAGAIN ? 1 : MIN(rc, 0);
+	do
+		rc = commit(&move, replace, err);
+	while (records_should_retry(&rc, &tries, err));
+	return rc;
 }
 
 int file_rename(const struct place *from, const struct place *to, bool replace,
 		const struct cancel *cancel, struct error *err)
 {
-	if (from->collection->store != to->collection->store)
+	if (place_store(from) != place_store(to))
 		return error_set(err, EXDEV, "the names are in different stores");
 
-	int rc = store_check_writable(from->collection->store, err);
-	for (int tries = 0; rc == 0; tries++) {
-		CLEANUP(move_finish) struct move move = {.from = from, .to = to};
-
-		if ((rc = prepare(&move, replace, cancel, err)) != 0 ||
-		    (rc = commit(&move, replace, err)) <= 0)
-			return rc < 0 ? rc : 0;
-		rc = tries < TRIES ? 0
-				   : error_set(err, EBUSY, "the file keeps changing; try again");
+	int rc = store_check_writable(place_store(from), err);
+	if (rc < 0)
+		return rc;
+	for (int tries = 0; tries <= TRIES; tries++) {
+		rc = rename_once(from, to, replace, cancel, err);
+		if (rc <= 0)
+			return rc;
 	}
-	return rc;
+	return error_set(err, EBUSY, "the file keeps changing; try again");
 }

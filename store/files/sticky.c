@@ -26,39 +26,30 @@ int sticky_check(const struct sticky_user *user, const struct attrs *record,
 }
 
 struct folder_check {
-	struct db *db;
-	uint64_t collection;
+	struct collection *collection;
 	const struct sticky_user *user;
 };
 
 static int check_below(void *context, const char *path, uint64_t ino, struct error *err)
 {
 	const struct folder_check *check = context;
-	struct record_row stored;
+	CLEANUP(stored_record_finish) struct stored_record stored = {0};
 	/* The path of a document in a folder is its id. */
-	int rc = ino ? 0 : record_find(check->db, check->collection, span_of(path), &stored, err);
+	int rc = ino ? 0 : records_get(check->collection, span_of(path), 0, &stored, err);
 
-	return rc <= 0 ? rc : sticky_check(check->user, &stored.attrs, STICKY_REMOVE, err);
+	return rc <= 0 ? rc : sticky_check(check->user, &stored.info.attrs, STICKY_REMOVE, err);
 }
 
 int file_check_sticky(const struct place *place, const struct sticky_user *user,
 		      enum sticky_change change, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	CLEANUP(walk_finish) struct walk walk = {0};
-	int rc = collection_read(place->collection, &reader, err);
+	struct folder_check check = {place->collection, user};
+	int rc = place_resolve(place, 0, &file, err);
 
-	if (rc == 0)
-		rc = place_resolve(reader.db, place, &file, err);
 	if (rc < 0)
 		return rc;
-	if (file.kind != KIND_FOLDER)
-		return file.has_record ? sticky_check(user, &file.stored.attrs, change, err) : 0;
-
-	struct folder_check check = {reader.db, place->collection->ino, user};
-	do
-		rc = folder_walk(reader.db, place, &walk, check_below, &check, err);
-	while (rc > 0);
-	return rc;
+	if (file.kind == KIND_FOLDER)
+		return folder_walk(place, check_below, &check, NULL, err);
+	return file.stored.exists ? sticky_check(user, &file.stored.info.attrs, change, err) : 0;
 }

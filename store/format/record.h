@@ -15,6 +15,19 @@ struct record {
 	struct range *passages;
 };
 
+/* What can be asked for of a record, beside its id. */
+enum record_part {
+	PART_METADATA = 1,
+	PART_URI = 2,
+	PART_DOCUMENT = 4,
+	PART_VECTORS = 8,
+	PART_ALL = 15,
+	PART_DIGESTS = 16, /* with PART_VECTORS, for a record that is to be stored again */
+	/* For hits alone; see struct hit_content. */
+	PART_PASSAGE = 32,
+	PART_EXCERPT = 64,
+};
+
 void record_finish(struct record *record);
 
 /*

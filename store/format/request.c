@@ -217,8 +217,8 @@ static int read_include(struct cursor *cursor, void *draft, struct error *err)
 					    "uri",	"uris",	     "embedding", "embeddings",
 					    "distance", "distances"};
 	/* One for each pair of names. A hit always has its distance. */
-	static const unsigned parts[] = {INCLUDE_DOCUMENT, INCLUDE_METADATA, INCLUDE_URI,
-					 INCLUDE_EMBEDDING, 0};
+	static const unsigned parts[] = {PART_DOCUMENT, PART_METADATA, PART_URI,
+					 PART_VECTORS, 0};
 
 	if (!cursor_accept(cursor, '['))
 		return error_set(err, EINVAL, "expected an array, such as [\"document\",\"uri\"]");
@@ -296,7 +296,7 @@ static struct draft draft_begin(struct request *request)
 	*request = (struct request){
 		.k = NO_K,
 		.max_distance = INFINITY,
-		.include = INCLUDE_DOCUMENT | INCLUDE_METADATA,
+		.include = PART_DOCUMENT | PART_METADATA,
 	};
 	return (struct draft){.request = request};
 }

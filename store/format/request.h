@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/format/filter/filter.h"
+#include "store/format/record.h"
 
 enum request_subject {
 	SUBJECT_NONE, /* list what the filter matches */
@@ -14,13 +15,6 @@ enum answer_format {
 	FORMAT_JSONL,
 	FORMAT_TSV,
 	FORMAT_IDS,
-};
-
-enum {
-	INCLUDE_DOCUMENT = 1,
-	INCLUDE_METADATA = 2,
-	INCLUDE_URI = 4,
-	INCLUDE_EMBEDDING = 8,
 };
 
 /* Starts as {0} and owns all that it points to. Chroma's plurals give it several subjects. */
@@ -36,7 +30,7 @@ struct request {
 	bool exact;
 	double max_distance;   /* INFINITY for none */
 	struct filter *filter; /* NULL for none */
-	unsigned include;
+	unsigned include; /* a set of enum record_part */
 	enum answer_format format;
 };
 

@@ -170,6 +170,24 @@ int settings_apply(struct settings *settings, struct span json, struct error *er
 	return rc < 0 ? rc : cursor_read_object(&cursor, members, COUNT_OF(members), settings, err);
 }
 
+int settings_check_change(struct settings *settings, const struct settings *old, uint64_t records,
+			  uint64_t vectors, struct error *err)
+{
+	if (records && !settings->dimension)
+		settings->dimension = old->dimension;
+	if (vectors && settings->dimension != old->dimension)
+		return error_set(
+			err, EINVAL,
+			"\"dimension\" is %zu and cannot change while there are records; use a new collection",
+			old->dimension);
+	if (records && old->embedder[0] && strcmp(old->embedder, settings->embedder) != 0)
+		return error_set(
+			err, EINVAL,
+			"\"embedder\" is %s and cannot change while there are records; use a new collection",
+			old->embedder);
+	return 0;
+}
+
 void settings_render(const struct settings *settings, struct buffer *out)
 {
 	buffer_printf(out, "{\"space\":\"%s\",\"dimension\":", space_names[settings->space]);

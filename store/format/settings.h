@@ -25,5 +25,11 @@ void settings_finish(struct settings *settings);
  * the records. After a failure the settings are only good for settings_finish.
  */
 int settings_apply(struct settings *settings, struct span json, struct error *err);
+/*
+ * Completes and checks `settings`, which are to replace `old` in a collection that has this many
+ * records and vectors. What those depend on cannot change.
+ */
+int settings_check_change(struct settings *settings, const struct settings *old, uint64_t records,
+			  uint64_t vectors, struct error *err);
 /* Appends the canonical form and a line break. */
 void settings_render(const struct settings *settings, struct buffer *out);

@@ -1,16 +1,15 @@
-/* `export`. It keeps its place by id, so each record is whole, and comes once, under any writes. */
-#include "store/local/sql/records.h"
-#include "store/local/state/state.h"
+/* `export`. It keeps its place by a cursor, so each record is whole, and comes once, under any writes. */
+#include "store/records.h"
 #include "store/special.h"
 
 #include <stdlib.h>
 
-#define RECORDS_PER_READER 4096
+#define PAGE_RECORDS 1024
 
 struct export
 {
 	struct collection *collection;
-	struct buffer last_id; /* of the latest record in or before the window */
+	struct buffer cursor; /* of the latest record in or before the window */
 	struct buffer window;
 	uint64_t window_offset;
 	uint64_t records_seen, position_at_start;
@@ -29,7 +28,7 @@ int export_create(struct collection *collection, struct export **out, struct err
 
 void export_rewind(struct export *export)
 {
-	buffer_finish(&export->last_id);
+	buffer_finish(&export->cursor);
 	buffer_finish(&export->window);
 	export->window_offset = export->records_seen = 0;
 }
@@ -43,38 +42,45 @@ void export_destroy(struct export *export)
 	free(export);
 }
 
-/* Extends the window toward `end`, passing over what ends before `start`. 0 at the last record. */
+/*
+ * Extends the window toward `end`, passing over the records that end before `start`. Returns 1, or 0
+ * after the last record.
+ */
 static int advance(struct export *export, uint64_t start, uint64_t end, struct error *err)
 {
-	CLEANUP(reader_finish) struct reader reader = {0};
-	CLEANUP(buffer_finish) struct buffer after = {0};
+	CLEANUP(record_page_finish) struct record_page page = {0};
 	struct buffer *window = &export->window;
-	int rc = collection_read(export->collection, &reader, err);
+	struct record_scan scan = {.after = buffer_span(&export->cursor), .limit = PAGE_RECORDS};
+	size_t used = 0;
+	int rc = 0;
 
-	buffer_add_span(&after, buffer_span(&export->last_id));
-	if (rc < 0 || (rc = buffer_check(&after, err)) < 0)
-		return rc;
+	if (window->size == 0 && export->window_offset < start) {
+		rc = records_scan(export->collection, &scan, &page, err);
+		for (; rc == 0 && used < page.count; used++) {
+			const struct record_info *info = &page.records[used].info;
 
-	SQL(sql, reader.db, SELECT_RECORD_ROW "WHERE collection = ? AND id > ? ORDER BY id",
-	    INT(export->collection->ino), BLOB(buffer_span(&after)));
-	for (int count = 0;
-	     count < RECORDS_PER_READER && export->window_offset + window->size < end; count++) {
-		if ((rc = sql_step(&sql, err)) <= 0)
-			return rc;
-
-		struct record_row stored = record_row_read(&sql);
-		buffer_set(&export->last_id, sql_span(&sql, RECORD_ROW_ID));
-		export->records_seen++;
-		if (!stored.is_damaged && window->size == 0 &&
-		    export->window_offset + stored.attrs.size <= start) {
-			export->window_offset += stored.attrs.size;
-			continue;
+			if (info->is_damaged || export->window_offset + info->attrs.size > start)
+				break;
+			export->window_offset += info->attrs.size;
 		}
-		if ((rc = record_print(reader.db, &stored, window, err)) < 0)
-			return rc;
-		buffer_add_text(window, "\n");
 	}
-	return window->failed || export->last_id.failed ? error_nomem(err) : 1;
+	if (rc == 0 && used == 0) {
+		scan.parts = PART_ALL;
+		scan.byte_limit = end - export->window_offset - window->size;
+		rc = records_scan(export->collection, &scan, &page, err);
+		for (; rc == 0 && used < page.count; used++) {
+			record_render(&page.records[used].record, window);
+			buffer_add_text(window, "\n");
+		}
+	}
+	if (rc < 0)
+		return rc;
+	if (used)
+		buffer_set(&export->cursor, page.records[used - 1].cursor);
+	export->records_seen += used;
+	if (window->failed || export->cursor.failed)
+		return error_nomem(err);
+	return !page.is_last || used < page.count;
 }
 
 /* Not at every read, or a large record would be moved again and again. */
@@ -100,12 +106,12 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 	if (offset < export->window_offset)
 		export_rewind(export);
 	drop_passed(export, offset);
-	if (!export->last_id.data)
-		export->position_at_start = collection_get_counts(export->collection).log_last;
+	if (!export->cursor.data)
+		export->position_at_start = log_position(export->collection);
 	while (rc > 0 && export->window_offset + window->size < offset + size)
 		rc = advance(export, offset, offset + size, err);
 	if (rc == 0)
-		rc = collection_check_scan(export->collection, export->position_at_start,
+		rc = records_check_scan(export->collection, export->position_at_start,
 					   export->records_seen, err);
 	if (rc < 0) {
 		export_rewind(export);
@@ -122,10 +128,13 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 
 size_t export_memory(const struct export *export)
 {
-	return sizeof(*export) + export->last_id.capacity + export->window.capacity;
+	return sizeof(*export) + export->cursor.capacity + export->window.capacity;
 }
 
 uint64_t export_size(struct collection *collection)
 {
-	return collection_get_counts(collection).bytes;
+	struct collection_info info;
+	struct error ignored;
+
+	return collection_describe(collection, &info, &ignored) == 0 ? info.bytes : 0;
 }

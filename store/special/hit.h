@@ -2,14 +2,9 @@
 #pragma once
 
 #include "store/format/request.h"
-#include "store/local/cache/view.h"
+#include "store/records.h"
 
-struct hit {
-	uint32_t row, part;
-	double distance; /* NAN in a listing */
-	size_t query;	 /* its request's place in the batch */
-};
-
-/* Appends one line, in the request's format. */
-int hit_print(struct view *view, const struct request *request, const struct hit *hit,
-	      struct buffer *out, struct error *err);
+/* The parts of its hits that a request's format shows. */
+unsigned hit_parts(const struct request *request);
+/* Appends one line. `query` is the number of its query in the batch. */
+void hit_print(const struct hit *hit, enum answer_format format, size_t query, struct buffer *out);

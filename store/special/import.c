@@ -1,9 +1,7 @@
 /* `import`: records are committed in groups, each before the write that completed it returns. */
-#include "store/files/places.h"
+#include "store/files/edits.h"
 #include "store/files/sticky.h"
 #include "store/format/json/framer.h"
-#include "store/local/cache/indexer.h"
-#include "store/records/embedding.h"
 #include "store/special.h"
 
 #include <stdlib.h>
@@ -11,8 +9,6 @@
 /* A group is one commit, which other writers and this collection's queries wait for. */
 #define GROUP_RECORDS 256
 #define GROUP_BYTES ((size_t)1 << 20)
-/* Queries scan what is not linked yet, so past this the importer helps to link. */
-#define BACKLOG_MAX 1024
 
 struct import {
 	struct collection *collection;
@@ -40,7 +36,7 @@ static void group_clear(struct group *group)
 int import_create(struct collection *collection, const struct attrs *attrs, struct import **out,
 		  struct error *err)
 {
-	int rc = store_check_writable(collection->store, err);
+	int rc = store_check_writable(collection_store(collection), err);
 
 	if (rc < 0)
 		return rc;
@@ -48,7 +44,8 @@ int import_create(struct collection *collection, const struct attrs *attrs, stru
 	struct import *import = calloc(1, sizeof(*import));
 	if (!import)
 		return error_nomem(err);
-	if ((rc = framer_create(FRAME_RECORDS, &import->framer, err)) < 0) {
+	rc = framer_create(FRAME_RECORDS, &import->framer, err);
+	if (rc < 0) {
 		free(import);
 		return rc;
 	}
@@ -67,65 +64,67 @@ void import_destroy(struct import *import)
 	free(import);
 }
 
-/* Returns 1 if the record is new. One that is there already keeps its time. */
-static int put(struct import *import, struct txn *txn, struct txn_collection *pending,
-	       const struct draft *draft, struct error *err)
+/* Under the sticky bit, the record that was checked must still be the one that is replaced. */
+static int check_sticky(const struct import *import, struct operation *put, struct error *err)
 {
-	struct record_row old;
-	int found = record_find(txn->db, import->collection->ino, buffer_span(&draft->record.id),
-				&old, err);
-	int rc = found > 0 ? draft_is_stored(txn->db, draft, &old, err) : found;
+	CLEANUP(stored_record_finish) struct stored_record old = {0};
+	int rc = records_get(import->collection, buffer_span(&put->draft->record.id), 0, &old, err);
 
-	if (rc != 0)
-		return rc < 0 ? rc : 0;
-
-	struct attrs attrs = found ? old.attrs : import->attrs;
-	if (!found)
-		attrs.ino = store_reserve_ino(txn->store);
-	attrs.mtime = time_now();
-	rc = draft_put(txn, pending, draft, found ? &old : NULL, &attrs, err);
-	return rc < 0 ? rc : !found;
+	put->condition = precondition_of_record(&old);
+	return rc <= 0 ? rc : sticky_check(import->user, &old.info.attrs, STICKY_OVERWRITE, err);
 }
 
-static int check_draft(const struct import *import, struct db *db,
-		       const struct txn_collection *pending, const struct draft *draft,
-		       struct error *err)
+/* Commits all the drafts or none. After a failure, *failed_at is as in struct write_batch. */
+static int put_all(struct import *import, struct draft *drafts, size_t count, size_t *failed_at,
+		   struct error *err)
 {
-	struct record_row old;
-	int rc = draft_check_fit(pending, draft, err);
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
+	struct place records = {import->collection, AREA_RECORDS, ""};
+	struct attrs attrs = import->attrs;
 
-	if (rc < 0 || !import->user)
-		return rc;
-	rc = record_find(db, import->collection->ino, buffer_span(&draft->record.id), &old, err);
-	return rc <= 0 ? rc : sticky_check(import->user, &old.attrs, STICKY_OVERWRITE, err);
+	attrs.ino = 0;
+	attrs.mtime = time_now();
+	for (size_t i = 0; i < count; i++) {
+		/* A record that is there already, exactly, keeps its time. */
+		struct operation put = {OP_PUT_RECORD,	     import->collection,
+					.draft = &drafts[i], .attrs = attrs,
+					.which = SET_MTIME,  .keeps_attrs_if_same = true};
+		int rc = import->user ? check_sticky(import, &put, err) : 0;
+
+		*failed_at = i;
+		if (rc < 0)
+			return rc;
+		write_batch_add(&batch, put);
+	}
+	place_touch_parent(&batch, &records);
+
+	int rc = records_apply(place_store(&records), &batch, err);
+	*failed_at = batch.failed_at;
+	return rc;
 }
 
 /* Commits the drafts up to one that is refused, and sets *count to how many that was. */
-static int commit(struct import *import, const struct draft *drafts, size_t *count,
-		  struct error *err)
+static int commit(struct import *import, struct draft *drafts, size_t *count, struct error *err)
 {
-	CLEANUP(txn_finish) struct txn txn = {0};
-	struct place records = {import->collection, AREA_RECORDS, ""};
 	size_t wanted = *count;
-	size_t done = 0;
-	struct txn_collection *pending;
-	struct error misfit = {0};
-	bool added = false;
-	int rc = txn_begin_in(&txn, import->collection, TXN_GROW, &pending, err);
+	size_t next_count = wanted;
+	unsigned tries = 0;
 
-	*count = 0;
-	for (; rc >= 0 && done < wanted &&
-	       check_draft(import, txn.db, pending, &drafts[done], &misfit) == 0;
-	     done++)
-		added |= (rc = put(import, &txn, pending, &drafts[done], err)) > 0;
-	if (rc < 0 || (added && (rc = place_touch_parent(&txn, &records, err)) < 0) ||
-	    (rc = txn_commit(&txn, err)) < 0)
-		return rc;
-	*count = done;
-	if (!misfit.code)
-		return 0;
-	*err = misfit;
-	return error_result(err);
+	for (*count = 0; *count < wanted;) {
+		size_t failed_at = 0;
+		int rc = put_all(import, drafts + *count, next_count, &failed_at, err);
+		bool is_refusal = rc == -EINVAL || rc == -EACCES || rc == -EAGAIN;
+
+		if (rc == 0) {
+			*count += next_count;
+			next_count = wanted - *count;
+		} else if (is_refusal && failed_at > 0 && failed_at < next_count) {
+			next_count = failed_at;
+		} else if (!records_should_retry(&rc, &tries, err)) {
+			return rc;
+		}
+	}
+	return 0;
 }
 
 static int fail(struct import *import, size_t line, struct error *err)
@@ -143,8 +142,8 @@ static int store_group(struct import *import, struct group *group, const struct 
 {
 	struct error earlier;
 	size_t count = 0;
-	int rc = drafts_prepare(import->collection, group->drafts, group->count, &count, cancel,
-				err);
+	int rc = records_prepare(import->collection, group->drafts, group->count, edits_review,
+				 &count, cancel, err);
 
 	if (count && commit(import, group->drafts, &count, &earlier) < 0) {
 		*err = earlier;
@@ -156,12 +155,13 @@ static int store_group(struct import *import, struct group *group, const struct 
 	group_clear(group);
 	/* The records are safe; if the index cannot be had, queries will say why. */
 	if (rc == 0 && count)
-		indexer_help(import->collection, BACKLOG_MAX, cancel, &earlier);
+		store_upkeep(collection_store(import->collection), import->collection,
+			     UPKEEP_KEEP_UP_INDEX, cancel, &earlier);
 	return rc;
 }
 
 /* Parses records into the group until it is full (1), or the piece is used up (0). */
-static int gather(struct import *import, struct group *group, struct error *err)
+static int parse_group(struct import *import, struct group *group, struct error *err)
 {
 	struct span value;
 	int rc;
@@ -170,7 +170,8 @@ static int gather(struct import *import, struct group *group, struct error *err)
 		struct draft *draft = &group->drafts[group->count];
 
 		*draft = (struct draft){0};
-		if ((rc = record_parse(value, &draft->record, err)) == 0 && !draft->record.id.size)
+		rc = record_parse(value, &draft->record, err);
+		if (rc == 0 && !draft->record.id.size)
 			rc = error_set(err, EINVAL,
 				       "the record has no \"id\"; give each a string or a number");
 		if (rc < 0) {
@@ -178,7 +179,8 @@ static int gather(struct import *import, struct group *group, struct error *err)
 			break;
 		}
 		group->lines[group->count++] = framer_line(import->framer);
-		if ((group->bytes += value.size) >= GROUP_BYTES || group->count == GROUP_RECORDS)
+		group->bytes += value.size;
+		if (group->bytes >= GROUP_BYTES || group->count == GROUP_RECORDS)
 			return 1;
 	}
 	return rc;
@@ -198,7 +200,7 @@ static int take_piece(struct import *import, struct span piece, const struct can
 	group->count = group->bytes = 0;
 	framer_feed(import->framer, piece);
 	while (more > 0) {
-		more = gather(import, group, &bad);
+		more = parse_group(import, group, &bad);
 
 		int rc = group->count ? store_group(import, group, cancel, err) : 0;
 		if (rc < 0)
@@ -234,7 +236,8 @@ int import_end(struct import *import, const struct cancel *cancel, struct error 
 	if (framer_end(import->framer, &rest, err) < 0)
 		return fail(import, framer_line(import->framer), err);
 	if (import->kept)
-		indexer_help(import->collection, 0, cancel, &ignored);
+		store_upkeep(collection_store(import->collection), import->collection,
+			     UPKEEP_FINISH_INDEX, cancel, &ignored);
 	return 0;
 }
 

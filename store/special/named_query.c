@@ -1,7 +1,7 @@
 /* The queries that are asked by a file's name: search/WORDS and similar/ID. */
 #include "store/format/name.h"
-#include "store/local/search/batch.h"
-#include "store/local/search/search.h"
+#include "store/files/paths.h"
+#include "store/special/answer.h"
 #include "store/special.h"
 
 static int answer_in_tsv(struct collection *collection, enum request_subject subject,
@@ -12,7 +12,7 @@ static int answer_in_tsv(struct collection *collection, enum request_subject sub
 	int rc = request_init(&request, subject, text, err);
 
 	request.format = FORMAT_TSV;
-	return rc < 0 ? rc : round_answer(collection, &request, 1, cancel, out, err);
+	return rc < 0 ? rc : answer_requests(collection, &request, 1, cancel, out, err);
 }
 
 int query_words(struct collection *collection, const char *words, const struct cancel *cancel,
@@ -35,13 +35,9 @@ int query_similar(struct collection *collection, const char *name, const struct 
 		  struct buffer *out, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer id = {0};
-	struct reader reader = {0};
-	struct record_row stored;
-	int rc = collection_read(collection, &reader, err);
+	CLEANUP(stored_record_finish) struct stored_record stored = {0};
+	int rc = name[0] == '.' ? 0 : record_get_by_name(collection, name, 0, &stored, &id, err);
 
-	if (rc == 0 && name[0] != '.')
-		rc = record_find_name(reader.db, collection->ino, name, &stored, &id, err);
-	reader_finish(&reader);
 	if (rc <= 0)
 		return rc < 0 ? rc : error_set(err, ENOENT, "there is no such record");
 	return answer_in_tsv(collection, SUBJECT_LIKE, buffer_span(&id), cancel, out, err);

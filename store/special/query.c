@@ -1,12 +1,11 @@
 /* The requests written to `query`: checked as they come, and kept until the first read. */
 #include "store/format/json/limits.h"
-#include "store/local/search/batch.h"
-#include "store/local/search/search.h"
-#include "store/records/embedding.h"
 #include "store/special.h"
+#include "store/special/answer.h"
 #include "store/special/parse_ahead.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Tiny requests take far more room parsed than written. */
 #define BATCH_MEMORY_MAX (4 * LIMIT_FILE)
@@ -15,7 +14,7 @@ struct batch {
 	struct collection *collection;
 	struct framer *framer;
 	struct buffer requests; /* struct request */
-	size_t questions;
+	size_t query_count;
 	bool wants_plain_format;
 	size_t written, memory;
 	struct error failure;
@@ -58,36 +57,19 @@ void batch_destroy(struct batch *batch)
 	free(batch);
 }
 
-static int check_likes(struct collection *collection, const struct request *request,
-		       struct error *err)
-{
-	CLEANUP(reader_finish) struct reader reader = {0};
-	struct record_row stored;
-	int rc = collection_read(collection, &reader, err);
-
-	for (size_t i = 0; rc == 0 && i < request->count; i++)
-		rc = search_find_like(reader.db, collection->ino, buffer_span(&request->texts[i]),
-				      &stored, err);
-	return rc;
-}
-
 /* What can be known to be wrong without searching, so that the write fails and a shell hears. */
 static int check_subjects(struct collection *collection, const struct request *request,
 			  struct error *err)
 {
-	struct embedder *embedder;
-	char name[EMBEDDER_NAME_SIZE];
-	int rc = collection_check_present(collection, err);
+	/* A request's vectors all have one size, and its texts one embedder. */
+	size_t count = request->subject == SUBJECT_LIKE ? request->count : MIN(request->count, 1);
+	int rc = 0;
 
-	if (rc < 0 || request->subject == SUBJECT_NONE)
-		return rc;
-	if (request->subject == SUBJECT_LIKE)
-		return check_likes(collection, request, err);
-	if (request->subject == SUBJECT_TEXT)
-		return collection_embedder(collection, false, name, &embedder, err);
-	pthread_rwlock_rdlock(&collection->lock);
-	rc = search_check_dimension(&collection->settings, request->dimension, err);
-	pthread_rwlock_unlock(&collection->lock);
+	for (size_t i = 0; rc == 0 && i < count; i++) {
+		struct query query = request_query(request, i);
+
+		rc = records_check_query(collection, &query, err);
+	}
 	return rc;
 }
 
@@ -96,17 +78,19 @@ static int take_request(struct batch *batch, struct framed *value, struct error 
 	CLEANUP(request_finish) struct request request = value->request;
 	int rc = value->parsed ? 0 : request_parse(value->text, &request, err);
 
-	if (rc < 0 || (rc = check_subjects(batch->collection, &request, err)) < 0)
+	if (rc >= 0)
+		rc = check_subjects(batch->collection, &request, err);
+	if (rc < 0)
 		return rc;
-	batch->questions += request.count;
+	batch->query_count += request.count;
 	batch->wants_plain_format |= request.format != FORMAT_JSONL;
-	if (batch->questions > 1 && batch->wants_plain_format)
+	if (batch->query_count > 1 && batch->wants_plain_format)
 		return error_set(
 			err, EINVAL,
 			"the formats \"tsv\" and \"ids\" cannot tell a batch's answers apart; use \"jsonl\", or one request at a time");
 
-	size_t per_subject =
-		sizeof(struct question) + sizeof(struct buffer) + request.dimension * sizeof(float);
+	size_t per_subject = answer_memory_per_query() + sizeof(struct buffer) +
+			     request.dimension * sizeof(float);
 	batch->memory += 2 * sizeof(request) + request.count * per_subject +
 			 (request.texts ? value->text.size : 0) +
 			 (request.filter ? filter_memory(request.filter) : 0);
@@ -161,7 +145,8 @@ int batch_write(struct batch *batch, struct span piece, struct error *err)
 
 	if (batch->failure.code)
 		return repeat_failure(batch, err);
-	if ((batch->written += piece.size) > LIMIT_FILE) {
+	batch->written += piece.size;
+	if (batch->written > LIMIT_FILE) {
 		error_fill(err, EFBIG, "the batch is over 64 MiB; send fewer requests at a time");
 		return fail(batch, framer_line(batch->framer), err);
 	}
@@ -197,8 +182,8 @@ int batch_answer(struct batch *batch, const struct cancel *cancel, struct buffer
 
 	if (rc < 0)
 		return rc;
-	return round_answer(batch->collection, (const struct request *)batch->requests.data,
-			    batch->questions, cancel, out, err);
+	return answer_requests(batch->collection, (const struct request *)batch->requests.data,
+			       batch->query_count, cancel, out, err);
 }
 
 size_t batch_memory(const struct batch *batch)

@@ -5,6 +5,7 @@
  *
  * Usage: fail_each FOLDER ENOMEM|EIO|ENOSPC once|lasting FIRST STRIDE
  */
+#include "store/local.h"
 #include "store/local/disk/disk.h"
 #include "tests/fault_injection/faults.h"
 #include "tests/fault_injection/workload.h"

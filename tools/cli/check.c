@@ -1,5 +1,5 @@
 /* vecfs check: verifies a store that is not mounted. */
-#include "store/store.h"
+#include "store/local.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
 

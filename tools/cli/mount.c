@@ -1,4 +1,5 @@
 /* vecfs mount: checks the paths, starts the daemon, and waits until it answers. */
+#include "store/local.h"
 #include "tools/cli/mount_options.h"
 #include "tools/common/commands.h"
 #include "tools/common/mount_point.h"

@@ -1,16 +1,14 @@
 #include "store/local/cache/cache.h"
 
-#include "store/local/cache/fill.h"
-
 #include <stdlib.h>
 
-struct search_cache *cache_acquire(struct collection *collection)
+struct search_cache *cache_acquire(struct local_collection *collection)
 {
-	pthread_rwlock_rdlock(&collection->lock);
+	lock_acquire_read(&collection->lock);
 	struct search_cache *cache = collection->cache;
 	if (cache)
 		cache->references++;
-	pthread_rwlock_unlock(&collection->lock);
+	lock_release_rwlock(&collection->lock);
 	return cache;
 }
 
@@ -38,10 +36,11 @@ size_t cache_memory(const struct search_cache *cache)
 	       (cache->facets ? facets_memory(cache->facets) : 0);
 }
 
-bool cache_is_full(const struct search_cache *cache, bool with_facets)
+bool cache_is_full(const struct search_cache *cache, unsigned parts)
 {
 	return cache && cache->loaded_ino == ALL_LOADED &&
-	       (!with_facets || cache->faceted_rows == NO_ROW);
+	       (!(parts & CACHE_INDEX) || cache->is_indexed) &&
+(!(parts & CACHE_FACETS) || cache->faceted_rows == NO_ROW);
 }
 
 bool cache_has_work(const struct search_cache *cache, size_t backlog)
@@ -50,59 +49,20 @@ bool cache_has_work(const struct search_cache *cache, size_t backlog)
 	       (hnsw_backlog(cache->index) > backlog || hnsw_needs_rebuild(cache->index));
 }
 
-void cache_drop(struct collection *collection)
+void cache_drop(struct local_collection *collection)
 {
+	assert(lock_is_held_for_writing(&collection->lock));
 	if (collection->cache)
 		collection->cache->dropped = true;
 	cache_release(collection->cache);
 	collection->cache = NULL;
 }
 
-static int follow(struct search_cache *cache, const struct record_change *change, struct db *db,
-		  struct error *err)
+void cache_unload(struct local_collection *collection)
 {
-	/* A later edit of the same commit may have replaced this version, and will add its own. */
-	SQL(sql, db, SELECT_CACHED "WHERE key = ? AND version = ?", INT(change->key),
-	    INT(change->version));
-	int adds = change->version && change->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
-	uint32_t row =
-		change->old_version ? rows_lookup(&cache->rows, change->old_version) : NO_ROW;
-	int rc = 0;
-
-	if (adds < 0)
-		return adds;
-	if (row == NO_ROW || !row_is_filled(&cache->rows, row))
-		return adds ? cache_fill_record(cache, &sql, NULL, err) : 0;
-	if (change->version == change->old_version) {
-		cache->rows.items[row].key = change->key;
-		return 0;
-	}
-	if (cache_is_faceted(cache, row) &&
-	    (rc = facets_remove(cache->facets, row, buffer_span(&change->old_metadata), err)) < 0)
-		return rc;
-	if (adds && change->same_vectors && cache->rows.items[row].key == change->key) {
-		rows_relabel(&cache->rows, row, change->version);
-		return cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
-	}
-	if (cache->index)
-		hnsw_remove(cache->index, row);
-	rows_remove(&cache->rows, row);
-	return adds ? cache_fill_record(cache, &sql, NULL, err) : 0;
-}
-
-void cache_follow(const struct record_change *change, struct db *db)
-{
-	struct collection *collection = change->collection;
-	struct error err;
-
-	if (!collection->cache)
-		return;
-	/* An equal record that takes another inode number may cross the point of loading. */
-	if (change->was_damaged ||
-	    (change->renumbered && collection->cache->loaded_ino != ALL_LOADED) ||
-	    ((change->version || change->old_version) &&
-	     follow(collection->cache, change, db, &err) < 0))
-		cache_drop(collection);
+	lock_acquire_write(&collection->lock);
+	cache_drop(collection);
+	lock_release_rwlock(&collection->lock);
 }
 
 struct hnsw_config cache_config(const struct settings *settings)

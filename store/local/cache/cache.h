@@ -1,25 +1,34 @@
 /*
- * What a collection keeps in memory to be searched: its rows, its index and its facets. It is all
- * derived from the tables, so whenever it cannot follow a change it is dropped and loaded again.
+ * What a collection keeps in memory to be searched: its rows and, once something needs them, its
+ * vector index and its facets. It is all derived from the tables, so whenever it cannot follow a
+ * change it is dropped and loaded again.
  *
  * It is filled in slices, with commits between them. A commit updates what lies behind the point
- * that the filling has reached, and leaves the rest to be read when its turn comes.
+ * that the filling has reached, and leaves the rest to be read by a later slice.
  */
 #pragma once
 
 #include "index/hnsw/hnsw.h"
 #include "store/local/cache/facets.h"
 #include "store/local/cache/rows.h"
-#include "store/local/write/txn.h"
+#include "store/local/state/state.h"
 
 #define ALL_LOADED UINT64_MAX
+
+/* What a user of the cache needs of it, beside the rows. */
+enum cache_part {
+	CACHE_INDEX = 1,
+	CACHE_FACETS = 2,
+};
 
 /* Under the collection's lock, but for the atomics and for what hnsw.h allows. */
 struct search_cache {
 	atomic_int references;
 	atomic_bool dropped;
 	struct hnsw_config config;
-	struct hnsw *index; /* NULL while the collection has no dimension */
+	/* The index file decides the numbers of the rows, so a cache cannot gain an index later. */
+	bool is_indexed;
+	struct hnsw *index; /* NULL unless is_indexed and the collection has a dimension */
 	struct rows rows;
 	_Atomic uint64_t loaded_ino; /* records up to this one are in; then ALL_LOADED */
 	bool from_file;
@@ -38,13 +47,13 @@ static inline bool cache_is_faceted(const struct search_cache *cache, uint32_t r
 	return cache->facets && row < cache->faceted_rows;
 }
 
-/* A reference to the collection's cache, or NULL. It keeps the memory, not the cache's place. */
-struct search_cache *cache_acquire(struct collection *collection);
+/* A reference to the collection's cache, or NULL. The cache may still be dropped while it is held. */
+struct search_cache *cache_acquire(struct local_collection *collection);
 void cache_release(struct search_cache *cache);
 void cache_release_pointer(struct search_cache **cache);
 /* These two need the collection's lock, and take NULL. */
 size_t cache_memory(const struct search_cache *cache);
-bool cache_is_full(const struct search_cache *cache, bool with_facets);
+bool cache_is_full(const struct search_cache *cache, unsigned parts);
 
 /* Whether the index has more than this backlog, or wants new codes. It needs no lock. */
 bool cache_has_work(const struct search_cache *cache, size_t backlog);
@@ -53,13 +62,7 @@ bool cache_has_work(const struct search_cache *cache, size_t backlog);
 struct hnsw_config cache_config(const struct settings *settings);
 bool cache_config_equal(struct hnsw_config a, struct hnsw_config b);
 
-/* These two need the collection's lock for writing. */
-void cache_drop(struct collection *collection);
-/* Follows a committed edit, reading what it needs from `db`. */
-void cache_follow(const struct record_change *change, struct db *db);
-
-/* loading.c */
-
-/* Fills the cache, and if asked its facets. It may be dropped again at any time after. */
-int cache_load(struct collection *collection, bool with_facets, const struct cancel *cancel,
-	       struct error *err);
+/* Takes the cache from its collection, whose lock the caller holds for writing. */
+void cache_drop(struct local_collection *collection);
+/* The same, taking the lock. */
+void cache_unload(struct local_collection *collection);

@@ -8,12 +8,12 @@ int cache_fill_facets(struct search_cache *cache, struct db *db, uint32_t row, s
 {
 	CLEANUP(record_text_finish) struct record_text text = {0};
 	int rc = record_text_read(&text, db, cache->rows.items[row].key, row_id(&cache->rows, row),
-				  LOAD_METADATA, err);
+				  PART_METADATA, err);
 
 	return rc < 0 ? rc : facets_add(cache->facets, row, text.metadata, err);
 }
 
-static int add_vectors(struct search_cache *cache, struct db *db, const struct direct *table,
+static int add_vectors(struct search_cache *cache, struct db *db, const struct mapped_vectors *table,
 		       const struct record_row *stored, uint32_t row, bool saved, struct error *err)
 {
 	size_t dimension = cache->config.dimension;
@@ -60,7 +60,7 @@ static int add_or_defer(struct search_cache *cache, struct restore_batch *batch,
 			const struct record_row *stored, uint32_t row, bool saved,
 			struct error *err)
 {
-	const struct direct *table = batch ? batch->table : NULL;
+	const struct mapped_vectors *table = batch ? batch->table : NULL;
 	size_t dimension = cache->config.dimension;
 
 	if (!table || !saved || stored->vector_count != 1 || stored->dimension != dimension ||
@@ -77,21 +77,21 @@ static int add_or_defer(struct search_cache *cache, struct restore_batch *batch,
 int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		      struct restore_batch *batch, struct error *err)
 {
-	struct record_row stored = record_row_read_header(sql);
+	struct record_row stored = record_header_read(sql);
 	uint32_t row = rows_lookup(&cache->rows, stored.version);
 	bool saved = row != NO_ROW;
 	int rc = 0;
 
 	if (stored.is_damaged || stored.version == 0 || (saved && row_is_filled(&cache->rows, row)))
-		return record_damaged(sql_span(sql, RECORD_ROW_ID), "row", err);
+		return record_damaged(record_row_id(sql), "row", err);
 	if (!saved)
 		rc = rows_add(&cache->rows, stored.version, cache->loaded_ino == ALL_LOADED, &row,
 			      err);
-	if (rc < 0 ||
-	    (rc = rows_fill(&cache->rows, row, stored.key, sql_span(sql, RECORD_ROW_ID), err)) <
-		    0 ||
-	    (stored.vector_count &&
-	     (rc = add_or_defer(cache, batch, sql->db, &stored, row, saved, err)) < 0))
+	if (rc == 0)
+		rc = rows_fill(&cache->rows, row, stored.key, record_row_id(sql), err);
+	if (rc == 0 && stored.vector_count && cache->is_indexed)
+		rc = add_or_defer(cache, batch, sql->db, &stored, row, saved, err);
+	if (rc < 0)
 		return rc;
 	cache->rows.items[row].has_passages = stored.has_passages;
 	cache->rows.items[row].has_vectors = stored.vector_count > 0;

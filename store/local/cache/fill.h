@@ -2,21 +2,19 @@
 #pragma once
 
 #include "store/local/cache/cache.h"
+#include "store/local/sql/records.h"
 
-/* Only what a cache keeps: the other columns would take a tenth of a load's time. */
-#define SELECT_CACHED "SELECT " RECORD_ROW_HEADER_COLUMNS ", ino FROM records "
-#define CACHED_INO RECORD_ROW_HEADER_COUNT
 #define RESTORE_BATCH_ROWS 2048
 
 /* Rows of one vector each that the index file knew, waiting to be restored together. */
 struct restore_batch {
 	struct search_cache *cache;
-	const struct direct *table;
+	const struct mapped_vectors *table;
 	size_t count;
 	uint32_t rows[RESTORE_BATCH_ROWS];
 };
 
-/* Takes the current row of a SELECT_CACHED. Its vector may wait in the batch, if there is one. */
+/* Takes the current row of a query of headers. Its vector may wait in the batch, if there is one. */
 int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		      struct restore_batch *batch, struct error *err);
 int cache_fill_flush(struct restore_batch *batch, struct db *db, struct error *err);

@@ -55,6 +55,16 @@ static bool make_path(char path[PATH_MAX], const char *dir, const char *uuid, co
 	return snprintf(path, PATH_MAX, "%s/%s/%s", dir, uuid, name) < PATH_MAX;
 }
 
+/* Returns -1, with errno set, if it cannot. */
+static int open_file(const struct local_collection *collection)
+{
+	char path[PATH_MAX];
+
+	if (!make_path(path, collection->store->base.path, collection->base.uuid, FILE_NAME))
+		return -1;
+	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 static int claim_rows(struct rows *rows, const char *labels, const struct header *header,
 		      struct error *err)
 {
@@ -102,9 +112,10 @@ int index_file_parse(struct span file, const char *uuid, uint64_t position,
 
 	struct rows rows = {0};
 	int rc = claim_rows(&rows, file.data + sizeof(header), &header, err);
-	if (rc < 0 ||
-	    (rc = hnsw_load(&cache->config, (struct span){file.data + graph, file.size - graph},
-			    rows.count, &cache->index, err)) < 0) {
+	if (rc >= 0)
+		rc = hnsw_load(&cache->config, (struct span){file.data + graph, file.size - graph},
+			       rows.count, &cache->index, err);
+	if (rc < 0) {
 		rows_finish(&rows);
 		return rc;
 	}
@@ -114,15 +125,13 @@ int index_file_parse(struct span file, const char *uuid, uint64_t position,
 	return 0;
 }
 
-int index_file_load(struct collection *collection, uint64_t position, struct search_cache *cache,
-		    struct error *err)
+int index_file_load(struct local_collection *collection, uint64_t position,
+		    struct search_cache *cache, struct error *err)
 {
-	CLEANUP(close_fd) int fd = -1;
-	char path[PATH_MAX];
+	CLEANUP(close_fd) int fd = open_file(collection);
 	struct stat st;
 
-	if (!make_path(path, collection->store->path, collection->uuid, FILE_NAME) ||
-	    (fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 || fstat(fd, &st) < 0)
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return errno == ENOENT ? 0 : error_errno(err, "cannot read the index file");
 
 	/* Mapped, so that a file of any size costs no memory before its checksum is known. */
@@ -131,14 +140,16 @@ int index_file_load(struct collection *collection, uint64_t position, struct sea
 	char *data = size ? mapping_create(fd, 0, size, &faulted) : NULL;
 	if (size && !data)
 		return error_errno(err, "cannot read the index file");
-	int rc =
-		index_file_parse((struct span){data, size}, collection->uuid, position, cache, err);
+	int rc = index_file_parse((struct span){data, size}, collection->base.uuid, position, cache,
+				  err);
 	mapping_destroy(data, size);
 	if (faulted) {
 		hnsw_destroy(cache->index);
 		rows_finish(&cache->rows);
-		*cache = (struct search_cache){
-			.references = 1, .config = cache->config, .saved_at = cache->saved_at};
+		*cache = (struct search_cache){.references = 1,
+					       .is_indexed = true,
+					       .config = cache->config,
+					       .saved_at = cache->saved_at};
 		rc = error_set(err, EINVAL, "the disk cannot read it");
 	}
 	if (rc == -EINVAL)
@@ -146,10 +157,10 @@ int index_file_load(struct collection *collection, uint64_t position, struct sea
 	return rc;
 }
 
-static int encode(struct collection *collection, struct search_cache *cache, struct buffer *out,
-		  struct error *err)
+static int encode(struct local_collection *collection, struct search_cache *cache,
+		  struct buffer *out, struct error *err)
 {
-	struct header header = make_header(collection->uuid, &cache->config);
+	struct header header = make_header(collection->base.uuid, &cache->config);
 	const struct rows *rows = &cache->rows;
 
 	header.label_count = rows->filled_count;
@@ -169,9 +180,10 @@ static int encode(struct collection *collection, struct search_cache *cache, str
 	return rc;
 }
 
-static int write_file(struct collection *collection, struct buffer *content, struct error *err)
+static int write_file(struct local_collection *collection, struct buffer *content,
+		      struct error *err)
 {
-	const char *dir = collection->store->path;
+	const char *dir = collection->store->base.path;
 	uint64_t checksum = XXH3_64bits(content->data, content->size);
 	char folder[PATH_MAX];
 	char partial[PATH_MAX];
@@ -179,12 +191,12 @@ static int write_file(struct collection *collection, struct buffer *content, str
 
 	buffer_add(content, &checksum, sizeof(checksum));
 	/* The file must never cover log entries that a power cut could take back. */
-	int rc = content->failed ? error_nomem(err) : store_flush(collection->store, err);
+	int rc = content->failed ? error_nomem(err) : engine_flush(collection->store->engine, err);
 	if (rc < 0)
 		return rc;
-	if (!make_path(folder, dir, collection->uuid, "") ||
-	    !make_path(partial, dir, collection->uuid, PARTIAL_NAME) ||
-	    !make_path(path, dir, collection->uuid, FILE_NAME) ||
+	if (!make_path(folder, dir, collection->base.uuid, "") ||
+	    !make_path(partial, dir, collection->base.uuid, PARTIAL_NAME) ||
+	    !make_path(path, dir, collection->base.uuid, FILE_NAME) ||
 	    (mkdir(folder, 0700) < 0 && errno != EEXIST) ||
 	    disk_write(partial, buffer_span(content)) < 0 || rename(partial, path) < 0) {
 		rc = error_errno(err, "cannot save the index");
@@ -193,21 +205,22 @@ static int write_file(struct collection *collection, struct buffer *content, str
 	return rc;
 }
 
-static int save(struct collection *collection, struct search_cache *cache, struct error *err)
+static int save(struct local_collection *collection, struct search_cache *cache, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer content = {0};
 	double started = time_elapsed();
 	int rc = 0;
 
-	pthread_rwlock_rdlock(&collection->lock);
+	assert(lock_is_held(&collection->saving));
+	lock_acquire_read(&collection->lock);
 	struct collection_counts counts = collection->counts;
-	bool due = collection->cache == cache && cache_is_full(cache, false) &&
+	bool due = collection->cache == cache && cache_is_full(cache, CACHE_INDEX) &&
 		   (cache->saved_position != counts.log_last || cache->graph_changed);
 	if (due && counts.vectors) {
 		cache->graph_changed = false;
 		rc = encode(collection, cache, &content, err);
 	}
-	pthread_rwlock_unlock(&collection->lock);
+	lock_release_rwlock(&collection->lock);
 	if (!due)
 		return 0;
 
@@ -221,65 +234,62 @@ static int save(struct collection *collection, struct search_cache *cache, struc
 	return rc;
 }
 
-int index_file_save(struct collection *collection, struct error *err)
+int index_file_save(struct local_collection *collection, struct error *err)
 {
-	if (collection->store->options.read_only)
+	if (collection->store->base.options.read_only)
 		return 0;
-	pthread_mutex_lock(&collection->saving);
+	lock_acquire(&collection->saving);
 	struct search_cache *cache = cache_acquire(collection);
 	int rc = cache ? save(collection, cache, err) : 0;
 	cache_release(cache);
-	pthread_mutex_unlock(&collection->saving);
+	lock_release(&collection->saving);
 	return rc;
 }
 
-void index_file_remove(struct collection *collection)
+void index_file_remove(struct local_collection *collection)
 {
 	char folder[PATH_MAX];
 
-	if (make_path(folder, collection->store->path, collection->uuid, ""))
+	if (make_path(folder, collection->store->base.path, collection->base.uuid, ""))
 		disk_remove_tree(folder);
 }
 
-uint64_t index_file_size(const struct collection *collection)
+uint64_t index_file_size(const struct local_collection *collection)
 {
 	char path[PATH_MAX];
 	struct stat st;
 
-	if (!make_path(path, collection->store->path, collection->uuid, FILE_NAME) ||
+	if (!make_path(path, collection->store->base.path, collection->base.uuid, FILE_NAME) ||
 	    stat(path, &st) < 0)
 		return 0;
 	return (uint64_t)st.st_size;
 }
 
-void index_file_link(const struct collection *collection, const char *dir)
+void index_file_link(const struct local_collection *collection, const char *dir)
 {
 	char folder[PATH_MAX];
 	char from[PATH_MAX];
 	char to[PATH_MAX];
 
 	/* A hard link is safe, since a save replaces the file and never changes it. */
-	if (make_path(folder, dir, collection->uuid, "") &&
-	    make_path(from, collection->store->path, collection->uuid, FILE_NAME) &&
-	    make_path(to, dir, collection->uuid, FILE_NAME) && mkdir(folder, 0700) == 0 &&
+	if (make_path(folder, dir, collection->base.uuid, "") &&
+	    make_path(from, collection->store->base.path, collection->base.uuid, FILE_NAME) &&
+	    make_path(to, dir, collection->base.uuid, FILE_NAME) && mkdir(folder, 0700) == 0 &&
 	    link(from, to) < 0)
 		rmdir(folder);
 }
 
-static bool is_ahead(const struct collection *collection)
+static bool is_ahead(const struct local_collection *collection)
 {
-	CLEANUP(close_fd) int fd = -1;
+	CLEANUP(close_fd) int fd = open_file(collection);
 	struct header header;
-	char path[PATH_MAX];
 
-	return make_path(path, collection->store->path, collection->uuid, FILE_NAME) &&
-	       (fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) >= 0 &&
-	       read(fd, &header, sizeof(header)) == (ssize_t)sizeof(header) &&
-	       memcmp(header.uuid, collection->uuid, sizeof(header.uuid)) == 0 &&
-	       header.position > collection->log_position;
+	return fd >= 0 && read(fd, &header, sizeof(header)) == (ssize_t)sizeof(header) &&
+	       memcmp(header.uuid, collection->base.uuid, sizeof(header.uuid)) == 0 &&
+	       header.position > collection->base.log_last;
 }
 
-int index_files_remove_ahead(struct store *store, struct error *err)
+int index_files_remove_ahead(struct local_store *store, struct error *err)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
 	int rc = collection_set_add(&set, store, NULL, err);
@@ -287,7 +297,7 @@ int index_files_remove_ahead(struct store *store, struct error *err)
 	for (size_t i = 0; i < set.count; i++) {
 		if (is_ahead(set.items[i])) {
 			index_file_remove(set.items[i]);
-			disk_sync(store->path);
+			disk_sync(store->base.path);
 		}
 	}
 	return rc;
@@ -295,38 +305,38 @@ int index_files_remove_ahead(struct store *store, struct error *err)
 
 static int compare_with_uuid(const void *uuid, const void *item)
 {
-	return strcmp(uuid, (*(struct collection *const *)item)->uuid);
+	return strcmp(uuid, (*(struct local_collection *const *)item)->base.uuid);
 }
 
 static int compare_by_uuid(const void *a, const void *b)
 {
-	return compare_with_uuid((*(struct collection *const *)a)->uuid, b);
+	return compare_with_uuid((*(struct local_collection *const *)a)->base.uuid, b);
 }
 
-int index_files_sweep(struct store *store, bool dry_run, struct error *err)
+int index_files_sweep(struct local_store *store, bool dry_run, struct error *err)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
-	CLEANUP(disk_close_dir) DIR *dir = opendir(store->path);
+	CLEANUP(disk_close_dir) DIR *dir = opendir(store->base.path);
 	char path[PATH_MAX];
 	int orphans = 0;
 	uuid_t uuid;
 
 	if (!dir)
-		return error_errno(err, "cannot list %s", store->path);
+		return error_errno(err, "cannot list %s", store->base.path);
 
 	int rc = collection_set_add(&set, store, NULL, err);
 	if (rc < 0)
 		return rc;
-	qsort((void *)set.items, set.count, sizeof(struct collection *), compare_by_uuid);
+	qsort((void *)set.items, set.count, sizeof(struct local_collection *), compare_by_uuid);
 	for (struct dirent *entry; (entry = readdir(dir));) {
 		if (uuid_parse(entry->d_name, uuid) < 0)
 			continue;
 
 		bool orphan = !bsearch(entry->d_name, (void *)set.items, set.count,
-				       sizeof(struct collection *), compare_with_uuid);
+				       sizeof(struct local_collection *), compare_with_uuid);
 		orphans += orphan;
 		if (!dry_run &&
-		    make_path(path, store->path, entry->d_name, orphan ? "" : PARTIAL_NAME))
+		    make_path(path, store->base.path, entry->d_name, orphan ? "" : PARTIAL_NAME))
 			disk_remove_tree(path);
 	}
 	return orphans;

@@ -2,33 +2,32 @@
 
 #include "index/base/parallel.h"
 #include "store/local/cache/index_file.h"
+#include "store/local/cache/loading.h"
 #include "store/local/cache/recode.h"
 #include "store/local/cache/residency.h"
-#include "store/local/state/worker.h"
+#include "store/local/state/index_queue.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#define SLICE_SECONDS 0.05 /* for one collection, before the next has its turn */
+#define SLICE_SECONDS 0.05 /* for one collection, before it goes on to the next */
 #define REVIEW_SECONDS 0.25
 /* After work it looks again this soon, which spares a run of writes the cost of waking it. */
-#define LINGER_SECONDS 0.003
+#define POLL_SECONDS 0.003
 #define BACKLOG_PER_THREAD 2048
 /* A backlog up to this is finished before the last save; more is left to the next mount. */
 #define CLOSE_BACKLOG_MAX 4096
 
 struct indexer {
-	struct store *store;
-	struct worker worker; /* its lock guards the queue */
-	struct collection *first, *last;
-	bool asleep; /* for longer than a linger */
-	bool worked;
+	struct local_store *store;
+	struct index_queue queue;
+	bool worked; /* in its latest step */
 	struct cancel stopping;
 	struct residency residency;
 };
 
 struct linking {
-	struct collection *collection;
+	struct local_collection *collection;
 	struct search_cache *cache;
 	size_t backlog;	 /* stop at this */
 	double deadline; /* or at this, unless it is 0 */
@@ -48,8 +47,9 @@ static int link_some(struct linking *job, struct error *err)
 		rc = recode_step(job->collection, job->cancel, err);
 	if (rc < 0)
 		return rc;
-	if ((rc = hnsw_work(index, err)) == 0)
-		usleep(100); /* the rest is in other hands */
+	rc = hnsw_work(index, err);
+	if (rc == 0)
+		usleep(100); /* other threads are linking the rest */
 	job->cache->graph_changed = true;
 	return rc;
 }
@@ -66,20 +66,20 @@ static void link_until_done(void *context)
 }
 
 /* Returns 1 if there is more to do. */
-static int run_linking(struct linking *job, bool spread, struct error *err)
+static int run_linking(struct linking *job, bool in_parallel, struct error *err)
 {
-	int rc = cache_load(job->collection, false, job->cancel, err);
+	int rc = cache_load(job->collection, CACHE_INDEX, job->cancel, err);
 
 	if (rc < 0)
 		return rc;
 
 	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(job->collection);
-	if (!cache || cache->loaded_ino != ALL_LOADED)
+	if (!cache || !cache->is_indexed || cache->loaded_ino != ALL_LOADED)
 		return 1;
 	if (!cache->index)
 		return 0;
 	job->cache = cache;
-	parallel_run(spread ? 1 + hnsw_backlog(cache->index) / BACKLOG_PER_THREAD : 1,
+	parallel_run(in_parallel ? 1 + hnsw_backlog(cache->index) / BACKLOG_PER_THREAD : 1,
 		     link_until_done, job);
 	if (job->failed) {
 		*err = job->err;
@@ -90,71 +90,54 @@ static int run_linking(struct linking *job, bool spread, struct error *err)
 	return job->deadline != 0 && cache_has_work(cache, 0);
 }
 
-static int link_on_this_thread(struct collection *collection, size_t backlog, bool spread,
-			       const struct cancel *cancel, struct error *err)
+static int link_until_backlog(struct local_collection *collection, size_t backlog, bool in_parallel,
+			      const struct cancel *cancel, struct error *err)
 {
 	struct linking job = {.collection = collection, .backlog = backlog, .cancel = cancel};
 	int rc;
 
-	while ((rc = run_linking(&job, spread, err)) > 0)
+	while ((rc = run_linking(&job, in_parallel, err)) > 0)
 		;
 	return rc;
 }
 
-int indexer_help(struct collection *collection, size_t backlog, const struct cancel *cancel,
+int indexer_help(struct local_collection *collection, size_t backlog, const struct cancel *cancel,
 		 struct error *err)
 {
-	return link_on_this_thread(collection, backlog, false, cancel, err);
+	return link_until_backlog(collection, backlog, false, cancel, err);
 }
 
-int indexer_drain(struct collection *collection, const struct cancel *cancel, struct error *err)
+int indexer_drain(struct local_collection *collection, const struct cancel *cancel,
+		  struct error *err)
 {
-	return link_on_this_thread(collection, 0, true, cancel, err);
+	return link_until_backlog(collection, 0, true, cancel, err);
 }
 
-void indexer_wake(struct collection *collection)
+int indexer_rebuild(struct local_collection *collection, const struct cancel *cancel,
+		    struct error *err)
 {
-	struct indexer *indexer = collection->store->live->indexer;
+	lock_acquire(&collection->loading);
+	lock_acquire(&collection->saving);
+	index_file_remove(collection);
+	cache_unload(collection);
+	lock_release(&collection->saving);
+	lock_release(&collection->loading);
 
-	if (!indexer)
-		return;
-	pthread_mutex_lock(&indexer->worker.lock);
-	if (!collection->queued) {
-		collection->queued = true;
-		collection->next_queued = NULL;
-		*(indexer->first ? &indexer->last->next_queued : &indexer->first) =
-			collection_retain(collection);
-		indexer->last = collection;
-		if (indexer->asleep)
-			worker_wake(&indexer->worker);
-	}
-	pthread_mutex_unlock(&indexer->worker.lock);
+	int rc = indexer_drain(collection, cancel, err);
+	return rc < 0 ? rc : index_file_save(collection, err);
 }
 
-/* The caller gets the queue's reference. */
-static struct collection *dequeue(struct indexer *indexer)
-{
-	pthread_mutex_lock(&indexer->worker.lock);
-	struct collection *collection = indexer->first;
-	if (collection) {
-		indexer->first = collection->next_queued;
-		collection->queued = false;
-	}
-	indexer->asleep = !collection && !indexer->worked;
-	pthread_mutex_unlock(&indexer->worker.lock);
-	return collection;
-}
-
-static void report(struct collection *collection, int rc, const struct error *err)
+static void report(struct local_collection *collection, int rc, const struct error *err)
 {
 	if (rc < 0 && rc != -EINTR && rc != -ENOENT)
-		store_report(collection->store, collection, err);
+		report_failure(collection->store, collection, err);
 }
 
 static double work(void *context)
 {
 	struct indexer *indexer = context;
-	CLEANUP(collection_release_pointer) struct collection *collection = dequeue(indexer);
+	CLEANUP(local_collection_release_pointer)
+	struct local_collection *collection = index_queue_take(&indexer->queue, indexer->worked);
 	struct error err;
 
 	if (collection) {
@@ -165,17 +148,17 @@ static double work(void *context)
 
 		report(collection, rc, &err);
 		if (rc > 0)
-			indexer_wake(collection);
+			index_queue_add(collection);
 	}
 	if (time_elapsed() - indexer->residency.reviewed >= REVIEW_SECONDS)
 		residency_review(&indexer->residency, indexer->store);
 
-	double pause = indexer->worked ? LINGER_SECONDS : REVIEW_SECONDS;
+	double pause = indexer->worked ? POLL_SECONDS : REVIEW_SECONDS;
 	indexer->worked = collection;
 	return collection ? 0 : pause;
 }
 
-int indexer_start(struct store *live, struct indexer **out, struct error *err)
+int indexer_start(struct local_store *live, struct indexer **out, struct error *err)
 {
 	struct indexer *indexer = calloc(1, sizeof(*indexer));
 
@@ -183,26 +166,28 @@ int indexer_start(struct store *live, struct indexer **out, struct error *err)
 		return error_nomem(err);
 	residency_tune_heap();
 	indexer->store = live;
-	indexer->stopping = worker_cancel(&indexer->worker);
+	indexer->stopping = worker_cancel(&indexer->queue.worker);
 
-	int rc = worker_start(&indexer->worker, "vecfs-index", work, indexer, err);
-	if (rc < 0)
+	int rc = worker_start(&indexer->queue.worker, "vecfs-index", work, indexer, err);
+	if (rc < 0) {
 		free(indexer);
-	else
-		*out = indexer;
-	return rc;
+		return rc;
+	}
+	live->index_queue = &indexer->queue;
+	*out = indexer;
+	return 0;
 }
 
 /* A little unfinished work is done now, so that the next mount answers as this one would. */
-static int save_for_good(struct collection *collection, struct error *err)
+static int save_before_closing(struct local_collection *collection, struct error *err)
 {
 	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(collection);
-	bool loaded = cache && cache->loaded_ino == ALL_LOADED;
+	bool loaded = cache && cache->is_indexed && cache->loaded_ino == ALL_LOADED;
 	uint64_t backlog = loaded && cache->index ? hnsw_backlog(cache->index)
 						  : collection_get_counts(collection).vectors;
 	bool written = collection->last_changed != 0;
 
-	if (collection->store->options.read_only)
+	if (collection->store->base.options.read_only)
 		return 0;
 	if ((loaded || (written && collection->is_new)) && backlog <= CLOSE_BACKLOG_MAX)
 		indexer_drain(collection, NULL, err);
@@ -212,19 +197,19 @@ static int save_for_good(struct collection *collection, struct error *err)
 void indexer_stop(struct indexer *indexer)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
-	struct collection *collection;
+	struct local_collection *collection;
 	struct error err;
 
 	if (!indexer)
 		return;
-	worker_stop(&indexer->worker);
-	indexer->store->indexer = NULL;
-	while ((collection = dequeue(indexer)))
-		collection_release(collection);
+	worker_stop(&indexer->queue.worker);
+	indexer->store->index_queue = NULL;
+	while ((collection = index_queue_take(&indexer->queue, false)))
+		local_collection_release(collection);
 
 	if (collection_set_add(&set, indexer->store, NULL, &err) < 0)
-		store_report(indexer->store, NULL, &err);
+		report_failure(indexer->store, NULL, &err);
 	for (size_t i = 0; i < set.count; i++)
-		report(set.items[i], save_for_good(set.items[i], &err), &err);
+		report(set.items[i], save_before_closing(set.items[i], &err), &err);
 	free(indexer);
 }

@@ -19,17 +19,17 @@ void residency_tune_heap(void)
 	mallopt(M_TRIM_THRESHOLD, 256 << 10);
 }
 
-static int save(struct collection *collection)
+static int save(struct local_collection *collection)
 {
 	struct error err;
 	int rc = index_file_save(collection, &err);
 
 	if (rc < 0)
-		store_report(collection->store, collection, &err);
+		report_failure(collection->store, collection, &err);
 	return rc;
 }
 
-static void save_if_due(struct collection *collection, double now)
+static void save_if_due(struct local_collection *collection, double now)
 {
 	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(collection);
 
@@ -44,11 +44,11 @@ static void save_if_due(struct collection *collection, double now)
 		cache->saved_at = now + SAVE_WHEN_BUSY_SECONDS;
 }
 
-static size_t memory_of(struct collection *collection)
+static size_t memory_of(struct local_collection *collection)
 {
-	pthread_rwlock_rdlock(&collection->lock);
+	lock_acquire_read(&collection->lock);
 	size_t memory = cache_memory(collection->cache);
-	pthread_rwlock_unlock(&collection->lock);
+	lock_release_rwlock(&collection->lock);
 	return memory;
 }
 
@@ -63,7 +63,7 @@ static bool is_idle(struct search_cache *cache, double unused_seconds)
 }
 
 /* Returns the memory that it gave back. */
-static size_t unload_if_idle(struct collection *collection)
+static size_t unload_if_idle(struct local_collection *collection)
 {
 	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(collection);
 	double used = collection->last_used;
@@ -72,20 +72,20 @@ static size_t unload_if_idle(struct collection *collection)
 	if (!cache || !is_idle(cache, time_elapsed() - used))
 		return 0;
 	save(collection);
-	pthread_rwlock_wrlock(&collection->lock);
+	lock_acquire_write(&collection->lock);
 	if (collection->last_used == used) {
 		memory = cache_memory(collection->cache);
 		cache_drop(collection);
 	}
-	pthread_rwlock_unlock(&collection->lock);
+	lock_release_rwlock(&collection->lock);
 	return memory;
 }
 
 /* Moves the one of items[from..count) that was used longest ago to `from`. */
-static struct collection *bring_least_recent(struct collection **items, size_t from, size_t count)
+static struct local_collection *bring_least_recent(struct local_collection **items, size_t from, size_t count)
 {
 	for (size_t i = from + 1; i < count; i++) {
-		struct collection *other = items[i];
+		struct local_collection *other = items[i];
 
 		if (other->last_used < items[from]->last_used) {
 			items[i] = items[from];
@@ -96,14 +96,14 @@ static struct collection *bring_least_recent(struct collection **items, size_t f
 }
 
 /* Returns the memory that stays in use. */
-static size_t fit_budget(struct store *live, struct collection_set *set)
+static size_t fit_budget(struct local_store *live, struct collection_set *set)
 {
 	size_t estimate = live->resident;
 	size_t memory = 0;
 	size_t loaded = 0;
 
 	for (size_t i = 0; i < set->count; i++) {
-		struct collection *collection = set->items[i];
+		struct local_collection *collection = set->items[i];
 		size_t own = memory_of(collection);
 
 		if (own) {
@@ -112,8 +112,8 @@ static size_t fit_budget(struct store *live, struct collection_set *set)
 			memory += own;
 		}
 	}
-	for (size_t i = 0; i < loaded && memory > live->options.memory; i++) {
-		struct collection *collection = bring_least_recent(set->items, i, loaded);
+	for (size_t i = 0; i < loaded && memory > live->base.options.memory; i++) {
+		struct local_collection *collection = bring_least_recent(set->items, i, loaded);
 		/* The latest would only be loaded again for its next query, so it gets longer. */
 		bool spared = i + 1 == loaded &&
 			      time_elapsed() - collection->last_used < ABANDONED_SECONDS;
@@ -126,27 +126,27 @@ static size_t fit_budget(struct store *live, struct collection_set *set)
 	return memory;
 }
 
-void residency_admit(struct collection *collection)
+void residency_admit(struct local_collection *collection)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
-	struct store *live = collection->store->live;
+	struct local_store *live = collection->store->live;
 	struct error ignored;
 
 	/* A count visits every collection. The margin is for what has grown since the last one. */
 	live->resident += memory_of(collection);
-	if (live->resident > live->options.memory / 2 &&
-	    collection_set_add_family(&set, live, &ignored) == 0)
+	if (live->resident > live->base.options.memory / 2 &&
+	    collection_set_add_with_snapshots(&set, live, &ignored) == 0)
 		fit_budget(live, &set);
 }
 
-void residency_review(struct residency *residency, struct store *live)
+void residency_review(struct residency *residency, struct local_store *live)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
 	double activity = 0;
 	struct error ignored;
 
 	residency->reviewed = time_elapsed();
-	if (collection_set_add_family(&set, live, &ignored) < 0)
+	if (collection_set_add_with_snapshots(&set, live, &ignored) < 0)
 		return;
 	for (size_t i = 0; i < set.count; i++) {
 		save_if_due(set.items[i], residency->reviewed);

@@ -7,7 +7,7 @@
 void residency_tune_heap(void);
 
 /* After a load: unloads idle indexes, those used longest ago first, to fit the budget. */
-void residency_admit(struct collection *collection);
+void residency_admit(struct local_collection *collection);
 
 /* Starts as {0}. */
 struct residency {
@@ -16,4 +16,4 @@ struct residency {
 };
 
 /* Saves the indexes that are due, fits the budget, and gives freed memory back to the system. */
-void residency_review(struct residency *residency, struct store *live);
+void residency_review(struct residency *residency, struct local_store *live);

@@ -150,7 +150,8 @@ int rows_fill(struct rows *rows, uint32_t row, int64_t key, struct span id, stru
 	if (id.size == 0 || id.size > UINT16_MAX)
 		return error_set(err, EIO, "a record's id is damaged; run vecfs check");
 	if (id.size > sizeof(item->id)) {
-		if (!(copy = malloc(id.size)))
+		copy = malloc(id.size);
+		if (!copy)
 			return error_nomem(err);
 		memcpy(item->id, (void *)&copy, sizeof(copy));
 	}

@@ -1,5 +1,7 @@
 #include "store/local/cache/view.h"
 
+#include "store/local/cache/loading.h"
+
 #include <stdlib.h>
 
 #define PAUSE_AFTER_SECONDS 0.05
@@ -7,7 +9,7 @@
 
 void view_close_reader(struct view *view)
 {
-	view->prefetched.count = 0;
+	prefetched_clear(view->prefetched);
 	reader_finish(&view->reader);
 }
 
@@ -26,7 +28,7 @@ void view_leave(struct view *view)
 {
 	view_close_reader(view);
 	if (view->collection)
-		pthread_rwlock_unlock(&view->collection->lock);
+		lock_release_rwlock(&view->collection->lock);
 	view->collection = NULL;
 }
 
@@ -35,48 +37,53 @@ void view_finish(struct view *view)
 	view_leave(view);
 	cache_release(view->cache);
 	free(view->vector);
+	free(view->prefetched);
 	*view = (struct view){0};
 }
 
 /* Takes over the collection's lock, which the caller holds. */
-static int enter(struct view *view, struct collection *collection, struct error *err)
+static int enter(struct view *view, struct local_collection *collection, struct error *err)
 {
+	assert(lock_is_held(&collection->lock));
 	view->collection = collection;
 	view->opened = time_elapsed();
 	collection->last_used = view->opened;
 	if (!view->cache) {
 		view->cache = collection->cache;
 		view->cache->references++;
-		if (!(view->vector = calloc(view->cache->config.dimension + 1, sizeof(float))))
+		view->vector = calloc(view->cache->config.dimension + 1, sizeof(float));
+		view->prefetched = prefetched_create();
+		if (!view->vector || !view->prefetched)
 			return error_nomem(err);
 	}
 	return view_renew_reader(view, err);
 }
 
-int view_open(struct view *view, struct collection *collection, bool with_facets,
+int view_open(struct view *view, struct local_collection *collection, unsigned parts,
 	      const struct cancel *cancel, struct error *err)
 {
 	for (;;) {
-		pthread_rwlock_rdlock(&collection->lock);
-		if (cache_is_full(collection->cache, with_facets))
+		lock_acquire_read(&collection->lock);
+		if (cache_is_full(collection->cache, parts))
 			return enter(view, collection, err);
-		pthread_rwlock_unlock(&collection->lock);
+		lock_release_rwlock(&collection->lock);
 
-		int rc = cache_load(collection, with_facets, cancel, err);
+		int rc = cache_load(collection, parts, cancel, err);
 		if (rc < 0)
 			return rc;
 	}
 }
 
-int view_return(struct view *view, struct collection *collection, const struct cancel *cancel,
+int view_return(struct view *view, struct local_collection *collection, const struct cancel *cancel,
 		struct error *err)
 {
 	int rc = cancel_check(cancel, err);
 
 	if (rc < 0)
 		return rc;
-	pthread_rwlock_rdlock(&collection->lock);
-	if ((rc = enter(view, collection, err)) < 0)
+	lock_acquire_read(&collection->lock);
+	rc = enter(view, collection, err);
+	if (rc < 0)
 		return rc;
 	if (collection->cache != view->cache)
 		return error_set(err, ESTALE, "the index was replaced meanwhile; try again");
@@ -85,7 +92,7 @@ int view_return(struct view *view, struct collection *collection, const struct c
 
 int view_pause(struct view *view, const struct cancel *cancel, struct error *err)
 {
-	struct collection *collection = view->collection;
+	struct local_collection *collection = view->collection;
 
 	if (time_elapsed() - view->opened < PAUSE_AFTER_SECONDS)
 		return 0;
@@ -108,7 +115,7 @@ static const float *fetch(void *context, uint32_t row, uint32_t part, struct err
 	    time_elapsed() - view->reader_opened > PAUSE_AFTER_SECONDS &&
 	    view_renew_reader(view, err) < 0)
 		return NULL;
-	if (!vector_load_prefetched(&view->prefetched, key, dimension, view->vector) &&
+	if (!vector_load_prefetched(view->prefetched, key, dimension, view->vector) &&
 	    vectors_fetch(view->reader.db, view->reader.vectors, key, dimension, 1, view->vector,
 			  err) < 0) {
 		record_name_in_error(row_id(&view->cache->rows, row), error_result(err), err);
@@ -128,7 +135,7 @@ static void prefetch(void *context, const struct hnsw_hit *likely, size_t count)
 	}
 	if (view->reader.vectors)
 		vectors_prefetch(view->reader.vectors, keys, count, view->cache->config.dimension,
-				 &view->prefetched);
+				 view->prefetched);
 }
 
 static int compare(void *context, uint32_t a, uint32_t b)

@@ -2,33 +2,33 @@
 #pragma once
 
 #include "store/local/cache/cache.h"
-#include "store/local/sql/vectors.h"
+#include "store/local/sql/records.h"
 
 /* Starts as {0}. */
 struct view {
-	struct collection *collection; /* NULL unless the view is open */
+	struct local_collection *collection; /* NULL unless the view is open */
 	struct search_cache *cache;
 	struct reader reader;
 	double opened, reader_opened;
 	unsigned fetches;
 	float *vector; /* where the source puts what it fetches */
-	struct prefetched prefetched;
+	struct prefetched *prefetched;
 };
 
-/* Loads the cache if need be. */
-int view_open(struct view *view, struct collection *collection, bool with_facets,
+/* Loads the cache if need be, with `parts`, a set of enum cache_part. */
+int view_open(struct view *view, struct local_collection *collection, unsigned parts,
 	      const struct cancel *cancel, struct error *err);
 void view_finish(struct view *view);
 
 /*
- * Long work calls this now and then, so that writers and erasure get a turn. Returns 1 if they
- * did, after which any row may have changed. Fails with ESTALE if the cache was replaced.
+ * Long work calls this now and then, so that writers and erasure can run. Returns 1 if it let
+ * them, after which any row may have changed. Fails with ESTALE if the cache was replaced.
  */
 int view_pause(struct view *view, const struct cancel *cancel, struct error *err);
 
 /* The two halves of a pause, for work that needs nothing of the view meanwhile. */
 void view_leave(struct view *view);
-int view_return(struct view *view, struct collection *collection, const struct cancel *cancel,
+int view_return(struct view *view, struct local_collection *collection, const struct cancel *cancel,
 		struct error *err);
 
 /*

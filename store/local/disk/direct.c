@@ -153,7 +153,9 @@ const void *direct_tail(const struct direct_cursor *cursor, size_t size)
 		size_t at =
 			read_varint(leaf, cell_offset(leaf, LEAF_HEADER_BYTES, index), &row_size);
 
-		if (!at || !(at = read_varint(leaf, at, &key)))
+		if (at)
+			at = read_varint(leaf, at, &key);
+		if (!at)
 			return NULL;
 		if (key == cursor->key) {
 			size_t end = at + (size_t)row_size;

@@ -1,13 +1,18 @@
 /* vecfs check: SQLite's own structures, then the tables against each other, then every graph. */
 #include "store/format/json/text.h"
 #include "store/format/name.h"
+#include "store/local.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/indexer.h"
+#include "store/local/cache/loading.h"
+#include "store/local/sql/consistency.h"
 #include "store/local/sql/entries.h"
+#include "store/local/sql/log.h"
+#include "store/local/sql/records.h"
 #include "store/local/sql/schema.h"
+#include "store/local/sql/totals.h"
 #include "store/local/state/folder_lock.h"
 #include "store/local/upkeep/snapshot.h"
-#include "store/local/write/record_changes.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -46,7 +51,7 @@ PRINTF(3, 4) static void fault(struct checker *checker, bool repaired, const cha
 /* Returns 1 if SQLite finds the file sound. */
 static int check_pages(struct checker *checker, struct db *db, struct error *err)
 {
-	SQL(sql, db, "PRAGMA integrity_check(20)");
+	CLEANUP(sql_finish) struct sql sql = consistency_check_pages(db);
 	int rc;
 
 	while ((rc = sql_step(&sql, err)) > 0) {
@@ -64,43 +69,6 @@ static int check_pages(struct checker *checker, struct db *db, struct error *err
 	return rc;
 }
 
-#define VECTOR_KEYS "vectors * ((dimension - 1) / " SQL_NUMBER(PIECE_VALUES_MAX) " + 1)"
-#define HOMELESS_RECORDS "records WHERE collection NOT IN (SELECT ino FROM collections)"
-#define HOMELESS_LOG "log WHERE collection NOT IN (SELECT ino FROM collections)"
-#define PURGED_LOG "log WHERE seq <= (SELECT purged FROM collections WHERE ino = collection)"
-#define OWNERLESS_VECTORS                                                                          \
-	"vectors WHERE key >= ifnull((SELECT r.key + " VECTOR_KEYS " FROM records AS r"            \
-	" WHERE r.key <= vectors.key ORDER BY r.key DESC LIMIT 1), 0)"
-
-/* A repair never removes a record that could still be read. */
-static const struct rule {
-	const char *count, *mend, *sentence;
-} rules[] = {
-	{"SELECT count(*) FROM entries AS e WHERE ino != 1 AND NOT EXISTS (SELECT 1 FROM entries"
-	 " WHERE ino = e.parent AND kind = min(e.kind - 1, 3))",
-	 NULL, "entries have no directory to be in"},
-	{"SELECT count(*) FROM (SELECT ino FROM (SELECT ino FROM entries WHERE kind = 3 UNION ALL"
-	 " SELECT ino FROM collections) GROUP BY ino HAVING count(*) != 2)",
-	 NULL, "collections have a directory or a UUID, but not both"},
-	{"SELECT count(*) FROM collections AS c WHERE 2 != (SELECT count(*) FROM entries"
-	 " WHERE parent = c.ino AND kind IN (4, 5))",
-	 NULL, "collections lack config.json or records/"},
-	{"SELECT count(*) FROM " HOMELESS_RECORDS, NULL, "records belong to no collection"},
-	{"SELECT count(*) - count(DISTINCT ino) FROM (SELECT ino FROM records UNION ALL"
-	 " SELECT ino FROM entries)",
-	 NULL, "files share an inode number"},
-	{"SELECT ifnull(sum(n), 0) FROM (SELECT count(*) AS n FROM records GROUP BY collection, version"
-	 " HAVING n > 1)",
-	 NULL,
-	 "records share a version, so searches fail until the one that they name is written again"},
-	{"SELECT count(*) FROM " OWNERLESS_VECTORS, "DELETE FROM " OWNERLESS_VECTORS,
-	 "pieces of vectors belong to no record"},
-	{"SELECT count(*) FROM " HOMELESS_LOG, "DELETE FROM " HOMELESS_LOG,
-	 "log entries belong to no collection"},
-	{"SELECT count(*) FROM " PURGED_LOG, "DELETE FROM " PURGED_LOG,
-	 "log entries are still there after their purge"},
-};
-
 static int mend(struct engine *engine, struct db *db, const char *script, struct error *err)
 {
 	int rc = engine_begin(engine, false, err);
@@ -114,13 +82,13 @@ static int mend(struct engine *engine, struct db *db, const char *script, struct
 static int check_rules(struct checker *checker, struct engine *engine, struct db *db,
 		       struct db *writer, struct error *err)
 {
-	for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
-		bool mends = writer && rule->mend;
+	for (const struct consistency_rule *rule = consistency_rules; rule->count; rule++) {
+		bool mends = writer && rule->repair;
 		int64_t count;
 		int rc = sql_number_values(db, rule->count, VALUES(), &count, err);
 
 		if (rc >= 0 && count && mends)
-			rc = mend(engine, writer, rule->mend, err);
+			rc = mend(engine, writer, rule->repair, err);
 		if (rc < 0)
 			return rc;
 		if (count)
@@ -133,10 +101,10 @@ static int check_rules(struct checker *checker, struct engine *engine, struct db
 static int log_is_whole(struct db *db, const struct collection_row *collection, uint64_t *last,
 			struct error *err)
 {
-	SQL(sql, db, SELECT_LOG "WHERE collection = ? AND seq > ? ORDER BY seq",
-	    INT(collection->ino), INT(collection->purged));
+	CLEANUP(sql_finish)
+	struct sql sql = log_select(db, collection->ino, collection->purged + 1);
 	struct log_row entry;
-	int64_t last_version;
+	uint64_t last_version = 0;
 	bool whole = true;
 	int rc;
 
@@ -146,13 +114,11 @@ static int log_is_whole(struct db *db, const struct collection_row *collection, 
 		*last = MAX(*last, entry.seq);
 	}
 	if (rc == 0)
-		rc = sql_number(db, &last_version, err,
-				"SELECT max(version) FROM records WHERE collection = ?",
-				INT(collection->ino));
+		rc = totals_last_version(db, collection->ino, &last_version, err);
 	if (rc < 0)
 		return rc;
-	whole &= (uint64_t)last_version <= *last;
-	*last = MAX(*last, (uint64_t)last_version);
+	whole &= last_version <= *last;
+	*last = MAX(*last, last_version);
 	return whole;
 }
 
@@ -164,7 +130,7 @@ static int empty_log(struct engine *engine, struct db *writer, const struct coll
 	if (rc == 0)
 		rc = collection_row_put(writer, row, err);
 	if (rc == 0)
-		rc = sql_run(writer, err, "DELETE FROM log WHERE collection = ?", INT(row->ino));
+		rc = log_delete_through(writer, row->ino, INT64_MAX, err);
 	return rc < 0 ? rc : engine_commit(engine, err);
 }
 
@@ -257,7 +223,7 @@ static int check_tables(struct checker *checker, const char *dir, struct error *
 	return rc;
 }
 
-static int check_record(const struct collection *collection, struct db *db,
+static int check_record(const struct local_collection *collection, struct db *db,
 			const struct record_row *stored, struct error *err)
 {
 	CLEANUP(draft_finish) struct draft draft = {0};
@@ -268,7 +234,7 @@ static int check_record(const struct collection *collection, struct db *db,
 		return error_set(err, EINVAL, "its row fails its checksum");
 	if (stored->vector_count && stored->dimension != collection->settings.dimension)
 		return error_set(err, EINVAL, "its dimension is not the collection's");
-	if (draft_load(&draft, db, stored, err) < 0)
+	if (record_load_draft(&draft, db, stored, err) < 0)
 		return err->code == EIO
 			       ? error_set(err, EINVAL,
 					   "its content fails its checksum, or a vector is missing")
@@ -279,16 +245,19 @@ static int check_record(const struct collection *collection, struct db *db,
 	record_render(&draft.record, &json);
 
 	int rc = buffer_check(&json, err);
-	if (rc < 0 || (rc = record_parse(buffer_span(&json), &again, err)) < 0 ||
-	    (rc = record_check_passages(&again, err)) < 0)
+	if (rc >= 0)
+		rc = record_parse(buffer_span(&json), &again, err);
+	if (rc >= 0)
+		rc = record_check_passages(&again, err);
+	if (rc < 0)
 		return rc;
 	if (json.size + 1 != stored->attrs.size)
 		return error_set(err, EINVAL, "its content is not of the size that was stored");
 	return 0;
 }
 
-static int check_records(struct checker *checker, struct collection *collection, const char *path,
-			 struct error *err)
+static int check_records(struct checker *checker, struct local_collection *collection,
+			 const char *path, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
 	size_t bad = 0;
@@ -297,14 +266,14 @@ static int check_records(struct checker *checker, struct collection *collection,
 	if (rc < 0)
 		return rc;
 
-	SQL(sql, reader.db, SELECT_RECORD_ROW "WHERE collection = ? ORDER BY ino",
-	    INT(collection->ino));
+	CLEANUP(sql_finish) struct sql sql = record_select_by_ino(reader.db, collection->base.ino);
 	while ((rc = sql_step(&sql, err)) > 0) {
 		struct record_row stored = record_row_read(&sql);
-		struct span id = sql_span(&sql, RECORD_ROW_ID);
+		struct span id = record_row_id(&sql);
 		char name[NAME_SIZE] = "";
 
-		if ((rc = check_record(collection, reader.db, &stored, err)) == -ENOMEM)
+		rc = check_record(collection, reader.db, &stored, err);
+		if (rc == -ENOMEM)
 			return rc;
 		if (rc == 0 || bad++ >= REPORTS_PER_KIND)
 			continue;
@@ -326,16 +295,16 @@ static void note_index_failure(void *context, const struct error *err)
 }
 
 /* An index that is missing or behind is no fault: it is a cache, and the next mount catches up. */
-static int check_index(struct checker *checker, struct collection *collection, const char *path,
-		       struct error *err)
+static int check_index(struct checker *checker, struct local_collection *collection,
+		       const char *path, struct error *err)
 {
 	struct error *failure = &checker->index_failure;
-	bool repair = !store_is_read_only(collection->store);
+	bool repair = !collection->store->base.options.read_only;
 
 	failure->code = 0;
 
 	/* With its facets, as a search would load it, so as to meet whatever a search meets. */
-	int rc = cache_load(collection, true, NULL, err);
+	int rc = cache_load(collection, CACHE_INDEX | CACHE_FACETS, NULL, err);
 	if (rc == -EIO) {
 		fault(checker, false, "%s cannot be searched: %.*s", path,
 		      (int)strcspn(err->message, ";"), err->message);
@@ -345,35 +314,56 @@ static int check_index(struct checker *checker, struct collection *collection, c
 		return rc;
 	if (collection->cache->from_file && hnsw_validate(collection->cache->index, failure) < 0)
 		error_prepend(failure, "the graph is broken: ");
-	cache_drop(collection);
+	cache_unload(collection);
 	if (!failure->code)
 		return 0;
 	if (repair) {
 		index_file_remove(collection);
-		if ((rc = indexer_drain(collection, NULL, err)) == 0)
+		rc = indexer_drain(collection, NULL, err);
+		if (rc == 0)
 			rc = index_file_save(collection, err);
-		cache_drop(collection);
+		cache_unload(collection);
 	}
 	fault(checker, repair && rc == 0, "%s: %s", path, failure->message);
 	return rc;
 }
 
-static int check_collections(struct checker *checker, struct store *store, struct error *err)
+/* Sets `path` to "TENANT/DATABASE/COLLECTION", unless damage hides one of the three. */
+static bool find_path(struct local_collection *collection, struct buffer *path)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	struct buffer names[3] = {0};
+	struct entry entry = {.parent = collection->base.ino};
+	struct error ignored;
+	bool found = collection_read(collection, &reader, &ignored) == 0;
+
+	for (size_t i = 0; found && i < COUNT_OF(names); i++)
+		found = entry_get(reader.db, entry.parent, &entry, &names[i], &ignored) > 0;
+	if (found)
+		buffer_printf(path, "%s/%s/%s", names[2].data, names[1].data, names[0].data);
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		buffer_finish(&names[i]);
+	return found;
+}
+
+static int check_collections(struct checker *checker, struct local_store *store, struct error *err)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
-	int orphans = index_files_sweep(store, store_is_read_only(store), err);
+	int orphans = index_files_sweep(store, store->base.options.read_only, err);
 	int rc = orphans < 0 ? orphans : collection_set_add(&set, store, NULL, err);
 
 	/* A crash can leave these, and the next mount sweeps them. */
-	if (orphans > 0 && !store_is_read_only(store))
+	if (orphans > 0 && !store->base.options.read_only)
 		fault(checker, true, "%d index folders belong to no collection", orphans);
 	for (size_t i = 0; rc == 0 && i < set.count; i++) {
 		CLEANUP(buffer_finish) struct buffer path = {0};
 
-		if (directory_path(store, set.items[i]->ino, &path, err) < 0)
-			buffer_set(&path, span_of(set.items[i]->uuid));
-		if ((rc = buffer_check(&path, err)) == 0 &&
-		    (rc = check_records(checker, set.items[i], path.data, err)) > 0)
+		if (!find_path(set.items[i], &path))
+			buffer_set(&path, span_of(set.items[i]->base.uuid));
+		rc = buffer_check(&path, err);
+		if (rc == 0)
+			rc = check_records(checker, set.items[i], path.data, err);
+		if (rc > 0)
 			rc = check_index(checker, set.items[i], path.data, err);
 	}
 	return rc;
@@ -390,15 +380,18 @@ static int check_store(struct checker *checker, const char *dir, struct buffer *
 		       struct error *err)
 {
 	struct store_options options = {.failed = note_index_failure, .context = checker};
-	struct store *store;
+	struct local_store *store;
 	struct error closing;
 	int rc = check_tables(checker, dir, err);
 
 	options.read_only = !checker->repair || !checker->pages_are_sound;
-	if (rc == 0 && (rc = store_create(dir, &options, NULL, &store, err)) == 0) {
-		if ((rc = check_collections(checker, store, err)) == 0 && snapshots)
-			rc = snapshot_list(store, 0, collect_name, snapshots, err);
-		store_destroy(store, &closing);
+	if (rc == 0)
+		rc = local_store_create(&local_backend, dir, &options, NULL, &store, err);
+	if (rc == 0) {
+		rc = check_collections(checker, store, err);
+		if (rc == 0 && snapshots)
+			rc = local_snapshots.list(&store->base, 0, collect_name, snapshots, err);
+		local_store_destroy(store, &closing);
 	}
 	if (rc == -EIO || (rc < 0 && checker->snapshot && rc != -ENOMEM)) {
 		fault(checker, false, "%.*s", (int)strcspn(err->message, ";"), err->message);
@@ -415,10 +408,12 @@ int store_check(const char *dir, bool repair, void (*report)(void *context, cons
 	struct folder_lock *folder_lock;
 	int rc = simd_init(err);
 
-	if (rc < 0 || (rc = folder_lock_acquire(dir, false, &(struct store_options){0},
-						&folder_lock, err)) < 0)
+	if (rc >= 0)
+		rc = folder_lock_acquire(dir, false, &(struct store_options){0}, &folder_lock, err);
+	if (rc < 0)
 		return rc;
-	if ((rc = check_store(&checker, folder_lock_path(folder_lock), &snapshots, err)) == 0)
+	rc = check_store(&checker, folder_lock_path(folder_lock), &snapshots, err);
+	if (rc == 0)
 		rc = buffer_check(&snapshots, err);
 	for (size_t at = 0; rc == 0 && at < snapshots.size; at += strlen(checker.snapshot) + 1) {
 		CLEANUP(buffer_finish) struct buffer path = {0};
@@ -426,7 +421,8 @@ int store_check(const char *dir, bool repair, void (*report)(void *context, cons
 		checker.snapshot = snapshots.data + at;
 		buffer_printf(&path, "%s/" SNAPSHOTS_FOLDER "/%s", folder_lock_path(folder_lock),
 			      checker.snapshot);
-		if ((rc = buffer_check(&path, err)) == 0)
+		rc = buffer_check(&path, err);
+		if (rc == 0)
 			rc = check_store(&checker, path.data, NULL, err);
 	}
 	folder_lock_release(folder_lock);

@@ -9,7 +9,12 @@
 #include "store/local/disk/disk.h"
 #include "store/local/sql/entries.h"
 #include "store/local/sql/schema.h"
-#include "store/local/write/record_changes.h"
+#include "store/local.h"
+#include "store/local/sql/collections.h"
+#include "store/local/sql/engine.h"
+#include "store/local/sql/log.h"
+#include "store/local/sql/records.h"
+#include "store/local/sql/totals.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -32,7 +37,7 @@ static int copy_entries(const struct migration *migration, struct error *err)
 	while ((rc = entry_after_ino(migration->from, entry.attrs.ino, &entry, &name, err)) > 0) {
 		CLEANUP(buffer_finish) struct buffer data = {0};
 		CLEANUP(buffer_finish) struct buffer metadata = {0};
-		struct address address = {entry.parent, entry.area, buffer_span(&name)};
+		struct address address = {entry.parent, entry.area, .name = buffer_span(&name)};
 
 		rc = entry_read(migration->from, entry.attrs.ino, &data, &metadata, err);
 		if (rc == 0)
@@ -59,7 +64,7 @@ static int copy_collections(const struct migration *migration, struct error *err
 
 static int copy_logs(const struct migration *migration, struct error *err)
 {
-	SQL(sql, migration->from, SELECT_LOG);
+	CLEANUP(sql_finish) struct sql sql = log_select_all(migration->from);
 	struct log_row row;
 	int rc;
 
@@ -85,7 +90,7 @@ static int copy_record(const struct migration *migration, struct record_row *sto
 		       struct error *err)
 {
 	CLEANUP(draft_finish) struct draft draft = {0};
-	int rc = draft_load(&draft, migration->from, stored, err);
+	int rc = record_load_draft(&draft, migration->from, stored, err);
 
 	if (rc == 0) {
 		stored->fingerprint = has_digest(&draft) ? record_fingerprint(&draft.record) : 0;
@@ -100,20 +105,20 @@ static int copy_record(const struct migration *migration, struct record_row *sto
 static int copy_records(const struct migration *migration, struct error *err)
 {
 	struct record_row stored = {0};
-	int64_t total;
-	int64_t done = 0;
-	int rc = sql_number(migration->from, &total, err, "SELECT count(*) FROM main.records");
+	uint64_t total;
+	uint64_t done = 0;
+	int rc = totals_of_records(migration->from, &total, err);
 
 	for (; rc >= 0; done++) {
 		if (migration->progress && (done % RECORDS_BETWEEN_REPORTS == 0 || done == total))
-			migration->progress(migration->context, (uint64_t)done, (uint64_t)total);
+			migration->progress(migration->context, done, total);
 		rc = record_after_key(migration->from, stored.key, &stored, NULL, err);
 		if (rc <= 0)
 			break;
 		rc = copy_record(migration, &stored, err);
 	}
 	/* SQLite counts them in an index, so this finds a table that has lost some. */
-	return rc == 0 && done != total ? db_failure(migration->from, SQLITE_CORRUPT, err) : rc;
+	return rc == 0 && done != total ? db_damaged(err) : rc;
 }
 
 static int copy_tables(struct migration migration, struct engine *old, const char *path,
@@ -128,7 +133,7 @@ static int copy_tables(struct migration migration, struct engine *old, const cha
 	if (rc == 0)
 		rc = schema_create(copy, err);
 	if (rc == 0)
-		rc = db_script(copy, "BEGIN", err);
+		rc = db_begin_building(copy, err);
 	migration.from = reader.db;
 	migration.to = copy;
 	if (rc == 0)
@@ -139,7 +144,7 @@ static int copy_tables(struct migration migration, struct engine *old, const cha
 		rc = copy_collections(&migration, err);
 	if (rc == 0)
 		rc = copy_logs(&migration, err);
-	return rc < 0 ? rc : db_script(copy, "COMMIT; PRAGMA journal_mode = WAL", err);
+	return rc < 0 ? rc : db_end_building(copy, err);
 }
 
 /* Opening the old database takes in what a crash left in its -wal file, and closing removes that.

@@ -2,223 +2,138 @@
 
 #include "index/base/parallel.h"
 #include "store/local/search/search.h"
-#include "store/records/embedding.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
-#define QUESTIONS_PER_SHARE 16
-/*
- * Sorting pays when the index outgrows the cache, and the searches read its rows many times over.
- */
+/* A thread takes this many queries at a time, and they share a view. */
+#define TASKS_PER_GROUP 16
+/* Sorting pays when the index outgrows the processor's cache, and is read many times over. */
 #define SORT_FROM_VECTORS 4096
-#define SORT_VECTORS_PER_QUESTION 64
+#define SORT_VECTORS_PER_QUERY 64
 
-/* Where a question's answer is, in the buffer of its share. */
-struct extent {
-	size_t share, start, size;
-};
-
-/* Threads take the questions a share at a time. */
-struct round {
-	struct collection *collection;
-	const struct cancel *cancel;
-	struct question *questions;
-	size_t count;
-	float *embedded;
-	struct buffer *answers; /* one a share */
-	struct extent *extents; /* by the questions' numbers */
-	int (*task)(struct round *round, size_t share, struct error *err);
-	_Atomic size_t next_share, answered;
+struct search_batch {
+	struct local_collection *collection;
+	const struct retrieval *retrieval;
+	struct search_task *tasks;
+	int (*run_group)(struct search_batch *batch, struct search_task *tasks, size_t count,
+			 struct error *err);
+	_Atomic size_t next_task;
 	atomic_bool failed;
 	struct error err;
 };
 
-static size_t share_count(const struct round *round)
+static void run_groups(void *context)
 {
-	return (round->count + QUESTIONS_PER_SHARE - 1) / QUESTIONS_PER_SHARE;
-}
-
-static void round_finish(struct round *round)
-{
-	for (size_t i = 0; round->answers && i < share_count(round); i++)
-		buffer_finish(&round->answers[i]);
-	search_forget(round->collection, round->answered);
-	free(round->answers);
-	free(round->extents);
-	free(round->questions);
-	free(round->embedded);
-}
-
-static size_t share_size(const struct round *round, size_t share)
-{
-	size_t left = round->count - share * QUESTIONS_PER_SHARE;
-
-	return left < QUESTIONS_PER_SHARE ? left : QUESTIONS_PER_SHARE;
-}
-
-static void take_shares(void *context)
-{
-	struct round *round = context;
+	struct search_batch *batch = context;
+	size_t count = batch->retrieval->count;
 	struct error err;
 
-	for (size_t share; !round->failed && (share = round->next_share++) < share_count(round);)
-		if (round->task(round, share, &err) < 0 && !atomic_exchange(&round->failed, true))
-			round->err = err;
+	while (!batch->failed) {
+		size_t first = atomic_fetch_add(&batch->next_task, TASKS_PER_GROUP);
+
+		if (first >= count)
+			break;
+
+		int rc = batch->run_group(batch, batch->tasks + first,
+					  MIN(count - first, TASKS_PER_GROUP), &err);
+		if (rc < 0 && !atomic_exchange(&batch->failed, true))
+			batch->err = err;
+	}
 }
 
-static int for_each_share(struct round *round, int (*task)(struct round *, size_t, struct error *),
-			  struct error *err)
+static int run_in_parallel(struct search_batch *batch, struct error *err)
 {
-	round->task = task;
-	round->next_share = 0;
-	parallel_run(share_count(round), take_shares, round);
-	if (!round->failed)
+	batch->next_task = 0;
+	parallel_run(howmany(batch->retrieval->count, TASKS_PER_GROUP), run_groups, batch);
+	if (!batch->failed)
 		return 0;
-	*err = round->err;
+	*err = batch->err;
 	return error_result(err);
 }
 
-static int answer_share(struct round *round, size_t share, struct error *err)
+/* Lists are delivered with no lock held, so they wait for the group's end unless they are large. */
+static int retrieve_group(struct search_batch *batch, struct search_task *tasks, size_t count,
+			  struct error *err)
 {
-	const struct question *questions = round->questions + share * QUESTIONS_PER_SHARE;
-	struct buffer *out = &round->answers[share];
-	CLEANUP(view_finish) struct view view = {0};
+	const struct retrieval *retrieval = batch->retrieval;
+	struct hit_list lists[TASKS_PER_GROUP] = {0};
+	size_t delivered = 0;
 	int rc = 0;
 
-	for (size_t i = 0; rc == 0 && i < share_size(round, share); i++) {
-		size_t start = out->size;
+	for (size_t done = 0; rc == 0 && done < count;) {
+		struct view view = {0};
 
-		if (round->count == 1 || (rc = cancel_check(round->cancel, err)) == 0)
-			rc = search_answer(&view, round->collection, &questions[i], round->cancel,
-					   &round->answered, out, err);
-		round->extents[questions[i].number] =
-			(struct extent){share, start, out->size - start};
+		for (size_t bytes = 0; rc == 0 && done < count && bytes < retrieval->content_bytes;
+		     done++) {
+			struct hit_list *list = &lists[done];
+
+			if (retrieval->count > 1)
+				rc = cancel_check(retrieval->cancel, err);
+			if (rc == 0)
+				rc = search_retrieve(&view, batch->collection, retrieval, &tasks[done],
+						     list, err);
+			bytes += list->count * sizeof(struct hit) + list->ids.bytes +
+				 list->contents.bytes;
+		}
+		view_finish(&view);
+		for (; delivered < done; delivered++) {
+			if (rc == 0)
+				rc = retrieval->deliver(retrieval->context, tasks[delivered].number,
+							&lists[delivered], err);
+			hit_list_finish(&lists[delivered]);
+		}
 	}
 	return rc;
 }
 
-static int locate_share(struct round *round, size_t share, struct error *err)
+static int locate_group(struct search_batch *batch, struct search_task *tasks, size_t count,
+			struct error *err)
 {
-	int rc = cancel_check(round->cancel, err);
+	const struct cancel *cancel = batch->retrieval->cancel;
+	int rc = cancel_check(cancel, err);
 
-	return rc < 0 ? rc
-		      : search_locate(round->collection,
-				      round->questions + share * QUESTIONS_PER_SHARE,
-				      share_size(round, share), round->cancel, err);
+	return rc < 0 ? rc : search_locate(batch->collection, tasks, count, cancel, err);
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_locations(const void *a, const void *b)
 {
-	const struct question *first = a, *second = b;
+	const struct search_task *first = a, *second = b;
 
-	return (first->place > second->place) - (first->place < second->place);
+	return (first->location > second->location) - (first->location < second->location);
 }
 
-/* Puts questions that lie near each other together, so that each warms the cache for the next. */
-static int sort_questions(struct round *round, struct error *err)
+/* Puts queries that lie near each other together, so that each warms the cache for the next. */
+static int sort_tasks(struct search_batch *batch, struct error *err)
 {
-	if (round->count * SORT_VECTORS_PER_QUESTION < SORT_FROM_VECTORS)
+	size_t count = batch->retrieval->count;
+
+	if (count * SORT_VECTORS_PER_QUERY < SORT_FROM_VECTORS)
 		return 0;
 
-	uint64_t vectors = collection_get_counts(round->collection).vectors;
-	if (vectors < SORT_FROM_VECTORS || vectors > round->count * SORT_VECTORS_PER_QUESTION)
+	uint64_t vectors = collection_get_counts(batch->collection).vectors;
+	if (vectors < SORT_FROM_VECTORS || vectors > count * SORT_VECTORS_PER_QUERY)
 		return 0;
+	batch->run_group = locate_group;
 
-	int rc = for_each_share(round, locate_share, err);
+	int rc = run_in_parallel(batch, err);
 	if (rc == 0)
-		qsort(round->questions, round->count, sizeof(*round->questions), compare_places);
+		qsort(batch->tasks, count, sizeof(*batch->tasks), compare_locations);
 	return rc;
 }
 
-/* Frees each share's buffer as soon as all of it is copied. A single share is never sorted. */
-static int join_answers(struct round *round, struct buffer *out, struct error *err)
+int local_retrieve(struct collection *collection, const struct retrieval *retrieval,
+		   struct error *err)
 {
-	if (share_count(round) == 1 && !out->data) {
-		*out = round->answers[0];
-		round->answers[0] = (struct buffer){0};
-		return 0;
-	}
-	buffer_reserve(out, round->answered);
-	for (const struct extent *next = round->extents; next < round->extents + round->count;
-	     next++) {
-		struct buffer *share = &round->answers[next->share];
+	CLEANUP(free_pointer) struct search_task *tasks = calloc(retrieval->count + 1, sizeof(*tasks));
+	struct search_batch batch = {local_collection_of(collection), retrieval, .tasks = tasks};
 
-		if (next->size == 0)
-			continue;
-		buffer_add(out, share->data + next->start, next->size);
-		if ((share->size -= next->size) == 0)
-			buffer_finish(share);
-	}
-	return buffer_check(out, err);
-}
-
-/* Embeds the texts of all the questions at once. */
-static int embed_questions(struct round *round, struct error *err)
-{
-	CLEANUP(buffer_finish) struct buffer texts = {0};
-	struct embedder *embedder;
-	size_t dimension;
-	char name[EMBEDDER_NAME_SIZE];
-
-	for (size_t i = 0; i < round->count; i++)
-		if (round->questions[i].request->subject == SUBJECT_TEXT)
-			buffer_add(&texts, &round->questions[i].text, sizeof(struct span));
-	if (texts.size == 0 || texts.failed)
-		return buffer_check(&texts, err);
-
-	int rc = collection_embedder(round->collection, false, name, &embedder, err);
-	if (rc < 0 || (rc = embedder_run(embedder, (const struct span *)texts.data,
-					 texts.size / sizeof(struct span), round->cancel,
-					 &round->embedded, &dimension, err)) < 0)
-		return rc;
-
-	const float *vector = round->embedded;
-	for (struct question *next = round->questions; next < round->questions + round->count;
-	     next++) {
-		if (next->request->subject == SUBJECT_TEXT) {
-			next->vector = vector;
-			next->dimension = dimension;
-			vector += dimension;
-		}
-	}
-	return 0;
-}
-
-static void list_questions(struct round *round, const struct request *requests)
-{
-	size_t number = 0;
-
-	for (const struct request *request = requests; number < round->count; request++) {
-		for (size_t i = 0; i < request->count; i++, number++) {
-			struct question *question = &round->questions[number];
-
-			*question = (struct question){.request = request, .number = number};
-			if (request->subject == SUBJECT_VECTOR) {
-				question->vector = request->vectors + i * request->dimension;
-				question->dimension = request->dimension;
-			} else if (request->subject != SUBJECT_NONE) {
-				question->text = buffer_span(&request->texts[i]);
-			}
-		}
-	}
-}
-
-int round_answer(struct collection *collection, const struct request *requests, size_t count,
-		 const struct cancel *cancel, struct buffer *out, struct error *err)
-{
-	CLEANUP(round_finish)
-	struct round round = {.collection = collection, .cancel = cancel, .count = count};
-
-	round.questions = calloc(count + 1, sizeof(*round.questions));
-	round.answers = calloc(share_count(&round) + 1, sizeof(*round.answers));
-	round.extents = calloc(count + 1, sizeof(*round.extents));
-	if (!round.questions || !round.answers || !round.extents)
+	if (!tasks)
 		return error_nomem(err);
-	list_questions(&round, requests);
+	for (size_t i = 0; i < retrieval->count; i++)
+		tasks[i] = (struct search_task){.query = &retrieval->queries[i], .number = i};
 
-	int rc = embed_questions(&round, err);
-	if (rc < 0 || (rc = sort_questions(&round, err)) < 0 ||
-	    (rc = for_each_share(&round, answer_share, err)) < 0)
-		return rc;
-	return join_answers(&round, out, err);
+	int rc = sort_tasks(&batch, err);
+	batch.run_group = retrieve_group;
+	return rc < 0 ? rc : run_in_parallel(&batch, err);
 }

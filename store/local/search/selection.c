@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-/* After this many rounds of catching up with writers, they wait. */
-#define ROUNDS_WITH_PAUSES 4
+/* After this many passes over the rows that writers changed meanwhile, writers have to wait. */
+#define PASSES_WITH_PAUSES 4
 #define COPIED_BYTES_MAX ((size_t)256 << 10)
 
 uint32_t bitmap_next(const uint64_t *bits, size_t words, uint32_t row)
@@ -72,7 +72,7 @@ static int match_or_copy(struct selection *selection, struct view *view,
 		return 0;
 
 	int rc = record_text_read(&text, view->reader.db, rows->items[row].key, row_id(rows, row),
-				  LOAD_METADATA | LOAD_DOCUMENT, err);
+				  PART_METADATA | PART_DOCUMENT, err);
 	if (rc < 0)
 		return rc;
 	if (filter_is_quick(filter, text.metadata.size + text.document.size))
@@ -91,7 +91,7 @@ static int match_copies(struct selection *selection, struct view *view, const st
 			struct buffer *copies, bool may_pause, const struct cancel *cancel,
 			struct error *err)
 {
-	struct collection *collection = view->collection;
+	struct local_collection *collection = view->collection;
 
 	(may_pause ? view_leave : view_close_reader)(view);
 	for (const char *next = copies->data; next < copies->data + copies->size;) {
@@ -152,7 +152,7 @@ static int select_by_facets(struct selection *selection, struct selection *unsur
 }
 
 /* Forgets the rows that went or changed after `position`, and makes the changed ones unsure. */
-static void doubt_changes(struct selection *selection, struct selection *unsure,
+static void recheck_changed_rows(struct selection *selection, struct selection *unsure,
 			  const struct rows *rows, uint64_t position)
 {
 	memset(unsure->bits, 0, unsure->words * sizeof(uint64_t));
@@ -171,16 +171,20 @@ int selection_make(struct selection *selection, struct view *view, const struct 
 	uint64_t position = 0;
 	int rc = 1;
 
-	for (int round = 0; rc > 0; round++) {
-		if ((rc = grow(selection, rows_words(rows), err)) < 0 ||
-		    (rc = grow(&unsure, rows_words(rows), err)) < 0 || rows->count == 0)
+	for (int pass = 0; rc > 0; pass++) {
+		rc = grow(selection, rows_words(rows), err);
+		if (rc == 0)
+			rc = grow(&unsure, rows_words(rows), err);
+		if (rc < 0 || rows->count == 0)
 			return rc;
-		if (round > 0)
-			doubt_changes(selection, &unsure, rows, position);
-		else if ((rc = select_by_facets(selection, &unsure, view, filter, err)) < 0)
+		if (pass > 0)
+			recheck_changed_rows(selection, &unsure, rows, position);
+		else
+			rc = select_by_facets(selection, &unsure, view, filter, err);
+		if (rc < 0)
 			return rc;
 		position = view->collection->counts.log_last;
-		rc = match_unsure_rows(selection, &unsure, view, filter, round < ROUNDS_WITH_PAUSES,
+		rc = match_unsure_rows(selection, &unsure, view, filter, pass < PASSES_WITH_PAUSES,
 				       cancel, err);
 	}
 	return rc;

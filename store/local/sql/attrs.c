@@ -22,21 +22,3 @@ int32_t attrs_checksum(const struct attrs *attrs, bool with_size)
 			time_to_nanoseconds(attrs->ctime), with_size ? (int64_t)attrs->size : 0);
 }
 
-bool attrs_change(struct attrs *attrs, unsigned which, const struct attrs *wanted)
-{
-	struct attrs old = *attrs;
-
-	if (which & SET_MODE)
-		attrs->mode = wanted->mode & 07777;
-	if (which & SET_UID)
-		attrs->uid = wanted->uid;
-	if (which & SET_GID)
-		attrs->gid = wanted->gid;
-	if (which & SET_MTIME)
-		attrs->mtime = wanted->mtime;
-	if (old.mode == attrs->mode && old.uid == attrs->uid && old.gid == attrs->gid &&
-	    old.mtime.tv_sec == attrs->mtime.tv_sec && old.mtime.tv_nsec == attrs->mtime.tv_nsec)
-		return false;
-	attrs->ctime = time_now();
-	return true;
-}

@@ -19,5 +19,3 @@
 struct attrs attrs_from_row(const struct sql *sql, int first_column);
 /* It leaves out the size unless `with_size`: that of an entry is the length of its data. */
 int32_t attrs_checksum(const struct attrs *attrs, bool with_size);
-/* Copies those named by `which`. Returns whether any differed, and if so moves the ctime. */
-bool attrs_change(struct attrs *attrs, unsigned which, const struct attrs *wanted);

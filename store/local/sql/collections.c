@@ -22,7 +22,7 @@ int collection_row_next(struct db *db, uint64_t after, struct collection_row *ou
 	*out = (struct collection_row){.ino = (uint64_t)sql_int(&sql, 0),
 				       .purged = (uint64_t)sql_int(&sql, 2)};
 	if (out->ino <= after)
-		return db_failure(db, SQLITE_CORRUPT, err);
+		return db_damaged(err);
 
 	/* It becomes a folder's name, so it is never taken as it stands. */
 	struct span text = sql_span(&sql, 1);
@@ -44,4 +44,13 @@ int collection_row_put(struct db *db, const struct collection_row *row, struct e
 			       INT(row->ino), TEXT(row->uuid), INT(row->purged));
 	return sql_run(db, err, "REPLACE INTO collections VALUES (?, ?, ?, ?)", INT(row->ino),
 		       TEXT(row->uuid), INT(row->purged), INT(collection_row_checksum(row)));
+}
+
+int collection_row_delete(struct db *db, uint64_t ino, struct error *err)
+{
+	int rc = sql_run(db, err, "DELETE FROM log WHERE collection = ?", INT(ino));
+
+	if (rc == 0)
+		rc = sql_run(db, err, "DELETE FROM entries WHERE parent = ?", INT(ino));
+	return rc < 0 ? rc : sql_run(db, err, "DELETE FROM collections WHERE ino = ?", INT(ino));
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "store/local/sql/db.h"
-
-#define UUID_SIZE 37 /* as text, with a NUL */
+#include "store/store.h"
 
 struct collection_row {
 	uint64_t ino;
@@ -17,3 +16,6 @@ int collection_row_next(struct db *db, uint64_t after, struct collection_row *ou
 			struct error *err);
 /* Adds or replaces it. */
 int collection_row_put(struct db *db, const struct collection_row *row, struct error *err);
+
+/* Deletes the row, and with it the collection's log and the entries inside it. */
+int collection_row_delete(struct db *db, uint64_t ino, struct error *err);

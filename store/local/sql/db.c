@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <uthash.h>
 
 #define BUSY_PAUSE_MICROSECONDS 100
 #define BUSY_PAUSES 30000
@@ -17,6 +18,12 @@
 /* Any mmap_size makes SQLite ask for mapped pages; vfs.c decides what is mapped. */
 #define FOR_READING "PRAGMA query_only = ON; PRAGMA cache_size = -256; PRAGMA mmap_size = 8192;"
 #define SET_PAGE_SIZE "PRAGMA page_size = " SQL_NUMBER(PAGE_BYTES) ";"
+
+struct prepared_statement {
+	const char *text;
+	sqlite3_stmt *statement;
+	UT_hash_handle hh;
+};
 
 static pthread_mutex_t large_values = PTHREAD_MUTEX_INITIALIZER;
 
@@ -45,7 +52,7 @@ int db_failure(struct db *db, int result, struct error *err)
 				 "the store's disk is full; delete records or make room");
 	}
 	if (kind == SQLITE_CORRUPT || kind == SQLITE_NOTADB)
-		return error_set(err, EIO, "the database is damaged; unmount and run vecfs check");
+		return db_damaged(err);
 	if (kind == SQLITE_BUSY)
 		return error_set(err, EBUSY, "the database is locked; close what has it open");
 	if (from_system && cause) {
@@ -118,8 +125,16 @@ void db_close(struct db *db)
 {
 	if (!db)
 		return;
-	for (size_t i = 0; i < DB_STATEMENT_SLOTS; i++)
-		sqlite3_finalize(db->prepared[i].statement);
+
+	struct prepared_statement *prepared = db->prepared;
+	HASH_CLEAR(hh, db->prepared);
+	while (prepared) {
+		struct prepared_statement *next = prepared->hh.next;
+
+		sqlite3_finalize(prepared->statement);
+		free(prepared);
+		prepared = next;
+	}
 	sqlite3_close(db->handle);
 	free(db);
 }
@@ -145,22 +160,49 @@ int db_script(struct db *db, const char *script, struct error *err)
 	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
 }
 
+bool db_is_in_transaction(const struct db *db)
+{
+	return !sqlite3_get_autocommit(db->handle);
+}
+
+int db_begin_building(struct db *db, struct error *err)
+{
+	return db_script(db, "BEGIN", err);
+}
+
+int db_end_building(struct db *db, struct error *err)
+{
+	return db_script(db, "COMMIT; PRAGMA journal_mode = WAL", err);
+}
+
+/* Finds or makes the connection's statement for a text. Returns one of SQLite's results. */
 static int prepare(struct db *db, const char *text, sqlite3_stmt **out)
 {
-	size_t slot = (uintptr_t)text / 8 % DB_STATEMENT_SLOTS;
+	struct prepared_statement *prepared;
 
-	while (db->prepared[slot].text && db->prepared[slot].text != text)
-		slot = (slot + 1) % DB_STATEMENT_SLOTS;
-	if (!db->prepared[slot].text) {
-		int result = sqlite3_prepare_v3(db->handle, text, -1, SQLITE_PREPARE_PERSISTENT,
-						&db->prepared[slot].statement, NULL);
-
-		if (result != SQLITE_OK)
-			return result;
-		db->prepared[slot].text = text;
+	HASH_FIND_PTR(db->prepared, &text, prepared);
+	if (prepared) {
+		*out = prepared->statement;
+		return SQLITE_OK;
 	}
-	*out = db->prepared[slot].statement;
-	return SQLITE_OK;
+	prepared = calloc(1, sizeof(*prepared));
+	if (!prepared)
+		return SQLITE_NOMEM;
+	prepared->text = text;
+
+	int result = sqlite3_prepare_v3(db->handle, text, -1, SQLITE_PREPARE_PERSISTENT,
+					&prepared->statement, NULL);
+	if (result == SQLITE_OK) {
+		HASH_ADD_PTR(db->prepared, text, prepared);
+		result = prepared->hh.tbl ? SQLITE_OK : SQLITE_NOMEM;
+	}
+	if (result == SQLITE_OK) {
+		*out = prepared->statement;
+	} else {
+		sqlite3_finalize(prepared->statement);
+		free(prepared);
+	}
+	return result;
 }
 
 static int bind(sqlite3_stmt *statement, int index, const struct value *value)

@@ -13,8 +13,6 @@ enum db_role {
 	DB_BUILDER, /* fills a new file, which is thrown away if that fails */
 };
 
-#define DB_STATEMENT_SLOTS 256
-
 struct db {
 	sqlite3 *handle;
 	struct database_file *database_file; /* may be NULL */
@@ -22,11 +20,7 @@ struct db {
 	struct db *next_idle;
 	bool disk_was_full;		 /* set by such a failure, for whoever clears it */
 	bool limits_values, reads_large; /* see db_limit_values */
-	/* Found by the address of their text, which is always a literal. */
-	struct {
-		const char *text;
-		sqlite3_stmt *statement;
-	} prepared[DB_STATEMENT_SLOTS];
+	struct prepared_statement *prepared; /* by the address of their text, which is a literal */
 };
 
 /* `database_file` may be NULL. */
@@ -37,8 +31,8 @@ void db_close(struct db *db);
 void db_close_pointer(struct db **db);
 
 /*
- * SQLite copies a long value whole, so readers take turns at them. After this, the connection waits
- * for that turn at its first such value, and keeps it until this is called again.
+ * SQLite copies a long value whole, so only one reader at a time may read such values. After this,
+ * the connection takes that lock at its first long value, and holds it until this is called again.
  */
 void db_limit_values(struct db *db);
 
@@ -46,6 +40,14 @@ void db_limit_values(struct db *db);
 int db_script(struct db *db, const char *script, struct error *err);
 /* Turns one of SQLite's results into an error. */
 int db_failure(struct db *db, int result, struct error *err);
+/* Fails with EIO, for tables or indexes that contradict each other. */
+#define db_damaged(err) error_set(err, EIO, "the database is damaged; unmount and run vecfs check")
+/* False if a failure has rolled the transaction back. */
+bool db_is_in_transaction(const struct db *db);
+
+/* For a connection of role DB_BUILDER: starts filling the file, and makes it ready to be opened. */
+int db_begin_building(struct db *db, struct error *err);
+int db_end_building(struct db *db, struct error *err);
 
 /* The value of a macro, for the text of a statement. */
 #define SQL_NUMBER(macro) SQL_QUOTE(macro)

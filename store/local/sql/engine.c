@@ -1,9 +1,11 @@
-/* Lock order: erasing, the turn, file_lock, then either of the small mutexes. */
+/* Lock order: erasing, the write lock, file_lock, then either of the small mutexes. */
 #include "store/local/sql/engine.h"
 
+#include "index/base/lock.h"
 #include "store/local/disk/page.h"
 #include "store/local/disk/reserve.h"
 #include "store/local/sql/schema.h"
+#include "store/local/sql/vectors.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -16,6 +18,7 @@
 #define READERS_MAX 32
 #define CROWDING_WAL_BYTES (512 << 10)
 #define CROWDED_DISK_BYTES (8 << 20)
+#define COPIED_PAGES_PER_STEP 256
 
 struct engine {
 	struct buffer path;
@@ -24,9 +27,11 @@ struct engine {
 	enum db_role reader_role;
 	int format;
 
+	/* The write lock is a ticket lock. */
 	pthread_mutex_t ticket_lock;
 	pthread_cond_t ticket_served;
 	uint64_t next_ticket, serving;
+	_Atomic pthread_t lock_holder; /* 0 for none */
 
 	struct db *writer; /* NULL if the engine is frozen */
 	struct reserve reserve;
@@ -39,7 +44,7 @@ struct engine {
 
 	pthread_rwlock_t file_lock; /* a checkpoint writes; those who read without SQL read */
 	bool wal_was_emptied;	    /* by the latest checkpoint; see checkpoint_beside_writers */
-	struct direct vectors;
+	struct mapped_vectors *vectors;
 	bool may_read_directly;
 
 	pthread_mutex_t pool_lock;
@@ -102,10 +107,14 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 	const char *path = engine->path.data;
 	int rc = db_open(path, DB_WRITER, engine->database_file, &engine->writer, err);
 
-	if (rc < 0 || (rc = schema_check(engine->writer, err)) < 0 ||
-	    (rc = db_script(engine->writer,
-			    "PRAGMA journal_mode = WAL; SELECT 1 FROM entries LIMIT 1", err)) < 0 ||
-	    (rc = db_open(path, DB_READER, engine->database_file, &engine->checkpointer, err)) < 0)
+	if (rc >= 0)
+		rc = schema_check(engine->writer, err);
+	if (rc >= 0)
+		rc = db_script(engine->writer,
+			       "PRAGMA journal_mode = WAL; SELECT 1 FROM entries LIMIT 1", err);
+	if (rc >= 0)
+		rc = db_open(path, DB_READER, engine->database_file, &engine->checkpointer, err);
+	if (rc < 0)
 		return rc;
 
 	engine->writer->has_checksums = engine->format > 1;
@@ -115,7 +124,8 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 	if (engine->wal_fd < 0 || fstat(engine->wal_fd, &wal) < 0 || fsync(engine->dir_fd) < 0)
 		return error_errno(err, "cannot open %s", wal_path);
 	engine->wal_inode = wal.st_ino;
-	if ((rc = reserve_init(&engine->reserve, dir, err)) < 0)
+	rc = reserve_init(&engine->reserve, dir, err);
+	if (rc < 0)
 		return rc;
 
 	/* What a crash left deleted but not erased. On a full disk, mount all the same. */
@@ -126,21 +136,15 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 	return rc == -ENOSPC ? 0 : rc;
 }
 
-static int find_vectors(struct engine *engine, struct error *err)
+static int map_vectors(struct engine *engine, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	int64_t root;
 	int rc = reader_begin(&reader, engine, err);
 
-	if (rc < 0 ||
-	    (rc = sql_number(reader.db, &root, err,
-			     "SELECT rootpage FROM main.sqlite_schema WHERE name = 'vectors'")) < 0)
-		return rc;
-	engine->vectors = (struct direct){.database_file = engine->database_file,
-					  .root = (uint32_t)root,
-					  .has_checksums = engine->format > 1};
-	engine->may_read_directly = direct_open(&engine->vectors);
-	return 0;
+	if (rc == 0)
+		rc = mapped_vectors_create(reader.db, &engine->vectors, err);
+	engine->may_read_directly = mapped_vectors_refresh(engine->vectors);
+	return rc;
 }
 
 static int start(struct engine *engine, const char *dir, bool read_only, struct error *err)
@@ -159,13 +163,14 @@ static int start(struct engine *engine, const char *dir, bool read_only, struct 
 	bool frozen = read_only && (stat(wal_path.data, &wal) < 0 || wal.st_size == 0);
 	int rc = schema_check_file(engine->path.data, err);
 	engine->format = rc;
-	if (rc < 0 || (rc = database_file_create(engine->path.data, !frozen, &engine->database_file,
-						 err)) < 0)
+	if (rc >= 0)
+		rc = database_file_create(engine->path.data, !frozen, &engine->database_file, err);
+	if (rc < 0)
 		return rc;
 	engine->reader_role = frozen ? DB_FROZEN : DB_READER;
-	if (!frozen && (rc = open_for_writing(engine, dir, wal_path.data, err)) < 0)
-		return rc;
-	return find_vectors(engine, err);
+	if (!frozen)
+		rc = open_for_writing(engine, dir, wal_path.data, err);
+	return rc < 0 ? rc : map_vectors(engine, err);
 }
 
 int engine_open(const char *dir, bool read_only, struct engine **out, struct error *err)
@@ -196,7 +201,7 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 
 static void close_readers(struct engine *engine)
 {
-	pthread_mutex_lock(&engine->pool_lock);
+	lock_acquire(&engine->pool_lock);
 	engine->closing = true;
 	pthread_cond_broadcast(&engine->reader_returned);
 	while (engine->reader_count) {
@@ -210,17 +215,17 @@ static void close_readers(struct engine *engine)
 		engine->reader_count--;
 		db_close(db);
 	}
-	pthread_mutex_unlock(&engine->pool_lock);
+	lock_release(&engine->pool_lock);
 }
 
 void engine_abandon(struct engine *engine)
 {
 	close_readers(engine);
-	pthread_rwlock_wrlock(&engine->file_lock);
+	lock_acquire_write(&engine->file_lock);
 	engine->may_read_directly = false;
 	database_file_destroy(engine->database_file);
 	engine->database_file = NULL;
-	pthread_rwlock_unlock(&engine->file_lock);
+	lock_release_rwlock(&engine->file_lock);
 }
 
 int engine_close(struct engine *engine, struct error *err)
@@ -236,6 +241,7 @@ int engine_close(struct engine *engine, struct error *err)
 	close_fd(&engine->wal_fd);
 	close_fd(&engine->dir_fd);
 	database_file_destroy(engine->database_file);
+	mapped_vectors_destroy(engine->vectors);
 	buffer_finish(&engine->path);
 	free(engine);
 	return rc;
@@ -244,7 +250,7 @@ int engine_close(struct engine *engine, struct error *err)
 /* Takes back a connection, or with NULL the right to one. */
 static void return_reader(struct engine *engine, struct db *db)
 {
-	pthread_mutex_lock(&engine->pool_lock);
+	lock_acquire(&engine->pool_lock);
 	if (db) {
 		db->next_idle = engine->idle_readers;
 		engine->idle_readers = db;
@@ -252,7 +258,7 @@ static void return_reader(struct engine *engine, struct db *db)
 		engine->reader_count--;
 	}
 	pthread_cond_broadcast(&engine->reader_returned);
-	pthread_mutex_unlock(&engine->pool_lock);
+	lock_release(&engine->pool_lock);
 }
 
 /* Takes an idle connection, or leaves *db NULL and takes the right to open one. */
@@ -260,7 +266,7 @@ static int take_reader(struct engine *engine, bool may_open, struct db **db, str
 {
 	int rc = 0;
 
-	pthread_mutex_lock(&engine->pool_lock);
+	lock_acquire(&engine->pool_lock);
 	while (!engine->closing && !engine->idle_readers &&
 	       engine->reader_count >= (may_open ? READERS_MAX : 1))
 		pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
@@ -271,7 +277,7 @@ static int take_reader(struct engine *engine, bool may_open, struct db **db, str
 		engine->idle_readers = (*db)->next_idle;
 	else
 		engine->reader_count++;
-	pthread_mutex_unlock(&engine->pool_lock);
+	lock_release(&engine->pool_lock);
 	return rc;
 }
 
@@ -325,12 +331,12 @@ void reader_go_direct(struct reader *reader)
 {
 	struct engine *engine = reader->engine;
 
-	if (pthread_rwlock_tryrdlock(&engine->file_lock) != 0)
+	if (!lock_try_acquire_read(&engine->file_lock))
 		return;
 	if (!engine->dirty && engine->may_read_directly)
-		reader->vectors = &engine->vectors;
+		reader->vectors = engine->vectors;
 	else
-		pthread_rwlock_unlock(&engine->file_lock);
+		lock_release_rwlock(&engine->file_lock);
 }
 
 void reader_finish(struct reader *reader)
@@ -341,7 +347,7 @@ void reader_finish(struct reader *reader)
 	if (!db)
 		return;
 	if (reader->vectors)
-		pthread_rwlock_unlock(&reader->engine->file_lock);
+		lock_release_rwlock(&reader->engine->file_lock);
 	db_limit_values(db);
 	/* A connection that stayed in its transaction would hold up erasure for good. */
 	if (sql_run(db, &ignored, "COMMIT") < 0) {
@@ -352,42 +358,57 @@ void reader_finish(struct reader *reader)
 	*reader = (struct reader){0};
 }
 
-static void undo(struct db *writer)
+static void roll_back(struct db *writer)
 {
 	struct error ignored;
 
-	if (!sqlite3_get_autocommit(writer->handle))
+	if (db_is_in_transaction(writer))
 		sql_run(writer, &ignored, "ROLLBACK");
 }
 
 struct db *engine_lock_writer(struct engine *engine)
 {
-	pthread_mutex_lock(&engine->ticket_lock);
+	lock_acquire(&engine->ticket_lock);
 	uint64_t ticket = engine->next_ticket++;
 	while (engine->serving != ticket)
 		pthread_cond_wait(&engine->ticket_served, &engine->ticket_lock);
-	pthread_mutex_unlock(&engine->ticket_lock);
-	/* For want of memory, the last writer may not have managed it. */
+	lock_release(&engine->ticket_lock);
+	engine->lock_holder = pthread_self();
+	/* The last writer's rollback may have failed for want of memory. */
 	if (engine->writer)
-		undo(engine->writer);
+		roll_back(engine->writer);
 	return engine->writer;
 }
 
 void engine_unlock_writer(struct engine *engine)
 {
-	pthread_mutex_lock(&engine->ticket_lock);
+	assert(engine_holds_writer(engine));
+	engine->lock_holder = 0;
+	lock_acquire(&engine->ticket_lock);
 	engine->serving++;
 	pthread_cond_broadcast(&engine->ticket_served);
-	pthread_mutex_unlock(&engine->ticket_lock);
+	lock_release(&engine->ticket_lock);
 }
 
-/* Needs file_lock for writing. */
+void engine_yield_to_writers(struct engine *engine)
+{
+	engine_lock_writer(engine);
+	engine_unlock_writer(engine);
+}
+
+bool engine_holds_writer(struct engine *engine)
+{
+	return pthread_equal(engine->lock_holder, pthread_self());
+}
+
 static int run_checkpoint(struct engine *engine, struct db *db, int mode, struct error *err)
 {
+	assert(lock_is_held_for_writing(&engine->file_lock));
+
 	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
 
 	engine->wal_was_emptied = mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
-	engine->may_read_directly = direct_open(&engine->vectors);
+	engine->may_read_directly = mapped_vectors_refresh(engine->vectors);
 	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
 }
 
@@ -403,22 +424,21 @@ static void checkpoint_beside_writers(struct engine *engine)
 {
 	struct error ignored;
 
-	pthread_rwlock_wrlock(&engine->file_lock);
+	lock_acquire_write(&engine->file_lock);
 	if (engine->wal_was_emptied)
 		run_checkpoint(engine, engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, &ignored);
-	pthread_rwlock_unlock(&engine->file_lock);
+	lock_release_rwlock(&engine->file_lock);
 }
 
-/* Needs the turn. */
 static int checkpoint_and_truncate(struct engine *engine, struct error *err)
 {
-	pthread_rwlock_wrlock(&engine->file_lock);
+	assert(engine_holds_writer(engine));
+	lock_acquire_write(&engine->file_lock);
 	int rc = run_checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
-	pthread_rwlock_unlock(&engine->file_lock);
+	lock_release_rwlock(&engine->file_lock);
 	return rc;
 }
 
-/* Needs the turn. */
 static int empty_wal(struct engine *engine, struct error *err)
 {
 	int rc = checkpoint_and_truncate(engine, err);
@@ -459,6 +479,7 @@ static bool hold_reserve(struct engine *engine)
 
 int engine_begin(struct engine *engine, bool grows, struct error *err)
 {
+	assert(engine_holds_writer(engine));
 	if (wal_crowds_disk(engine))
 		empty_wal(engine, err);
 	if (grows && !hold_reserve(engine))
@@ -470,8 +491,9 @@ int engine_begin(struct engine *engine, bool grows, struct error *err)
 
 int engine_commit(struct engine *engine, struct error *err)
 {
-	int rc = check_files(engine, err);
+	assert(engine_holds_writer(engine));
 
+	int rc = check_files(engine, err);
 	if (rc == 0)
 		rc = sql_run(engine->writer, err, "COMMIT");
 	/*
@@ -487,7 +509,7 @@ void engine_rollback(struct engine *engine)
 	struct db *db = engine->writer;
 	struct error err;
 
-	undo(db);
+	roll_back(db);
 	if (db->disk_was_full) {
 		db->disk_was_full = false;
 		reserve_release(&engine->reserve);
@@ -497,6 +519,7 @@ void engine_rollback(struct engine *engine)
 
 void engine_keep_room_for(struct engine *engine, uint64_t record_size)
 {
+	assert(engine_holds_writer(engine));
 	reserve_cover(&engine->reserve, record_size);
 }
 
@@ -525,7 +548,7 @@ int engine_erase(struct engine *engine, struct error *err)
 
 	if (!engine->writer)
 		return 0;
-	pthread_mutex_lock(&engine->erasing);
+	lock_acquire(&engine->erasing);
 	/* A checkpoint may grow the file again, and hide that it was cut short. */
 	database_file_check(engine->database_file, engine->dir_fd, ENGINE_FILE);
 	if (engine->dirty) {
@@ -534,7 +557,7 @@ int engine_erase(struct engine *engine, struct error *err)
 		rc = empty_wal(engine, err);
 		engine_unlock_writer(engine);
 	}
-	pthread_mutex_unlock(&engine->erasing);
+	lock_release(&engine->erasing);
 	return check_files(engine, err) < 0 ? error_result(err) : rc;
 }
 
@@ -553,10 +576,44 @@ int engine_space(struct engine *engine, int64_t *total, int64_t *unused, struct 
 	CLEANUP(reader_finish) struct reader reader = {0};
 	int rc = reader_begin(&reader, engine, err);
 
-	if (rc < 0 || (rc = sql_number(reader.db, total, err, "PRAGMA page_count")) < 0 ||
-	    (rc = sql_number(reader.db, unused, err, "PRAGMA freelist_count")) < 0)
+	if (rc >= 0)
+		rc = sql_number(reader.db, total, err, "PRAGMA page_count");
+	if (rc >= 0)
+		rc = sql_number(reader.db, unused, err, "PRAGMA freelist_count");
+	if (rc < 0)
 		return rc;
 	*total *= PAGE_BYTES;
 	*unused *= PAGE_BYTES;
 	return 0;
+}
+
+int engine_copy(struct engine *engine, const char *path, const struct cancel *cancel,
+		struct error *err)
+{
+	CLEANUP(db_close_pointer) struct db *copy = NULL;
+	int result = SQLITE_OK;
+	int rc = db_open(path, DB_BUILDER, NULL, &copy, err);
+
+	if (rc < 0)
+		return rc;
+
+	struct db *writer = engine_lock_writer(engine);
+	sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", writer->handle, "main");
+	engine_unlock_writer(engine);
+	if (!backup)
+		return db_failure(copy, sqlite3_errcode(copy->handle), err);
+	while (result == SQLITE_OK) {
+		rc = cancel_check(cancel, err);
+		if (rc < 0)
+			break;
+		engine_lock_writer(engine);
+		result = sqlite3_backup_step(backup, COPIED_PAGES_PER_STEP);
+		engine_unlock_writer(engine);
+	}
+	if (rc == 0 && result != SQLITE_DONE)
+		rc = db_failure(copy, result, err);
+	engine_lock_writer(engine);
+	sqlite3_backup_finish(backup);
+	engine_unlock_writer(engine);
+	return rc;
 }

@@ -2,12 +2,11 @@
  * The database of one store: its writer, its pool of readers, durability, erasure, and the space
  * kept back for a full disk.
  *
- * Writers take turns in the order that they came, so none starves. A reader holds up erasure for
- * as long as it is open, so nobody keeps one for more than some milliseconds.
+ * The write lock is fair: writers get it in the order that they asked, so none starves. A reader
+ * holds up erasure for as long as it is open, so nobody keeps one for more than some milliseconds.
  */
 #pragma once
 
-#include "store/local/disk/direct.h"
 #include "store/local/sql/db.h"
 
 #define ENGINE_FILE "vecfs.sqlite3"
@@ -31,7 +30,7 @@ void engine_abandon(struct engine *engine);
 struct reader {
 	struct engine *engine;
 	struct db *db;
-	const struct direct *vectors; /* NULL unless that table can be read without SQL */
+	const struct mapped_vectors *vectors; /* NULL unless that table can be read without SQL */
 };
 
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err);
@@ -39,27 +38,38 @@ int reader_begin(struct reader *reader, struct engine *engine, struct error *err
 void reader_go_direct(struct reader *reader);
 void reader_finish(struct reader *reader);
 
-/* Waits for the turn to write, and returns the writer's connection. */
+/* Takes the write lock, and returns the writer's connection. */
 struct db *engine_lock_writer(struct engine *engine);
 void engine_unlock_writer(struct engine *engine);
+/* Waits until the writers and the checkpoint that are waiting now have run. */
+void engine_yield_to_writers(struct engine *engine);
+/* For assertions: whether this thread holds the write lock. */
+bool engine_holds_writer(struct engine *engine);
 
-/* These three need the turn. While the disk is full, only what does not grow the store begins. */
+/* These three need the write lock. While the disk is full, only what does not grow the store begins. */
 int engine_begin(struct engine *engine, bool grows, struct error *err);
 int engine_commit(struct engine *engine, struct error *err);
 /* If the disk was full, it makes what room it can, so that a delete is worth another try. */
 void engine_rollback(struct engine *engine);
 
-/* With the turn: keeps back enough room to delete a record of this size. */
+/* With the write lock: keeps back enough room to delete a record of this size. */
 void engine_keep_room_for(struct engine *engine, uint64_t record_size);
-/* Gives up the room that was kept back for records that have gone. Takes the turn itself. */
+/* Gives up the room that was kept back for records that have gone. Takes the write lock. */
 void engine_fit_reserve(struct engine *engine);
 
 /* Makes what is committed survive a power cut. */
 int engine_flush(struct engine *engine, struct error *err);
-/* The same, and wipes what was deleted from every file. Takes the turn itself. */
+/* The same, and wipes what was deleted from every file. Takes the write lock. */
 int engine_erase(struct engine *engine, struct error *err);
 /* Whether anything was written since the last erasure. */
 bool engine_is_dirty(const struct engine *engine);
 
 /* The bytes in the database, and how many of them are free for reuse. */
 int engine_space(struct engine *engine, int64_t *total, int64_t *unused, struct error *err);
+
+/*
+ * Copies the database into the empty file at `path`, in steps between which writers go on. SQLite
+ * carries their commits over, so the copy ends as the database is at the last step.
+ */
+int engine_copy(struct engine *engine, const char *path, const struct cancel *cancel,
+		struct error *err);

@@ -5,6 +5,7 @@
 #define SELECT_ENTRY                                                                               \
 	"SELECT " ATTR_COLUMNS                                                                     \
 	", length(data), attrs_checksum, kind, parent, area, name, checksum FROM entries "
+#define IN_RANGE "WHERE parent = ? AND area = ? AND name > ? AND name < ?"
 #define ADDRESS_VALUES(address) INT((address).parent), INT((address).area), BLOB((address).name)
 
 /* The kernel's own file times are this coarse, and it saves a page in most commits of a run. */
@@ -43,7 +44,7 @@ static int take_entry(struct sql *sql, struct entry *out, struct buffer *name, s
 		.area = (enum area)sql_int(sql, COLUMN_AREA),
 	};
 
-	struct address address = {out->parent, out->area, sql_span(sql, COLUMN_NAME)};
+	struct address address = {out->parent, out->area, .name = sql_span(sql, COLUMN_NAME)};
 	if (name)
 		buffer_set(name, address.name);
 	if (name && name->failed)
@@ -57,9 +58,11 @@ static int take_entry(struct sql *sql, struct entry *out, struct buffer *name, s
 
 int entry_find(struct db *db, struct address address, struct entry *out, struct error *err)
 {
+	if (address.ino)
+		return entry_get(db, address.ino, out, NULL, err);
+
 	SQL(sql, db, SELECT_ENTRY "WHERE parent = ? AND area = ? AND name = ?",
 	    ADDRESS_VALUES(address));
-
 	return take_entry(&sql, out, NULL, err);
 }
 
@@ -71,32 +74,24 @@ int entry_get(struct db *db, uint64_t ino, struct entry *out, struct buffer *nam
 	return take_entry(&sql, out, name, err);
 }
 
-int entry_next(struct db *db, struct address after, struct entry *out, struct buffer *name,
-	       struct error *err)
-{
-	SQL(sql, db,
-	    SELECT_ENTRY "WHERE parent = ? AND area = ? AND name > ? ORDER BY name LIMIT 1",
-	    ADDRESS_VALUES(after));
-
-	return take_entry(&sql, out, name, err);
-}
-
-int entry_last_name(struct db *db, struct address prefix, struct buffer *name, struct error *err)
+int entry_first(struct db *db, struct entry_range range, bool from_end, struct entry *out,
+		struct buffer *name, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer bound = {0};
-	struct entry entry;
 
 	/* No name has this byte, since names are UTF-8. */
-	buffer_add_span(&bound, prefix.name);
+	buffer_add_span(&bound, range.prefix);
 	buffer_add_text(&bound, "\xff");
 	if (bound.failed)
 		return error_nomem(err);
+	if (span_compare(range.after.name, range.prefix) < 0)
+		range.after.name = range.prefix;
 
 	SQL(sql, db,
-	    SELECT_ENTRY "WHERE parent = ? AND area = ? AND name > ? AND name < ?"
-			 " ORDER BY name DESC LIMIT 1",
-	    ADDRESS_VALUES(prefix), BLOB(buffer_span(&bound)));
-	return take_entry(&sql, &entry, name, err);
+	    from_end ? SELECT_ENTRY IN_RANGE " ORDER BY name DESC LIMIT 1"
+		     : SELECT_ENTRY IN_RANGE " ORDER BY name LIMIT 1",
+	    ADDRESS_VALUES(range.after), BLOB(buffer_span(&bound)));
+	return take_entry(&sql, out, name, err);
 }
 
 int entry_after_ino(struct db *db, uint64_t after, struct entry *out, struct buffer *name,

@@ -1,41 +1,17 @@
-/*
- * The table of every name that is not a record: directories, a collection's own entries, scratch
- * files and folders. Within a collection, `parent` is the collection and `name` is the whole path
- * in its area. The values of enum kind and enum area are part of the format.
- */
+/* The table of every name that is not a record. store/entries.h says what they are. */
 #pragma once
 
-#include "store/files.h"
+#include "store/entries.h"
 #include "store/local/sql/attrs.h"
-
-#define SETTINGS_NAME "config.json"
-#define RECORDS_NAME "records"
-/* Set in the inode number of a folder that was never made, and comes from its path. */
-#define INO_DERIVED ((uint64_t)1 << (STORE_INO_BITS - 1))
-
-struct address {
-	uint64_t parent;
-	enum area area; /* AREA_HOME above collections */
-	struct span name;
-};
-
-struct entry {
-	enum kind kind;
-	uint64_t parent;
-	enum area area;
-	struct attrs attrs;
-};
 
 /* Each returns 1 if there is one, and 0 if not. A row that fails its checksum is EIO. */
 int entry_find(struct db *db, struct address address, struct entry *out, struct error *err);
 /* `name`, if not NULL, is set to the entry's. */
 int entry_get(struct db *db, uint64_t ino, struct entry *out, struct buffer *name,
 	      struct error *err);
-/* The first entry of the area whose name sorts after the one in `after`. */
-int entry_next(struct db *db, struct address after, struct entry *out, struct buffer *name,
-	       struct error *err);
-/* Sets `name` to the last of the area that starts with the one in `prefix`, and is longer. */
-int entry_last_name(struct db *db, struct address prefix, struct buffer *name, struct error *err);
+/* As entries_first. `name` may be NULL. */
+int entry_first(struct db *db, struct entry_range range, bool from_end, struct entry *out,
+		struct buffer *name, struct error *err);
 /* The first of all entries whose inode number is above `after`. */
 int entry_after_ino(struct db *db, uint64_t after, struct entry *out, struct buffer *name,
 		    struct error *err);

@@ -2,9 +2,22 @@
 
 #include "store/local/sql/checksum.h"
 
+#define SELECT_LOG "SELECT collection, seq, time, op, id, checksum FROM log "
+
 static int32_t log_row_checksum(const struct log_row *row)
 {
 	return CHECKSUM(row->id, (int64_t)row->collection, (int64_t)row->seq, row->time, row->op);
+}
+
+struct sql log_select(struct db *db, uint64_t collection, uint64_t first_seq)
+{
+	return sql_start(db, SELECT_LOG "WHERE collection = ? AND seq >= ? ORDER BY seq",
+			 VALUES(INT(collection), INT(first_seq)));
+}
+
+struct sql log_select_all(struct db *db)
+{
+	return sql_start(db, SELECT_LOG, VALUES());
 }
 
 int log_row_read(const struct sql *sql, struct log_row *out, struct error *err)
@@ -26,4 +39,25 @@ int log_row_insert(struct db *db, const struct log_row *row, struct error *err)
 	return sql_run(db, err, "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", INT(row->collection),
 		       INT(row->seq), INT(row->time), INT(row->op), BLOB(row->id),
 		       INT(log_row_checksum(row)));
+}
+
+int log_find_newer(struct db *db, uint64_t collection, uint64_t *seq, int64_t *time,
+		   struct error *err)
+{
+	SQL(sql, db,
+	    "SELECT seq, time FROM log WHERE collection = ? AND seq >= ? AND time > ? ORDER BY seq",
+	    INT(collection), INT(*seq), INT(*time));
+	int rc = sql_step(&sql, err);
+
+	if (rc > 0) {
+		*seq = (uint64_t)sql_int(&sql, 0);
+		*time = sql_int(&sql, 1);
+	}
+	return rc;
+}
+
+int log_delete_through(struct db *db, uint64_t collection, int64_t last_seq, struct error *err)
+{
+	return sql_run(db, err, "DELETE FROM log WHERE collection = ? AND seq <= ?",
+		       INT(collection), INT(last_seq));
 }

@@ -2,24 +2,17 @@
 #pragma once
 
 #include "store/local/sql/db.h"
+#include "store/records.h"
 
-/* The values are part of the format. */
-enum log_op {
-	LOG_ADD,
-	LOG_UPDATE,
-	LOG_DELETE,
-};
-
-struct log_row {
-	uint64_t collection, seq;
-	int64_t time; /* in milliseconds since 1970 */
-	enum log_op op;
-	struct span id;
-};
-
-/* Starts a query whose rows log_row_read reads. */
-#define SELECT_LOG "SELECT collection, seq, time, op, id, checksum FROM log "
-
+/* Start queries whose rows log_row_read reads, in the order of their numbers. */
+struct sql log_select(struct db *db, uint64_t collection, uint64_t first_seq);
+struct sql log_select_all(struct db *db);
 /* The id lasts until the next step. `out` is set even if the row is damaged, which is EIO. */
 int log_row_read(const struct sql *sql, struct log_row *out, struct error *err);
+
+/* Returns 1 with the number and time of the first entry from `seq` on that is newer than `time`. */
+int log_find_newer(struct db *db, uint64_t collection, uint64_t *seq, int64_t *time,
+		   struct error *err);
+
 int log_row_insert(struct db *db, const struct log_row *row, struct error *err);
+int log_delete_through(struct db *db, uint64_t collection, int64_t last_seq, struct error *err);

@@ -6,7 +6,15 @@
 
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <xxhash.h>
+
+/* The id comes first, and record_header_read takes the others by their positions. */
+#define HEADER_COLUMNS                                                                             \
+	"id, key, collection, version, sequence, fingerprint, dimension, vectors, has_passages,"   \
+	" ifnull(length(document), -1), checksum"
+#define HEADER_COUNT 11
+#define SELECT_HEADER "SELECT " HEADER_COLUMNS ", ino FROM records "
+#define SELECT_RECORD_ROW                                                                          \
+	"SELECT " HEADER_COLUMNS ", " ATTR_COLUMNS ", size, attrs_checksum FROM records "
 
 static int32_t header_checksum(const struct record_row *stored, struct span id)
 {
@@ -15,7 +23,46 @@ static int32_t header_checksum(const struct record_row *stored, struct span id)
 			(int64_t)stored->vector_count, stored->has_passages, stored->document_size);
 }
 
-struct record_row record_row_read_header(const struct sql *sql)
+struct sql record_select_by_id(struct db *db, uint64_t collection, struct span first_id)
+{
+	return sql_start(db, SELECT_RECORD_ROW "WHERE collection = ? AND id >= ? ORDER BY id",
+			 VALUES(INT(collection), BLOB(first_id)));
+}
+
+struct sql record_select_by_fingerprint(struct db *db, uint64_t collection, int64_t fingerprint,
+					struct span first_id)
+{
+	/* The plus signs keep SQLite from going through all the ids to save itself a sort. */
+	return sql_start(db,
+			 SELECT_RECORD_ROW
+			 "WHERE collection = ? AND fingerprint = ? AND +id >= ? ORDER BY +id",
+			 VALUES(INT(collection), INT(fingerprint), BLOB(first_id)));
+}
+
+struct sql record_select_by_ino(struct db *db, uint64_t collection)
+{
+	return sql_start(db, SELECT_RECORD_ROW "WHERE collection = ? ORDER BY ino",
+			 VALUES(INT(collection)));
+}
+
+struct sql record_select_headers(struct db *db, uint64_t collection, uint64_t after_ino)
+{
+	return sql_start(db, SELECT_HEADER "WHERE collection = ? AND ino > ? ORDER BY ino",
+			 VALUES(INT(collection), INT(after_ino)));
+}
+
+struct sql record_select_header(struct db *db, int64_t key, uint64_t version)
+{
+	return sql_start(db, SELECT_HEADER "WHERE key = ? AND version = ?",
+			 VALUES(INT(key), INT(version)));
+}
+
+struct span record_row_id(const struct sql *sql)
+{
+	return sql_span(sql, 0);
+}
+
+struct record_row record_header_read(const struct sql *sql)
 {
 	struct record_row stored = {
 		.key = sql_int(sql, 1),
@@ -28,7 +75,7 @@ struct record_row record_row_read_header(const struct sql *sql)
 		.has_passages = sql_int(sql, 8),
 		.document_size = sql_int(sql, 9),
 	};
-	struct span id = sql_span(sql, RECORD_ROW_ID);
+	struct span id = record_row_id(sql);
 
 	/* The limits stand in for a checksum in format 1. */
 	stored.is_damaged = id.size == 0 || id.size > LIMIT_ID ||
@@ -39,12 +86,17 @@ struct record_row record_row_read_header(const struct sql *sql)
 	return stored;
 }
 
+uint64_t record_header_ino(const struct sql *sql)
+{
+	return (uint64_t)sql_int(sql, HEADER_COUNT);
+}
+
 struct record_row record_row_read(const struct sql *sql)
 {
-	struct record_row stored = record_row_read_header(sql);
+	struct record_row stored = record_header_read(sql);
 
-	stored.attrs = attrs_from_row(sql, RECORD_ROW_HEADER_COUNT);
-	stored.is_damaged |= !checksum_matches(sql, RECORD_ROW_HEADER_COUNT + ATTR_COUNT + 1,
+	stored.attrs = attrs_from_row(sql, HEADER_COUNT);
+	stored.is_damaged |= !checksum_matches(sql, HEADER_COUNT + ATTR_COUNT + 1,
 					       attrs_checksum(&stored.attrs, true));
 	/* A backup passes over an empty file without opening it, and would never meet the error. */
 	if (stored.is_damaged) {
@@ -58,13 +110,6 @@ struct record_row record_row_read(const struct sql *sql)
 int64_t record_row_vector_keys(const struct record_row *stored)
 {
 	return (int64_t)stored->vector_count * vector_keys(stored->dimension);
-}
-
-int64_t record_fingerprint(const struct record *record)
-{
-	size_t size = record->vector_count * record->dimension * sizeof(float);
-
-	return (int64_t)(XXH3_64bits(record->vectors, size) | 1);
 }
 
 int record_name_in_error(struct span id, int rc, struct error *err)
@@ -84,7 +129,7 @@ int record_damaged(struct span id, const char *part, struct error *err)
 	return record_name_in_error(id, -EIO, err);
 }
 
-static int take_stored(struct sql *sql, struct record_row *out, struct buffer *id,
+static int read_next_row(struct sql *sql, struct record_row *out, struct buffer *id,
 		       struct error *err)
 {
 	int rc = sql_step(sql, err);
@@ -93,22 +138,22 @@ static int take_stored(struct sql *sql, struct record_row *out, struct buffer *i
 		return rc;
 	*out = record_row_read(sql);
 	if (id)
-		buffer_set(id, sql_span(sql, RECORD_ROW_ID));
+		buffer_set(id, record_row_id(sql));
 	return id && id->failed ? error_nomem(err) : 1;
 }
 
 /* A damaged index may lead to some other, sound record, which nobody must remove by mistake. */
-static int take_from_index(struct sql *sql, struct record_row *out, struct buffer *id,
+static int read_row_from_index(struct sql *sql, struct record_row *out, struct buffer *id,
 			   struct error *err)
 {
 	struct record_row by_key;
-	int rc = take_stored(sql, out, id, err);
+	int rc = read_next_row(sql, out, id, err);
 
 	if (rc <= 0 || !out->is_damaged)
 		return rc;
 	rc = record_after_key(sql->db, out->key - 1, &by_key, NULL, err);
 	if (rc == 0 || (rc > 0 && (by_key.key != out->key || !by_key.is_damaged)))
-		return db_failure(sql->db, SQLITE_CORRUPT, err);
+		return db_damaged(err);
 	return rc;
 }
 
@@ -121,57 +166,30 @@ int record_find(struct db *db, uint64_t collection, struct span id, struct recor
 	SQL(sql, db, SELECT_RECORD_ROW "WHERE collection = ? AND id = ?", INT(collection),
 	    BLOB(id));
 
-	return take_from_index(&sql, out, NULL, err);
+	return read_row_from_index(&sql, out, NULL, err);
 }
 
 int record_after_key(struct db *db, int64_t key, struct record_row *out, struct buffer *id,
 		     struct error *err)
 {
 	SQL(sql, db, SELECT_RECORD_ROW "WHERE key > ? ORDER BY key LIMIT 1", INT(key));
-	int rc = take_stored(&sql, out, id, err);
+	int rc = read_next_row(&sql, out, id, err);
 
-	return rc > 0 && out->key <= key ? db_failure(db, SQLITE_CORRUPT, err) : rc;
+	return rc > 0 && out->key <= key ? db_damaged(err) : rc;
 }
 
-int record_find_name(struct db *db, uint64_t collection, const char *name, struct record_row *out,
-		     struct buffer *id, struct error *err)
+int record_find_short(struct db *db, uint64_t collection, const char *short_form,
+		      struct record_row *out, struct buffer *id, struct error *err)
 {
-	if (!name_is_shortened(name)) {
-		int rc = name_to_id(name, id, err);
-
-		return rc < 0 ? rc : record_find(db, collection, buffer_span(id), out, err);
-	}
-
 	SQL(sql, db, SELECT_RECORD_ROW "WHERE collection = ? AND short_name = ?", INT(collection),
-	    TEXT(name));
+	    TEXT(short_form));
 	char its_name[NAME_SIZE];
-	int rc = take_from_index(&sql, out, id, err);
+	int rc = read_row_from_index(&sql, out, id, err);
 
 	if (rc > 0 && !out->is_damaged &&
-	    (!name_from_id(buffer_span(id), its_name) || strcmp(its_name, name) != 0))
-		return db_failure(db, SQLITE_CORRUPT, err);
+	    (!name_from_id(buffer_span(id), its_name) || strcmp(its_name, short_form) != 0))
+		return db_damaged(err);
 	return rc;
-}
-
-int record_find_backup(struct db *db, uint64_t collection, struct span id, struct record_row *out,
-		       struct error *err)
-{
-	CLEANUP(buffer_finish) struct buffer backup = {0};
-	CLEANUP(buffer_finish) struct buffer its_id = {0};
-	char name[NAME_SIZE];
-
-	buffer_add_span(&backup, id);
-	buffer_add_text(&backup, "~");
-	if (backup.failed)
-		return error_nomem(err);
-
-	int rc = record_find(db, collection, buffer_span(&backup), out, err);
-	if (rc != 0 || !name_from_id(id, name))
-		return rc;
-	buffer_truncate(&backup, 0);
-	buffer_printf(&backup, "%s~", name);
-	return backup.failed ? error_nomem(err)
-			     : record_find_name(db, collection, backup.data, out, &its_id, err);
 }
 
 static int load_vectors(struct db *db, const struct record_row *stored, struct record *record,
@@ -253,30 +271,26 @@ int record_load(struct db *db, const struct record_row *stored, unsigned parts,
 	    !checksum_matches(&text.sql, TEXT_HEADER_CHECKSUM, header_checksum(stored, id)))
 		return record_damaged(id, "row", err);
 	buffer_set(&record->id, id);
-	if (parts & LOAD_METADATA)
+	if (parts & PART_METADATA)
 		buffer_set(&record->metadata, text.metadata);
-	if (parts & LOAD_URI)
+	if (parts & PART_URI)
 		buffer_set(&record->uri, text.uri);
-	if (parts & LOAD_DOCUMENT)
+	if (parts & PART_DOCUMENT)
 		buffer_set(&record->document, text.document);
 	if (record->id.failed || record->metadata.failed || record->uri.failed ||
 	    record->document.failed)
 		return error_nomem(err);
-	if (!(parts & LOAD_VECTORS))
+	if (!(parts & PART_VECTORS))
 		return 0;
 	return record_name_in_error(id, load_vectors(db, stored, record, digests, err), err);
 }
 
-int record_print(struct db *db, const struct record_row *stored, struct buffer *out,
-		 struct error *err)
+int record_load_draft(struct draft *draft, struct db *db, const struct record_row *stored,
+		      struct error *err)
 {
-	CLEANUP(record_finish) struct record record = {0};
-	int rc = record_load(db, stored, LOAD_ALL, &record, NULL, err);
-
-	if (rc < 0)
-		return rc;
-	record_render(&record, out);
-	return buffer_check(out, err);
+	draft->size = stored->attrs.size;
+	draft->was_embedded = stored->fingerprint != 0;
+	return record_load(db, stored, PART_ALL, &draft->record, &draft->digests, err);
 }
 
 int record_insert(struct db *db, const struct record_row *stored, const struct record *record,

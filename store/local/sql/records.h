@@ -24,23 +24,30 @@ struct record_row {
 	bool is_damaged;       /* nothing above can be trusted */
 };
 
-/* The columns that record_row_read_header reads, of which the first is the id. */
-#define RECORD_ROW_HEADER_COLUMNS                                                                  \
-	"id, key, collection, version, sequence, fingerprint, dimension, vectors, has_passages,"   \
-	" ifnull(length(document), -1), checksum"
-#define RECORD_ROW_HEADER_COUNT 11
-#define RECORD_ROW_ID 0
-/* Starts a query whose rows record_row_read reads. */
-#define SELECT_RECORD_ROW                                                                          \
-	"SELECT " RECORD_ROW_HEADER_COLUMNS ", " ATTR_COLUMNS ", size, attrs_checksum FROM records "
-
-/* Leaves out the attributes. */
-struct record_row record_row_read_header(const struct sql *sql);
+/*
+ * These start queries of one collection's records, whose rows record_row_read reads. A span must
+ * last as long as the query.
+ */
+struct sql record_select_by_id(struct db *db, uint64_t collection, struct span first_id);
+struct sql record_select_by_fingerprint(struct db *db, uint64_t collection, int64_t fingerprint,
+					struct span first_id);
+struct sql record_select_by_ino(struct db *db, uint64_t collection);
 struct record_row record_row_read(const struct sql *sql);
+
+/*
+ * The same for filling a cache. They leave out the attributes but for the inode number, since the
+ * others would take a tenth of a load's time.
+ */
+struct sql record_select_headers(struct db *db, uint64_t collection, uint64_t after_ino);
+struct sql record_select_header(struct db *db, int64_t key, uint64_t version);
+struct record_row record_header_read(const struct sql *sql);
+uint64_t record_header_ino(const struct sql *sql);
+
+/* The id in the current row of any of those queries. */
+struct span record_row_id(const struct sql *sql);
+
 /* How many keys of the vector table it takes. */
 int64_t record_row_vector_keys(const struct record_row *stored);
-/* The same for any vectors that are equal bit for bit, and never 0. */
-int64_t record_fingerprint(const struct record *record);
 
 /* Puts the record's name in front of the message of an EIO, and returns `rc`. */
 int record_name_in_error(struct span id, int rc, struct error *err);
@@ -50,24 +57,12 @@ int record_damaged(struct span id, const char *part, struct error *err);
 /* Each returns 1 if there is one, and 0 if not. */
 int record_find(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		struct error *err);
-/* Sets `id`, even if there is no such record, unless the name is then a shortened one. */
-int record_find_name(struct db *db, uint64_t collection, const char *name, struct record_row *out,
-		     struct buffer *id, struct error *err);
-/* The record that an editor makes by adding "~" to the id's path, or to its shortened name. */
-int record_find_backup(struct db *db, uint64_t collection, struct span id, struct record_row *out,
-		       struct error *err);
+/* By the short form of its id (name.h), which it then sets `id` to in full. */
+int record_find_short(struct db *db, uint64_t collection, const char *short_form,
+		      struct record_row *out, struct buffer *id, struct error *err);
 /* The record of any collection with the lowest key above `key`. Sets `id`, unless that is NULL. */
 int record_after_key(struct db *db, int64_t key, struct record_row *out, struct buffer *id,
 		     struct error *err);
-
-/* Which parts of a record are read, beside the id. */
-enum {
-	LOAD_METADATA = 1,
-	LOAD_URI = 2,
-	LOAD_DOCUMENT = 4,
-	LOAD_VECTORS = 8,
-	LOAD_ALL = 15,
-};
 
 /* A record's text. A part is absent if it was not asked for. Starts as {0}. */
 struct record_text {
@@ -81,13 +76,13 @@ int record_text_read(struct record_text *text, struct db *db, int64_t key, struc
 void record_text_finish(struct record_text *text);
 
 /*
- * Sets those parts of `record`. With LOAD_VECTORS, `digests` (may be NULL) gets an array to free.
+ * Sets those parts of `record`. With PART_VECTORS, `digests` (may be NULL) gets an array to free.
  */
 int record_load(struct db *db, const struct record_row *stored, unsigned parts,
 		struct record *record, struct digest **digests, struct error *err);
-/* Appends the canonical form, without a line break. */
-int record_print(struct db *db, const struct record_row *stored, struct buffer *out,
-		 struct error *err);
+/* Fills an empty draft with all of the record. */
+int record_load_draft(struct draft *draft, struct db *db, const struct record_row *stored,
+		      struct error *err);
 
 /* These touch the record's row alone. The document's size is taken from `record`. */
 int record_insert(struct db *db, const struct record_row *stored, const struct record *record,

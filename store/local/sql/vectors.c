@@ -1,8 +1,64 @@
 #include "store/local/sql/vectors.h"
 
+#include "store/local/disk/direct.h"
 #include "store/local/sql/checksum.h"
 
+#include <stdlib.h>
+
+#define PREFETCHED_PIECES_MAX 96
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are stored as in memory");
+
+struct mapped_vectors {
+	struct direct direct;
+};
+
+struct prefetched {
+	const struct mapped_vectors *table;
+	size_t count;
+	struct direct_cursor cursors[PREFETCHED_PIECES_MAX]; /* one for each piece */
+};
+
+int mapped_vectors_create(struct db *db, struct mapped_vectors **out, struct error *err)
+{
+	int64_t root;
+	int rc = sql_number(db, &root, err,
+			    "SELECT rootpage FROM main.sqlite_schema WHERE name = 'vectors'");
+
+	if (rc < 0)
+		return rc;
+	*out = malloc(sizeof(**out));
+	if (!*out)
+		return error_nomem(err);
+	(*out)->direct = (struct direct){.database_file = db->database_file,
+					 .root = (uint32_t)root,
+					 .has_checksums = db->has_checksums};
+	return 0;
+}
+
+bool mapped_vectors_refresh(struct mapped_vectors *table)
+{
+	return table && direct_open(&table->direct);
+}
+
+void mapped_vectors_destroy(struct mapped_vectors *table)
+{
+	free(table);
+}
+
+struct prefetched *prefetched_create(void)
+{
+	struct prefetched *prefetched = malloc(sizeof(*prefetched));
+
+	prefetched_clear(prefetched);
+	return prefetched;
+}
+
+void prefetched_clear(struct prefetched *prefetched)
+{
+	if (prefetched)
+		prefetched->count = 0;
+}
 
 int64_t vector_keys(size_t dimension)
 {
@@ -93,11 +149,11 @@ int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, flo
 }
 
 /* The row of a first piece ends with the checksum and then the values. */
-static bool copy_piece(const struct direct *table, const struct direct_cursor *cursor,
+static bool copy_piece(const struct mapped_vectors *table, const struct direct_cursor *cursor,
 		       size_t dimension, int64_t piece, float *out, uint32_t *checksum)
 {
 	size_t size = piece_bytes(dimension, piece);
-	size_t checksum_size = piece == 0 && table->has_checksums ? sizeof(*checksum) : 0;
+	size_t checksum_size = piece == 0 && table->direct.has_checksums ? sizeof(*checksum) : 0;
 	const char *bytes = direct_tail(cursor, checksum_size + size);
 
 	if (!bytes)
@@ -108,21 +164,21 @@ static bool copy_piece(const struct direct *table, const struct direct_cursor *c
 	return true;
 }
 
-static bool copy_is_sound(const struct direct *table, int64_t key, size_t dimension,
+static bool copy_is_sound(const struct mapped_vectors *table, int64_t key, size_t dimension,
 			  const float *copy, uint32_t checksum)
 {
-	if (table->has_checksums)
+	if (table->direct.has_checksums)
 		return checksum == checksum_of_vector(copy, dimension, key);
-	return !database_file_has_faulted(table->database_file);
+	return !database_file_has_faulted(table->direct.database_file);
 }
 
-bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out)
+bool vector_load_directly(const struct mapped_vectors *table, int64_t key, size_t dimension, float *out)
 {
 	struct direct_cursor cursor = {0};
 	uint32_t checksum = 0;
 
 	for (int64_t piece = 0; piece < vector_keys(dimension); piece++)
-		if (!direct_seek(table, &cursor, key + piece) ||
+		if (!direct_seek(&table->direct, &cursor, key + piece) ||
 		    !copy_piece(table, &cursor, dimension, piece, out, &checksum))
 			return false;
 	return copy_is_sound(table, key, dimension, out, checksum);
@@ -143,7 +199,7 @@ bool vector_load_prefetched(const struct prefetched *prefetched, int64_t key, si
 	return copy_is_sound(prefetched->table, key, dimension, out, checksum);
 }
 
-int vectors_fetch(struct db *db, const struct direct *table, int64_t key, size_t dimension,
+int vectors_fetch(struct db *db, const struct mapped_vectors *table, int64_t key, size_t dimension,
 		  size_t count, float *out, struct error *err)
 {
 	size_t done = 0;
@@ -155,8 +211,8 @@ int vectors_fetch(struct db *db, const struct direct *table, int64_t key, size_t
 	return done == count ? 0 : vectors_load(db, key, dimension, count, out, NULL, NULL, err);
 }
 
-/* In two rounds, since a page's header has to arrive before it can tell where the row is. */
-void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t count,
+/* In two passes, since a page's header has to arrive before it can tell where the row is. */
+void vectors_prefetch(const struct mapped_vectors *table, const int64_t *keys, size_t count,
 		      size_t dimension, struct prefetched *out)
 {
 	struct direct_cursor *cursors = out->cursors;
@@ -168,7 +224,7 @@ void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t co
 		struct direct_cursor cursor = {0};
 
 		for (int64_t piece = 0; piece < pieces && found < PREFETCHED_PIECES_MAX; piece++)
-			if (direct_seek(table, &cursor, keys[i] + piece))
+			if (direct_seek(&table->direct, &cursor, keys[i] + piece))
 				cursors[found++] = cursor;
 	}
 	for (size_t i = 0; i < found; i++)

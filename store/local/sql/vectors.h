@@ -6,25 +6,26 @@
  */
 #pragma once
 
-#include "store/format/record.h"
-#include "store/local/disk/direct.h"
+#include "store/format/draft.h"
 #include "store/local/sql/db.h"
 
 #define PIECE_VALUES_MAX 250
-#define PREFETCHED_PIECES_MAX 96
 #define DAMAGED_RECORD_ADVICE "remove the record or write it again, and run vecfs check"
 
-/* Of the text that one of our embedders made a vector from; all zeros for any other vector. */
-struct digest {
-	unsigned char bytes[16];
-};
+/* The table as it lies in the mapped database file, to be read without SQL; see reader_go_direct. */
+struct mapped_vectors;
 
-/* The leaves of the pieces that were last sent for. Good for as long as their table is. */
-struct prefetched {
-	const struct direct *table;
-	size_t count;
-	struct direct_cursor cursors[PREFETCHED_PIECES_MAX];
-};
+int mapped_vectors_create(struct db *db, struct mapped_vectors **out, struct error *err);
+/* Call it whenever the file has changed. Returns whether the table can be read. */
+bool mapped_vectors_refresh(struct mapped_vectors *table);
+void mapped_vectors_destroy(struct mapped_vectors *table);
+
+/* Where the vectors are that were last prefetched. Clear it when their reader ends. */
+struct prefetched;
+
+/* NULL if memory is short. Release it with free. */
+struct prefetched *prefetched_create(void);
+void prefetched_clear(struct prefetched *prefetched);
 
 /* How many keys one vector takes. */
 int64_t vector_keys(size_t dimension);
@@ -33,12 +34,12 @@ int64_t vector_keys(size_t dimension);
 int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, float *out,
 		 struct range *passages, struct digest *digests, struct error *err);
 /* Reads the vectors alone, without SQL if `table` is not NULL and has them. */
-int vectors_fetch(struct db *db, const struct direct *table, int64_t key, size_t dimension,
+int vectors_fetch(struct db *db, const struct mapped_vectors *table, int64_t key, size_t dimension,
 		  size_t count, float *out, struct error *err);
 /* Reads one vector without SQL, or returns false. */
-bool vector_load_directly(const struct direct *table, int64_t key, size_t dimension, float *out);
+bool vector_load_directly(const struct mapped_vectors *table, int64_t key, size_t dimension, float *out);
 /* Asks for the vectors at these keys to be brought into the processor's cache together. */
-void vectors_prefetch(const struct direct *table, const int64_t *keys, size_t count,
+void vectors_prefetch(const struct mapped_vectors *table, const int64_t *keys, size_t count,
 		      size_t dimension, struct prefetched *out);
 /* Reads one of those vectors without seeking it again, or returns false. */
 bool vector_load_prefetched(const struct prefetched *prefetched, int64_t key, size_t dimension,

@@ -22,7 +22,7 @@
 struct folder_lock {
 	char *path;
 	int fd;
-	bool signed_in;
+	bool wrote_owner_file;
 };
 
 static int lock_folder(struct folder_lock *folder_lock, struct error *err)
@@ -45,13 +45,13 @@ static int lock_folder(struct folder_lock *folder_lock, struct error *err)
 }
 
 /* A full or read-only disk is no reason to refuse the store. */
-static void sign_in(struct folder_lock *folder_lock, const char *mount_point)
+static void write_owner_file(struct folder_lock *folder_lock, const char *mount_point)
 {
 	CLEANUP(close_fd)
 	int fd =
 		openat(folder_lock->fd, OWNER_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-	folder_lock->signed_in = fd >= 0;
+	folder_lock->wrote_owner_file = fd >= 0;
 	if (fd >= 0)
 		dprintf(fd, "process %d%s%s\n", (int)getpid(), mount_point ? ", mounted at " : "",
 			mount_point ? mount_point : "");
@@ -96,11 +96,16 @@ static int fill_database(const char *path, struct error *err)
 			     .ctime = now};
 	int rc = db_open(path, DB_BUILDER, NULL, &db, err);
 
-	if (rc < 0 || (rc = schema_create(db, err)) < 0 ||
-	    (rc = entry_put(db, (struct address){0, AREA_HOME, span_of("")}, KIND_ROOT, &root,
-			    (struct span){0}, (struct span){0}, err)) < 0)
+	if (rc >= 0)
+		rc = schema_create(db, err);
+	if (rc >= 0)
+		rc = db_begin_building(db, err);
+	if (rc >= 0)
+		rc = entry_put(db, (struct address){.name = span_of("")}, KIND_ROOT, &root,
+			       (struct span){0}, (struct span){0}, err);
+	if (rc < 0)
 		return rc;
-	return db_script(db, "PRAGMA journal_mode = WAL", err);
+	return db_end_building(db, err);
 }
 
 /* It is built aside, so that a crash leaves a whole store or none. */
@@ -110,13 +115,15 @@ static int make_database(struct folder_lock *folder_lock, const char *path, stru
 	int rc = check_is_empty(folder_lock->path, err);
 
 	buffer_printf(&partial, "%s/" ENGINE_PARTIAL_FILE, folder_lock->path);
-	if (rc < 0 || (rc = buffer_check(&partial, err)) < 0)
+	if (rc >= 0)
+		rc = buffer_check(&partial, err);
+	if (rc < 0)
 		return rc;
 	if (disk_write(partial.data, span_of("")) < 0)
 		return error_errno(err, "cannot make a store in %s", folder_lock->path);
-	if ((rc = fill_database(partial.data, err)) == 0 &&
-	    (disk_sync(partial.data) < 0 || rename(partial.data, path) < 0 ||
-	     fsync(folder_lock->fd) < 0))
+	rc = fill_database(partial.data, err);
+	if (rc == 0 && (disk_sync(partial.data) < 0 || rename(partial.data, path) < 0 ||
+			fsync(folder_lock->fd) < 0))
 		rc = error_errno(err, "cannot make a store in %s", folder_lock->path);
 	if (rc < 0)
 		unlink(partial.data);
@@ -129,8 +136,10 @@ static int take(struct folder_lock *folder_lock, const char *dir, bool create, s
 
 	if (create && mkdir(dir, 0700) < 0 && errno != EEXIST)
 		return error_errno(err, "cannot make the store %s", dir);
-	if (!(folder_lock->path = realpath(dir, NULL)) ||
-	    (folder_lock->fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+	folder_lock->path = realpath(dir, NULL);
+	if (folder_lock->path)
+		folder_lock->fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (folder_lock->fd < 0)
 		return error_errno(err, "cannot open the store %s", dir);
 	buffer_printf(&database, "%s/" ENGINE_FILE, folder_lock->path);
 
@@ -159,7 +168,7 @@ int folder_lock_acquire(const char *dir, bool create, const struct store_options
 		folder_lock_release(folder_lock);
 		return rc;
 	}
-	sign_in(folder_lock, options->holder);
+	write_owner_file(folder_lock, options->holder);
 	*out = folder_lock;
 	return 0;
 }
@@ -168,7 +177,7 @@ void folder_lock_release(struct folder_lock *folder_lock)
 {
 	if (!folder_lock)
 		return;
-	if (folder_lock->signed_in)
+	if (folder_lock->wrote_owner_file)
 		unlinkat(folder_lock->fd, OWNER_FILE, 0);
 	close_fd(&folder_lock->fd);
 	free(folder_lock->path);

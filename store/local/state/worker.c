@@ -1,6 +1,7 @@
 #include "store/local/state/worker.h"
 
 #include "index/base/clock.h"
+#include "index/base/lock.h"
 
 #include <signal.h>
 
@@ -15,12 +16,12 @@ static void *run(void *argument)
 		struct timespec until =
 			time_from_nanoseconds((int64_t)((time_elapsed() + pause) * 1e9));
 
-		pthread_mutex_lock(&worker->lock);
+		lock_acquire(&worker->lock);
 		if (pause > 0 && !worker->woken)
 			pthread_cond_clockwait(&worker->wakeup, &worker->lock, CLOCK_MONOTONIC,
 					       &until);
 		worker->woken = false;
-		pthread_mutex_unlock(&worker->lock);
+		lock_release(&worker->lock);
 	}
 	return NULL;
 }
@@ -57,16 +58,17 @@ int worker_start(struct worker *worker, const char *name, double (*step)(void *c
 
 void worker_wake(struct worker *worker)
 {
+	assert(lock_is_held(&worker->lock));
 	worker->woken = true;
 	pthread_cond_signal(&worker->wakeup);
 }
 
 void worker_stop(struct worker *worker)
 {
-	pthread_mutex_lock(&worker->lock);
+	lock_acquire(&worker->lock);
 	worker->stopping = true;
 	worker_wake(worker);
-	pthread_mutex_unlock(&worker->lock);
+	lock_release(&worker->lock);
 	pthread_join(worker->thread, NULL);
 }
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 /*
- * The promise is a second, which has to cover a pause and a round. Writers wait through part of
- * each round, so the pause gives way to a slow one only so far.
+ * The promise is a second, which has to cover a pause and a pass. A slow pass shortens the next
+ * pause, but only to a minimum, since writers wait through part of each pass.
  */
 #define PAUSE_SECONDS 0.4
 #define PAUSE_SECONDS_MIN 0.15
@@ -18,7 +18,7 @@
 #define KEEP_ONE_IN_WHEN_BUSY 4
 
 struct janitor {
-	struct store *store;
+	struct local_store *store;
 	struct worker worker;
 	bool may_have_free_space;
 	int reported; /* the latest failure, which is not repeated */
@@ -41,29 +41,29 @@ static int give_back_space(struct janitor *janitor, bool busy, struct error *err
 	return rc;
 }
 
-static double sweep(void *context)
+static double run_pass(void *context)
 {
 	struct janitor *janitor = context;
-	struct store *store = janitor->store;
+	struct local_store *store = janitor->store;
 	bool busy = engine_is_dirty(store->engine);
 	double started = time_elapsed();
 	struct error cutting;
 	struct error err;
 
-	/* It can wait for room, and is no failure of anyone's. */
+	/* A failure here is not reported: the space is given back in a later pass. */
 	if (busy || janitor->may_have_free_space)
 		give_back_space(janitor, busy, &cutting);
 
 	int rc = local_sync(store, &err);
 	if (rc < 0 && rc != janitor->reported)
-		store_report(store, NULL, &err);
+		report_failure(store, NULL, &err);
 	janitor->reported = rc;
 
 	double pause = PAUSE_SECONDS - (time_elapsed() - started);
 	return pause > PAUSE_SECONDS_MIN ? pause : PAUSE_SECONDS_MIN;
 }
 
-int janitor_start(struct store *store, struct janitor **out, struct error *err)
+int janitor_start(struct local_store *store, struct janitor **out, struct error *err)
 {
 	struct janitor *janitor = calloc(1, sizeof(*janitor));
 
@@ -72,7 +72,7 @@ int janitor_start(struct store *store, struct janitor **out, struct error *err)
 	janitor->store = store;
 	janitor->may_have_free_space = true;
 
-	int rc = worker_start(&janitor->worker, "vecfs-janitor", sweep, janitor, err);
+	int rc = worker_start(&janitor->worker, "vecfs-janitor", run_pass, janitor, err);
 	if (rc < 0)
 		free(janitor);
 	else
@@ -88,6 +88,6 @@ void janitor_stop(struct janitor *janitor)
 		return;
 	worker_stop(&janitor->worker);
 	if (logs_trim(janitor->store, &err) < 0)
-		store_report(janitor->store, NULL, &err);
+		report_failure(janitor->store, NULL, &err);
 	free(janitor);
 }

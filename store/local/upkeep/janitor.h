@@ -8,5 +8,5 @@
 
 struct janitor;
 
-int janitor_start(struct store *store, struct janitor **out, struct error *err);
+int janitor_start(struct local_store *store, struct janitor **out, struct error *err);
 void janitor_stop(struct janitor *janitor);

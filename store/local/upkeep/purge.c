@@ -12,36 +12,34 @@ static int64_t age_limit(const struct settings *settings)
 	return settings->keep_seconds > now / 1000 ? -1 : now - settings->keep_seconds * 1000;
 }
 
-static bool needs_trim(struct collection *collection)
+static bool needs_trim(struct local_collection *collection)
 {
 	const struct collection_counts *counts = &collection->counts;
 
-	pthread_rwlock_rdlock(&collection->lock);
+	lock_acquire_read(&collection->lock);
 	bool needed = counts->log_purged + 1 < counts->log_first ||
 		      (counts->log_first <= counts->log_last &&
 		       counts->log_oldest_time <= age_limit(&collection->settings));
-	pthread_rwlock_unlock(&collection->lock);
+	lock_release_rwlock(&collection->lock);
 	return needed;
 }
 
 /* Moves log_first past the entries that are too old. */
 static int expire(struct txn *txn, struct txn_collection *pending, struct error *err)
 {
-	SQL(sql, txn->db,
-	    "SELECT seq, time FROM log WHERE collection = ? AND seq >= ? AND time > ? ORDER BY seq",
-	    INT(pending->collection->ino), INT(pending->counts.log_first),
-	    INT(age_limit(pending->settings)));
-	int rc = sql_step(&sql, err);
+	uint64_t seq = pending->counts.log_first;
+	int64_t time = age_limit(pending->settings);
+	int rc = log_find_newer(txn->db, pending->collection->base.ino, &seq, &time, err);
 
 	if (rc < 0)
 		return rc;
-	pending->counts.log_first = rc ? (uint64_t)sql_int(&sql, 0) : pending->counts.log_last + 1;
-	pending->counts.log_oldest_time = rc ? sql_int(&sql, 1) : 0;
+	pending->counts.log_first = rc ? seq : pending->counts.log_last + 1;
+	pending->counts.log_oldest_time = rc ? time : 0;
 	return 0;
 }
 
 /* Hides the entries up to `through` as well, and deletes up to `most`. 1 if more are to go. */
-static int trim_some(struct collection *collection, uint64_t through, uint64_t most,
+static int trim_some(struct local_collection *collection, uint64_t through, uint64_t most,
 		     struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
@@ -54,37 +52,43 @@ static int trim_some(struct collection *collection, uint64_t through, uint64_t m
 	struct collection_counts *counts = &pending->counts;
 	if (counts->log_first <= through)
 		counts->log_first = through + 1;
-	if ((rc = expire(&txn, pending, err)) < 0)
+	rc = expire(&txn, pending, err);
+	if (rc < 0)
 		return rc;
 
 	bool more = counts->log_first - 1 - counts->log_purged > most;
 	counts->log_purged = more ? counts->log_purged + most : counts->log_first - 1;
-	if ((rc = sql_run(txn.db, err, "DELETE FROM log WHERE collection = ? AND seq <= ?",
-			  INT(collection->ino), INT(counts->log_purged))) < 0 ||
-	    (rc = collection_save_purged(txn.db, collection, counts->log_purged, err)) < 0 ||
-	    (rc = txn_commit(&txn, err)) < 0)
+	rc = log_delete_through(txn.db, collection->base.ino, (int64_t)counts->log_purged, err);
+	if (rc >= 0)
+		rc = collection_save_purged(txn.db, collection, counts->log_purged, err);
+	if (rc >= 0)
+		rc = txn_commit(&txn, err);
+	if (rc < 0)
 		return rc;
 	return more;
 }
 
-static int trim(struct collection *collection, uint64_t through, struct error *err)
+static int trim(struct local_collection *collection, uint64_t through, struct error *err)
 {
 	uint64_t most = ENTRIES_PER_COMMIT;
-	int rc;
 
-	/* On a full disk, smaller steps may fit. */
-	while ((rc = trim_some(collection, through, most, err)) > 0 ||
-	       (rc == -ENOSPC && (most /= 4)))
-		;
-	return rc;
+	for (;;) {
+		int rc = trim_some(collection, through, most, err);
+
+		/* On a full disk, smaller steps may fit. */
+		if (rc == -ENOSPC && most >= 4)
+			most /= 4;
+		else if (rc <= 0)
+			return rc;
+	}
 }
 
-int log_purge(struct collection *collection, struct error *err)
+int log_purge(struct local_collection *collection, struct error *err)
 {
-	return trim(collection, collection->log_position, err);
+	return trim(collection, collection->base.log_last, err);
 }
 
-int logs_trim(struct store *store, struct error *err)
+int logs_trim(struct local_store *store, struct error *err)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
 	struct error failure;
@@ -101,7 +105,7 @@ int logs_trim(struct store *store, struct error *err)
 	return rc;
 }
 
-int local_sync(struct store *store, struct error *err)
+int local_sync(struct local_store *store, struct error *err)
 {
 	struct error trimming;
 	int trimmed = logs_trim(store, &trimming);

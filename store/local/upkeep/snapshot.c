@@ -2,9 +2,8 @@
  * STORE/snapshots/NAME is a store of its own. It is built under a name with a leading dot, which
  * no snapshot can have, and renamed when it is whole; it is removed the other way round.
  *
- * The copy is made in steps on the writer's connection. SQLite carries the commits between steps
- * over to it, so it ends as the store is at its last step. Nothing writes to it after that, so
- * the modification time of its database is when it was made.
+ * Nothing writes to the copy once it is whole, so the modification time of its database is when the
+ * snapshot was made.
  */
 #include "store/local/upkeep/snapshot.h"
 
@@ -23,13 +22,12 @@
 
 #define MAKING ".making"
 #define REMOVING ".removing"
-#define PAGES_PER_STEP 256
 
 /* `file` is "" for the folder. */
-static int make_path(char path[PATH_MAX], const struct store *live, const char *name,
+static int make_path(char path[PATH_MAX], const struct local_store *live, const char *name,
 		     const char *file, struct error *err)
 {
-	if (snprintf(path, PATH_MAX, "%s/" SNAPSHOTS_FOLDER "/%s%s%s", live->path, name,
+	if (snprintf(path, PATH_MAX, "%s/" SNAPSHOTS_FOLDER "/%s%s%s", live->base.path, name,
 		     *file ? "/" : "", file) >= PATH_MAX)
 		return error_set(err, ENAMETOOLONG, "the snapshot's path is too long");
 	return 0;
@@ -48,49 +46,16 @@ static uint64_t number_of(const char *name)
 	return (XXH3_64bits(name, strlen(name)) >> 3) + 1;
 }
 
-static int copy_steps(struct store *live, struct db *copy, sqlite3_backup *backup,
-		      const struct cancel *cancel, struct error *err)
-{
-	int result = SQLITE_OK;
-
-	while (result == SQLITE_OK) {
-		int rc = cancel_check(cancel, err);
-
-		if (rc < 0)
-			return rc;
-		engine_lock_writer(live->engine);
-		result = sqlite3_backup_step(backup, PAGES_PER_STEP);
-		engine_unlock_writer(live->engine);
-	}
-	return result == SQLITE_DONE ? 0 : db_failure(copy, result, err);
-}
-
-static int copy_database(struct store *live, const char *path, const struct cancel *cancel,
+static int copy_database(struct local_store *live, const char *path, const struct cancel *cancel,
 			 struct error *err)
 {
-	CLEANUP(db_close_pointer) struct db *copy = NULL;
-
 	if (disk_write(path, span_of("")) < 0)
 		return error_errno(err, "cannot make the snapshot");
-
-	int rc = db_open(path, DB_BUILDER, NULL, &copy, err);
-	if (rc < 0)
-		return rc;
-
-	struct db *writer = engine_lock_writer(live->engine);
-	sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", writer->handle, "main");
-	engine_unlock_writer(live->engine);
-	if (!backup)
-		return db_failure(copy, sqlite3_errcode(copy->handle), err);
-	rc = copy_steps(live, copy, backup, cancel, err);
-	engine_lock_writer(live->engine);
-	sqlite3_backup_finish(backup);
-	engine_unlock_writer(live->engine);
-	return rc;
+	return engine_copy(live->engine, path, cancel, err);
 }
 
 /* They spare the snapshot a rebuild. Being older than the copy, they can catch up with it. */
-static void link_index_files(struct store *live, const char *folder)
+static void link_index_files(struct local_store *live, const char *folder)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
 	struct error ignored;
@@ -102,7 +67,7 @@ static void link_index_files(struct store *live, const char *folder)
 	}
 }
 
-static int build(struct store *live, const char *name, const struct cancel *cancel,
+static int build(struct local_store *live, const char *name, const struct cancel *cancel,
 		 struct error *err)
 {
 	char all[PATH_MAX];
@@ -111,28 +76,34 @@ static int build(struct store *live, const char *name, const struct cancel *canc
 	char target[PATH_MAX];
 	int rc = make_path(all, live, "", "", err);
 
-	if (rc < 0 || (rc = make_path(making, live, MAKING, "", err)) < 0 ||
-	    (rc = make_path(database, live, MAKING, ENGINE_FILE, err)) < 0 ||
-	    (rc = make_path(target, live, name, "", err)) < 0)
+	if (rc >= 0)
+		rc = make_path(making, live, MAKING, "", err);
+	if (rc >= 0)
+		rc = make_path(database, live, MAKING, ENGINE_FILE, err);
+	if (rc >= 0)
+		rc = make_path(target, live, name, "", err);
+	if (rc < 0)
 		return rc;
 	if (access(target, F_OK) == 0)
 		return error_set(err, EEXIST, "a snapshot of that name exists");
 	if ((mkdir(all, 0700) < 0 && errno != EEXIST) || mkdir(making, 0700) < 0)
 		return error_errno(err, "cannot make the snapshot");
 	link_index_files(live, making);
-	if ((rc = logs_trim(live, err)) < 0 ||
-	    (rc = copy_database(live, database, cancel, err)) < 0)
+	rc = logs_trim(live, err);
+	if (rc >= 0)
+		rc = copy_database(live, database, cancel, err);
+	if (rc < 0)
 		return rc;
 	/* The kernel's clock for file times may lag, to before the call began. */
 	const struct timespec times[] = {time_now(), time_now()};
 	if (utimensat(AT_FDCWD, database, times, 0) < 0 || disk_sync(database) < 0 ||
 	    disk_sync(making) < 0 || rename(making, target) < 0 || disk_sync(all) < 0 ||
-	    disk_sync(live->path) < 0)
+	    disk_sync(live->base.path) < 0)
 		return error_errno(err, "cannot make the snapshot");
 	return 0;
 }
 
-void snapshots_sweep(struct store *live)
+void snapshots_sweep(struct local_store *live)
 {
 	char path[PATH_MAX];
 	struct error ignored;
@@ -145,57 +116,64 @@ void snapshots_sweep(struct store *live)
 		rmdir(path);
 }
 
-int snapshot_make(struct store *store, const char *name, const struct cancel *cancel,
-		  struct error *err)
+static int make_snapshot(struct store *base, const char *name, const struct cancel *cancel,
+			 struct error *err)
 {
-	int rc = store_check_writable(store, err);
+	struct local_store *store = local_store_of(base);
+	int rc = check_name(name, err);
 
-	if (rc < 0 || (rc = check_name(name, err)) < 0)
+	if (rc < 0)
 		return rc;
-	pthread_mutex_lock(&store->snapshot_making);
+	lock_acquire(&store->snapshot_making);
 	/* The last sweep may itself have failed. */
 	snapshots_sweep(store);
 	rc = build(store, name, cancel, err);
 	snapshots_sweep(store);
-	pthread_mutex_unlock(&store->snapshot_making);
+	lock_release(&store->snapshot_making);
 	return rc;
 }
 
-/* With snapshots_lock. The result points to NULL if that snapshot is not open. */
-static struct store **find_open(struct store *live, const char *path)
+/* The result points to NULL if that snapshot is not open. */
+static struct local_store **find_open(struct local_store *live, const char *path)
 {
-	struct store **link = &live->snapshots;
+	struct local_store **link = &live->snapshots;
 
-	while (*link && strcmp((*link)->path, path) != 0)
+	assert(lock_is_held(&live->snapshots_lock));
+	while (*link && strcmp((*link)->base.path, path) != 0)
 		link = &(*link)->next_snapshot;
 	return link;
 }
 
-static int retire(struct store *live, const char *name, struct error *err)
+static int remove_folder(struct local_store *live, const char *name, struct error *err)
 {
 	char all[PATH_MAX];
 	char path[PATH_MAX];
 	char removing[PATH_MAX];
-	struct store *open = NULL;
+	struct local_store *open = NULL;
 	int rc = make_path(all, live, "", "", err);
 
-	if (rc < 0 || (rc = make_path(path, live, name, "", err)) < 0 ||
-	    (rc = make_path(removing, live, REMOVING, "", err)) < 0)
+	if (rc >= 0)
+		rc = make_path(path, live, name, "", err);
+	if (rc >= 0)
+		rc = make_path(removing, live, REMOVING, "", err);
+	if (rc < 0)
 		return rc;
-	pthread_mutex_lock(&live->snapshots_lock);
-	struct store **link = find_open(live, path);
+	lock_acquire(&live->snapshots_lock);
+	struct local_store **link = find_open(live, path);
 	/* A full disk may have no room for a name, and then the files go where they are. */
 	if (rename(path, removing) < 0 && (errno != ENOSPC || disk_remove_tree(path) < 0)) {
 		rc = error_errno(err, "cannot remove the snapshot");
-	} else if ((open = *link)) {
+	} else if (*link) {
+		open = *link;
 		open->gone = true;
 		*link = open->next_snapshot;
 	}
-	pthread_mutex_unlock(&live->snapshots_lock);
+	lock_release(&live->snapshots_lock);
 	/* Whoever is still in it must not keep its space, and what it held, on the disk. */
-	if (open)
+	if (open) {
 		engine_abandon(open->engine);
-	snapshot_release(open);
+		snapshot_release(&open->base);
+	}
 	if (rc == 0) {
 		disk_remove_tree(removing);
 		disk_sync(all);
@@ -203,19 +181,17 @@ static int retire(struct store *live, const char *name, struct error *err)
 	return rc;
 }
 
-int snapshot_remove(struct store *store, const char *name, struct error *err)
+static int remove_snapshot(struct store *base, const char *name, struct error *err)
 {
-	int rc = store_check_writable(store, err);
+	struct local_store *store = local_store_of(base);
 
-	if (rc < 0)
-		return rc;
 	if (check_name(name, err) < 0)
 		return error_set(err, ENOENT, "there is no such snapshot");
-	pthread_mutex_lock(&store->snapshot_making);
+	lock_acquire(&store->snapshot_making);
 	snapshots_sweep(store);
-	rc = retire(store, name, err);
+	int rc = remove_folder(store, name, err);
 	snapshots_sweep(store);
-	pthread_mutex_unlock(&store->snapshot_making);
+	lock_release(&store->snapshot_making);
 	return rc;
 }
 
@@ -232,13 +208,13 @@ static int by_number(const struct dirent **a, const struct dirent **b)
 	return (first > second) - (first < second);
 }
 
-int snapshot_list(struct store *store, uint64_t after, item_visitor visit, void *context,
-		  struct error *err)
+static int list_snapshots(struct store *store, uint64_t after, item_visitor visit, void *context,
+			  struct error *err)
 {
 	struct dirent **entries;
 	char path[PATH_MAX];
 	bool wanted = true;
-	int rc = make_path(path, store, "", "", err);
+	int rc = make_path(path, local_store_of(store), "", "", err);
 
 	if (rc < 0)
 		return rc;
@@ -258,60 +234,58 @@ int snapshot_list(struct store *store, uint64_t after, item_visitor visit, void 
 	return 0;
 }
 
-int snapshot_open(struct store *store, const char *name, struct store **out, struct error *err)
+static int load_snapshot(struct local_store *live, const char *name, const char *path,
+			 struct local_store **out, struct error *err)
 {
 	struct store_options options = {.read_only = true};
+	char database[PATH_MAX];
+	struct stat status;
+	int rc = make_path(database, live, name, ENGINE_FILE, err);
+
+	if (rc == 0 && stat(database, &status) < 0)
+		rc = error_errno(err, "cannot read the snapshot");
+	if (rc == 0)
+		rc = local_store_create(live->base.backend, path, &options, live, out, err);
+	if (rc < 0)
+		return rc;
+	(*out)->base.snapshot_number = number_of(name);
+	(*out)->base.snapshot_time = status.st_mtim;
+	return 0;
+}
+
+static int open_snapshot(struct store *base, const char *name, struct store **out,
+			 struct error *err)
+{
+	struct local_store *store = local_store_of(base);
 	char path[PATH_MAX];
-	int rc = 0;
 
 	if (check_name(name, err) < 0 || make_path(path, store, name, "", err) < 0 ||
 	    access(path, F_OK) < 0)
 		return error_set(err, ENOENT, "there is no such snapshot");
-	pthread_mutex_lock(&store->snapshots_lock);
-	struct store **link = find_open(store, path);
-	if (!*link && (rc = store_create(path, &options, store, link, err)) == 0)
-		(*link)->number = number_of(name);
+	lock_acquire(&store->snapshots_lock);
+	struct local_store **link = find_open(store, path);
+	int rc = *link ? 0 : load_snapshot(store, name, path, link, err);
 	if (rc == 0) {
-		(*link)->references++;
-		*out = *link;
+		(*link)->base.references++;
+		*out = &(*link)->base;
 	}
-	pthread_mutex_unlock(&store->snapshots_lock);
+	lock_release(&store->snapshots_lock);
 	return rc;
 }
 
-int snapshot_creation_time(const struct store *snapshot, struct timespec *out, struct error *err)
-{
-	char path[PATH_MAX];
-	struct stat status;
-
-	if (snprintf(path, sizeof(path), "%s/" ENGINE_FILE, snapshot->path) >= PATH_MAX)
-		return error_set(err, ENAMETOOLONG, "the snapshot's path is too long");
-	if (stat(path, &status) < 0)
-		return error_errno(err, "cannot read the snapshot's time");
-	*out = status.st_mtim;
-	return 0;
-}
-
-uint64_t snapshot_number(const struct store *snapshot)
-{
-	return snapshot->number;
-}
-
-void snapshot_release(struct store *snapshot)
-{
-	struct error ignored;
-
-	/* The live store's own reference is never given up this way. */
-	if (snapshot && --snapshot->references == 0)
-		store_destroy(snapshot, &ignored);
-}
-
-void snapshots_close(struct store *live)
+void snapshots_close(struct local_store *live)
 {
 	while (live->snapshots) {
-		struct store *snapshot = live->snapshots;
+		struct local_store *snapshot = live->snapshots;
 
 		live->snapshots = snapshot->next_snapshot;
-		snapshot_release(snapshot);
+		snapshot_release(&snapshot->base);
 	}
 }
+
+const struct snapshot_operations local_snapshots = {
+	.make = make_snapshot,
+	.remove = remove_snapshot,
+	.list = list_snapshots,
+	.open = open_snapshot,
+};

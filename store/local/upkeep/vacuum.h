@@ -4,6 +4,6 @@
 #include "store/local/state/state.h"
 
 /* Packs every table and index, and cuts the file to what is then in use. */
-int vacuum(struct store *store, const struct cancel *cancel, struct error *err);
+int vacuum(struct local_store *store, const struct cancel *cancel, struct error *err);
 /* Cuts a few free pages off the file. Returns 1 if there were any. */
-int vacuum_step(struct store *store, struct error *err);
+int vacuum_step(struct local_store *store, struct error *err);

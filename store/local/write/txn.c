@@ -1,16 +1,17 @@
 #include "store/local/write/txn.h"
 
-#include "store/format/name.h"
 #include "store/local/cache/cache.h"
 #include "store/local/cache/index_file.h"
-#include "store/local/cache/indexer.h"
 #include "store/local/sql/entries.h"
+#include "store/local/sql/totals.h"
+#include "store/local/state/index_queue.h"
 
 #include <stdlib.h>
 
-int txn_begin(struct txn *txn, struct store *store, enum txn_purpose purpose, struct error *err)
+int txn_begin(struct txn *txn, struct local_store *store, enum txn_purpose purpose,
+	      struct error *err)
 {
-	int rc = store_check_writable(store, err);
+	int rc = store_check_writable(&store->base, err);
 
 	if (rc < 0)
 		return rc;
@@ -19,7 +20,7 @@ int txn_begin(struct txn *txn, struct store *store, enum txn_purpose purpose, st
 	return engine_begin(store->engine, purpose == TXN_GROW, err);
 }
 
-int txn_begin_in(struct txn *txn, struct collection *collection, enum txn_purpose purpose,
+int txn_begin_in(struct txn *txn, struct local_collection *collection, enum txn_purpose purpose,
 		 struct txn_collection **out, struct error *err)
 {
 	int rc = txn_begin(txn, collection->store, purpose, err);
@@ -27,13 +28,14 @@ int txn_begin_in(struct txn *txn, struct collection *collection, enum txn_purpos
 	return rc < 0 ? rc : txn_join(txn, collection, out, err);
 }
 
-int txn_join(struct txn *txn, struct collection *collection, struct txn_collection **out,
+int txn_join(struct txn *txn, struct local_collection *collection, struct txn_collection **out,
 	     struct error *err)
 {
 	struct txn_collection **link = &txn->collections;
 
+	assert(engine_holds_writer(txn->store->engine));
 	/* In the order of their inode numbers, which is the order of their locks. */
-	while (*link && (*link)->collection->ino < collection->ino)
+	while (*link && (*link)->collection->base.ino < collection->base.ino)
 		link = &(*link)->next;
 
 	struct txn_collection *pending = *link;
@@ -42,11 +44,12 @@ int txn_join(struct txn *txn, struct collection *collection, struct txn_collecti
 
 		if (rc < 0)
 			return rc;
-		if (!(pending = malloc(sizeof(*pending))))
+		pending = malloc(sizeof(*pending));
+		if (!pending)
 			return error_nomem(err);
 		*pending = (struct txn_collection){
 			.next = *link,
-			.collection = collection_retain(collection),
+			.collection = local_collection_retain(collection),
 			.counts = collection->counts,
 			.settings = &collection->settings,
 		};
@@ -56,7 +59,7 @@ int txn_join(struct txn *txn, struct collection *collection, struct txn_collecti
 	return 0;
 }
 
-struct record_change *txn_add_change(struct txn *txn, struct collection *collection)
+struct record_change *txn_add_change(struct txn *txn, struct local_collection *collection)
 {
 	struct record_change *change = calloc(1, sizeof(*change));
 
@@ -82,7 +85,8 @@ struct settings *txn_edit_settings(struct txn_collection *pending)
 int txn_save_settings(struct txn *txn, struct txn_collection *pending, struct attrs *attrs,
 		      struct error *err)
 {
-	struct address address = {pending->collection->ino, AREA_HOME, span_of(SETTINGS_NAME)};
+	struct address address = {pending->collection->base.ino, AREA_HOME,
+				  .name = span_of(SETTINGS_NAME)};
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	struct entry entry = {0};
 
@@ -111,7 +115,7 @@ int txn_log(struct txn *txn, struct txn_collection *pending, enum log_op op, str
 	pending->counts.log_last++;
 	counts_limit_log(&pending->counts, pending->settings);
 
-	struct log_row row = {.collection = pending->collection->ino,
+	struct log_row row = {.collection = pending->collection->base.ino,
 			      .seq = pending->counts.log_last,
 			      .time = time_to_nanoseconds(time_now()) / 1000000,
 			      .op = op,
@@ -119,15 +123,25 @@ int txn_log(struct txn *txn, struct txn_collection *pending, enum log_op op, str
 	return log_row_insert(txn->db, &row, err);
 }
 
-/* Returns whether the collection's index has something new to do. */
-static bool adopt(struct txn_collection *pending)
+int txn_claim_ino(struct txn *txn, uint64_t collection, uint64_t *ino, struct error *err)
 {
-	struct collection *collection = pending->collection;
+	int taken = *ino ? totals_has_ino(txn->db, collection, *ino, err) : 1;
+
+	if (taken > 0)
+		*ino = txn->store->base.next_ino++;
+	return taken < 0 ? taken : 0;
+}
+
+/* Gives the collection its new counts and settings. Returns whether its index has work to do. */
+static bool publish(struct txn_collection *pending)
+{
+	struct local_collection *collection = pending->collection;
 	bool logged = pending->counts.log_last != collection->counts.log_last;
 	bool outdated = !cache_config_equal(cache_config(pending->settings),
 					    cache_config(&collection->settings));
 
-	if (collection->counts.vectors == 0 && (outdated || !collection->cache))
+	if (collection->counts.vectors == 0 &&
+	    (outdated || !collection->cache || !collection->cache->is_indexed))
 		collection->is_new = true;
 	if (outdated || pending->removed)
 		cache_drop(collection);
@@ -138,7 +152,7 @@ static bool adopt(struct txn_collection *pending)
 		pending->changed = old;
 	}
 	collection->counts = pending->counts;
-	collection->log_position = pending->counts.log_last;
+	collection->base.log_last = pending->counts.log_last;
 	if (logged)
 		collection->last_changed = collection->last_used = time_elapsed();
 	if (pending->removed)
@@ -149,56 +163,64 @@ static bool adopt(struct txn_collection *pending)
 static int commit_and_follow(struct txn *txn, struct error *err)
 {
 	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next)
-		pthread_rwlock_wrlock(&pending->collection->lock);
+		lock_acquire_write(&pending->collection->lock);
 
 	int rc = engine_commit(txn->store->engine, err);
 	for (struct txn_collection *pending = txn->collections; rc == 0 && pending;
 	     pending = pending->next)
-		pending->wakes_indexer = adopt(pending);
+		pending->wakes_indexer = publish(pending);
 	for (struct record_change *change = txn->changes; rc == 0 && change; change = change->next)
 		cache_follow(change, txn->db);
 
 	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next)
-		pthread_rwlock_unlock(&pending->collection->lock);
+		lock_release_rwlock(&pending->collection->lock);
 	return rc;
 }
 
-static void announce(const struct txn *txn)
+static void tell_others(const struct txn *txn)
 {
 	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next) {
 		struct change event = {.kind = CHANGE_SETTINGS,
-				       .collection = pending->collection->ino,
+				       .collection = pending->collection->base.ino,
 				       .ino = pending->settings_ino};
 
 		if (pending->wakes_indexer)
-			indexer_wake(pending->collection);
+			index_queue_add(pending->collection);
 		if (pending->removed)
 			index_file_remove(pending->collection);
 		if (pending->settings_ino)
-			watchers_tell_change(&txn->store->watchers, &event);
+			store_tell_change(&txn->store->base, &event);
 	}
 	for (struct record_change *change = txn->changes; change; change = change->next) {
-		struct change event = {change->kind, change->collection->ino, change->ino,
+		struct change event = {change->kind, change->collection->base.ino, change->ino,
 				       buffer_span(&change->id)};
 
 		if (change->id.data)
-			watchers_tell_change(&txn->store->watchers, &event);
+			store_tell_change(&txn->store->base, &event);
 	}
 }
 
 int txn_commit(struct txn *txn, struct error *err)
 {
-	struct store *store = txn->store;
-	int rc = commit_and_follow(txn, err);
+	struct local_store *store = txn->store;
+	struct local_collection *created = txn->created;
 
+	/* Registering can fail, so it comes before the commit. */
+	txn->created = NULL;
+
+	int rc = created ? collection_register(created, err) : 0;
+	if (rc == 0) {
+		rc = commit_and_follow(txn, err);
+		if (rc < 0 && created)
+			collection_unregister(created);
+	}
 	if (rc == 0) {
 		engine_unlock_writer(store->engine);
 		txn->db = NULL;
-		txn->committed = true;
-		announce(txn);
+		tell_others(txn);
 	}
 	txn_finish(txn);
-	return rc == 0 && store->options.sync ? engine_flush(store->engine, err) : rc;
+	return rc == 0 && store->base.options.sync ? engine_flush(store->engine, err) : rc;
 }
 
 void txn_finish(struct txn *txn)
@@ -208,6 +230,9 @@ void txn_finish(struct txn *txn)
 		engine_unlock_writer(txn->store->engine);
 		txn->db = NULL;
 	}
+	if (txn->created)
+		collection_drop_reference(&txn->created->base);
+	txn->created = NULL;
 	while (txn->changes) {
 		struct record_change *change = txn->changes;
 
@@ -221,7 +246,7 @@ void txn_finish(struct txn *txn)
 
 		txn->collections = pending->next;
 		settings_finish(&pending->changed);
-		collection_release(pending->collection);
+		local_collection_release(pending->collection);
 		free(pending);
 	}
 }

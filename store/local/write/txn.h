@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "store/local/cache/follow.h"
 #include "store/local/sql/log.h"
 #include "store/local/sql/records.h"
 #include "store/local/state/state.h"
@@ -11,7 +12,7 @@
 /* A collection as it will be once the transaction commits. */
 struct txn_collection {
 	struct txn_collection *next;
-	struct collection *collection;
+	struct local_collection *collection;
 	struct collection_counts counts;
 	const struct settings *settings; /* the collection's, or `changed` */
 	struct settings changed;
@@ -19,27 +20,14 @@ struct txn_collection {
 	bool removed, wakes_indexer;
 };
 
-/* What happened to one record, for the cache and for whoever watches. */
-struct record_change {
-	struct record_change *next;
-	struct collection *collection;
-	enum change_kind kind;
-	uint64_t ino;
-	uint64_t old_version, version; /* 0 for none; both 0 if the attributes alone changed */
-	int64_t key;
-	bool same_vectors, renumbered;
-	bool was_damaged; /* so nothing is known of the old version */
-	struct buffer id; /* absent if nobody needs to be told */
-	struct buffer old_metadata;
-};
-
 /* Starts as {0}. */
 struct txn {
-	struct store *store;
+	struct local_store *store;
 	struct db *db;
 	struct txn_collection *collections;
 	struct record_change *changes, **last_change;
-	bool committed; /* even if txn_commit then failed to make it durable */
+	struct local_collection *created; /* one that it makes, which the commit registers */
+	bool names_changed;		  /* it has added or removed a name */
 };
 
 enum txn_purpose {
@@ -47,20 +35,20 @@ enum txn_purpose {
 	TXN_SHRINK, /* allowed on a full disk, where after ENOSPC it is worth one more try */
 };
 
-int txn_begin(struct txn *txn, struct store *store, enum txn_purpose purpose, struct error *err);
-/* Begins a transaction in the collection's store, and touches the collection. */
-int txn_begin_in(struct txn *txn, struct collection *collection, enum txn_purpose purpose,
+int txn_begin(struct txn *txn, struct local_store *store, enum txn_purpose purpose, struct error *err);
+/* Begins a transaction in the collection's store, and joins the collection to it. */
+int txn_begin_in(struct txn *txn, struct local_collection *collection, enum txn_purpose purpose,
 		 struct txn_collection **out, struct error *err);
 /* Ends the transaction, whether it succeeds or not. */
 int txn_commit(struct txn *txn, struct error *err);
 /* Rolls back unless committed. */
 void txn_finish(struct txn *txn);
 
-/* ENOENT if the collection is gone. The result lasts as long as the transaction. */
-int txn_join(struct txn *txn, struct collection *collection, struct txn_collection **out,
+/* Lets the transaction change a collection. ENOENT if that is gone. The result lasts as long as the transaction. */
+int txn_join(struct txn *txn, struct local_collection *collection, struct txn_collection **out,
 	     struct error *err);
-/* A new edit with its collection set, or NULL. */
-struct record_change *txn_add_change(struct txn *txn, struct collection *collection);
+/* A new change with its collection set, or NULL. */
+struct record_change *txn_add_change(struct txn *txn, struct local_collection *collection);
 
 /* Settings that may be changed, to be stored by txn_save_settings. NULL if memory is short. */
 struct settings *txn_edit_settings(struct txn_collection *pending);
@@ -71,3 +59,9 @@ int txn_save_settings(struct txn *txn, struct txn_collection *pending, struct at
 /* Appends an entry, whose number is then pending->counts.log_last. */
 int txn_log(struct txn *txn, struct txn_collection *pending, enum log_op op, struct span id,
 	    struct error *err);
+
+/*
+ * For something new in a collection: replaces *ino with a fresh number if it is 0 or taken. It can
+ * be taken if it comes from an open file that was renamed meanwhile.
+ */
+int txn_claim_ino(struct txn *txn, uint64_t collection, uint64_t *ino, struct error *err);

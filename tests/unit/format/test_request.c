@@ -39,7 +39,7 @@ static void a_vector_has_many_spellings(void **state)
 		assert_true(request.vectors[0] == 1 && request.vectors[1] == -2);
 		assert_true(request.k == 10 && !request.ef && !request.exact && !request.filter);
 		assert_true(isinf(request.max_distance) && request.format == FORMAT_JSONL);
-		assert_int_equal(request.include, INCLUDE_DOCUMENT | INCLUDE_METADATA);
+		assert_int_equal(request.include, PART_DOCUMENT | PART_METADATA);
 	}
 }
 
@@ -71,7 +71,7 @@ static void every_member_is_read(void **state)
 		    like.exact);
 	assert_string_equal(like.texts[0].data, "7");
 	assert_true(like.max_distance == 0.020000005F && like.format == FORMAT_TSV && like.filter);
-	assert_int_equal(like.include, INCLUDE_URI | INCLUDE_EMBEDDING);
+	assert_int_equal(like.include, PART_URI | PART_VECTORS);
 	assert_true(texts.subject == SUBJECT_TEXT && texts.count == 2 && texts.k == 3 &&
 		    !texts.include);
 	assert_string_equal(texts.texts[1].data, "b\n");

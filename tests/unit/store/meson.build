@@ -1,4 +1,4 @@
-foreach name : ['engine', 'rows', 'scrub']
+foreach name : ['engine', 'records', 'rows', 'scrub']
   test('store/' + name,
     executable('test_store_' + name, 'test_' + name + '.c', dependencies: [store_dep, unit_dep]),
     protocol: 'tap', env: unit_env, suite: 'unit', timeout: 300)

@@ -159,20 +159,20 @@ static void expect_direct_reads_to_agree(struct engine *engine, size_t dimension
 	assert_int_equal(reader_begin(&reader, engine, &err), 0);
 	reader_go_direct(&reader);
 
-	const struct direct *table = reader.vectors;
+	CLEANUP(free_pointer) struct prefetched *prefetched = prefetched_create();
+	const struct mapped_vectors *table = reader.vectors;
 	assert_non_null(table);
 	for (int64_t i = 0; i < count + 2; i++) {
 		int64_t key = 1 + i * vector_keys(dimension);
 		bool exists =
 			vectors_load(reader.db, key, dimension, 1, wanted, NULL, NULL, &err) == 0;
-		struct prefetched prefetched;
 
-		vectors_prefetch(table, (int64_t[]){1, key}, 2, dimension, &prefetched);
-		assert_int_equal(vector_load_prefetched(&prefetched, key, dimension, direct),
+		vectors_prefetch(table, (int64_t[]){1, key}, 2, dimension, prefetched);
+		assert_int_equal(vector_load_prefetched(prefetched, key, dimension, direct),
 				 exists);
 		if (exists)
 			assert_memory_equal(direct, wanted, dimension * sizeof(float));
-		assert_false(vector_load_prefetched(&prefetched, key + 1000, dimension, direct));
+		assert_false(vector_load_prefetched(prefetched, key + 1000, dimension, direct));
 		memset(direct, 0, sizeof(direct));
 		assert_int_equal(vector_load_directly(table, key, dimension, direct), exists);
 		if (exists)

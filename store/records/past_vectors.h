@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "store/local/sql/records.h"
+#include "store/records.h"
 
 enum vector_origin {
 	ORIGIN_UNKNOWN,
@@ -21,8 +21,7 @@ int past_vectors_create(struct past_vectors **out, struct error *err);
 void past_vectors_destroy(struct past_vectors *past);
 
 /* Vectors that vecfs made are remembered for their whole collection, and others for their id. */
-void past_vectors_add(struct past_vectors *past, const struct record_row *stored,
-		      const struct record *record);
+void past_vectors_add(struct collection *collection, const struct stored_record *stored);
 /* Looks among those remembered for `id`, or if that is absent, for the whole collection. */
-enum vector_origin past_vectors_find(struct past_vectors *past, uint64_t collection, struct span id,
+enum vector_origin past_vectors_find(struct collection *collection, struct span id,
 				     const struct record *record);

@@ -1,6 +1,7 @@
-#include "store/files/past_vectors.h"
+#include "store/records/past_vectors.h"
 
-#include <pthread.h>
+#include "store/backend.h"
+
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -39,14 +40,16 @@ static struct hash_pair hash_record(uint64_t collection, struct span id,
 				  XXH3_64bits(record->document.data, record->document.size)};
 }
 
-void past_vectors_add(struct past_vectors *past, const struct record_row *stored,
-		      const struct record *record)
+void past_vectors_add(struct collection *collection, const struct stored_record *stored)
 {
+	struct past_vectors *past = collection->store->live->past_vectors;
+	const struct record *record = &stored->record;
+
 	if (!record->document.data || record->vector_count == 0)
 		return;
 
-	struct span id = stored->fingerprint ? (struct span){0} : buffer_span(&record->id);
-	struct hash_pair pair = hash_record(stored->collection, id, record);
+	struct span id = stored->info.was_embedded ? (struct span){0} : buffer_span(&record->id);
+	struct hash_pair pair = hash_record(collection->ino, id, record);
 	struct hash_pair *bucket = past->buckets[pair.vectors % BUCKETS];
 	size_t dropped = 0;
 
@@ -58,10 +61,11 @@ void past_vectors_add(struct past_vectors *past, const struct record_row *stored
 	pthread_mutex_unlock(&past->lock);
 }
 
-enum vector_origin past_vectors_find(struct past_vectors *past, uint64_t collection, struct span id,
+enum vector_origin past_vectors_find(struct collection *collection, struct span id,
 				     const struct record *record)
 {
-	struct hash_pair pair = hash_record(collection, id, record);
+	struct past_vectors *past = collection->store->live->past_vectors;
+	struct hash_pair pair = hash_record(collection->ino, id, record);
 	const struct hash_pair *bucket = past->buckets[pair.vectors % BUCKETS];
 	enum vector_origin origin = ORIGIN_UNKNOWN;
 

@@ -1,0 +1,51 @@
+#include "store/local/cache/follow.h"
+
+#include "store/local/cache/fill.h"
+
+static int follow(struct search_cache *cache, const struct record_change *change, struct db *db,
+		  struct error *err)
+{
+	/* A later change of the same commit may have replaced this version, and will add its own. */
+	CLEANUP(sql_finish) struct sql sql = record_select_header(db, change->key, change->version);
+	int adds = change->version && change->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
+	uint32_t row =
+		change->old_version ? rows_lookup(&cache->rows, change->old_version) : NO_ROW;
+	int rc = 0;
+
+	if (adds < 0)
+		return adds;
+	if (row == NO_ROW || !row_is_filled(&cache->rows, row))
+		return adds ? cache_fill_record(cache, &sql, NULL, err) : 0;
+	if (change->version == change->old_version) {
+		cache->rows.items[row].key = change->key;
+		return 0;
+	}
+	if (cache_is_faceted(cache, row))
+		rc = facets_remove(cache->facets, row, buffer_span(&change->old_metadata), err);
+	if (rc < 0)
+		return rc;
+	if (adds && change->same_vectors && cache->rows.items[row].key == change->key) {
+		rows_relabel(&cache->rows, row, change->version);
+		return cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
+	}
+	if (cache->index)
+		hnsw_remove(cache->index, row);
+	rows_remove(&cache->rows, row);
+	return adds ? cache_fill_record(cache, &sql, NULL, err) : 0;
+}
+
+void cache_follow(const struct record_change *change, struct db *db)
+{
+	struct local_collection *collection = change->collection;
+	struct error err;
+
+	assert(lock_is_held_for_writing(&collection->lock));
+	if (!collection->cache)
+		return;
+	/* An equal record that takes another inode number may cross the point of loading. */
+	if (change->was_damaged ||
+	    (change->renumbered && collection->cache->loaded_ino != ALL_LOADED) ||
+	    ((change->version || change->old_version) &&
+	     follow(collection->cache, change, db, &err) < 0))
+		cache_drop(collection);
+}

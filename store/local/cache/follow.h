@@ -1,0 +1,25 @@
+/* Keeping a cache in step with commits. */
+#pragma once
+
+#include "store/local/state/state.h"
+
+/* What a transaction did to one record, for the cache and for the watchers. */
+struct record_change {
+	struct record_change *next;
+	struct local_collection *collection;
+	enum change_kind kind;
+	uint64_t ino;
+	uint64_t old_version, version; /* 0 for none; both 0 if the attributes alone changed */
+	int64_t key;
+	bool same_vectors;
+	bool renumbered;  /* it has another inode number than before */
+	bool was_damaged; /* so nothing is known of the old version */
+	struct buffer id; /* absent if nobody needs to be told */
+	struct buffer old_metadata;
+};
+
+/*
+ * Applies a committed change to the collection's cache, if it has one, reading what it needs from
+ * `db`. The caller holds the collection's lock for writing. If it fails, the cache is dropped.
+ */
+void cache_follow(const struct record_change *change, struct db *db);

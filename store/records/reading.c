@@ -1,0 +1,75 @@
+/* Getting records by their keys, and scanning them. */
+#include "store/backend.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+void stored_record_finish(struct stored_record *stored)
+{
+	record_finish(&stored->record);
+	free(stored->digests);
+	*stored = (struct stored_record){0};
+}
+
+void stored_record_move_to_draft(struct stored_record *stored, struct draft *draft)
+{
+	assert(!draft->record.id.data && !draft->digests);
+	*draft = (struct draft){.record = stored->record,
+				.digests = stored->digests,
+				.was_embedded = stored->info.was_embedded,
+				.size = stored->info.attrs.size};
+	stored->record = (struct record){0};
+	stored->digests = NULL;
+}
+
+int records_get_many(struct collection *collection, const struct record_key *keys, size_t count,
+		     unsigned parts, struct stored_record *out, struct error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		stored_record_finish(&out[i]);
+	return collection->store->backend->get(collection, keys, count, parts, out, err);
+}
+
+int records_get(struct collection *collection, struct span id, unsigned parts,
+		struct stored_record *out, struct error *err)
+{
+	int rc = records_get_many(collection, &(struct record_key){.id = id}, 1, parts, out, err);
+
+	return rc < 0 ? rc : out->exists;
+}
+
+void record_page_finish(struct record_page *page)
+{
+	while (page->count)
+		stored_record_finish(&page->records[--page->count]);
+	free(page->records);
+	*page = (struct record_page){0};
+}
+
+int records_scan(struct collection *collection, const struct record_scan *scan,
+		 struct record_page *page, struct error *err)
+{
+	assert(scan->limit > 0);
+
+	CLEANUP(record_page_finish) struct record_page previous = *page;
+	*page = (struct record_page){.records = reallocarray(NULL, scan->limit, sizeof(*page->records))};
+	if (!page->records)
+		return error_nomem(err);
+	return collection->store->backend->scan(collection, scan, page, err);
+}
+
+int records_check_scan(struct collection *collection, uint64_t position, uint64_t records_seen,
+		       struct error *err)
+{
+	struct collection_info info;
+	int rc = collection_describe(collection, &info, err);
+
+	/* Without a log, nothing tells whether there were writes meanwhile. */
+	if (rc < 0 || !store_can(collection->store, STORE_HAS_LOG) || info.log_last != position ||
+	    info.records == records_seen)
+		return rc;
+	return error_set(
+		err, EIO,
+		"%llu of %llu records were found, so the database is damaged; unmount and run vecfs check",
+		(unsigned long long)records_seen, (unsigned long long)info.records);
+}
