@@ -130,7 +130,12 @@ static int make_link(struct call *call, const char *name, const char *target,
 			&call->err, EPERM,
 			"the only links are a collection's own, such as query -> .live/query");
 	entry->ops = &link_ops;
-	return remake(call, name, entry);
+	if (own_entry_is_permanent(name))
+		return remake(call, name, entry);
+
+	struct place place = {call->subtree->collection, AREA_HOME, name};
+	int rc = user_file_displace_link(call, name);
+	return rc < 0 ? rc : link_make(&place, &entry->attrs, &call->err);
 }
 
 static int unlink_entry(struct call *call, const char *name)

@@ -8,8 +8,11 @@
  * are named pipes. A command is a line about the collection tenant/database/collection:
  * "records/NAME" or "config.json", then a space and JSON to write there, or nothing to remove it.
  * The reply is a line with the error, if any.
+ *
+ * It also has an optional link, "extra", for test_optional_links.py, and takes -o shortcuts.
  */
 #include "fs/fs.h"
+#include "fs/links.h"
 #include "store/files.h"
 
 #include <math.h>
@@ -31,6 +34,24 @@ void __wrap_store_watch(struct store *store, struct watcher *watcher);
 void __wrap_store_unwatch(struct store *store, struct watcher *watcher);
 bool __wrap_store_can(const struct store *store, enum store_capability capability);
 double __wrap_store_cache_seconds(const struct store *store);
+struct live_links __real_live_list_links(bool with_optional);
+struct live_links __wrap_live_list_links(bool with_optional);
+bool __real_live_link_is_optional(const char *name);
+bool __wrap_live_link_is_optional(const char *name);
+
+struct live_links __wrap_live_list_links(bool with_optional)
+{
+	struct live_links links = __real_live_list_links(with_optional);
+
+	if (with_optional)
+		links.names[links.count++] = "extra";
+	return links;
+}
+
+bool __wrap_live_link_is_optional(const char *name)
+{
+	return strcmp(name, "extra") == 0 || __real_live_link_is_optional(name);
+}
 
 static void *tell_mount(void *change)
 {
@@ -133,6 +154,7 @@ int main(int argc, char **argv)
 	pthread_t writer;
 
 	cache_seconds = strtod(argv[1], NULL);
+	options.shortcuts = strcmp(argv[argc - 3], "shortcuts") == 0;
 	sigemptyset(&options.stop_signals);
 	sigaddset(&options.stop_signals, SIGTERM);
 	pthread_sigmask(SIG_BLOCK, &options.stop_signals, NULL);
