@@ -294,7 +294,7 @@ static bool leave_name_to_call(struct open_file *file, bool is_removal)
 struct stale {
 	fuse_ino_t records, records_attrs, file_attrs;
 	bool name;
-	bool name_leads_to_reader; /* whose version stat would show, until the name is forgotten */
+	bool name_leads_to_open_file; /* which stat would still show, until the name is forgotten */
 };
 
 static struct stale find_stale(struct mount *mount, const struct change *change, const char *name)
@@ -326,11 +326,12 @@ static struct stale find_stale(struct mount *mount, const struct change *change,
 	if (leave_name_to_call(node->file, is_removal))
 		return stale;
 	if (is_removal) {
-		node_detach(mount, node, NODE_REMOVED);
 		stale.name = true;
+		stale.name_leads_to_open_file = node->file;
+		node_detach(mount, node, NODE_REMOVED);
 	} else if (inode_has_readers(node)) {
 		invalidate_name(mount, node);
-		stale.name_leads_to_reader = true;
+		stale.name_leads_to_open_file = true;
 	}
 	return stale;
 }
@@ -348,6 +349,6 @@ void kernel_cache_note_change(struct mount *mount, const struct change *change)
 		stale.name = true;
 	if (stale.name)
 		name_invalidator_queue(mount->invalidator, stale.records, name);
-	if (stale.name_leads_to_reader)
+	if (stale.name_leads_to_open_file)
 		name_invalidator_wait(mount->invalidator);
 }
