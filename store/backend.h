@@ -22,8 +22,8 @@ struct store {
 	struct store *live;	   /* the store itself, unless it is a snapshot */
 
 	/* A snapshot's. */
-	uint64_t snapshot_number;
-	struct timespec snapshot_time;
+	uint64_t number;
+	struct timespec creation_time;
 
 	/* The live store's. The back end leaves these alone. */
 	pthread_rwlock_t watchers_lock; /* held for reading while watchers are called */

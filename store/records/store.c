@@ -208,11 +208,11 @@ int snapshot_open(struct store *store, const char *name, struct store **out, str
 
 int snapshot_creation_time(const struct store *snapshot, struct timespec *out, struct error *err)
 {
-	*out = snapshot->snapshot_time;
+	*out = snapshot->creation_time;
 	return 0;
 }
 
 uint64_t snapshot_number(const struct store *snapshot)
 {
-	return snapshot->snapshot_number;
+	return snapshot->number;
 }

@@ -248,8 +248,8 @@ static int load_snapshot(struct local_store *live, const char *name, const char 
 		rc = local_store_create(live->base.backend, path, &options, live, out, err);
 	if (rc < 0)
 		return rc;
-	(*out)->base.snapshot_number = number_of(name);
-	(*out)->base.snapshot_time = status.st_mtim;
+	(*out)->base.number = number_of(name);
+	(*out)->base.creation_time = status.st_mtim;
 	return 0;
 }
 
