@@ -7,7 +7,6 @@ import random
 import shutil
 import signal
 
-import numpy as np
 import pytest
 
 from harness import Collection, vecfs, wait_until
@@ -132,7 +131,7 @@ def test_random_flips(make_mount, tmp_path, rng, size, commit_seed):
         (mount.store / file).write_bytes(data)
         flip = f"bit {bit} at {offset} of {file.name}"
 
-        status = vecfs("check", mount.store, status=None).returncode
+        status = vecfs("check", mount.store, status=None, errors="replace").returncode
         assert status in (0, 1), flip
         outcome = "refused"
         if try_to_mount(mount):
@@ -148,5 +147,5 @@ def test_random_flips(make_mount, tmp_path, rng, size, commit_seed):
         outcomes[outcome, "found" if status else "passed"] += 1
 
     print(dict(outcomes))
-    assert faults == []
+    assert not faults, "\n".join(faults)
     assert outcomes["errors", "found"] > 0

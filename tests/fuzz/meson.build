@@ -19,6 +19,7 @@ foreach name, uses : {
   'model_head': embed_dep,
   'name': format_dep,
   'npy': reader_dep,
+  'pages': store_dep,
   'passages': embed_dep,
   'pickle': reader_dep,
   'record': format_dep,

@@ -61,7 +61,7 @@ def count_unpooled(pid):
 
 
 def peak_bytes(command):
-    """Runs a command, which must succeed, and gives the most anonymous memory that it was seen with."""
+    """Runs a command, which must succeed, and gives the most anonymous memory seen in it."""
     peak = 0
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, env=environment(NO_QUARANTINE))
     while process.poll() is None:

@@ -20,6 +20,7 @@ COMPLETIONS = {
     "vecfs --v": "vecfs --version",
     "vecfs help import-": "vecfs help import-chroma",
     "vecfs check --r": "vecfs check --repair",
+    "vecfs check --s": "vecfs check --salvage",
     "vecfs check st": "vecfs check store",
     "vecfs mount --f": "vecfs mount --foreground",
     "vecfs mount -o ro,mem": "vecfs mount -o ro,memory=",

@@ -9,13 +9,7 @@
 /* Their entries start with the same small numbers as b-tree pages, so they go by position. */
 static bool is_pointer_map(uint32_t number)
 {
-	const uint32_t period = PAGE_BYTES / 5 + 1;
-	const uint32_t lock_page = (1U << 30) / PAGE_BYTES + 1;
-
-	if (number < 2)
-		return false;
-	uint32_t map = (number - 2) / period * period + 2;
-	return number == map + (map == lock_page);
+	return number >= 2 && number == page_pointer_map(number);
 }
 
 void scrub_page(unsigned char page[PAGE_BYTES], uint32_t number)

@@ -5,6 +5,7 @@
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/indexer.h"
 #include "store/local/cache/loading.h"
+#include "store/local/recovery/record_check.h"
 #include "store/local/sql/consistency.h"
 #include "store/local/sql/entries.h"
 #include "store/local/sql/log.h"
@@ -14,7 +15,6 @@
 #include "store/local/state/folder_lock.h"
 #include "store/local/upkeep/snapshot.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -227,8 +227,6 @@ static int check_record(const struct local_collection *collection, struct db *db
 			const struct record_row *stored, struct error *err)
 {
 	CLEANUP(draft_finish) struct draft draft = {0};
-	CLEANUP(record_finish) struct record again = {0};
-	CLEANUP(buffer_finish) struct buffer json = {0};
 
 	if (stored->is_damaged)
 		return error_set(err, EINVAL, "its row fails its checksum");
@@ -239,21 +237,7 @@ static int check_record(const struct local_collection *collection, struct db *db
 			       ? error_set(err, EINVAL,
 					   "its content fails its checksum, or a vector is missing")
 			       : error_result(err);
-	for (size_t i = 0; i < stored->vector_count * stored->dimension; i++)
-		if (!isfinite(draft.record.vectors[i]))
-			return error_set(err, EINVAL, "a vector has a value that is not finite");
-	record_render(&draft.record, &json);
-
-	int rc = buffer_check(&json, err);
-	if (rc >= 0)
-		rc = record_parse(buffer_span(&json), &again, err);
-	if (rc >= 0)
-		rc = record_check_passages(&again, err);
-	if (rc < 0)
-		return rc;
-	if (json.size + 1 != stored->attrs.size)
-		return error_set(err, EINVAL, "its content is not of the size that was stored");
-	return 0;
+	return record_check_content(&draft.record, stored->attrs.size, err);
 }
 
 static int check_records(struct checker *checker, struct local_collection *collection,

@@ -6,14 +6,14 @@
  */
 #include "store/local/recovery/migration.h"
 
-#include "store/local/disk/disk.h"
-#include "store/local/sql/entries.h"
-#include "store/local/sql/schema.h"
 #include "store/local.h"
+#include "store/local/disk/disk.h"
 #include "store/local/sql/collections.h"
 #include "store/local/sql/engine.h"
+#include "store/local/sql/entries.h"
 #include "store/local/sql/log.h"
 #include "store/local/sql/records.h"
+#include "store/local/sql/schema.h"
 #include "store/local/sql/totals.h"
 
 #include <stdio.h>
@@ -78,11 +78,13 @@ static int copy_logs(const struct migration *migration, struct error *err)
 	return rc;
 }
 
-static bool has_digest(const struct draft *draft)
+int64_t migration_fingerprint(const struct draft *draft)
 {
 	static const struct digest none;
 
-	return draft->record.vector_count && memcmp(draft->digests, &none, sizeof(none)) != 0;
+	if (draft->record.vector_count == 0 || memcmp(draft->digests, &none, sizeof(none)) == 0)
+		return 0;
+	return record_fingerprint(&draft->record);
 }
 
 /* A record whose vectors are damaged comes over as it is, for `vecfs check` to name. */
@@ -93,7 +95,7 @@ static int copy_record(const struct migration *migration, struct record_row *sto
 	int rc = record_load_draft(&draft, migration->from, stored, err);
 
 	if (rc == 0) {
-		stored->fingerprint = has_digest(&draft) ? record_fingerprint(&draft.record) : 0;
+		stored->fingerprint = migration_fingerprint(&draft);
 		rc = vectors_insert(migration->to, stored->key, &draft.record, draft.digests, err);
 	} else if (rc == -EIO && draft.record.vectors) {
 		rc = vectors_copy_damaged(migration->from, migration->to, stored->key,

@@ -20,6 +20,20 @@ struct sql log_select_all(struct db *db)
 	return sql_start(db, SELECT_LOG, VALUES());
 }
 
+struct sql log_select_backwards(struct db *db, uint64_t collection, uint64_t after)
+{
+	return sql_start(db, SELECT_LOG "WHERE collection = ? AND seq > ? ORDER BY seq DESC",
+			 VALUES(INT(collection), INT(after)));
+}
+
+struct sql log_select_unstored(struct db *db, const struct value *columns)
+{
+	return sql_start(db,
+			 "WITH log (collection, seq, time, op, id, checksum)"
+			 " AS (VALUES (?, ?, ?, ?, ?, ?)) " SELECT_LOG,
+			 columns);
+}
+
 int log_row_read(const struct sql *sql, struct log_row *out, struct error *err)
 {
 	*out = (struct log_row){

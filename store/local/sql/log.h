@@ -7,6 +7,10 @@
 /* Start queries whose rows log_row_read reads, in the order of their numbers. */
 struct sql log_select(struct db *db, uint64_t collection, uint64_t first_seq);
 struct sql log_select_all(struct db *db);
+/* The same from the newest back, down to the one that follows `after`. */
+struct sql log_select_backwards(struct db *db, uint64_t collection, uint64_t after);
+/* The same for one row that has these columns. */
+struct sql log_select_unstored(struct db *db, const struct value *columns);
 /* The id lasts until the next step. `out` is set even if the row is damaged, which is EIO. */
 int log_row_read(const struct sql *sql, struct log_row *out, struct error *err);
 

@@ -107,6 +107,17 @@ struct record_row record_row_read(const struct sql *sql)
 	return stored;
 }
 
+struct sql record_select_unstored(struct db *db, const struct value *columns)
+{
+	return sql_start(db,
+			 "WITH records (key, collection, " ATTR_COLUMNS ", attrs_checksum, size,"
+			 " version, sequence, dimension, vectors, has_passages, fingerprint,"
+			 " checksum, metadata_checksum, uri_checksum, document_checksum, id,"
+			 " short_name, metadata, uri, document)"
+			 " AS (" RECORD_PLACES ") " SELECT_RECORD_ROW,
+			 columns);
+}
+
 int64_t record_row_vector_keys(const struct record_row *stored)
 {
 	return (int64_t)stored->vector_count * vector_keys(stored->dimension);
@@ -130,7 +141,7 @@ int record_damaged(struct span id, const char *part, struct error *err)
 }
 
 static int read_next_row(struct sql *sql, struct record_row *out, struct buffer *id,
-		       struct error *err)
+			 struct error *err)
 {
 	int rc = sql_step(sql, err);
 
@@ -144,7 +155,7 @@ static int read_next_row(struct sql *sql, struct record_row *out, struct buffer 
 
 /* A damaged index may lead to some other, sound record, which nobody must remove by mistake. */
 static int read_row_from_index(struct sql *sql, struct record_row *out, struct buffer *id,
-			   struct error *err)
+			       struct error *err)
 {
 	struct record_row by_key;
 	int rc = read_next_row(sql, out, id, err);

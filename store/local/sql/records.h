@@ -46,6 +46,14 @@ uint64_t record_header_ino(const struct sql *sql);
 /* The id in the current row of any of those queries. */
 struct span record_row_id(const struct sql *sql);
 
+/* All the columns of a row, in order. Format 1 has no `sequence`; schema.c explains its stand-in.
+ */
+#define RECORD_PLACES                                                                              \
+	"VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ifnull(?13, ?3 - (1 << 47)),"  \
+	" ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26)"
+/* Starts a query whose one row has these columns, for record_row_read to verify. */
+struct sql record_select_unstored(struct db *db, const struct value *columns);
+
 /* How many keys of the vector table it takes. */
 int64_t record_row_vector_keys(const struct record_row *stored);
 
