@@ -1,11 +1,16 @@
 """Small file systems of a test's own, to fill up or to cut the power to. They need root."""
 
 import errno
+import fcntl
 import os
 import shutil
+import struct
 import subprocess
 
 from .expect import require
+
+FIBMAP = 1
+BLOCK = 4096
 
 
 def run(*command):
@@ -51,12 +56,24 @@ class LoopDisk(Disk):
         require(os.path.exists("/dev/loop-control"), "loop devices")
         self._image = folder / "image"
         eager = "lazy_itable_init=0,lazy_journal_init=0"
-        run("/sbin/mkfs.ext4", "-q", "-b", "4096", "-E", eager, self._image, f"{megabytes}M")
+        run("/sbin/mkfs.ext4", "-q", "-b", str(BLOCK), "-E", eager, self._image, f"{megabytes}M")
         self._mount()
 
     def _mount(self):
         # With no commit on a timer, nothing writes to the image while it is copied.
         run("mount", "-o", "loop,commit=600", self._image, self.path)
+
+    def fail_from(self, path, offset):
+        """Ends the device at the block with this offset of a file, so that reads past it fail."""
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            [block] = struct.unpack(
+                "i", fcntl.ioctl(file, FIBMAP, struct.pack("i", offset // BLOCK))
+            )
+        device = subprocess.check_output(["findmnt", "-no", "SOURCE", self.path], text=True).strip()
+        os.truncate(self._image, block * BLOCK)
+        run("/sbin/losetup", "--set-capacity", device)
 
     def cut_power(self):
         """Goes on from the image as it is now. Whatever used the disk must be dead."""

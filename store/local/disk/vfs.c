@@ -122,7 +122,8 @@ static int vfs_read(sqlite3_file *handle, void *data, int size, sqlite3_int64 of
 	if (rc == SQLITE_IOERR_SHORT_READ && database_file &&
 	    offset + size <= database_file_size(database_file))
 		return SQLITE_CORRUPT;
-	return rc;
+	/* It would report the disk's EIO as a damaged database, and drop the cause. */
+	return rc == SQLITE_IOERR_CORRUPTFS ? SQLITE_IOERR_READ : rc;
 }
 
 static int vfs_sync(sqlite3_file *handle, int flags)
