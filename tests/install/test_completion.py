@@ -27,7 +27,7 @@ COMPLETIONS = {
     "vecfs mount -o sh": "vecfs mount -o shortcuts",
     "vecfs mount -o embedders=stock.": "vecfs mount -o embedders=stock.json",
     "vecfs query store --w": "vecfs query store --where",
-    "vecfs import --vec": "vecfs import --vector-column",
+    "vecfs import --vector-": "vecfs import --vector-column",
     "vecfs import --format n": "vecfs import --format npy",
     "vecfs import store stoc": "vecfs import store stock.json",
     "vecfs model p": "vecfs model pull",
