@@ -1,8 +1,10 @@
 """What another program, or the disk, does to a mounted store is an error, and never a crash."""
 
+import contextlib
 import errno
 import os
 import shutil
+import sqlite3
 
 import pytest
 
@@ -99,3 +101,19 @@ def test_the_database_is_cut_short(mount, collection, work, kept, first):
         collection.put("new", [0] * DIMENSION)
     assert "cut short" in vecfs("unmount", mount.path, status=1).stderr
     mount.reap(1)
+
+
+def test_other_programs_stay_locked_out(mount, collection, work):
+    """Closing any descriptor of the database would drop the daemon's lock, with no sign."""
+    (mount / ".snapshots/s").mkdir()
+    assert (
+        mount / ".snapshots/s" / collection.path.relative_to(mount.path) / "export"
+    ).read_bytes()
+    mount.ctl("vacuum")
+    work.verify()
+    (mount / ".snapshots/s").rmdir()
+    with (
+        contextlib.closing(sqlite3.connect(mount.store / "vecfs.sqlite3", timeout=0)) as database,
+        pytest.raises(sqlite3.OperationalError, match="locked"),
+    ):
+        database.execute("DELETE FROM records")

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define SEGMENT_BYTES ((int64_t)256 << 20)
+/* Before 3.45.1, SQLite may read a little past the end of a mapped page that is damaged. */
+#define MAPPED_BYTES (SEGMENT_BYTES + PAGE_BYTES)
 #define SEGMENT_COUNT ((int64_t)PAGE_COUNT_MAX * PAGE_BYTES / SEGMENT_BYTES + 1)
 #define ALLOCATION_STEP ((int64_t)256 << 10)
 
@@ -61,7 +63,7 @@ void database_file_destroy(struct database_file *database_file)
 	if (!database_file)
 		return;
 	for (int64_t i = 0; i < SEGMENT_COUNT; i++)
-		mapping_destroy(database_file->segments[i], SEGMENT_BYTES);
+		mapping_destroy(database_file->segments[i], MAPPED_BYTES);
 	/* Gives back the space past the end. */
 	if (database_file->writable && database_file->allocated > database_file->size &&
 	    fstat(database_file->fd, &st) == 0)
@@ -82,7 +84,7 @@ void *database_file_page(struct database_file *database_file, int64_t offset, si
 	char *segment = database_file->segments[index];
 	if (!segment) {
 		char *mapped = mapping_create(database_file->fd, index * SEGMENT_BYTES,
-					      SEGMENT_BYTES, &database_file->faulted);
+					      MAPPED_BYTES, &database_file->faulted);
 
 		if (!mapped)
 			return NULL;
@@ -90,7 +92,7 @@ void *database_file_page(struct database_file *database_file, int64_t offset, si
 						   mapped))
 			segment = mapped;
 		else
-			mapping_destroy(mapped, SEGMENT_BYTES);
+			mapping_destroy(mapped, MAPPED_BYTES);
 	}
 	return segment + offset % SEGMENT_BYTES;
 }
