@@ -69,7 +69,8 @@ int local_get(struct collection *collection, const struct record_key *keys, size
 		struct record_row row;
 
 		if (keys[i].id.data)
-			rc = record_find(reader.db, collection->ino, keys[i].id, &row, err);
+			rc = collection_find_record(local_collection_of(collection), reader.db,
+						    keys[i].id, &row, err);
 		else
 			rc = record_find_short(reader.db, collection->ino, keys[i].short_form, &row,
 					       id, err);

@@ -147,3 +147,23 @@ def test_a_damaged_log_is_found_and_mended(mount, filled, damage):
     vecfs("check", "--repair", mount.store)
     mount.start()
     assert (filled.wal(), filled.names()) == ([], ["other", "victim"])
+
+
+@pytest.mark.parametrize("harm", ["a higher id", "a lower id", "one entry fewer"])
+def test_a_record_that_the_index_of_ids_has_lost_is_not_called_absent(mount, filled, harm):
+    mount.unmount()
+    database = mount.store / "vecfs.sqlite3"
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        rows = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'records_by_id'")
+        start = (rows.fetchone()[0] - 1) * 8192
+    data = bytearray(database.read_bytes())
+    if harm == "one entry fewer":
+        data[start + 4] -= 1
+    else:
+        data[data.index(b"victim", start)] += 1 if harm == "a higher id" else -1
+    database.write_bytes(data)
+    mount.start()
+    for read in [lambda: filled.get("victim"), filled.wal, lambda: filled.query(like="victim")]:
+        with fails_with(errno.EIO):
+            read()
+    assert filled.get("other") == OTHER

@@ -95,7 +95,7 @@ static int find_like(struct search *search, struct error *err)
 	struct view *view = search->view;
 	struct span id = search->query->text;
 	struct record_row stored;
-	int rc = record_find(view->reader.db, view->collection->base.ino, id, &stored, err);
+	int rc = collection_find_record(view->collection, view->reader.db, id, &stored, err);
 
 	if (rc <= 0)
 		return rc < 0 ? rc : query_fail_like(search->query, err);

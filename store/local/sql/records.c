@@ -180,6 +180,27 @@ int record_find(struct db *db, uint64_t collection, struct span id, struct recor
 	return read_row_from_index(&sql, out, NULL, err);
 }
 
+/* A search that a damaged entry sends the wrong way ends next to it, so two entries tell. */
+int record_confirm_absent(struct db *db, uint64_t collection, struct span id, struct error *err)
+{
+	static const char *const neighbours[] = {
+		SELECT_RECORD_ROW "WHERE (collection, id) > (?, ?) ORDER BY collection, id LIMIT 1",
+		SELECT_RECORD_ROW
+		"WHERE (collection, id) < (?, ?) ORDER BY collection DESC, id DESC LIMIT 1",
+	};
+	int rc = 0;
+
+	if (!db->has_checksums || id.size > LIMIT_ID)
+		return 0;
+	for (size_t i = 0; rc >= 0 && i < COUNT_OF(neighbours); i++) {
+		SQL(sql, db, neighbours[i], INT(collection), BLOB(id));
+		struct record_row row;
+
+		rc = read_row_from_index(&sql, &row, NULL, err);
+	}
+	return rc < 0 ? rc : 0;
+}
+
 int record_after_key(struct db *db, int64_t key, struct record_row *out, struct buffer *id,
 		     struct error *err)
 {

@@ -20,6 +20,7 @@ int totals_of_collection(struct db *db, uint64_t collection, struct collection_t
 	*out = (struct collection_totals){
 		/* Either index may have lost records. A scan of the one that has then comes up short. */
 		.records = (uint64_t)MAX(sql_int(&sql, 0), sql_int(&sql, 5)),
+		.lacks_ids = sql_int(&sql, 5) < sql_int(&sql, 0),
 		.vectors = (uint64_t)sql_int(&sql, 1),
 		.bytes = (uint64_t)sql_int(&sql, 2),
 		.last_ino = (uint64_t)sql_int(&sql, 3),

@@ -6,6 +6,7 @@
 struct collection_totals {
 	uint64_t records, vectors, bytes;
 	uint64_t last_ino, last_log_seq; /* 0 for none */
+	bool lacks_ids; /* the index of ids has fewer records than the other one */
 };
 
 int totals_of_collection(struct db *db, uint64_t collection, struct collection_totals *out,

@@ -93,6 +93,17 @@ int collection_read(struct local_collection *collection, struct reader *reader, 
 	return rc < 0 ? rc : reader_begin(reader, collection->store->engine, err);
 }
 
+int collection_find_record(const struct local_collection *collection, struct db *db, struct span id,
+			   struct record_row *out, struct error *err)
+{
+	int rc = record_find(db, collection->base.ino, id, out, err);
+
+	if (rc != 0)
+		return rc;
+	return collection->lacks_ids ? db_damaged(err)
+				     : record_confirm_absent(db, collection->base.ino, id, err);
+}
+
 struct collection_counts collection_get_counts(struct local_collection *collection)
 {
 	lock_acquire_read(&collection->lock);

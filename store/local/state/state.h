@@ -19,6 +19,7 @@
 #include "store/backend.h"
 #include "store/local/sql/collections.h"
 #include "store/local/sql/engine.h"
+#include "store/local/sql/records.h"
 
 #include <uthash.h>
 
@@ -36,6 +37,7 @@ struct local_collection {
 	struct collection base;
 	struct local_store *store;
 	atomic_bool gone;
+	bool lacks_ids; /* as the store was opened, its index of ids had lost some records */
 	UT_hash_handle hh;
 
 	/* The settings and the counts change only under both this lock and the engine's write lock,
@@ -129,6 +131,9 @@ void local_collection_release_pointer(struct local_collection **collection);
 int collection_check_present(const struct local_collection *collection, struct error *err);
 /* Begins a reader, unless the collection is gone. */
 int collection_read(struct local_collection *collection, struct reader *reader, struct error *err);
+/* As record_find, but a record that a damaged index may be hiding is EIO, and not absent. */
+int collection_find_record(const struct local_collection *collection, struct db *db, struct span id,
+			   struct record_row *out, struct error *err);
 struct collection_counts collection_get_counts(struct local_collection *collection);
 /* Stores the number of the last log entry that has been removed. */
 int collection_save_purged(struct db *db, const struct local_collection *collection,

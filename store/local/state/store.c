@@ -43,6 +43,7 @@ static int load_collection(struct local_store *store, struct db *db,
 		rc = totals_of_collection(db, row->ino, &totals, err);
 	if (rc < 0)
 		return rc;
+	collection->lacks_ids = totals.lacks_ids;
 	collection->counts = (struct collection_counts){
 		.records = totals.records,
 		.vectors = totals.vectors,
