@@ -6,7 +6,9 @@
 
 static void check(struct span where, struct span where_document, struct span metadata)
 {
-	const uint64_t live = 1;
+	uint64_t live = 1;
+	struct row row = {.id = "a/b.md", .id_size = 6};
+	const struct rows rows = {.items = &row, .filled = &live, .count = 1};
 	uint64_t sure = 0;
 	uint64_t unsure = 0;
 	struct facets *facets = NULL;
@@ -15,11 +17,12 @@ static void check(struct span where, struct span where_document, struct span met
 
 	if (filter_parse(where, where_document, false, &filter, &err) < 0)
 		return;
-	int matches = filter_match(filter, metadata, span_of("Two cafés,\n2 cats"), &err);
+	int matches = filter_match(filter, row_id(&rows, 0), metadata, span_of("Two cafés,\n2 cats"), &err);
 	assert(facets_create(&facets, &err) == 0);
 	assert(facets_add(facets, 0, metadata, &err) == 0);
-	assert(facets_select(facets, filter, &live, 1, &sure, &unsure, &err) == 0);
-	assert(unsure || matches < 0 || sure == (uint64_t)matches);
+	int rc = facets_select(facets, filter, &rows, &sure, &unsure, &err);
+	assert(rc == 0 || rc == -EINVAL); /* a glob may run away on the id */
+	assert(rc < 0 || unsure || matches < 0 || sure == (uint64_t)matches);
 	facets_destroy(facets);
 	filter_destroy(filter);
 }

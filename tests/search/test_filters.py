@@ -41,7 +41,8 @@ def holds(name, operand, value, is_document=False):
     if is_document:
         return operand in value if name == "$contains" else bool(re.search(operand, value))
     if name in ORDERS:
-        return type(value) in (int, float) and ORDERS[name](value, operand)
+        kinds = (str,) if type(operand) is str else (int, float)
+        return type(value) in kinds and ORDERS[name](value, operand)
     if name == "$contains":
         return isinstance(value, list) and any(same(item, operand) for item in value)
     return any(same(value, item) for item in (operand if name == "$in" else [operand]))
@@ -112,6 +113,8 @@ def extensions():
     where += [{"n": {name: values}} for name in ("$in", "$nin") for values in lists]
     where += [{name: children} for name in ("$and", "$or") for children in ([two], [two, {}])]
     where += [{"$and": [two, two], "$or": [two, two]}]
+    where += [{"n": {name: "otter"}} for name in ORDERS]
+    where += [{"$and": [two, {"$or": [two, {"n": {"$gt": "otter"}}]}]}]
     document = [{}, {**otter, "$not_contains": "x"}, {"$and": [otter]}, {"$or": [otter]}]
     document += [{"$regex": pattern} for pattern in (r"(a)\1", "a(?=b)", "(?<!a)b")]
     return [{"where": f} for f in where] + [{"where_document": f} for f in document]

@@ -90,10 +90,10 @@ static struct condition *add_child(struct parser *parser, struct condition *pare
 	return child;
 }
 
-static int refuse_empty(struct parser *parser, const char *brackets)
+static int refuse_empty(struct parser *parser, const char *what)
 {
 	return error_set(parser->err, EINVAL,
-			 "an empty %s could match more than was meant; give a condition", brackets);
+			 "an empty %s could match more than was meant; give a condition", what);
 }
 
 static struct scalar scalar_of_number(const json_t *number)
@@ -159,12 +159,29 @@ static int read_list(struct parser *parser, const struct operation *operation,
 	return read_values(parser, operand, true, condition);
 }
 
+static int read_string(struct parser *parser, const struct operation *operation,
+		       const json_t *operand, struct condition *condition)
+{
+	if (!json_is_string(operand))
+		return error_set(parser->err, EINVAL, "expected a string");
+	if (parser->for_delete && operation->test == TEST_PREFIX && json_string_length(operand) == 0)
+		return refuse_empty(parser, "prefix");
+	buffer_set(&condition->text, json_tree_string(operand));
+	return buffer_check(&condition->text, parser->err);
+}
+
 static int read_bound(struct parser *parser, const struct operation *operation,
 		      const json_t *operand, struct condition *condition)
 {
+	if (json_is_string(operand)) {
+		condition->test = TEST_BEYOND;
+		condition->above = operation->above;
+		condition->inclusive = operation->inclusive;
+		return read_string(parser, operation, operand, condition);
+	}
 	if (!json_is_number(operand))
 		return error_set(parser->err, EINVAL,
-				 "expected a number; only numbers have an order");
+				 "expected a number or a string; only those have an order");
 	condition->interval =
 		interval_beyond(scalar_of_number(operand), operation->above, operation->inclusive);
 	return 0;
@@ -184,13 +201,16 @@ static int read_text(struct parser *parser, const struct operation *operation,
 {
 	if (json_string_length(operand) == 0)
 		return error_set(parser->err, EINVAL, "expected a string that is not empty");
-	if (operation->test == TEST_SUBSTRING) {
-		buffer_set(&condition->text, json_tree_string(operand));
+	parser->filter->reads_documents |= operation->test != TEST_GLOB;
+	buffer_set(&condition->text, json_tree_string(operand));
+	if (operation->test == TEST_SUBSTRING || condition->text.failed)
 		return buffer_check(&condition->text, parser->err);
-	}
 	if (++parser->filter->pattern_count > LIMIT_PATTERNS)
-		return error_set(parser->err, EFBIG, "more than %zu patterns; join some with |",
-				 LIMIT_PATTERNS);
+		return error_set(parser->err, EFBIG, "more than %zu patterns%s", LIMIT_PATTERNS,
+				 operation->test == TEST_GLOB ? " and globs" : "; join some with |");
+	if (operation->test == TEST_GLOB)
+		return pattern_create_from_glob(json_tree_string(operand), &condition->pattern,
+						parser->err);
 	return pattern_create(json_tree_string(operand), &condition->pattern, parser->err);
 }
 
@@ -205,6 +225,8 @@ static const struct operation key_rows[] = {
 	{"$lte", read_bound, .test = TEST_BETWEEN, .inclusive = true},
 	{"$contains", read_value, .test = TEST_HAS},
 	{"$not_contains", read_value, .test = TEST_HAS, .negated = true},
+	{"$prefix", read_string, .test = TEST_PREFIX},
+	{"$glob", read_text, .test = TEST_GLOB},
 	{"$exists", read_exists, .test = TEST_EXISTS},
 };
 
@@ -217,7 +239,7 @@ static const struct operation document_rows[] = {
 
 static const struct operations on_key = {
 	key_rows, COUNT_OF(key_rows),
-	"use $eq, $ne, $in, $nin, $gt, $gte, $lt, $lte, $contains, $not_contains or $exists"};
+	"use $eq, $ne, $in, $nin, $gt, $gte, $lt, $lte, $contains, $not_contains, $prefix, $glob or $exists"};
 static const struct operations on_document = {
 	document_rows, COUNT_OF(document_rows),
 	"use $contains, $not_contains, $regex, $not_regex, $and or $or"};
@@ -255,6 +277,7 @@ static int read_operator(struct parser *parser, const struct operations *allowed
 	if (!condition)
 		return error_result(parser->err);
 	condition->negated = operation->negated;
+	condition->is_on_id = key && strcmp(key, "#id") == 0;
 	if (key)
 		json_add_string(&condition->key, span_of(key));
 	if (condition->key.failed)

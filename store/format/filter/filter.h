@@ -13,9 +13,11 @@ int filter_parse(struct span where, struct span where_document, bool for_delete,
 		 struct filter **out, struct error *err);
 void filter_destroy(struct filter *filter);
 
-/* 1 or 0 for a record's canonical metadata and its document. EINVAL if a pattern runs away. */
-int filter_match(const struct filter *filter, struct span metadata, struct span document,
-		 struct error *err);
+/* 1 or 0 for a record's id, canonical metadata and document. EINVAL if a pattern runs away. */
+int filter_match(const struct filter *filter, struct span id, struct span metadata,
+		 struct span document, struct error *err);
+/* If not, filter_match can do without the document. */
+bool filter_reads_documents(const struct filter *filter);
 /* Whether trying it on this many bytes of documents, or rows of facets, is sure to be quick. */
 bool filter_is_quick(const struct filter *filter, size_t size);
 /* About how many bytes it holds. */

@@ -2,6 +2,7 @@
 #include "store/format/filter/condition.h"
 
 #include "store/format/json/cursor.h"
+#include "store/format/json/json.h"
 
 #include <stdlib.h>
 
@@ -12,7 +13,8 @@ struct field {
 struct subject {
 	struct span metadata; /* absent once it has been split */
 	struct buffer fields; /* of struct field, sorted */
-	struct span document;
+	struct span id, document;
+	struct buffer id_as_json;
 };
 
 static int compare_fields(const void *a, const void *b)
@@ -44,12 +46,36 @@ static bool is_among(const struct condition *condition, struct span json)
 		       scalar_compare) != NULL;
 }
 
-static bool match_value(const struct condition *condition, struct span value)
+static int match_string(const struct condition *condition, struct span string, struct error *err)
+{
+	struct span operand = buffer_span(&condition->text);
+
+	if (condition->test == TEST_PREFIX)
+		return string.size >= operand.size &&
+		       span_compare((struct span){string.data, operand.size}, operand) == 0;
+	if (condition->test == TEST_GLOB) {
+		int rc = pattern_match(condition->pattern, string, err);
+
+		return rc < 0 ? error_prefix(err, "$glob: ") : rc;
+	}
+
+	int order = span_compare(string, operand);
+	return order == 0 ? condition->inclusive : (order > 0) == condition->above;
+}
+
+int condition_match_value(const struct condition *condition, struct span value, struct error *err)
 {
 	struct cursor cursor = cursor_of(value);
 
 	if (condition->test == TEST_EXISTS)
 		return true;
+	if (condition_tests_string(condition) && cursor_peek(&cursor) == '"') {
+		CLEANUP(buffer_finish) struct buffer scratch = {0};
+		struct span string;
+		int rc = scalar_string_bytes(value, &scratch, &string, err);
+
+		return rc < 0 ? rc : match_string(condition, string, err);
+	}
 	if (cursor_accept(&cursor, '[')) {
 		while (condition->test == TEST_HAS && cursor_next(&cursor))
 			if (is_among(condition, cursor_take(&cursor)))
@@ -61,6 +87,17 @@ static bool match_value(const struct condition *condition, struct span value)
 	return condition->test == TEST_EQUALS && is_among(condition, value);
 }
 
+int condition_match_id(const struct condition *condition, struct span id, struct buffer *scratch,
+		       struct error *err)
+{
+	if (condition_tests_string(condition))
+		return match_string(condition, id, err);
+	buffer_truncate(scratch, 0);
+	json_add_string(scratch, id);
+	return scratch->failed ? error_nomem(err)
+			       : condition_match_value(condition, buffer_span(scratch), err);
+}
+
 static int match_key(const struct condition *condition, struct subject *subject, struct error *err)
 {
 	struct field wanted = {.key = buffer_span(&condition->key)};
@@ -69,13 +106,16 @@ static int match_key(const struct condition *condition, struct subject *subject,
 		split_metadata(subject);
 	if (subject->fields.failed)
 		return error_nomem(err);
-	if (subject->fields.size == 0)
-		return 0;
 
+	size_t count = subject->fields.size / sizeof(wanted);
 	const struct field *field =
-		bsearch(&wanted, subject->fields.data, subject->fields.size / sizeof(wanted),
-			sizeof(wanted), compare_fields);
-	return field && match_value(condition, field->value);
+		count ? bsearch(&wanted, subject->fields.data, count, sizeof(wanted), compare_fields)
+		      : NULL;
+	if (field)
+		return condition_match_value(condition, field->value, err);
+	return condition->is_on_id
+		       ? condition_match_id(condition, subject->id, &subject->id_as_json, err)
+		       : 0;
 }
 
 static int match_leaf(const struct condition *condition, struct subject *subject, struct error *err)
@@ -109,14 +149,20 @@ static int match(const struct condition *condition, struct subject *subject, str
 	return undecided;
 }
 
-int filter_match(const struct filter *filter, struct span metadata, struct span document,
-		 struct error *err)
+int filter_match(const struct filter *filter, struct span id, struct span metadata,
+		 struct span document, struct error *err)
 {
-	struct subject subject = {.metadata = metadata, .document = document};
+	struct subject subject = {.id = id, .metadata = metadata, .document = document};
 	int rc = filter ? match(&filter->root, &subject, err) : 1;
 
 	buffer_finish(&subject.fields);
+	buffer_finish(&subject.id_as_json);
 	return rc;
+}
+
+bool filter_reads_documents(const struct filter *filter)
+{
+	return filter && filter->reads_documents;
 }
 
 bool filter_is_quick(const struct filter *filter, size_t size)

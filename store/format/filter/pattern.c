@@ -161,6 +161,25 @@ int pattern_create(struct span source, struct pattern **out, struct error *err)
 	return 0;
 }
 
+int pattern_create_from_glob(struct span glob, struct pattern **out, struct error *err)
+{
+	PCRE2_UCHAR *source = NULL;
+	PCRE2_SIZE size = 0;
+	int rc = pcre2_pattern_convert((PCRE2_SPTR)glob.data, glob.size,
+				       PCRE2_CONVERT_GLOB | PCRE2_CONVERT_UTF, &source, &size, NULL);
+
+	if (rc == PCRE2_ERROR_NOMEMORY)
+		return error_nomem(err);
+	if (rc != 0)
+		return error_set(
+			err, EINVAL,
+			"bad glob at byte %zu; close each [, put ranges in order, and write \\\\ before a plain * ? [ or \\\\",
+			size);
+	rc = pattern_create((struct span){(const char *)source, size}, out, err);
+	pcre2_converted_pattern_free(source);
+	return rc;
+}
+
 void pattern_destroy(struct pattern *pattern)
 {
 	if (!pattern)

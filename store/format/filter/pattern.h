@@ -1,4 +1,4 @@
-/* The regular expressions of $regex. Threads may share one. */
+/* The regular expressions of $regex, and the globs of $glob. Threads may share one. */
 #pragma once
 
 #include "index/base/bytes.h"
@@ -6,6 +6,8 @@
 struct pattern;
 
 int pattern_create(struct span source, struct pattern **out, struct error *err);
+/* A glob matches all of a text. Only `**` matches a slash, and a backslash escapes. */
+int pattern_create_from_glob(struct span glob, struct pattern **out, struct error *err);
 void pattern_destroy(struct pattern *pattern);
 
 /* 1 if it matches anywhere in the text, or 0. EINVAL if it runs away. */

@@ -1,5 +1,6 @@
 #include "store/format/filter/scalar.h"
 
+#include "store/format/json/cursor.h"
 #include "store/format/json/decimal.h"
 #include "store/format/json/words.h"
 
@@ -51,6 +52,21 @@ struct scalar scalar_of_json(struct span json)
 		magnitude = magnitude * 10 + (uint64_t)(json.data[i] - '0');
 	}
 	return scalar_of_integer((int64_t)(negative ? -magnitude : magnitude));
+}
+
+int scalar_string_bytes(struct span json, struct buffer *scratch, struct span *out,
+			struct error *err)
+{
+	struct cursor cursor = cursor_of(json);
+
+	if (json.size >= 2 && !memchr(json.data, '\\', json.size)) {
+		*out = (struct span){json.data + 1, json.size - 2};
+		return 0;
+	}
+
+	int rc = cursor_read_string(&cursor, scratch, err);
+	*out = buffer_span(scratch);
+	return rc;
 }
 
 int scalar_compare(const void *a, const void *b)

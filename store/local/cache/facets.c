@@ -1,7 +1,8 @@
 /*
- * Each key and value of a row is a term in one set of postings. Keys and strings are there only as
- * hashes under a random seed: no text is held, and a value costs the same however long it is. A
- * string has 128 bits of hash, and a key 64. Numbers keep their order within their field.
+ * Each key and value of a row is a term in one set of postings. Keys and strings are there as
+ * hashes under a random seed, so a value costs the same however long it is. A string has 128 bits
+ * of hash, and a key 64. Numbers keep their order within their field. So do the first eight bytes of
+ * strings, which settle a comparison or a prefix for most rows.
  */
 #include "store/local/cache/facets.h"
 
@@ -17,7 +18,8 @@
 enum role {
 	ROLE_VALUE = 0,
 	ROLE_ELEMENT = SCALAR_STRING + 1,
-	ROLE_PRESENCE = 2 * ROLE_ELEMENT,
+	ROLE_PRESENCE = 2 * ROLE_ELEMENT, /* of a value that is not a string */
+	ROLE_STRING_START,
 };
 
 struct facets {
@@ -71,6 +73,16 @@ static struct term presence_of(uint64_t key)
 	return (struct term){key + ROLE_PRESENCE, 0};
 }
 
+/* The first eight bytes of a string, filled up with `padding`, as a number that keeps their order. */
+static uint64_t start_of(struct span string, uint8_t padding)
+{
+	uint64_t start = 0;
+
+	for (size_t i = 0; i < sizeof(start); i++)
+		start = start << 8 | (i < string.size ? (uint8_t)string.data[i] : padding);
+	return start;
+}
+
 struct change {
 	struct postings *postings;
 	uint32_t row;
@@ -85,10 +97,25 @@ static int change_term(const struct change *change, struct term term, struct err
 	return 0;
 }
 
+static int change_presence(const struct change *change, uint64_t key, struct cursor cursor,
+			   struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer scratch = {0};
+	struct span string;
+
+	if (cursor_peek(&cursor) != '"')
+		return change_term(change, presence_of(key), err);
+
+	int rc = scalar_string_bytes(cursor_take(&cursor), &scratch, &string, err);
+	if (rc < 0)
+		return rc;
+	return change_term(change, (struct term){key + ROLE_STRING_START, start_of(string, 0)}, err);
+}
+
 static int change_key(const struct change *change, uint64_t key, struct cursor *cursor,
 		      struct error *err)
 {
-	int rc = change_term(change, presence_of(key), err);
+	int rc = change_presence(change, key, *cursor, err);
 
 	if (rc == 0 && !cursor_accept(cursor, '['))
 		return change_term(
@@ -123,17 +150,55 @@ int facets_remove(struct facets *facets, uint32_t row, struct span metadata, str
 }
 
 /*
- * The rows that match whatever their documents say, and those that may match, the former included.
+ * The rows that match whatever is stored of them, and those that may match, the former included.
  */
 struct verdict {
 	uint64_t *sure, *possible;
 	size_t words;
+	const struct rows *rows;
 };
 
 static void fill(struct verdict verdict, bool sure, bool possible)
 {
 	memset(verdict.sure, sure ? 0xff : 0, verdict.words * sizeof(uint64_t));
 	memset(verdict.possible, possible ? 0xff : 0, verdict.words * sizeof(uint64_t));
+}
+
+static void collect_starts(const struct facets *facets, uint64_t key, uint64_t low, uint64_t high,
+			   uint64_t *rows, size_t words)
+{
+	postings_collect(&facets->postings, (struct term){key + ROLE_STRING_START, low},
+			 (struct term){key + ROLE_STRING_START, high}, rows, words);
+}
+
+static void collect_present(const struct facets *facets, uint64_t key, uint64_t *rows, size_t words)
+{
+	postings_collect(&facets->postings, presence_of(key), presence_of(key), rows, words);
+	collect_starts(facets, key, 0, UINT64_MAX, rows, words);
+}
+
+static void select_by_string(const struct facets *facets, const struct condition *condition,
+			     struct verdict out)
+{
+	uint64_t key = hash_key(facets, buffer_span(&condition->key));
+	struct span operand = buffer_span(&condition->text);
+
+	if (condition->test == TEST_GLOB)
+		operand.size = strcspn(operand.data, "*?[\\");
+
+	uint64_t low = start_of(operand, 0);
+	uint64_t high = condition->test == TEST_BEYOND ? low : start_of(operand, UINT8_MAX);
+	fill(out, false, false);
+	collect_starts(facets, key, low, high, out.possible, out.words);
+	if (condition->test == TEST_PREFIX && operand.size <= sizeof(low) &&
+	    !memchr(operand.data, '\0', operand.size))
+		memcpy(out.sure, out.possible, out.words * sizeof(uint64_t));
+	if (condition->test == TEST_BEYOND && condition->above && low < UINT64_MAX)
+		collect_starts(facets, key, low + 1, UINT64_MAX, out.sure, out.words);
+	if (condition->test == TEST_BEYOND && !condition->above && low > 0)
+		collect_starts(facets, key, 0, low - 1, out.sure, out.words);
+	for (size_t i = 0; i < out.words; i++)
+		out.possible[i] |= out.sure[i];
 }
 
 static void select_by_key(const struct facets *facets, const struct condition *condition,
@@ -145,7 +210,7 @@ static void select_by_key(const struct facets *facets, const struct condition *c
 
 	memset(out.sure, 0, out.words * sizeof(uint64_t));
 	if (condition->test == TEST_EXISTS)
-		postings_collect(postings, presence_of(key), presence_of(key), out.sure, out.words);
+		collect_present(facets, key, out.sure, out.words);
 	for (size_t kind = 0; condition->test == TEST_BETWEEN && kind < NUMBER_KINDS; kind++) {
 		struct scalar low = {.kind = kind, .rank = condition->interval.low[kind]};
 		struct scalar high = {.kind = kind, .rank = condition->interval.high[kind]};
@@ -162,6 +227,33 @@ static void select_by_key(const struct facets *facets, const struct condition *c
 	}
 	for (size_t i = 0; i < out.words; i++)
 		out.possible[i] = out.sure[i] ^= flip;
+}
+
+/* Gives the rows that have no key named #id the verdict on their ids. */
+static int select_by_id(const struct facets *facets, const struct condition *condition,
+			struct verdict out, struct error *err)
+{
+	CLEANUP(free_pointer) uint64_t *has_key = calloc(out.words, sizeof(uint64_t));
+	CLEANUP(buffer_finish) struct buffer scratch = {0};
+
+	if (!has_key)
+		return error_nomem(err);
+	collect_present(facets, hash_key(facets, buffer_span(&condition->key)), has_key, out.words);
+	for (size_t word = 0; word < out.words; word++) {
+		uint64_t matching = 0;
+
+		for (uint64_t left = out.rows->filled[word] & ~has_key[word]; left; left &= left - 1) {
+			unsigned bit = (unsigned)__builtin_ctzll(left);
+			int rc = condition_match_id(condition, row_id(out.rows, 64 * word + bit),
+						    &scratch, err);
+			if (rc < 0)
+				return rc;
+			matching |= (uint64_t)(rc != condition->negated) << bit;
+		}
+		out.sure[word] = (out.sure[word] & has_key[word]) | matching;
+		out.possible[word] = (out.possible[word] & has_key[word]) | matching;
+	}
+	return 0;
 }
 
 static void combine(uint64_t *rows, const uint64_t *other, size_t words, enum test test)
@@ -185,7 +277,7 @@ static int select_by_children(const struct facets *facets, const struct conditio
 	CLEANUP(free_pointer) uint64_t *spare = reallocarray(NULL, 2 * out.words, sizeof(uint64_t));
 	if (!spare)
 		return error_nomem(err);
-	struct verdict other = {spare, spare + out.words, out.words};
+	struct verdict other = {spare, spare + out.words, out.words, out.rows};
 	while ((child = child->next)) {
 		rc = select_rows(facets, child, other, err);
 		if (rc < 0)
@@ -205,19 +297,24 @@ static int select_rows(const struct facets *facets, const struct condition *cond
 		fill(out, true, true);
 	else if (condition->test == TEST_SUBSTRING || condition->test == TEST_PATTERN)
 		fill(out, false, true);
+	else if (condition_tests_string(condition))
+		select_by_string(facets, condition, out);
 	else
 		select_by_key(facets, condition, out);
-	return 0;
+	return condition && condition->is_on_id ? select_by_id(facets, condition, out, err) : 0;
 }
 
-int facets_select(struct facets *facets, const struct filter *filter, const uint64_t *live,
-		  size_t words, uint64_t *sure, uint64_t *unsure, struct error *err)
+int facets_select(struct facets *facets, const struct filter *filter, const struct rows *rows,
+		  uint64_t *sure, uint64_t *unsure, struct error *err)
 {
+	const uint64_t *live = rows->filled;
+	size_t words = rows_words(rows);
+
 	if (words == 0)
 		return 0;
 
 	int rc = select_rows(facets, filter ? &filter->root : NULL,
-			     (struct verdict){sure, unsure, words}, err);
+			     (struct verdict){sure, unsure, words, rows}, err);
 	for (size_t i = 0; rc == 0 && i < words; i++) {
 		unsure[i] &= live[i] & ~sure[i];
 		sure[i] &= live[i];

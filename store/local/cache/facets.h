@@ -5,6 +5,7 @@
 #pragma once
 
 #include "store/format/filter/filter.h"
+#include "store/local/cache/rows.h"
 
 struct facets;
 
@@ -17,10 +18,10 @@ int facets_add(struct facets *facets, uint32_t row, struct span metadata, struct
 int facets_remove(struct facets *facets, uint32_t row, struct span metadata, struct error *err);
 
 /*
- * Sorts the rows set in `live` by what their metadata tells. Sets `sure` to those that match, and
- * `unsure` to those whose document decides, for filter_match. Each bitmap has `words` words.
+ * Sorts the filled rows by what their ids and the facets tell. Sets `sure` to those that match, and
+ * `unsure` to those that filter_match must decide. Each bitmap has rows_words words.
  */
-int facets_select(struct facets *facets, const struct filter *filter, const uint64_t *live,
-		  size_t words, uint64_t *sure, uint64_t *unsure, struct error *err);
+int facets_select(struct facets *facets, const struct filter *filter, const struct rows *rows,
+		  uint64_t *sure, uint64_t *unsure, struct error *err);
 
 size_t facets_memory(const struct facets *facets);

@@ -43,17 +43,17 @@ static int grow(struct selection *selection, size_t words, struct error *err)
 	return 0;
 }
 
-/* In a buffer of copies, each is followed by the record's metadata and then its document. */
+/* In a buffer of copies, each is followed by the record's id, metadata and document. */
 struct text_copy {
 	uint32_t row;
 	bool has_metadata, has_document;
-	size_t metadata_size, document_size;
+	size_t id_size, metadata_size, document_size;
 };
 
 static int mark_if_match(struct selection *selection, const struct filter *filter, uint32_t row,
-			 struct span metadata, struct span document, struct error *err)
+			 struct span id, struct span metadata, struct span document, struct error *err)
 {
-	int rc = filter_match(filter, metadata, document, err);
+	int rc = filter_match(filter, id, metadata, document, err);
 
 	if (rc > 0)
 		selection->bits[row / 64] |= (uint64_t)1 << row % 64;
@@ -72,15 +72,16 @@ static int match_or_copy(struct selection *selection, struct view *view,
 		return 0;
 
 	int rc = record_text_read(&text, view->reader.db, rows->items[row].key, row_id(rows, row),
-				  PART_METADATA | PART_DOCUMENT, err);
+				  PART_METADATA | (filter_reads_documents(filter) ? PART_DOCUMENT : 0), err);
 	if (rc < 0)
 		return rc;
 	if (filter_is_quick(filter, text.metadata.size + text.document.size))
-		return mark_if_match(selection, filter, row, text.metadata, text.document, err);
+		return mark_if_match(selection, filter, row, row_id(rows, row), text.metadata, text.document, err);
 
-	struct text_copy copy = {row, text.metadata.data, text.document.data, text.metadata.size,
+	struct text_copy copy = {row, text.metadata.data, text.document.data, row_id(rows, row).size, text.metadata.size,
 				 text.document.size};
 	buffer_add(copies, &copy, sizeof(copy));
+	buffer_add_span(copies, row_id(rows, row));
 	buffer_add_span(copies, text.metadata);
 	buffer_add_span(copies, text.document);
 	return buffer_check(copies, err);
@@ -100,12 +101,14 @@ static int match_copies(struct selection *selection, struct view *view, const st
 		memcpy(&copy, next, sizeof(copy));
 		next += sizeof(copy);
 
+		struct span id = {next, copy.id_size};
+		next += copy.id_size;
 		struct span metadata = {copy.has_metadata ? next : NULL, copy.metadata_size};
 		next += copy.metadata_size;
 		struct span document = {copy.has_document ? next : NULL, copy.document_size};
 		next += copy.document_size;
 
-		int rc = mark_if_match(selection, filter, copy.row, metadata, document, err);
+		int rc = mark_if_match(selection, filter, copy.row, id, metadata, document, err);
 		if (rc < 0)
 			return rc;
 	}
@@ -146,8 +149,7 @@ static int select_by_facets(struct selection *selection, struct selection *unsur
 	if (!is_quick)
 		view_close_reader(view);
 
-	int rc = facets_select(view->cache->facets, filter, rows->filled, selection->words,
-			       selection->bits, unsure->bits, err);
+	int rc = facets_select(view->cache->facets, filter, rows, selection->bits, unsure->bits, err);
 	return rc < 0 || is_quick ? rc : view_renew_reader(view, err);
 }
 

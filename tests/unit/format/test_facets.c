@@ -30,7 +30,7 @@ static const char *const others[] = {"true",  "false",	     "\"2\"",	  "\"\"",
 				     "\"x\"", "\"\\u0078\"", "\"a\\n,]\""};
 static const char *const documents[] = {NULL, "", "cat", "dog", "cat dog"};
 
-struct row {
+struct sample {
 	struct buffer metadata;
 	json_t *tree;
 	const char *document;
@@ -53,7 +53,7 @@ static void add_scalar(struct buffer *out)
 		buffer_add_text(out, PICK(others));
 }
 
-static void make_row(struct row *row)
+static void make_row(struct sample *row)
 {
 	const char *const arrays[] = {"[]", "[2,2,-3]", "[2.0,2.5]", "[\"x\",\"a\\n,]\"]",
 				      "[true]"};
@@ -144,7 +144,7 @@ static bool has(const json_t *array, const json_t *value)
 }
 
 static bool naive_operator(const char *name, const json_t *operand, const char *key,
-			   const struct row *row)
+			   const struct sample *row)
 {
 	const json_t *value = json_object_get(row->tree, key);
 	bool negated = name[1] == 'n';
@@ -167,7 +167,7 @@ static bool naive_operator(const char *name, const json_t *operand, const char *
 	return (number_of(value) > number_of(operand)) == (name[1] == 'g');
 }
 
-static bool naive(json_t *filter, const struct row *row)
+static bool naive(json_t *filter, const struct sample *row)
 {
 	const char *key = json_object_iter_key(json_object_iter(filter));
 	json_t *body = json_object_iter_value(json_object_iter(filter));
@@ -188,7 +188,7 @@ static bool bit(const uint64_t *bits, size_t index)
 	return bits[index / 64] >> index % 64 & 1;
 }
 
-static void check_random_filter(struct facets *facets, const struct row *rows, const uint64_t *live)
+static void check_random_filter(struct facets *facets, const struct sample *rows, uint64_t *live)
 {
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	struct filter *filter;
@@ -197,12 +197,12 @@ static void check_random_filter(struct facets *facets, const struct row *rows, c
 
 	add_filter(&json, 3);
 	assert_ok(filter_parse(buffer_span(&json), ABSENT, false, &filter, &err));
-	assert_ok(facets_select(facets, filter, live, WORDS, sure, unsure, &err));
+	assert_ok(facets_select(facets, filter, &(struct rows){.filled = live, .count = ROWS}, sure, unsure, &err));
 
 	json_t *tree = json_loads(json.data, 0, NULL);
 	for (size_t i = 0; i < ROWS; i++) {
 		bool wanted = bit(live, i) && naive(tree, &rows[i]);
-		if (bit(live, i) && filter_match(filter, buffer_span(&rows[i].metadata),
+		if (bit(live, i) && filter_match(filter, span_of("id"), buffer_span(&rows[i].metadata),
 						 span_of(rows[i].document), &err) != wanted)
 			fail_msg("filter_match is wrong about %s on %s", json.data,
 				 rows[i].metadata.data);
@@ -217,9 +217,9 @@ static void check_random_filter(struct facets *facets, const struct row *rows, c
 	filter_destroy(filter);
 }
 
-static void toggle_row(struct facets *facets, struct row *rows, uint64_t *live, uint32_t index)
+static void toggle_row(struct facets *facets, struct sample *rows, uint64_t *live, uint32_t index)
 {
-	struct row *row = &rows[index];
+	struct sample *row = &rows[index];
 
 	if (bit(live, index)) {
 		assert_ok(facets_remove(facets, index, buffer_span(&row->metadata), &err));
@@ -234,7 +234,7 @@ static void toggle_row(struct facets *facets, struct row *rows, uint64_t *live, 
 
 static void random_filters_agree_through_writes_and_deletes(void **state)
 {
-	static struct row rows[ROWS];
+	static struct sample rows[ROWS];
 	uint64_t live[WORDS] = {0};
 	struct facets *facets;
 

@@ -13,7 +13,7 @@ static int try_filter(const char *where, const char *where_document, const char 
 	int rc = filter_parse(span_of(where), span_of(where_document), false, &filter, &err);
 
 	if (rc == 0)
-		rc = filter_match(filter, span_of(metadata), document, &err);
+		rc = filter_match(filter, span_of("id"), span_of(metadata), document, &err);
 	filter_destroy(filter);
 	return rc;
 }
@@ -125,7 +125,9 @@ static void a_bad_filter_names_its_operator_or_key(void **state)
 		{"\"secret\"", "where: expected an object"},
 		{"{\"k\":null}", "\"k\""},
 		{"{\"k\":{}}", "no operator"},
-		{"{\"k\":{\"$gt\":\"secret\"}}", "\"k\": $gt: "},
+		{"{\"k\":{\"$gt\":[\"secret\"]}}", "\"k\": $gt: "},
+		{"{\"k\":{\"$prefix\":1}}", "$prefix: expected a string"},
+		{"{\"k\":{\"$glob\":\"[secret\"}}", "$glob: bad glob"},
 		{"{\"k\":{\"$in\":[[\"secret\"]]}}", "$in: "},
 		{"{\"k\":{\"$exists\":1}}", "$exists: "},
 		{"{\"k\":{\"$regex\":\"secret\"}}", "\"$regex\""},
