@@ -28,6 +28,8 @@ PARTS = [
     "recall",
     "shell",
     "text",
+    "ranking",
+    "keywords",
     "busy",
     "churn",
     "scale",

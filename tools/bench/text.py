@@ -60,7 +60,7 @@ class Fastembed:
         return 1000 / rate(lambda words: list(self._model.query_embed(words)), queries, limit)
 
 
-def _pull_model(vecfs: Path) -> Path:
+def pull_model(vecfs: Path) -> Path:
     subprocess.run([vecfs, "model", "pull"], check=True)
     listed = subprocess.check_output([vecfs, "model", "list", MODEL.split("/")[1]], text=True)
     return Path(listed.rstrip("\n").split("\t")[-1])
@@ -97,7 +97,7 @@ def _queries(texts: list[str]) -> list[str]:
 def run(bench: Bench) -> Iterator[Row]:
     tree = bench.folder()
     _sample_tree(tree, int(os.environ.get("VECFS_BENCH_TEXT_BYTES", bench.scaled(TREE_BYTES))))
-    peer = bench.worker(partial(Fastembed, _pull_model(bench.vecfs), bench.folder()))
+    peer = bench.worker(partial(Fastembed, pull_model(bench.vecfs), bench.folder()))
     mount = bench.mount()
     (Collection(mount, "warm").path / "documents/text").write_text(WARM_UP)
     loaded: list[Path] = []
