@@ -1,6 +1,7 @@
 /* What all back ends share: references, watchers, and the small rules that each must apply. */
 #include "store/backend.h"
 
+#include "index/keywords/keyword_query.h"
 #include "store/format/name.h"
 
 #include <stdlib.h>
@@ -114,6 +115,9 @@ void store_tell_failure(struct store *store, const struct collection *collection
 
 void hit_list_finish(struct hit_list *list)
 {
+	if (list->words)
+		keyword_query_finish(list->words);
+	free(list->words);
 	free(list->hits);
 	arena_finish(&list->ids);
 	arena_finish(&list->contents);

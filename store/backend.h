@@ -46,12 +46,18 @@ struct collection {
 struct hit_list {
 	struct hit *hits;
 	size_t count;
-	struct arena ids, contents; /* which the hits point into */
+	struct arena ids, contents;  /* which the hits point into */
+	struct keyword_query *words; /* the query's, to be freed; NULL until something needs them */
+	double farthest; /* after fusion: the distance that scores 0, or NAN if all records were
+			    near */
 };
 
 void hit_list_finish(struct hit_list *list);
 
-/* The retrieval step of a search. None of its queries is QUERY_TEXT. */
+/*
+ * The retrieval step of a search, with one hit for each record. Only a query in MODE_KEYWORD is
+ * still QUERY_TEXT. For one in MODE_HYBRID, search both ways and call hit_list_fuse.
+ */
 struct retrieval {
 	const struct query *queries;
 	size_t count;
@@ -155,6 +161,14 @@ void store_tell_failure(struct store *store, const struct collection *collection
 bool precondition_holds(const struct precondition *condition, const struct attrs *attrs,
 			uint64_t version);
 #define fail_precondition(err) error_set(err, EAGAIN, "it was changed meanwhile")
+/*
+ * Replaces the hits of a vector search with their fusion with those of a keyword search, whose
+ * words the list has. Each search should have asked for FUSION_DEPTH hits at least. It takes no
+ * lock.
+ */
+#define FUSION_DEPTH 100
+int hit_list_fuse(struct hit_list *list, const struct hit *keyword_hits, size_t keyword_count,
+		  double weight, struct error *err);
 /* The failures of a query whose vector does not fit, and of one whose `like` names no record. */
 int query_check_dimension(const struct query *query, size_t dimension, struct error *err);
 int query_fail_like(const struct query *query, struct error *err);

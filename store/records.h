@@ -8,12 +8,15 @@
 #include "store/entries.h"
 #include "store/format/draft.h"
 #include "store/format/filter/filter.h"
+#include "store/format/search_mode.h"
 
 /* Collections */
 
 struct collection_info {
 	size_t dimension;		   /* 0 until it is known */
 	char embedder[EMBEDDER_NAME_SIZE]; /* empty for none */
+	enum space space;
+	const char *language; /* of keywords; it lasts */
 	uint64_t records, vectors;
 	uint64_t bytes; /* of all the records as canonical JSON, a line each */
 	/* The numbers of the first log entry that is shown, and of the latest. */
@@ -26,9 +29,9 @@ int collection_describe(struct collection *collection, struct collection_info *o
 /* Reading */
 
 struct record_info {
-	uint64_t version; /* the number of the log entry that wrote it */
-	int64_t sequence; /* its place in the order of insertion: the version that it first had */
-	struct attrs attrs;    /* the size is that of its canonical JSON and a line break */
+	uint64_t version;   /* the number of the log entry that wrote it */
+	int64_t sequence;   /* its place in the order of insertion: the version that it first had */
+	struct attrs attrs; /* the size is that of its canonical JSON and a line break */
 	int64_t document_size; /* -1 for no document */
 	size_t vector_count;
 	bool has_passages;
@@ -72,7 +75,8 @@ int records_get(struct collection *collection, struct span id, unsigned parts,
 struct record_scan {
 	struct span after;   /* a cursor; absent to start at the first record */
 	struct span prefix;  /* of their ids; may be absent */
-	int64_t fingerprint; /* if not 0, only records whose vectors vecfs made, and have this one */
+	int64_t fingerprint; /* if not 0, only records whose vectors vecfs made, and have this one
+			      */
 	unsigned parts;
 	size_t limit;
 	uint64_t byte_limit; /* if not 0, the page ends with the record whose size reaches this */
@@ -130,8 +134,9 @@ void log_page_finish(struct log_page *page);
 /* Embedding */
 
 /*
- * Looks at a draft for a collection that has an embedder. It may drop the draft's vectors to have them made again,
- * and may set `previous` to an earlier version, whose unchanged passages then keep their vectors.
+ * Looks at a draft for a collection that has an embedder. It may drop the draft's vectors to have
+ * them made again, and may set `previous` to an earlier version, whose unchanged passages then keep
+ * their vectors.
  */
 typedef int draft_reviewer(struct collection *collection, struct draft *draft,
 			   struct record *previous, struct error *err);
@@ -170,7 +175,8 @@ struct precondition {
 		IF_ANYTHING,
 		IF_ABSENT,
 		IF_VERSION,   /* the record has `version` */
-		IF_UNCHANGED, /* it has `ino` and `ctime` as well, so its attributes are the same too */
+		IF_UNCHANGED, /* it has `ino` and `ctime` as well, so its attributes are the same
+				 too */
 	} test;
 	bool or_skip; /* if it does not hold, leave the operation out rather than fail the batch */
 	uint64_t version, ino;
@@ -234,8 +240,8 @@ void write_batch_finish(struct write_batch *batch);
 
 /*
  * Applies the operations in order, all or none if the store has STORE_HAS_ATOMIC_BATCHES. EAGAIN
- * means that a precondition did not hold, or that what an operation acts on is gone: read again, and
- * make a new batch. A batch that only deletes and sets attributes works on a full disk.
+ * means that a precondition did not hold, or that what an operation acts on is gone: read again,
+ * and make a new batch. A batch that only deletes and sets attributes works on a full disk.
  */
 int records_apply(struct store *store, struct write_batch *batch, struct error *err);
 
@@ -251,13 +257,19 @@ struct query {
 	enum query_subject {
 		QUERY_ALL, /* whatever the filter matches, in the order of ids */
 		QUERY_VECTOR,
-		QUERY_TEXT, /* `text`, through the collection's embedder */
+		QUERY_TEXT, /* `text`, through the collection's embedder if the mode needs a vector
+			     */
 		QUERY_LIKE, /* the neighbours of the record whose id is `text`, without it */
 	} subject;
 	unsigned parts;
 	const float *vector;
 	size_t dimension;
+	/* With QUERY_VECTOR, the words that the vector stands for, if any. No blank document is a
+	 * hit for words. */
 	struct span text;
+	enum search_mode mode;	     /* any but MODE_VECTOR needs words, and STORE_HAS_KEYWORDS */
+	double weight;		     /* MODE_HYBRID: the share of the vector side */
+	size_t passages;	     /* how many hits a record may have; 0 means 1 */
 	const struct filter *filter; /* may be NULL */
 	size_t k, offset;
 	size_t ef; /* 0 for the collection's */
@@ -274,7 +286,19 @@ struct hit_content {
 	size_t dimension;
 	struct span passage; /* PART_PASSAGE: the passage, if the hit is on one */
 	struct span excerpt; /* PART_EXCERPT: the start of that passage, or else of the document */
-	size_t line;	     /* where either starts, from 1 */
+	struct span
+		snippet; /* PART_SNIPPET: the line that answers best, and perhaps a little more */
+	size_t line;	 /* where the snippet starts, or else either of the others; from 1 */
+	size_t end_line; /* of the snippet */
+
+	/* The back end does not choose snippets or passages, but gives what they are chosen from.
+	 */
+	struct span text; /* the document, for PART_SNIPPET and PART_ALL_PASSAGES */
+	struct range
+		passage_range; /* PART_SNIPPET: passage_without_overlap, if the hit is on one */
+	size_t passage_count;  /* PART_ALL_PASSAGES: 0 unless the hit is on a passage */
+	const struct range *passages;
+	const float *passage_vectors;
 };
 
 struct hit {
@@ -283,6 +307,10 @@ struct hit {
 	double distance; /* NAN for QUERY_ALL */
 	uint32_t passage_index;
 	bool is_on_passage; /* the record has passages, and that one is the hit */
+	/* In keyword and hybrid search. Then only a hit of the vector side has a distance. */
+	bool has_score;
+	float score, keyword_score;	   /* the whole, and the keyword side's part of it */
+	struct range section;		   /* of the document, that the keywords found; or empty */
 	const struct hit_content *content; /* NULL until it is fetched */
 };
 

@@ -28,6 +28,10 @@ int query_words(struct collection *collection, const char *words, const struct c
 		struct buffer *out, struct error *err);
 int query_similar(struct collection *collection, const char *name, const struct cancel *cancel,
 		  struct buffer *out, struct error *err);
+/* Appends the answer of find/WORDS, among the records that `filter` matches unless that is NULL. */
+struct filter;
+int query_find(struct collection *collection, const char *words, const struct filter *filter,
+	       const struct cancel *cancel, struct buffer *out, struct error *err);
 
 /* The log. Its items are named as in wal/; their size and mtime are set, and ino is the number. */
 int log_list(struct collection *collection, uint64_t after, item_visitor visit, void *context,

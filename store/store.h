@@ -128,6 +128,7 @@ enum store_capability {
 	STORE_ERASES = 1 << 4,		   /* what is deleted leaves the disk */
 	/* Watchers hear of every change to a record or to settings, before its call returns. */
 	STORE_TELLS_CHANGES = 1 << 5,
+	STORE_HAS_KEYWORDS = 1 << 6, /* keyword and hybrid search */
 };
 
 struct store_options {

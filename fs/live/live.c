@@ -28,6 +28,7 @@
 	ENTRY("similar",    similar_ops,   LIVE_SEARCH, WITH_LINK) \
 	ENTRY("stats.json", stats_ops,     LIVE_READ,   WITH_LINK | IN_ROOT) \
 	ENTRY("wal",        wal_ops,       LIVE_SEARCH, WITH_LINK) \
+	ENTRY("find",       find_ops,      LIVE_SEARCH, WITH_OPTIONAL_LINK) \
 	/* the end of the table */
 /* clang-format on */
 

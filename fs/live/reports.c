@@ -18,6 +18,7 @@ static const char readme_start[] =
 	"Search  echo '[0.9,0.1,0]' > query; cat query\n"
 	"        echo '{\"text\":\"pets\",\"k\":3,\"where\":{\"year\":2024}}' > query; cat query\n"
 	"        cat 'search/how do I rotate the keys'\n"
+	"        cat '.live/find/rotate the keys'    the best lines, by words and by meaning\n"
 	"        cat similar/a                       the neighbours of record a\n"
 	"Delete  rm records/a\n"
 	"        echo 'delete {\"where\":{\"year\":{\"$lt\":2020}}}' > ctl\n"
@@ -27,8 +28,9 @@ static const char readme_start[] =
 static const char readme_end[] =
 	"\n"
 	"A request has embedding, text or like, and any of k, where, where_document,\n"
-	"include, max_distance, ef, exact and format. A program should open query once for\n"
-	"reading and writing. If something fails, `tail -1 errors` says why.\n"
+	"include, max_distance, ef, exact, passages and format. With text, mode is vector,\n"
+	"keyword or hybrid. A program should open query once for reading and writing.\n"
+	"If something fails, `tail -1 errors` says why.\n"
 	"To back up, copy this directory with tar, cp -a or rsync -a.\n";
 
 static int render_readme(struct call *call, struct buffer *out)

@@ -1,22 +1,29 @@
 /*
- * search/WORDS and similar/ID. Both directories list as empty. A lookup does not search, since the
- * kernel may hold the directory's lock over it; the stat or the open that follows does.
+ * search/WORDS, find/WORDS and similar/ID. The directories list as empty. A lookup does not search,
+ * since the kernel may hold the directory's lock over it; the stat or the open that follows does.
  */
 #include "fs/inode/handle.h"
 #include "fs/live/answer_cache.h"
 #include "fs/live/live.h"
 #include "store/special.h"
 
-static const struct node_ops words_ops, neighbours_ops;
+static const struct node_ops words_ops, lines_ops, neighbours_ops;
 
 static int render_answer(struct call *call, struct buffer *out)
 {
+	struct collection *collection = call->subtree->collection;
+	const char *name = call->node->name;
 	struct cancel cancel = call_cancel(call);
+	int rc;
 
 	if (answer_cache_find(call, out))
 		return 0;
-	int rc = (call->node->ops == &words_ops ? query_words : query_similar)(
-		call->subtree->collection, call->node->name, &cancel, out, &call->err);
+	if (call->node->ops == &words_ops)
+		rc = query_words(collection, name, &cancel, out, &call->err);
+	else if (call->node->ops == &lines_ops)
+		rc = query_find(collection, name, NULL, &cancel, out, &call->err);
+	else
+		rc = query_similar(collection, name, &cancel, out, &call->err);
 	if (rc == 0 && !out->failed)
 		answer_cache_add(call, buffer_span(out));
 	return rc;
@@ -38,11 +45,18 @@ static int stat_answer(struct call *call, struct node_info *entry)
 	.stat = stat_answer, .handle = &generated_handle, .render = render_answer
 
 static const struct node_ops words_ops = {ANSWER};
+static const struct node_ops lines_ops = {ANSWER};
 static const struct node_ops neighbours_ops = {ANSWER};
 
 static int find_words(struct call *call, const char *name, struct node_info *entry)
 {
 	entry->ops = &words_ops;
+	return live_attrs_below(call, name, LIVE_READ, &entry->attrs);
+}
+
+static int find_lines(struct call *call, const char *name, struct node_info *entry)
+{
+	entry->ops = &lines_ops;
 	return live_attrs_below(call, name, LIVE_READ, &entry->attrs);
 }
 
@@ -60,4 +74,5 @@ static int find_neighbours(struct call *call, const char *name, struct node_info
 }
 
 const struct node_ops search_ops = {LIVE_DIRECTORY, .lookup = find_words};
+const struct node_ops find_ops = {LIVE_DIRECTORY, .lookup = find_lines};
 const struct node_ops similar_ops = {LIVE_DIRECTORY, .lookup = find_neighbours};

@@ -298,9 +298,14 @@ static void compact(struct inverted_index *index)
 		fill_slots(index);
 }
 
+bool inverted_index_has_words(const struct inverted_index *index, uint32_t owner)
+{
+	return owner < index->owner_capacity && index->first_sections[owner] != 0;
+}
+
 void inverted_index_remove(struct inverted_index *index, uint32_t owner)
 {
-	if (owner >= index->owner_capacity || index->first_sections[owner] == 0)
+	if (!inverted_index_has_words(index, owner))
 		return;
 	for (uint32_t number = index->first_sections[owner];
 	     number < index->section_end && index->sections[number].owner == owner; number++) {

@@ -20,6 +20,8 @@ int inverted_index_add(struct inverted_index *index, uint32_t owner,
 		       const struct counted_text *text, struct error *err);
 /* Does nothing for an owner that has no text. */
 void inverted_index_remove(struct inverted_index *index, uint32_t owner);
+/* False if the owner has no text, or one with no word. */
+bool inverted_index_has_words(const struct inverted_index *index, uint32_t owner);
 size_t inverted_index_memory(const struct inverted_index *index);
 
 struct keyword_hit {

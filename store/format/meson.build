@@ -1,4 +1,4 @@
-format_uses = [base_dep, xxhash, dependency('nettle'), dependency('libutf8proc'),
+format_uses = [base_dep, keywords_dep, xxhash, dependency('nettle'), dependency('libutf8proc'),
   dependency('libpcre2-8')]
 format_lib = static_library('format',
   'base64_run.c', 'command.c', 'command_stream.c', 'draft.c', 'metadata.c', 'name.c', 'record.c', 'request.c',

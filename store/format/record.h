@@ -26,7 +26,17 @@ enum record_part {
 	/* For hits alone; see struct hit_content. */
 	PART_PASSAGE = 32,
 	PART_EXCERPT = 64,
+	PART_SNIPPET = 128,
+	PART_ALL_PASSAGES = 256,
 };
+
+/* The part of a passage that the one before it, which ends at `last_end`, does not have. */
+static inline struct range passage_without_overlap(struct range passage, uint32_t last_end)
+{
+	if (last_end > passage.start && last_end < passage.end)
+		passage.start = last_end;
+	return passage;
+}
 
 void record_finish(struct record *record);
 

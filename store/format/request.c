@@ -1,5 +1,6 @@
 #include "store/format/request.h"
 
+#include "index/keywords/keyword_query.h"
 #include "store/format/json/decimal.h"
 #include "store/format/json/limits.h"
 #include "store/format/json/text.h"
@@ -19,7 +20,8 @@ struct draft {
 	struct vectors vectors;
 	struct buffer texts; /* of struct buffer */
 	struct span where, where_document;
-	bool has_null_plural;
+	enum request_subject reading; /* the kind of subject that the member being read has */
+	bool has_null_plural, has_weight;
 };
 
 void request_finish(struct request *request)
@@ -39,11 +41,18 @@ static struct request *request_of(void *draft)
 
 static int set_subject(struct draft *draft, enum request_subject subject, struct error *err)
 {
-	if (draft->request->subject != SUBJECT_NONE)
+	enum request_subject *first = &draft->request->subject;
+	/* A hybrid search may have both. check_mode refuses any other. */
+	bool completes_pair =
+		(subject == SUBJECT_TEXT && *first == SUBJECT_VECTOR) ||
+		(subject == SUBJECT_VECTOR && *first == SUBJECT_TEXT && draft->vectors.count == 0);
+
+	if (*first != SUBJECT_NONE && !completes_pair)
 		return error_set(
 			err, EINVAL,
 			"the request already has something to search for; give one of embedding, text and like");
-	draft->request->subject = subject;
+	*first = completes_pair ? SUBJECT_TEXT : subject;
+	draft->reading = subject;
 	return 0;
 }
 
@@ -71,10 +80,9 @@ static int set_plain_text(struct draft *draft, enum request_subject subject, str
 	return add_text(draft, &copy, err);
 }
 
-/* Reads one subject of the kind that the request has. */
 static int read_subject(struct cursor *cursor, struct draft *draft, struct error *err)
 {
-	enum request_subject subject = draft->request->subject;
+	enum request_subject subject = draft->reading;
 	struct buffer text = {0};
 
 	if (cursor_accept_null(cursor))
@@ -199,6 +207,36 @@ static int read_max_distance(struct cursor *cursor, void *draft, struct error *e
 	return 0;
 }
 
+static int read_mode(struct cursor *cursor, void *draft, struct error *err)
+{
+	static const char *const names[] = {
+		[MODE_VECTOR] = "vector", [MODE_KEYWORD] = "keyword", [MODE_HYBRID] = "hybrid"};
+	int index = cursor_read_choice(cursor, names, COUNT_OF(names), err);
+
+	if (index >= 0)
+		request_of(draft)->mode = (enum search_mode)index;
+	return index;
+}
+
+static int read_weight(struct cursor *cursor, void *draft, struct error *err)
+{
+	double weight = cursor_at_number(cursor) ? decimal_parse_double(cursor_take(cursor)) : -1;
+
+	if (weight < 0 || weight > 1)
+		return error_set(err, EINVAL, "expected a number from 0 to 1");
+	request_of(draft)->weight = weight;
+	((struct draft *)draft)->has_weight = true;
+	return 0;
+}
+
+static int read_passages(struct cursor *cursor, void *draft, struct error *err)
+{
+	if (cursor_read_count(cursor, MOST_ROWS, &request_of(draft)->passages, err) < 0 ||
+	    request_of(draft)->passages == 0)
+		return error_set(err, EINVAL, "expected a whole number, at least 1");
+	return 0;
+}
+
 static int read_where(struct cursor *cursor, void *draft, struct error *err)
 {
 	((struct draft *)draft)->where = cursor_take(cursor);
@@ -217,8 +255,7 @@ static int read_include(struct cursor *cursor, void *draft, struct error *err)
 					    "uri",	"uris",	     "embedding", "embeddings",
 					    "distance", "distances"};
 	/* One for each pair of names. A hit always has its distance. */
-	static const unsigned parts[] = {PART_DOCUMENT, PART_METADATA, PART_URI,
-					 PART_VECTORS, 0};
+	static const unsigned parts[] = {PART_DOCUMENT, PART_METADATA, PART_URI, PART_VECTORS, 0};
 
 	if (!cursor_accept(cursor, '['))
 		return error_set(err, EINVAL, "expected an array, such as [\"document\",\"uri\"]");
@@ -234,13 +271,44 @@ static int read_include(struct cursor *cursor, void *draft, struct error *err)
 
 static int read_format(struct cursor *cursor, void *draft, struct error *err)
 {
-	static const char *const names[] = {
-		[FORMAT_JSONL] = "jsonl", [FORMAT_TSV] = "tsv", [FORMAT_IDS] = "ids"};
+	static const char *const names[] = {[FORMAT_JSONL] = "jsonl",
+					    [FORMAT_TSV] = "tsv",
+					    [FORMAT_IDS] = "ids",
+					    [FORMAT_GREP] = "grep"};
 	int index = cursor_read_choice(cursor, names, COUNT_OF(names), err);
 
 	if (index >= 0)
 		request_of(draft)->format = (enum answer_format)index;
 	return index;
+}
+
+static int check_mode(const struct draft *draft, struct error *err)
+{
+	const struct request *request = draft->request;
+	const struct buffer *texts = (const struct buffer *)draft->texts.data;
+	size_t text_count = draft->texts.size / sizeof(*texts);
+	bool has_both = text_count && draft->vectors.count;
+	int rc = 0;
+
+	if (request->mode != MODE_VECTOR && request->subject != SUBJECT_TEXT)
+		return error_set(err, EINVAL, "mode: a keyword or hybrid search needs text");
+	if (has_both && request->mode != MODE_HYBRID)
+		return error_set(
+			err, EINVAL,
+			"give one of embedding, text and like; only \"mode\":\"hybrid\" takes both embedding and text");
+	if (has_both && text_count != draft->vectors.count)
+		return error_set(err, EINVAL, "give one embedding for each text");
+	if (draft->has_weight && request->mode != MODE_HYBRID)
+		return error_set(err, EINVAL, "weight is only for \"mode\":\"hybrid\"");
+	if (request->mode == MODE_KEYWORD && isfinite(request->max_distance))
+		return error_set(err, EINVAL,
+				 "max_distance means nothing to a keyword search; leave it out");
+	if (request->subject == SUBJECT_NONE && request->passages > 1)
+		return error_set(err, EINVAL,
+				 "passages is only for a search; give embedding, text or like");
+	for (size_t i = 0; rc == 0 && request->mode != MODE_VECTOR && i < text_count; i++)
+		rc = keyword_query_check(buffer_span(&texts[i]), err);
+	return rc;
 }
 
 static int read_object(struct cursor *cursor, struct draft *draft, struct error *err)
@@ -258,6 +326,9 @@ static int read_object(struct cursor *cursor, struct draft *draft, struct error 
 		{.name = "exact", .read = read_exact},
 		{.name = "format", .read = read_format},
 		{.name = "offset", .read = read_offset},
+		{.name = "mode", .read = read_mode},
+		{.name = "weight", .read = read_weight},
+		{.name = "passages", .read = read_passages},
 		{.name = "query_embeddings", .read = read_embeddings, .takes_null = true},
 		{.name = "query_texts", .read = read_texts, .takes_null = true},
 		{.name = "n_results", .read = read_k},
@@ -278,6 +349,9 @@ static int read_object(struct cursor *cursor, struct draft *draft, struct error 
 	if (request->subject != SUBJECT_NONE && request->offset)
 		return error_set(err, EINVAL,
 				 "offset is only for a listing; in a search, raise k instead");
+	rc = check_mode(draft, err);
+	if (rc < 0)
+		return rc;
 	return filter_parse(draft->where, draft->where_document, false, &request->filter, err);
 }
 
@@ -295,6 +369,8 @@ static struct draft draft_begin(struct request *request)
 {
 	*request = (struct request){
 		.k = NO_K,
+		.weight = DEFAULT_HYBRID_WEIGHT,
+		.passages = 1,
 		.max_distance = INFINITY,
 		.include = PART_DOCUMENT | PART_METADATA,
 	};
@@ -309,7 +385,8 @@ static void draft_end(struct draft *draft)
 	request->dimension = draft->vectors.dimension;
 	request->vectors = vectors_release(&draft->vectors);
 	request->texts = (void *)draft->texts.data;
-	request->count = draft->vectors.count + draft->texts.size / sizeof(struct buffer);
+	request->count = draft->texts.size ? draft->texts.size / sizeof(struct buffer)
+					   : draft->vectors.count;
 	if (request->subject == SUBJECT_NONE)
 		request->count = 1;
 	else if (request->k == NO_K)
@@ -332,7 +409,7 @@ int request_parse(struct span value, struct request *request, struct error *err)
 	if (rc == 0 && request->count > 1 && request->format != FORMAT_JSONL)
 		return error_set(
 			err, EINVAL,
-			"format: tsv and ids cannot tell the queries of a batch apart; use jsonl");
+			"format: tsv, ids and grep cannot tell the queries of a batch apart; use jsonl");
 	return rc;
 }
 

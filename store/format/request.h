@@ -3,6 +3,7 @@
 
 #include "store/format/filter/filter.h"
 #include "store/format/record.h"
+#include "store/format/search_mode.h"
 
 enum request_subject {
 	SUBJECT_NONE, /* list what the filter matches */
@@ -15,22 +16,26 @@ enum answer_format {
 	FORMAT_JSONL,
 	FORMAT_TSV,
 	FORMAT_IDS,
+	FORMAT_GREP,
 };
 
 /* Starts as {0} and owns all that it points to. Chroma's plurals give it several subjects. */
 struct request {
 	enum request_subject subject;
 	size_t count;	      /* of subjects; 1 for SUBJECT_NONE */
-	size_t dimension;     /* SUBJECT_VECTOR */
-	float *vectors;	      /* SUBJECT_VECTOR: count x dimension */
+	size_t dimension;     /* of `vectors` */
+	float *vectors;	      /* SUBJECT_VECTOR, and perhaps MODE_HYBRID: count x dimension */
 	struct buffer *texts; /* SUBJECT_TEXT and SUBJECT_LIKE: count of them */
 	size_t k;	      /* SIZE_MAX for a listing without one */
 	size_t offset;
 	size_t ef; /* 0 for the collection's */
 	bool exact;
+	enum search_mode mode; /* MODE_VECTOR unless the subject is SUBJECT_TEXT */
+	double weight;
+	size_t passages;
 	double max_distance;   /* INFINITY for none */
 	struct filter *filter; /* NULL for none */
-	unsigned include; /* a set of enum record_part */
+	unsigned include;      /* a set of enum record_part */
 	enum answer_format format;
 };
 

@@ -1,5 +1,6 @@
 #include "store/format/settings.h"
 
+#include "index/keywords/language.h"
 #include "store/format/json/cursor.h"
 #include "store/format/json/grammar.h"
 #include "store/format/json/json.h"
@@ -30,6 +31,11 @@ void settings_init(struct settings *settings)
 void settings_finish(struct settings *settings)
 {
 	buffer_finish(&settings->metadata);
+}
+
+const char *settings_language(const struct settings *settings)
+{
+	return settings->language ? settings->language : DEFAULT_LANGUAGE;
 }
 
 static int read_space(struct cursor *cursor, void *target, struct error *err)
@@ -154,6 +160,36 @@ static int read_wal(struct cursor *cursor, void *target, struct error *err)
 	return cursor_read_object(cursor, members, COUNT_OF(members), target, err);
 }
 
+static int read_language(struct cursor *cursor, void *target, struct error *err)
+{
+	struct settings *settings = target;
+	CLEANUP(buffer_finish) struct buffer text = {0};
+
+	settings->language = NULL;
+	if (cursor_accept_null(cursor))
+		return 0;
+
+	int rc = cursor_read_string(cursor, &text, err);
+	if (rc < 0)
+		return rc;
+	settings->language = language_find(buffer_span(&text));
+	if (settings->language)
+		return 0;
+	buffer_truncate(&text, 0);
+	language_list(&text);
+	return text.failed ? error_nomem(err)
+			   : error_set(err, EINVAL, "expected one of %s", text.data);
+}
+
+static int read_keywords(struct cursor *cursor, void *target, struct error *err)
+{
+	static const struct member members[] = {
+		{.name = "language", .read = read_language, .takes_null = true},
+	};
+
+	return cursor_read_object(cursor, members, COUNT_OF(members), target, err);
+}
+
 int settings_apply(struct settings *settings, struct span json, struct error *err)
 {
 	static const struct member members[] = {
@@ -163,6 +199,7 @@ int settings_apply(struct settings *settings, struct span json, struct error *er
 		{.name = "metadata", .read = read_metadata, .takes_null = true},
 		{.name = "hnsw", .read = read_hnsw},
 		{.name = "wal", .read = read_wal},
+		{.name = "keywords", .read = read_keywords},
 	};
 	struct cursor cursor = cursor_of(json);
 	int rc = grammar_check(json, err);
@@ -206,6 +243,8 @@ void settings_render(const struct settings *settings, struct buffer *out)
 	buffer_printf(out,
 		      ",\"hnsw\":{\"max_neighbors\":%zu,\"ef_construction\":%zu,\"ef_search\":%zu}",
 		      settings->max_neighbors, settings->ef_construction, settings->ef_search);
+	if (settings->language)
+		buffer_printf(out, ",\"keywords\":{\"language\":\"%s\"}", settings->language);
 	buffer_printf(out,
 		      ",\"wal\":{\"keep_entries\":%" PRId64 ",\"keep_seconds\":%" PRId64 "}}\n",
 		      settings->keep_entries, settings->keep_seconds);

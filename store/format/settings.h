@@ -14,11 +14,14 @@ struct settings {
 	struct buffer metadata;		   /* as a record's */
 	size_t max_neighbors, ef_construction, ef_search;
 	int64_t keep_entries, keep_seconds;
+	const char *language; /* of keywords, from language_find; NULL until it is set */
 };
 
 /* The defaults. */
 void settings_init(struct settings *settings);
 void settings_finish(struct settings *settings);
+/* The one that is set, or else the default. */
+const char *settings_language(const struct settings *settings);
 
 /*
  * Changes the members that `json`, one whole value, gives. It checks each by itself, not against

@@ -56,8 +56,8 @@ static int open_store(const char *dir, const struct store_options *options, stru
 	if (rc == 0 && !options->read_only)
 		rc = migration_run(folder_lock, NULL, NULL, err);
 	if (rc >= 0)
-		rc = local_store_create(&local_backend, folder_lock_path(folder_lock), options, NULL,
-					&store, err);
+		rc = local_store_create(&local_backend, folder_lock_path(folder_lock), options,
+					NULL, &store, err);
 	if (rc < 0) {
 		folder_lock_release(folder_lock);
 		return rc;
@@ -98,7 +98,8 @@ static int upkeep_collection(struct local_collection *collection, enum upkeep_ta
 		return log_purge(collection, err);
 	if (task == UPKEEP_REINDEX)
 		return indexer_rebuild(collection, cancel, err);
-	return indexer_help(collection, task == UPKEEP_KEEP_UP_INDEX ? BACKLOG_MAX : 0, cancel, err);
+	return indexer_help(collection, task == UPKEEP_KEEP_UP_INDEX ? BACKLOG_MAX : 0, cancel,
+			    err);
 }
 
 static int upkeep(struct store *store, struct collection *collection, enum upkeep_task task,
@@ -128,7 +129,8 @@ static int upkeep(struct store *store, struct collection *collection, enum upkee
 
 const struct backend local_backend = {
 	.capabilities = STORE_KEEPS_ATTRS | STORE_HAS_LOG | STORE_HAS_SNAPSHOTS |
-			STORE_HAS_ATOMIC_BATCHES | STORE_ERASES | STORE_TELLS_CHANGES,
+			STORE_HAS_ATOMIC_BATCHES | STORE_ERASES | STORE_TELLS_CHANGES |
+			STORE_HAS_KEYWORDS,
 	.cache_seconds = INFINITY,
 	.open = open_store,
 	.close = close_store,

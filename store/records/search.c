@@ -1,12 +1,15 @@
 /*
  * A search: embed the texts, retrieve a ranked list for each query, fetch the content of its hits,
- * and hand them to the sink. Only retrieving and fetching, in the back end, hold a lock.
+ * choose their snippets, and hand them to the sink. Only retrieving and fetching, in the back end,
+ * hold a lock.
  *
  * The back end fetches the content of a short answer as it retrieves it. The rest of a long one is
  * fetched in parts, so that neither its memory nor the time under the lock grows with it.
  */
 #include "store/backend.h"
 #include "store/records/embedding.h"
+#include "store/records/passages.h"
+#include "store/records/snippets.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -17,8 +20,9 @@
 
 struct search {
 	struct collection *collection;
-	const struct query *queries;
-	size_t first_query; /* the number that the sink knows queries[0] by */
+	const struct query *asked;   /* as the caller gave them */
+	const struct query *queries; /* as the back end gets them */
+	size_t first_query;	     /* the number that the sink knows queries[0] by */
 	bool is_retry;
 	const struct hit_sink *sink;
 	const struct cancel *cancel;
@@ -41,11 +45,88 @@ static int answer_again(const struct search *search, size_t query, struct error 
 {
 	struct search retry = *search;
 
+	retry.asked += query;
 	retry.queries += query;
 	retry.first_query += query;
 	retry.is_retry = true;
 	search->sink->restart(search->sink->context, retry.first_query);
 	return retrieve(retry, 1, err);
+}
+
+static int add_snippets(const struct search *search, size_t query, struct hit_list *list,
+			struct hit *hits, size_t count, struct error *err)
+{
+	struct collection_info info;
+	int rc = 0;
+
+	if (!list->words)
+		rc = collection_describe(search->collection, &info, err);
+	if (rc == 0 && !list->words)
+		rc = hit_list_parse_words(list, &search->queries[query], info.language, err);
+	return rc < 0 ? rc : hits_add_snippets(list, hits, count, err);
+}
+
+/* Returns 1 if every hit then has its content, and 0 if some records have changed. */
+static int fetch_all(const struct search *search, size_t query, struct hit_list *list,
+		     struct error *err)
+{
+	const struct backend *backend = search->collection->store->backend;
+	size_t count = list->count;
+	size_t done = 0;
+
+	while (done < count && list->hits[done].content)
+		done++;
+	while (done < count) {
+		if (list->contents.bytes > CONTENT_BYTES_ON_RETRY)
+			return error_set(
+				err, EFBIG,
+				"the records of the hits are over 256 MiB; lower \"k\", or leave \"passages\" out");
+
+		int rc = backend->fetch(search->collection, list->hits + done, count - done,
+					search->queries[query].parts,
+					list->contents.bytes + CONTENT_BYTES, &list->contents,
+					search->cancel, err);
+		if (rc < 0)
+			return rc;
+		done += (size_t)rc;
+	}
+	list->count = keep_fetched(list->hits, count);
+	return list->count == count;
+}
+
+/* For a query that allows several hits in a record, which can only be ranked once all are fetched.
+ */
+static int expand_and_hand_over(const struct search *search, size_t number, struct hit_list *list,
+				struct error *err)
+{
+	const struct query *query = &search->queries[number];
+	CLEANUP(stored_record_finish) struct stored_record like = {0};
+	struct collection_info info;
+	int rc = fetch_all(search, number, list, err);
+
+	if (rc == 0 && !search->is_retry)
+		return answer_again(search, number, err);
+	if (rc < 0 || list->count == 0)
+		return MIN(rc, 0);
+	rc = collection_describe(search->collection, &info, err);
+	if (rc == 0)
+		rc = hit_list_parse_words(list, query, info.language, err);
+	if (rc == 0 && query->subject == QUERY_LIKE) {
+		rc = records_get(search->collection, query->text, PART_VECTORS, &like, err);
+		if (rc >= 0 && like.record.vector_count == 0)
+			rc = query_fail_like(query, err);
+	}
+	if (rc < 0)
+		return rc;
+
+	struct query wanted = search->asked[number];
+	wanted.vector = like.exists ? like.record.vectors : query->vector;
+	wanted.dimension = like.exists ? like.record.dimension : query->dimension;
+	rc = hit_list_expand(list, &wanted, info.space, search->cancel, err);
+	if (rc < 0)
+		return rc;
+	return search->sink->take(search->sink->context, search->first_query + number, list->hits,
+				  list->count, err);
 }
 
 static int fetch_and_hand_over(void *context, size_t query, struct hit_list *list,
@@ -55,6 +136,8 @@ static int fetch_and_hand_over(void *context, size_t query, struct hit_list *lis
 	const struct backend *backend = search->collection->store->backend;
 	bool may_leave_out = list->count > HITS_AT_ONE_MOMENT_MAX || search->is_retry;
 
+	if (search->queries[query].passages > 1)
+		return expand_and_hand_over(search, query, list, err);
 	for (size_t done = 0, count; done < list->count; done += count) {
 		struct hit *hits = list->hits + done;
 
@@ -75,8 +158,12 @@ static int fetch_and_hand_over(void *context, size_t query, struct hit_list *lis
 		if (kept < count && !may_leave_out)
 			return answer_again(search, query, err);
 
-		int rc = search->sink->take(search->sink->context, search->first_query + query, hits,
-					    kept, err);
+		int rc = 0;
+		if (search->queries[query].parts & PART_SNIPPET)
+			rc = add_snippets(search, query, list, hits, kept, err);
+		if (rc == 0)
+			rc = search->sink->take(search->sink->context, search->first_query + query,
+						hits, kept, err);
 		if (rc < 0)
 			return rc;
 	}
@@ -97,31 +184,59 @@ static int retrieve(struct search search, size_t count, struct error *err)
 	return search.collection->store->backend->retrieve(search.collection, &retrieval, err);
 }
 
-/* Gives each QUERY_TEXT its vector, which points into *vectors. All are embedded at once. */
+static bool needs_embedding(const struct query *query)
+{
+	return query->subject == QUERY_TEXT && query->mode != MODE_KEYWORD;
+}
+
+static int check_mode(struct collection *collection, const struct query *query, struct error *err)
+{
+	if (query->mode == MODE_VECTOR || store_can(collection->store, STORE_HAS_KEYWORDS))
+		return 0;
+	return error_set(err, ENOTSUP,
+			 "this kind of store has no keyword search; leave \"mode\" out");
+}
+
+/* Finds the embedder for the words of a query, or says what the user can do without one. */
+static int find_embedder(struct collection *collection, struct embedder **out, struct error *err)
+{
+	char name[EMBEDDER_NAME_SIZE];
+	struct collection_info info;
+	int rc = collection_describe(collection, &info, err);
+
+	if (rc == 0 && !info.embedder[0] && info.records == 0)
+		return error_set(err, ENODATA,
+				 "the collection is empty; copy text into its documents/ first");
+	return rc < 0 ? rc : collection_embedder(collection, false, name, out, err);
+}
+
+/* Gives each query that needs one its vector, which points into *vectors. All are embedded at once.
+ */
 static int embed_queries(struct collection *collection, struct query *queries, size_t count,
 			 float **vectors, const struct cancel *cancel, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer texts = {0};
-	char name[EMBEDDER_NAME_SIZE];
 	struct embedder *embedder;
 	size_t dimension;
 
 	for (size_t i = 0; i < count; i++)
-		if (queries[i].subject == QUERY_TEXT)
+		if (needs_embedding(&queries[i]))
 			buffer_add(&texts, &queries[i].text, sizeof(struct span));
 
 	int rc = buffer_check(&texts, err);
-	if (rc == 0)
-		rc = collection_embedder(collection, false, name, &embedder, err);
+	if (rc < 0 || texts.size == 0)
+		return rc;
+	rc = find_embedder(collection, &embedder, err);
 	if (rc == 0)
 		rc = embedder_run(embedder, (const struct span *)texts.data,
-				  texts.size / sizeof(struct span), cancel, vectors, &dimension, err);
+				  texts.size / sizeof(struct span), cancel, vectors, &dimension,
+				  err);
 	if (rc < 0)
 		return rc;
 
 	const float *next = *vectors;
 	for (size_t i = 0; i < count; i++) {
-		if (queries[i].subject != QUERY_TEXT)
+		if (!needs_embedding(&queries[i]))
 			continue;
 		queries[i].subject = QUERY_VECTOR;
 		queries[i].vector = next;
@@ -134,42 +249,53 @@ static int embed_queries(struct collection *collection, struct query *queries, s
 int records_search(struct collection *collection, const struct query *queries, size_t count,
 		   const struct hit_sink *sink, const struct cancel *cancel, struct error *err)
 {
-	struct search search = {collection, queries, .sink = sink, .cancel = cancel};
-	CLEANUP(free_pointer) struct query *embedded = NULL;
+	struct search search = {collection, queries, queries, .sink = sink, .cancel = cancel};
+	CLEANUP(free_pointer) struct query *changed = NULL;
 	CLEANUP(free_pointer) float *vectors = NULL;
-	bool has_text = false;
+	bool needs_changes = false;
 
-	for (size_t i = 0; i < count; i++)
-		has_text |= queries[i].subject == QUERY_TEXT;
-	if (has_text) {
-		embedded = reallocarray(NULL, count, sizeof(*embedded));
-		if (!embedded)
-			return error_nomem(err);
-		search.queries = memcpy(embedded, queries, count * sizeof(*embedded));
-
-		int rc = embed_queries(collection, embedded, count, &vectors, cancel, err);
-		if (rc < 0)
-			return rc;
+	for (size_t i = 0; i < count; i++) {
+		if (check_mode(collection, &queries[i], err) < 0)
+			return error_result(err);
+		needs_changes |= needs_embedding(&queries[i]) || queries[i].passages > 1;
 	}
-	return retrieve(search, count, err);
+	if (!needs_changes)
+		return retrieve(search, count, err);
+
+	changed = reallocarray(NULL, count, sizeof(*changed));
+	if (!changed)
+		return error_nomem(err);
+	search.queries = memcpy(changed, queries, count * sizeof(*changed));
+	for (struct query *query = changed; query < changed + count; query++) {
+		if (query->passages <= 1)
+			continue;
+		/* The offset counts hits, which are not known until the records are taken apart. */
+		query->k += MIN(query->offset, SIZE_MAX - query->k);
+		query->offset = 0;
+		query->parts |= PART_ALL_PASSAGES;
+	}
+
+	int rc = embed_queries(collection, changed, count, &vectors, cancel, err);
+	return rc < 0 ? rc : retrieve(search, count, err);
 }
 
 int records_check_query(struct collection *collection, const struct query *query, struct error *err)
 {
 	CLEANUP(stored_record_finish) struct stored_record like = {0};
-	char name[EMBEDDER_NAME_SIZE];
 	struct collection_info info;
 	struct embedder *embedder;
-	int rc;
+	int rc = check_mode(collection, query, err);
 
-	if (query->subject == QUERY_TEXT)
-		return collection_embedder(collection, false, name, &embedder, err);
+	if (rc < 0)
+		return rc;
+	if (needs_embedding(query))
+		return find_embedder(collection, &embedder, err);
 	if (query->subject == QUERY_LIKE) {
 		rc = records_get(collection, query->text, 0, &like, err);
 		return rc == 0 ? query_fail_like(query, err) : MIN(rc, 0);
 	}
 	rc = collection_describe(collection, &info, err);
-	if (rc < 0 || query->subject == QUERY_ALL)
+	if (rc < 0 || query->subject != QUERY_VECTOR)
 		return rc;
 	return query_check_dimension(query, info.dimension, err);
 }

@@ -50,14 +50,18 @@ struct query request_query(const struct request *request, size_t subject)
 		.ef = request->ef,
 		.max_distance = request->max_distance,
 		.exact = request->exact,
+		.mode = request->mode,
+		.weight = request->weight,
+		.passages = request->passages,
 	};
 
-	if (request->subject == SUBJECT_VECTOR) {
+	if (request->vectors) {
+		query.subject = QUERY_VECTOR;
 		query.vector = request->vectors + subject * request->dimension;
 		query.dimension = request->dimension;
-	} else if (request->subject != SUBJECT_NONE) {
-		query.text = buffer_span(&request->texts[subject]);
 	}
+	if (request->texts)
+		query.text = buffer_span(&request->texts[subject]);
 	return query;
 }
 

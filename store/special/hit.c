@@ -28,7 +28,10 @@ static void print_json(const struct hit *hit, size_t query, struct buffer *out)
 	const struct hit_content *content = hit->content;
 
 	add_member(out, "{\"id\":", hit->id);
-	if (!isnan(hit->distance)) {
+	if (hit->has_score) {
+		buffer_add_text(out, ",\"score\":");
+		json_add_float(out, hit->score);
+	} else if (!isnan(hit->distance)) {
 		buffer_add_text(out, ",\"distance\":");
 		add_distance(out, hit->distance);
 	}
@@ -45,6 +48,13 @@ static void print_json(const struct hit *hit, size_t query, struct buffer *out)
 	if (content->passage.data) {
 		add_member(out, ",\"passage\":", content->passage);
 		buffer_printf(out, ",\"line\":%zu", content->line);
+	}
+	if (content->snippet.data) {
+		buffer_add_text(out, ",\"line\":");
+		json_add_count(out, content->line);
+		buffer_add_text(out, ",\"end_line\":");
+		json_add_count(out, content->end_line);
+		add_member(out, ",\"snippet\":", content->snippet);
 	}
 	buffer_add_text(out, ",\"query\":");
 	json_add_count(out, query);
@@ -64,23 +74,67 @@ static void add_file_name(struct buffer *out, struct span id, bool escaped)
 
 static void print_tsv(const struct hit *hit, struct buffer *out)
 {
-	if (!isnan(hit->distance))
+	struct span text = hit->has_score ? hit->content->snippet : hit->content->excerpt;
+
+	if (hit->has_score)
+		json_add_float(out, hit->score);
+	else if (!isnan(hit->distance))
 		add_distance(out, hit->distance);
 	buffer_add_text(out, "\t");
 	add_file_name(out, hit->id, true);
 	buffer_add_text(out, "\t");
-	if (hit->content->excerpt.data)
+	if (text.data)
 		buffer_printf(out, "%zu", hit->content->line);
 	buffer_add_text(out, "\t");
-	text_escape(out, hit->content->excerpt);
+	text_escape(out, text);
+	buffer_add_text(out, "\n");
+}
+
+/* Unlike a field of TSV, it keeps its backslashes single, as people expect of grep. */
+static void add_without_controls(struct buffer *out, struct span text)
+{
+	while (text.size) {
+		const char *backslash = memchr(text.data, '\\', text.size);
+		size_t size = backslash ? (size_t)(backslash - text.data) : text.size;
+
+		text_escape(out, (struct span){text.data, size});
+		if (!backslash)
+			break;
+		buffer_add_text(out, "\\");
+		text = (struct span){backslash + 1, text.size - size - 1};
+	}
+}
+
+static void print_grep(const struct hit *hit, struct buffer *out)
+{
+	struct span line = hit->content->snippet;
+	const char *line_break = line.size ? memchr(line.data, '\n', line.size) : NULL;
+
+	if (line_break)
+		line.size = (size_t)(line_break - line.data);
+	if (line.size && line.data[line.size - 1] == '\r')
+		line.size--;
+	while (line.size && line.data[0] == '\t')
+		line = (struct span){line.data + 1, line.size - 1};
+	add_without_controls(out, hit->id);
+	buffer_printf(out, ":%zu:", hit->content->line);
+	add_without_controls(out, line);
 	buffer_add_text(out, "\n");
 }
 
 unsigned hit_parts(const struct request *request)
 {
+	bool is_scored = request->mode != MODE_VECTOR;
+
 	if (request->format == FORMAT_JSONL)
-		return request->include | PART_PASSAGE;
-	return request->format == FORMAT_TSV ? PART_EXCERPT : 0;
+		return request->include | (is_scored ? PART_SNIPPET : PART_PASSAGE);
+	/* Several scored hits of a record are ranked by their lines, even if those are not shown.
+	 */
+	if (request->format == FORMAT_IDS && is_scored && request->passages > 1)
+		return PART_SNIPPET;
+	if (request->format == FORMAT_TSV)
+		return is_scored ? PART_SNIPPET : PART_EXCERPT;
+	return request->format == FORMAT_GREP ? PART_SNIPPET : 0;
 }
 
 void hit_print(const struct hit *hit, enum answer_format format, size_t query, struct buffer *out)
@@ -91,6 +145,9 @@ void hit_print(const struct hit *hit, enum answer_format format, size_t query, s
 		break;
 	case FORMAT_TSV:
 		print_tsv(hit, out);
+		break;
+	case FORMAT_GREP:
+		print_grep(hit, out);
 		break;
 	case FORMAT_IDS:
 		add_file_name(out, hit->id, false);

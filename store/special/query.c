@@ -87,7 +87,7 @@ static int take_request(struct batch *batch, struct framed *value, struct error 
 	if (batch->query_count > 1 && batch->wants_plain_format)
 		return error_set(
 			err, EINVAL,
-			"the formats \"tsv\" and \"ids\" cannot tell a batch's answers apart; use \"jsonl\", or one request at a time");
+			"the formats \"tsv\", \"ids\" and \"grep\" cannot tell a batch's answers apart; use \"jsonl\", or one request at a time");
 
 	size_t per_subject = answer_memory_per_query() + sizeof(struct buffer) +
 			     request.dimension * sizeof(float);

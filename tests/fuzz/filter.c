@@ -17,7 +17,8 @@ static void check(struct span where, struct span where_document, struct span met
 
 	if (filter_parse(where, where_document, false, &filter, &err) < 0)
 		return;
-	int matches = filter_match(filter, row_id(&rows, 0), metadata, span_of("Two cafés,\n2 cats"), &err);
+	int matches = filter_match(filter, row_id(&rows, 0), metadata,
+				   span_of("Two cafés,\n2 cats"), &err);
 	assert(facets_create(&facets, &err) == 0);
 	assert(facets_add(facets, 0, metadata, &err) == 0);
 	int rc = facets_select(facets, filter, &rows, &sure, &unsure, &err);

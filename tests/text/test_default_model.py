@@ -117,3 +117,17 @@ def test_a_missing_model_names_the_command_and_is_looked_for_again(make_mount, t
     (tmp_path / "vecfs/models").symlink_to(pulled_model().parent)
     (collection / "documents/a").write_text("words")
     assert collection.ids(text="words") == ["a"]
+
+
+def test_find_has_what_is_typed_and_what_is_meant(collection):
+    def best(words):
+        return (collection / ".live/find" / words).read_text().split("\n")[0]
+
+    documents = collection / "documents"
+    run("cp", "-r", f"{NOTES}/.", f"{REPO}/tests/data/notes/unknown-script/.", f"{documents}/")
+    (documents / "home/bread.md").unlink()
+    (documents / "log.md").write_text("The train left the station late.\n" * 99 + "Knead the dough")
+    assert best("knead the dough") == "log.md:100:Knead the dough"
+    assert best("my bike has a flat").startswith("home/bicycle.md:")
+    assert best("ข้าวผัด").startswith("food.txt:1:")
+    assert best("ฝนจะตก").startswith("rain.txt:1:")

@@ -110,7 +110,7 @@ def test_an_empty_file_is_a_document_with_no_passages(collection, documents, end
 def test_space_alone_is_a_document(collection, documents):
     (documents / "blank").write_text(" \n" * 50_000)
     assert (documents / "blank").read_text() == " \n" * 50_000
-    assert collection.ids(text=" ") == ["blank"]
+    assert collection.ids(text=" ") == []
 
 
 def test_a_shell_makes_one_version_for_each_redirection(collection, documents):

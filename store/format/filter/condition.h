@@ -21,9 +21,9 @@ enum test {
 
 struct condition {
 	enum test test;
-	bool negated;		    /* never for TEST_ALL or TEST_ANY */
-	bool above, inclusive;	    /* for TEST_BEYOND */
-	bool is_on_id;		    /* the key is #id, which stands for the id unless a record has it */
+	bool negated;	       /* never for TEST_ALL or TEST_ANY */
+	bool above, inclusive; /* for TEST_BEYOND */
+	bool is_on_id;	       /* the key is #id, which stands for the id unless a record has it */
 	struct condition *children; /* a list, last written first */
 	struct condition *next;
 	struct buffer key;     /* as canonical JSON */

@@ -164,7 +164,8 @@ static int read_string(struct parser *parser, const struct operation *operation,
 {
 	if (!json_is_string(operand))
 		return error_set(parser->err, EINVAL, "expected a string");
-	if (parser->for_delete && operation->test == TEST_PREFIX && json_string_length(operand) == 0)
+	if (parser->for_delete && operation->test == TEST_PREFIX &&
+	    json_string_length(operand) == 0)
 		return refuse_empty(parser, "prefix");
 	buffer_set(&condition->text, json_tree_string(operand));
 	return buffer_check(&condition->text, parser->err);
@@ -207,7 +208,8 @@ static int read_text(struct parser *parser, const struct operation *operation,
 		return buffer_check(&condition->text, parser->err);
 	if (++parser->filter->pattern_count > LIMIT_PATTERNS)
 		return error_set(parser->err, EFBIG, "more than %zu patterns%s", LIMIT_PATTERNS,
-				 operation->test == TEST_GLOB ? " and globs" : "; join some with |");
+				 operation->test == TEST_GLOB ? " and globs"
+							      : "; join some with |");
 	if (operation->test == TEST_GLOB)
 		return pattern_create_from_glob(json_tree_string(operand), &condition->pattern,
 						parser->err);

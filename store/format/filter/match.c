@@ -108,9 +108,9 @@ static int match_key(const struct condition *condition, struct subject *subject,
 		return error_nomem(err);
 
 	size_t count = subject->fields.size / sizeof(wanted);
-	const struct field *field =
-		count ? bsearch(&wanted, subject->fields.data, count, sizeof(wanted), compare_fields)
-		      : NULL;
+	const struct field *field = count ? bsearch(&wanted, subject->fields.data, count,
+						    sizeof(wanted), compare_fields)
+					  : NULL;
 	if (field)
 		return condition_match_value(condition, field->value, err);
 	return condition->is_on_id

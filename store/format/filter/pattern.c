@@ -165,8 +165,9 @@ int pattern_create_from_glob(struct span glob, struct pattern **out, struct erro
 {
 	PCRE2_UCHAR *source = NULL;
 	PCRE2_SIZE size = 0;
-	int rc = pcre2_pattern_convert((PCRE2_SPTR)glob.data, glob.size,
-				       PCRE2_CONVERT_GLOB | PCRE2_CONVERT_UTF, &source, &size, NULL);
+	int rc =
+		pcre2_pattern_convert((PCRE2_SPTR)glob.data, glob.size,
+				      PCRE2_CONVERT_GLOB | PCRE2_CONVERT_UTF, &source, &size, NULL);
 
 	if (rc == PCRE2_ERROR_NOMEMORY)
 		return error_nomem(err);

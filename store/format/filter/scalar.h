@@ -27,7 +27,8 @@ struct scalar scalar_of_integer(int64_t value);
 struct scalar scalar_of_double(double value);
 /* From one value of canonical metadata that is not an array. It points into `json`. */
 struct scalar scalar_of_json(struct span json);
-/* Sets `out` to the bytes of a string in canonical JSON. They are in `json`, or else in `scratch`. */
+/* Sets `out` to the bytes of a string in canonical JSON. They are in `json`, or else in `scratch`.
+ */
 int scalar_string_bytes(struct span json, struct buffer *scratch, struct span *out,
 			struct error *err);
 /* An order for qsort and bsearch, in which only equal values tie. */

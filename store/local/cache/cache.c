@@ -18,6 +18,7 @@ void cache_release(struct search_cache *cache)
 		return;
 	hnsw_destroy(cache->index);
 	facets_destroy(cache->facets);
+	inverted_index_destroy(cache->keywords);
 	rows_finish(&cache->rows);
 	free(cache);
 }
@@ -33,6 +34,7 @@ size_t cache_memory(const struct search_cache *cache)
 		return 0;
 	return sizeof(*cache) + rows_memory(&cache->rows) +
 	       (cache->index ? hnsw_memory(cache->index) : 0) +
+	       (cache->keywords ? inverted_index_memory(cache->keywords) : 0) +
 	       (cache->facets ? facets_memory(cache->facets) : 0);
 }
 
@@ -40,7 +42,8 @@ bool cache_is_full(const struct search_cache *cache, unsigned parts)
 {
 	return cache && cache->loaded_ino == ALL_LOADED &&
 	       (!(parts & CACHE_INDEX) || cache->is_indexed) &&
-(!(parts & CACHE_FACETS) || cache->faceted_rows == NO_ROW);
+	       (!(parts & CACHE_KEYWORDS) || cache->keyword_rows == NO_ROW) &&
+	       (!(parts & CACHE_FACETS) || cache->faceted_rows == NO_ROW);
 }
 
 bool cache_has_work(const struct search_cache *cache, size_t backlog)

@@ -1,7 +1,7 @@
 /*
  * What a collection keeps in memory to be searched: its rows and, once something needs them, its
- * vector index and its facets. It is all derived from the tables, so whenever it cannot follow a
- * change it is dropped and loaded again.
+ * vector index, its facets and its keyword index. It is all derived from the tables, so whenever it
+ * cannot follow a change it is dropped and loaded again.
  *
  * It is filled in slices, with commits between them. A commit updates what lies behind the point
  * that the filling has reached, and leaves the rest to be read by a later slice.
@@ -9,6 +9,7 @@
 #pragma once
 
 #include "index/hnsw/hnsw.h"
+#include "index/keywords/inverted_index.h"
 #include "store/local/cache/facets.h"
 #include "store/local/cache/rows.h"
 #include "store/local/state/state.h"
@@ -19,6 +20,7 @@
 enum cache_part {
 	CACHE_INDEX = 1,
 	CACHE_FACETS = 2,
+	CACHE_KEYWORDS = 4,
 };
 
 /* Under the collection's lock, but for the atomics and for what hnsw.h allows. */
@@ -36,6 +38,10 @@ struct search_cache {
 	struct facets *facets; /* NULL until a filter asks */
 	uint32_t faceted_rows; /* rows below this are in; then NO_ROW */
 
+	struct inverted_index *keywords; /* NULL until a keyword search asks */
+	const char *language;		 /* of that */
+	uint32_t keyword_rows;		 /* rows below this are in; then NO_ROW */
+
 	atomic_bool rebuilding;		 /* from nothing, so answers come from a scan */
 	_Atomic uint64_t saved_position; /* of the index file; 0 if there is none */
 	atomic_bool graph_changed;	 /* by linking, since the save */
@@ -47,7 +53,8 @@ static inline bool cache_is_faceted(const struct search_cache *cache, uint32_t r
 	return cache->facets && row < cache->faceted_rows;
 }
 
-/* A reference to the collection's cache, or NULL. The cache may still be dropped while it is held. */
+/* A reference to the collection's cache, or NULL. The cache may still be dropped while it is held.
+ */
 struct search_cache *cache_acquire(struct local_collection *collection);
 void cache_release(struct search_cache *cache);
 void cache_release_pointer(struct search_cache **cache);

@@ -1,8 +1,8 @@
 /*
  * Each key and value of a row is a term in one set of postings. Keys and strings are there as
  * hashes under a random seed, so a value costs the same however long it is. A string has 128 bits
- * of hash, and a key 64. Numbers keep their order within their field. So do the first eight bytes of
- * strings, which settle a comparison or a prefix for most rows.
+ * of hash, and a key 64. Numbers keep their order within their field. So do the first eight bytes
+ * of strings, which settle a comparison or a prefix for most rows.
  */
 #include "store/local/cache/facets.h"
 
@@ -73,7 +73,8 @@ static struct term presence_of(uint64_t key)
 	return (struct term){key + ROLE_PRESENCE, 0};
 }
 
-/* The first eight bytes of a string, filled up with `padding`, as a number that keeps their order. */
+/* The first eight bytes of a string, filled up with `padding`, as a number that keeps their order.
+ */
 static uint64_t start_of(struct span string, uint8_t padding)
 {
 	uint64_t start = 0;
@@ -109,7 +110,8 @@ static int change_presence(const struct change *change, uint64_t key, struct cur
 	int rc = scalar_string_bytes(cursor_take(&cursor), &scratch, &string, err);
 	if (rc < 0)
 		return rc;
-	return change_term(change, (struct term){key + ROLE_STRING_START, start_of(string, 0)}, err);
+	return change_term(change, (struct term){key + ROLE_STRING_START, start_of(string, 0)},
+			   err);
 }
 
 static int change_key(const struct change *change, uint64_t key, struct cursor *cursor,
@@ -242,7 +244,8 @@ static int select_by_id(const struct facets *facets, const struct condition *con
 	for (size_t word = 0; word < out.words; word++) {
 		uint64_t matching = 0;
 
-		for (uint64_t left = out.rows->filled[word] & ~has_key[word]; left; left &= left - 1) {
+		for (uint64_t left = out.rows->filled[word] & ~has_key[word]; left;
+		     left &= left - 1) {
 			unsigned bit = (unsigned)__builtin_ctzll(left);
 			int rc = condition_match_id(condition, row_id(out.rows, 64 * word + bit),
 						    &scratch, err);

@@ -1,5 +1,7 @@
 #include "store/local/cache/fill.h"
 
+#include "store/local/cache/keywords.h"
+
 #include <stdlib.h>
 
 #define RESTORE_BATCH_VALUES ((size_t)1 << 20)
@@ -13,8 +15,9 @@ int cache_fill_facets(struct search_cache *cache, struct db *db, uint32_t row, s
 	return rc < 0 ? rc : facets_add(cache->facets, row, text.metadata, err);
 }
 
-static int add_vectors(struct search_cache *cache, struct db *db, const struct mapped_vectors *table,
-		       const struct record_row *stored, uint32_t row, bool saved, struct error *err)
+static int add_vectors(struct search_cache *cache, struct db *db,
+		       const struct mapped_vectors *table, const struct record_row *stored,
+		       uint32_t row, bool saved, struct error *err)
 {
 	size_t dimension = cache->config.dimension;
 	size_t count = stored->vector_count;
@@ -91,6 +94,8 @@ int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		rc = rows_fill(&cache->rows, row, stored.key, record_row_id(sql), err);
 	if (rc == 0 && stored.vector_count && cache->is_indexed)
 		rc = add_or_defer(cache, batch, sql->db, &stored, row, saved, err);
+	if (rc == 0)
+		rc = keywords_update_row(cache, sql->db, row, err);
 	if (rc < 0)
 		return rc;
 	cache->rows.items[row].has_passages = stored.has_passages;

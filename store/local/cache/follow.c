@@ -1,11 +1,13 @@
 #include "store/local/cache/follow.h"
 
 #include "store/local/cache/fill.h"
+#include "store/local/cache/keywords.h"
 
 static int follow(struct search_cache *cache, const struct record_change *change, struct db *db,
 		  struct error *err)
 {
-	/* A later change of the same commit may have replaced this version, and will add its own. */
+	/* A later change of the same commit may have replaced this version, and will add its own.
+	 */
 	CLEANUP(sql_finish) struct sql sql = record_select_header(db, change->key, change->version);
 	int adds = change->version && change->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
 	uint32_t row =
@@ -26,12 +28,14 @@ static int follow(struct search_cache *cache, const struct record_change *change
 		return rc;
 	if (adds && change->same_vectors && cache->rows.items[row].key == change->key) {
 		rows_relabel(&cache->rows, row, change->version);
-		return cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
+		rc = cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
+		return rc < 0 ? rc : keywords_update_row(cache, db, row, err);
 	}
 	if (cache->index)
 		hnsw_remove(cache->index, row);
 	rows_remove(&cache->rows, row);
-	return adds ? cache_fill_record(cache, &sql, NULL, err) : 0;
+	rc = keywords_update_row(cache, db, row, err);
+	return rc == 0 && adds ? cache_fill_record(cache, &sql, NULL, err) : rc;
 }
 
 void cache_follow(const struct record_change *change, struct db *db)

@@ -2,6 +2,7 @@
 
 #include "store/local/cache/fill.h"
 #include "store/local/cache/index_file.h"
+#include "store/local/cache/keywords.h"
 #include "store/local/cache/residency.h"
 #include "store/local/state/index_queue.h"
 
@@ -129,7 +130,8 @@ static int load_slice(struct local_collection *collection, unsigned parts, struc
 		cache_drop(collection);
 
 	struct search_cache *cache = collection->cache;
-	if (cache && !cache_is_full(cache, parts))
+	bool lacks_only_keywords = cache_is_full(cache, parts & ~(unsigned)CACHE_KEYWORDS);
+	if (cache && !lacks_only_keywords)
 		rc = collection_read(collection, &reader, err);
 	if (reader.db)
 		rc = cache->loaded_ino == ALL_LOADED ? load_facets(cache, reader.db, err)
@@ -140,6 +142,8 @@ static int load_slice(struct local_collection *collection, unsigned parts, struc
 	else if (cache_is_full(cache, parts))
 		rc = 1;
 	lock_release_rwlock(&collection->lock);
+	if (rc == 0 && lacks_only_keywords)
+		return keywords_load_slice(collection, err);
 	return rc == 0 && !cache ? start_loading(collection, parts, err) : rc;
 }
 

@@ -10,8 +10,8 @@ bool hit_needs_fetch(const struct hit *hit, unsigned parts);
  * Sets hit->content, in `arena`, from the record at `key`. `dimension` is that of its vectors, or 0
  * if it has none.
  */
-int hit_fetch(struct db *db, int64_t key, size_t dimension, struct hit *hit, unsigned parts,
-	      struct arena *arena, struct error *err);
+int hit_fetch(struct db *db, uint64_t collection, int64_t key, size_t dimension, struct hit *hit,
+	      unsigned parts, struct arena *arena, struct error *err);
 
 /* The operation of backend.h. It takes no lock, since a version's content never changes. */
 int local_fetch(struct collection *collection, struct hit *hits, size_t count, unsigned parts,

@@ -1,6 +1,7 @@
 #include "store/local/search/search.h"
 
 #include "store/local/search/fetch.h"
+#include "store/local/search/keywords.h"
 #include "store/local/search/selection.h"
 
 #include <math.h>
@@ -18,12 +19,14 @@ struct search {
 	struct selection selection; /* the rows that the filter matches, if there is one */
 	struct hnsw_hit *found;	    /* best first, those before the offset too */
 	size_t count;
+	struct hit_list scored; /* in keyword and hybrid search, this has the ranking instead */
 };
 
 static void search_finish(struct search *search)
 {
 	selection_finish(&search->selection);
 	free(search->found);
+	hit_list_finish(&search->scored);
 }
 
 static int compare_ids(const void *a, const void *b, void *rows)
@@ -58,7 +61,7 @@ static int list_matches(struct search *search, struct error *err)
 	return 0;
 }
 
-static int find_nearest(struct search *search, const float *vector, uint32_t excluded,
+static int find_nearest(struct search *search, const float *vector, size_t k, uint32_t excluded,
 			struct error *err)
 {
 	const struct query *query = search->query;
@@ -66,7 +69,7 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 	struct vector_source source = view_source(search->view);
 	struct hnsw_query nearest = {
 		.vector = vector,
-		.k = wanted_count(search),
+		.k = k,
 		.ef = query->ef ? query->ef : search->view->collection->settings.ef_search,
 		.exact = query->exact || cache->rebuilding,
 		.allowed = search->selection.bits,
@@ -77,6 +80,7 @@ static int find_nearest(struct search *search, const float *vector, uint32_t exc
 
 	if (!cache->index || nearest.k == 0)
 		return 0;
+	free(search->found);
 	search->found = reallocarray(NULL, nearest.k, sizeof(*search->found));
 	if (!search->found)
 		return error_nomem(err);
@@ -112,53 +116,141 @@ static int find_like(struct search *search, struct error *err)
 			  err);
 	if (rc < 0)
 		return record_name_in_error(id, rc, err);
-	return find_nearest(search, vector, rows_lookup(&view->cache->rows, stored.version), err);
+	return find_nearest(search, vector, wanted_count(search),
+			    rows_lookup(&view->cache->rows, stored.version), err);
+}
+
+/* Blank documents are no hits for words. They are rare, so it only looks further if it meets any.
+ */
+static int find_nearest_to_words(struct search *search, size_t k, struct error *err)
+{
+	size_t rows = search->view->cache->rows.filled_count;
+
+	for (size_t asked = k;; asked = MIN(rows, 2 * asked)) {
+		int rc = find_nearest(search, search->query->vector, asked, HNSW_NO_OWNER, err);
+		bool has_all = search->count < asked || asked == rows;
+
+		if (rc == 0)
+			rc = rows_drop_blank(search->view, search->found, search->count, err);
+		if (rc < 0)
+			return rc;
+		search->count = MIN((size_t)rc, k);
+		if (has_all || search->count == k)
+			return 0;
+	}
+}
+
+/* Its id lasts only as long as the view. */
+static struct hit hit_of_row(const struct search *search, const struct hnsw_hit *found)
+{
+	const struct rows *rows = &search->view->cache->rows;
+
+	return (struct hit){
+		.id = row_id(rows, found->owner),
+		.version = rows->items[found->owner].version,
+		.distance = found->distance,
+		.passage_index = found->part,
+		.is_on_passage = rows->items[found->owner].has_passages &&
+				 search->query->subject != QUERY_ALL,
+	};
+}
+
+static int find_by_keywords(struct search *search, struct error *err)
+{
+	struct hit_list *scored = &search->scored;
+	int rc = words_search(search->view, &search->selection, wanted_count(search), scored,
+			      &scored->hits, err);
+
+	search->count = (size_t)MAX(rc, 0);
+	return MIN(rc, 0);
+}
+
+static int find_both_ways(struct search *search, struct error *err)
+{
+	size_t rows = search->view->cache->rows.filled_count;
+	size_t depth = MAX(wanted_count(search), MIN(rows, FUSION_DEPTH));
+	struct hit_list *scored = &search->scored;
+	CLEANUP(free_pointer) struct hit *by_keywords = NULL;
+	int rc = find_nearest_to_words(search, depth, err);
+
+	if (rc < 0)
+		return rc;
+	scored->hits = reallocarray(NULL, search->count + 1, sizeof(*scored->hits));
+	if (!scored->hits)
+		return error_nomem(err);
+	for (; scored->count < search->count; scored->count++)
+		scored->hits[scored->count] = hit_of_row(search, &search->found[scored->count]);
+
+	rc = words_search(search->view, &search->selection, depth, scored, &by_keywords, err);
+	if (rc >= 0)
+		rc = hit_list_fuse(scored, by_keywords, (size_t)rc, search->query->weight, err);
+	search->count = MIN(scored->count, wanted_count(search));
+	return rc;
+}
+
+static int select_rows(struct search *search, struct error *err)
+{
+	struct criteria criteria = {.filter = search->query->filter};
+
+	if (search->query->mode != MODE_VECTOR) {
+		int rc = words_parse(search->view, search->query->text, &search->scored, err);
+
+		if (rc < 0)
+			return rc;
+		if (search->scored.words->phrase_count)
+			criteria.phrases = search->scored.words;
+	}
+	if (!criteria.filter && !criteria.phrases)
+		return 0;
+	return selection_make(&search->selection, search->view, criteria, search->cancel, err);
 }
 
 static int find(struct search *search, struct error *err)
 {
 	const struct query *query = search->query;
-	int rc = 0;
+	int rc = select_rows(search, err);
 
-	if (query->filter)
-		rc = selection_make(&search->selection, search->view, query->filter, search->cancel,
-				    err);
 	if (rc < 0)
 		return rc;
+	if (query->mode == MODE_KEYWORD)
+		return find_by_keywords(search, err);
 	if (query->subject == QUERY_ALL)
 		return list_matches(search, err);
 	if (query->subject == QUERY_LIKE)
 		return find_like(search, err);
 	assert(query->subject == QUERY_VECTOR);
 	rc = query_check_dimension(query, search->view->collection->settings.dimension, err);
-	return rc < 0 ? rc : find_nearest(search, query->vector, HNSW_NO_OWNER, err);
+	if (rc < 0)
+		return rc;
+	if (query->mode == MODE_HYBRID)
+		return find_both_ways(search, err);
+	if (query->text.data)
+		return find_nearest_to_words(search, wanted_count(search), err);
+	return find_nearest(search, query->vector, wanted_count(search), HNSW_NO_OWNER, err);
 }
 
 /* Turns the rows that were found into hits, which mean something once the view is left too. */
-static int make_hits(const struct search *search, size_t content_bytes, struct hit_list *list,
+static int make_hits(struct search *search, size_t content_bytes, struct hit_list *list,
 		     struct error *err)
 {
 	const struct search_cache *cache = search->view->cache;
 	const struct query *query = search->query;
+	const struct hit *scored = search->scored.hits;
 	bool is_fetching = true;
 
+	list->words = search->scored.words;
+	list->farthest = search->scored.farthest;
+	search->scored.words = NULL;
 	if (search->count <= query->offset)
 		return 0;
 	list->hits = reallocarray(NULL, search->count - query->offset, sizeof(*list->hits));
 	if (!list->hits)
 		return error_nomem(err);
 	for (size_t i = query->offset; i < search->count; i++) {
-		const struct hnsw_hit *found = &search->found[i];
-		const struct row *row = &cache->rows.items[found->owner];
 		struct hit *hit = &list->hits[list->count++];
 
-		*hit = (struct hit){
-			.id = arena_copy(&list->ids, row_id(&cache->rows, found->owner)),
-			.version = row->version,
-			.distance = found->distance,
-			.passage_index = found->part,
-			.is_on_passage = row->has_passages && query->subject != QUERY_ALL,
-		};
+		*hit = scored ? scored[i] : hit_of_row(search, &search->found[i]);
+		hit->id = arena_copy(&list->ids, hit->id);
 		if (list->ids.failed)
 			return error_nomem(err);
 		if (list->count > HITS_AT_ONE_MOMENT_MAX || list->contents.bytes >= content_bytes)
@@ -166,9 +258,12 @@ static int make_hits(const struct search *search, size_t content_bytes, struct h
 		if (!is_fetching)
 			continue;
 
-		int rc = hit_fetch(search->view->reader.db, row->key,
-				   row->has_vectors ? cache->config.dimension : 0, hit, query->parts,
-				   &list->contents, err);
+		const struct row *row =
+			&cache->rows.items[scored ? rows_lookup(&cache->rows, hit->version)
+						  : search->found[i].owner];
+		int rc = hit_fetch(search->view->reader.db, search->view->collection->base.ino,
+				   row->key, row->has_vectors ? cache->config.dimension : 0, hit,
+				   query->parts, &list->contents, err);
 		if (rc < 0)
 			return rc;
 	}
@@ -179,8 +274,10 @@ static int make_hits(const struct search *search, size_t content_bytes, struct h
 static int renew_view(struct view *view, struct local_collection *collection,
 		      const struct query *query, const struct cancel *cancel, struct error *err)
 {
-	unsigned parts = (query->subject == QUERY_ALL ? 0 : CACHE_INDEX) |
-			 (query->filter ? CACHE_FACETS : 0);
+	unsigned parts =
+		(query->subject == QUERY_ALL || query->mode == MODE_KEYWORD ? 0 : CACHE_INDEX) |
+		(query->mode == MODE_VECTOR ? 0 : CACHE_KEYWORDS) |
+		(query->filter ? CACHE_FACETS : 0);
 	int rc = view->collection ? view_pause(view, cancel, err) : 0;
 
 	if (rc < 0 || (view->collection && cache_is_full(view->cache, parts)))
@@ -223,7 +320,8 @@ int search_locate(struct local_collection *collection, struct search_task *tasks
 			rc = view_open(&view, collection, CACHE_INDEX, cancel, err);
 		if (rc == 0 && view.cache->index &&
 		    task->query->dimension == view.cache->config.dimension)
-			rc = hnsw_locate(view.cache->index, task->query->vector, &task->location, err);
+			rc = hnsw_locate(view.cache->index, task->query->vector, &task->location,
+					 err);
 	}
 	return rc;
 }

@@ -50,20 +50,29 @@ struct text_copy {
 	size_t id_size, metadata_size, document_size;
 };
 
-static int mark_if_match(struct selection *selection, const struct filter *filter, uint32_t row,
-			 struct span id, struct span metadata, struct span document, struct error *err)
+static int mark_if_match(struct selection *selection, struct criteria criteria, uint32_t row,
+			 struct span id, struct span metadata, struct span document,
+			 struct error *err)
 {
-	int rc = filter_match(filter, id, metadata, document, err);
+	int rc = filter_match(criteria.filter, id, metadata, document, err);
 
+	if (rc > 0 && criteria.phrases)
+		rc = phrases_match(criteria.phrases->phrases, criteria.phrases->phrase_count,
+				   document, err);
 	if (rc > 0)
 		selection->bits[row / 64] |= (uint64_t)1 << row % 64;
 	return rc;
 }
 
-/* Tries the filter on a record if that is quick, and otherwise adds the record to `copies`. */
-static int match_or_copy(struct selection *selection, struct view *view,
-			 const struct filter *filter, uint32_t row, struct buffer *copies,
-			 struct error *err)
+static bool is_quick(struct criteria criteria, size_t size)
+{
+	return (!criteria.filter || filter_is_quick(criteria.filter, size)) &&
+	       (!criteria.phrases || size < COPIED_BYTES_MAX);
+}
+
+/* Tries the criteria on a record if that is quick, and otherwise adds the record to `copies`. */
+static int match_or_copy(struct selection *selection, struct view *view, struct criteria criteria,
+			 uint32_t row, struct buffer *copies, struct error *err)
 {
 	CLEANUP(record_text_finish) struct record_text text = {0};
 	const struct rows *rows = &view->cache->rows;
@@ -71,14 +80,20 @@ static int match_or_copy(struct selection *selection, struct view *view,
 	if (!row_is_filled(rows, row))
 		return 0;
 
+	bool reads_document = criteria.phrases || filter_reads_documents(criteria.filter);
 	int rc = record_text_read(&text, view->reader.db, rows->items[row].key, row_id(rows, row),
-				  PART_METADATA | (filter_reads_documents(filter) ? PART_DOCUMENT : 0), err);
+				  PART_METADATA | (reads_document ? PART_DOCUMENT : 0), err);
 	if (rc < 0)
 		return rc;
-	if (filter_is_quick(filter, text.metadata.size + text.document.size))
-		return mark_if_match(selection, filter, row, row_id(rows, row), text.metadata, text.document, err);
+	if (is_quick(criteria, text.metadata.size + text.document.size))
+		return mark_if_match(selection, criteria, row, row_id(rows, row), text.metadata,
+				     text.document, err);
 
-	struct text_copy copy = {row, text.metadata.data, text.document.data, row_id(rows, row).size, text.metadata.size,
+	struct text_copy copy = {row,
+				 text.metadata.data,
+				 text.document.data,
+				 row_id(rows, row).size,
+				 text.metadata.size,
 				 text.document.size};
 	buffer_add(copies, &copy, sizeof(copy));
 	buffer_add_span(copies, row_id(rows, row));
@@ -88,7 +103,7 @@ static int match_or_copy(struct selection *selection, struct view *view,
 }
 
 /* This may take seconds, so it holds no reader, and if it may pause, no lock either. */
-static int match_copies(struct selection *selection, struct view *view, const struct filter *filter,
+static int match_copies(struct selection *selection, struct view *view, struct criteria criteria,
 			struct buffer *copies, bool may_pause, const struct cancel *cancel,
 			struct error *err)
 {
@@ -108,7 +123,7 @@ static int match_copies(struct selection *selection, struct view *view, const st
 		struct span document = {copy.has_document ? next : NULL, copy.document_size};
 		next += copy.document_size;
 
-		int rc = mark_if_match(selection, filter, copy.row, id, metadata, document, err);
+		int rc = mark_if_match(selection, criteria, copy.row, id, metadata, document, err);
 		if (rc < 0)
 			return rc;
 	}
@@ -119,7 +134,7 @@ static int match_copies(struct selection *selection, struct view *view, const st
 
 /* Decides the unsure rows from their stored records. Returns 1 if writers came in meanwhile. */
 static int match_unsure_rows(struct selection *selection, const struct selection *unsure,
-			     struct view *view, const struct filter *filter, bool may_pause,
+			     struct view *view, struct criteria criteria, bool may_pause,
 			     const struct cancel *cancel, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer copies = {0};
@@ -127,11 +142,12 @@ static int match_unsure_rows(struct selection *selection, const struct selection
 	uint32_t row = bitmap_next(unsure->bits, unsure->words, 0);
 
 	while (row != NO_ROW) {
-		int rc = match_or_copy(selection, view, filter, row, &copies, err);
+		int rc = match_or_copy(selection, view, criteria, row, &copies, err);
 
 		row = bitmap_next(unsure->bits, unsure->words, row + 1);
 		if (rc >= 0 && copies.size && (copies.size >= COPIED_BYTES_MAX || row == NO_ROW))
-			rc = match_copies(selection, view, filter, &copies, may_pause, cancel, err);
+			rc = match_copies(selection, view, criteria, &copies, may_pause, cancel,
+					  err);
 		else if (rc >= 0 && may_pause)
 			rc = view_pause(view, cancel, err);
 		if (rc < 0)
@@ -140,22 +156,36 @@ static int match_unsure_rows(struct selection *selection, const struct selection
 	return view->collection->counts.log_last != position;
 }
 
-static int select_by_facets(struct selection *selection, struct selection *unsure,
-			    struct view *view, const struct filter *filter, struct error *err)
+static int select_by_indexes(struct selection *selection, struct selection *unsure,
+			     struct view *view, struct criteria criteria, struct error *err)
 {
 	const struct rows *rows = &view->cache->rows;
-	bool is_quick = filter_is_quick(filter, rows->count);
+	bool keeps_reader = is_quick(criteria, rows->count);
+	int rc = 0;
 
-	if (!is_quick)
+	if (!keeps_reader)
 		view_close_reader(view);
+	if (criteria.filter)
+		rc = facets_select(view->cache->facets, criteria.filter, rows, selection->bits,
+				   unsure->bits, err);
+	else
+		memcpy(selection->bits, rows->filled, selection->words * sizeof(uint64_t));
 
-	int rc = facets_select(view->cache->facets, filter, rows, selection->bits, unsure->bits, err);
-	return rc < 0 || is_quick ? rc : view_renew_reader(view, err);
+	/* Only its text can tell that a record has a phrase, but most lack one of its words. */
+	if (rc == 0 && criteria.phrases) {
+		for (size_t word = 0; word < selection->words; word++) {
+			unsure->bits[word] |= selection->bits[word];
+			selection->bits[word] = 0;
+		}
+		rc = inverted_index_narrow(view->cache->keywords, criteria.phrases, unsure->bits,
+					   unsure->words, err);
+	}
+	return rc < 0 || keeps_reader ? rc : view_renew_reader(view, err);
 }
 
 /* Forgets the rows that went or changed after `position`, and makes the changed ones unsure. */
 static void recheck_changed_rows(struct selection *selection, struct selection *unsure,
-			  const struct rows *rows, uint64_t position)
+				 const struct rows *rows, uint64_t position)
 {
 	memset(unsure->bits, 0, unsure->words * sizeof(uint64_t));
 	for (uint32_t row = 0; row < rows->count; row++)
@@ -165,7 +195,7 @@ static void recheck_changed_rows(struct selection *selection, struct selection *
 		selection->bits[word] &= rows->filled[word] & ~unsure->bits[word];
 }
 
-int selection_make(struct selection *selection, struct view *view, const struct filter *filter,
+int selection_make(struct selection *selection, struct view *view, struct criteria criteria,
 		   const struct cancel *cancel, struct error *err)
 {
 	CLEANUP(selection_finish) struct selection unsure = {0};
@@ -182,12 +212,12 @@ int selection_make(struct selection *selection, struct view *view, const struct 
 		if (pass > 0)
 			recheck_changed_rows(selection, &unsure, rows, position);
 		else
-			rc = select_by_facets(selection, &unsure, view, filter, err);
+			rc = select_by_indexes(selection, &unsure, view, criteria, err);
 		if (rc < 0)
 			return rc;
 		position = view->collection->counts.log_last;
-		rc = match_unsure_rows(selection, &unsure, view, filter, pass < PASSES_WITH_PAUSES,
-				       cancel, err);
+		rc = match_unsure_rows(selection, &unsure, view, criteria,
+				       pass < PASSES_WITH_PAUSES, cancel, err);
 	}
 	return rc;
 }

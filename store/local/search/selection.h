@@ -1,4 +1,4 @@
-/* The rows of a view that a filter matches. */
+/* The rows of a view that a filter and a query's phrases match. */
 #pragma once
 
 #include "store/local/cache/view.h"
@@ -9,8 +9,14 @@ struct selection {
 	size_t words;
 };
 
-/* The view needs its facets. It may be paused meanwhile; the result is for how it ends up. */
-int selection_make(struct selection *selection, struct view *view, const struct filter *filter,
+/* Either may be NULL. The view needs its facets for the one, and its keywords for the other. */
+struct criteria {
+	const struct filter *filter;
+	const struct keyword_query *phrases;
+};
+
+/* The view may be paused meanwhile; the result is for how it ends up. */
+int selection_make(struct selection *selection, struct view *view, struct criteria criteria,
 		   const struct cancel *cancel, struct error *err);
 void selection_finish(struct selection *selection);
 

@@ -1,7 +1,7 @@
 #include "store/local/write/txn.h"
 
-#include "store/local/cache/cache.h"
 #include "store/local/cache/index_file.h"
+#include "store/local/cache/keywords.h"
 #include "store/local/sql/entries.h"
 #include "store/local/sql/totals.h"
 #include "store/local/state/index_queue.h"
@@ -145,6 +145,9 @@ static bool publish(struct txn_collection *pending)
 		collection->is_new = true;
 	if (outdated || pending->removed)
 		cache_drop(collection);
+	if (strcmp(settings_language(pending->settings),
+		   settings_language(&collection->settings)) != 0)
+		keywords_drop(collection->cache);
 	if (pending->settings == &pending->changed) {
 		struct settings old = collection->settings;
 

@@ -85,10 +85,13 @@ static int filter_rows(void)
 		rc = facets_add(facets, row, span_of(metadata), &err);
 	}
 	if (rc == 0)
-		rc = facets_select(facets, request.filter, &(struct rows){.filled = &live, .count = 64}, &sure, &unsure, &err);
+		rc = facets_select(facets, request.filter,
+				   &(struct rows){.filled = &live, .count = 64}, &sure, &unsure,
+				   &err);
 	facets_destroy(facets);
 	if (rc == 0)
-		rc = filter_match(request.filter, span_of("id"), span_of("{\"s\":\"x\"}"), span_of("a"), &err);
+		rc = filter_match(request.filter, span_of("id"), span_of("{\"s\":\"x\"}"),
+				  span_of("a"), &err);
 	assert_true(rc < 0 || (rc == 1 && sure == 0 && unsure == 3));
 	return rc;
 }

@@ -197,13 +197,15 @@ static void check_random_filter(struct facets *facets, const struct sample *rows
 
 	add_filter(&json, 3);
 	assert_ok(filter_parse(buffer_span(&json), ABSENT, false, &filter, &err));
-	assert_ok(facets_select(facets, filter, &(struct rows){.filled = live, .count = ROWS}, sure, unsure, &err));
+	assert_ok(facets_select(facets, filter, &(struct rows){.filled = live, .count = ROWS}, sure,
+				unsure, &err));
 
 	json_t *tree = json_loads(json.data, 0, NULL);
 	for (size_t i = 0; i < ROWS; i++) {
 		bool wanted = bit(live, i) && naive(tree, &rows[i]);
-		if (bit(live, i) && filter_match(filter, span_of("id"), buffer_span(&rows[i].metadata),
-						 span_of(rows[i].document), &err) != wanted)
+		if (bit(live, i) &&
+		    filter_match(filter, span_of("id"), buffer_span(&rows[i].metadata),
+				 span_of(rows[i].document), &err) != wanted)
 			fail_msg("filter_match is wrong about %s on %s", json.data,
 				 rows[i].metadata.data);
 		if (bit(unsure, i))
