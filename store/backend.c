@@ -102,6 +102,8 @@ void store_tell_failure(struct store *store, const struct collection *collection
 	uint64_t ino = collection && store == live ? collection->ino : 0;
 	bool told = false;
 
+	/* Its counts are atomic, so they may change under any reference. */
+	activity_count_error(store, (struct collection *)collection);
 	pthread_rwlock_rdlock(&live->watchers_lock);
 	for (const struct watcher *watcher = live->watchers; watcher; watcher = watcher->next) {
 		if (watcher->failed)

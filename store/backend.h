@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "store/activity.h"
 #include "store/records.h"
 
 #include <pthread.h>
@@ -30,6 +31,7 @@ struct store {
 	struct watcher *watchers;
 	struct embedders *embedders;
 	struct past_vectors *past_vectors;
+	struct activity activity;
 };
 
 /* Each reference also holds the store, but for the one that the store itself may have. */
@@ -40,6 +42,7 @@ struct collection {
 	atomic_int references;
 	_Atomic uint64_t log_last; /* as in struct collection_info; the back end keeps it */
 	_Atomic uint64_t passages_embedded;
+	struct activity activity;
 };
 
 /* The answer to one query. Starts as {0}. */

@@ -1,4 +1,5 @@
 store_sources = files(
+  'activity.c',
   'backend.c',
   'files/content.c',
   'files/directories.c',
@@ -91,6 +92,7 @@ store_sources = files(
   'special/hit.c',
   'special/import.c',
   'special/log.c',
+  'special/metrics.c',
   'special/named_query.c',
   'special/parse_ahead.c',
   'special/query.c',

@@ -352,12 +352,15 @@ enum upkeep_task {
 int store_upkeep(struct store *store, struct collection *collection, enum upkeep_task task,
 		 const struct cancel *cancel, struct error *err);
 
+#define STORE_BYTES_UNKNOWN UINT64_MAX
+
 struct collection_stats {
 	struct collection_info info;
 	char uuid[UUID_SIZE];
 	const char *index_state;
 	uint64_t index_backlog, index_bytes, index_file_bytes, index_rebuilds;
 	uint64_t passages_embedded;
+	uint64_t store_bytes; /* an estimate, with the index file; STORE_BYTES_UNKNOWN if none */
 };
 
 struct store_stats {

@@ -84,3 +84,5 @@ int command_run(struct store *store, struct collection *collection, struct span 
 /* Appends stats.json, for one collection or, if that is NULL, for the store. */
 int stats_render(struct store *store, struct collection *collection, struct buffer *out,
 		 struct error *err);
+/* Appends the store's counts in Prometheus' text format. */
+int metrics_render(struct store *store, struct buffer *out, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "fs/callers/process.h"
 #include "fs/error_log.h"
+#include "store/activity.h"
 
 void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
 {
@@ -112,6 +113,7 @@ void call_log(struct call *call, const char *name)
 		buffer_printf(&path, "%s%s", path.size ? "/" : "", name);
 	if (call->subtree->collection)
 		drop_live_prefix(&path);
+	activity_count_error(call->subtree->store, call->subtree->collection);
 	error_log_add(call->mount->error_log, call->subtree->id, buffer_span(&path), &call->err);
 }
 

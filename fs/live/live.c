@@ -29,6 +29,7 @@
 	ENTRY("stats.json", stats_ops,     LIVE_READ,   WITH_LINK | IN_ROOT) \
 	ENTRY("wal",        wal_ops,       LIVE_SEARCH, WITH_LINK) \
 	ENTRY("find",       find_ops,      LIVE_SEARCH, WITH_OPTIONAL_LINK) \
+	ENTRY("metrics",    metrics_ops,   LIVE_READ,   IN_ROOT) \
 	/* the end of the table */
 /* clang-format on */
 

@@ -1,4 +1,4 @@
-/* The generated files that are only read: README, errors and stats.json. */
+/* The generated files that are only read: README, errors, stats.json and metrics. */
 #include "fs/error_log.h"
 #include "fs/inode/handle.h"
 #include "fs/inode/pollers.h"
@@ -102,3 +102,11 @@ static const struct handle_ops stats_handle = {
 
 const struct node_ops stats_ops = {LIVE_RENDERED_FILE, .handle = &stats_handle,
 				   .render = render_stats};
+
+static int render_metrics(struct call *call, struct buffer *out)
+{
+	return metrics_render(call->subtree->store, out, &call->err);
+}
+
+const struct node_ops metrics_ops = {LIVE_RENDERED_FILE, .handle = &generated_handle,
+				     .render = render_metrics};

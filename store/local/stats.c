@@ -29,6 +29,21 @@ int local_describe(struct collection *collection, struct collection_info *out, s
 	return collection_check_present(local, err);
 }
 
+/* The counts are still of use when the database cannot be read, so this does not fail. */
+static void estimate_size(struct local_collection *collection, struct collection_stats *stats)
+{
+	CLEANUP(reader_finish) struct reader reader = {0};
+	const struct collection_info *info = &stats->info;
+	struct collection_totals totals = {info->records, info->vectors, .bytes = info->bytes};
+	struct error ignored;
+	uint64_t bytes;
+
+	if (collection_read(collection, &reader, &ignored) == 0 &&
+	    totals_estimate_space(reader.db, collection->base.ino, &totals, info->dimension, &bytes,
+				  &ignored) == 0)
+		stats->store_bytes = bytes + stats->index_file_bytes;
+}
+
 int local_collection_stats(struct collection *collection, struct collection_stats *out,
 			   struct error *err)
 {
@@ -51,6 +66,7 @@ int local_collection_stats(struct collection *collection, struct collection_stat
 	lock_release_rwlock(&local->lock);
 	out->index_file_bytes = index_file_size(local);
 	out->index_rebuilds = local->rebuilds;
+	estimate_size(local, out);
 	return 0;
 }
 

@@ -18,10 +18,10 @@ struct embedding_job {
 	const struct cancel *cancel;
 	struct embedder *embedder; /* NULL until a draft needs it */
 	char name[EMBEDDER_NAME_SIZE];
-	size_t dimension; /* 0 until the collection or the embedder tells */
+	size_t dimension;	/* 0 until the collection or the embedder tells */
 	draft_reviewer *review; /* NULL unless the collection has an embedder */
-	struct buffer texts;   /* struct span: the passages to embed */
-	struct buffer slots; /* struct vector_slot: where each goes */
+	struct buffer texts;	/* struct span: the passages to embed */
+	struct buffer slots;	/* struct vector_slot: where each goes */
 };
 
 struct vector_slot {
@@ -124,8 +124,8 @@ static int split_document(struct embedding_job *job, struct draft *draft, struct
 						     &job->embedder, err);
 
 	if (rc == 0)
-		rc = embedder_split(job->embedder, buffer_span(&record->document), &record->passages,
-				    &record->vector_count, err);
+		rc = embedder_split(job->embedder, buffer_span(&record->document),
+				    &record->passages, &record->vector_count, err);
 	if (rc < 0)
 		return rc;
 	if (record->vector_count == 1 && passage_text(record, 0).size == record->document.size) {
@@ -143,8 +143,9 @@ static int split_document(struct embedding_job *job, struct draft *draft, struct
 }
 
 /* 1 if the passage's vector was to be had from the old version, or from any other record. */
-static int reuse_vector(struct embedding_job *job, struct draft *draft, size_t part, const struct record *before,
-		 const struct known_passage *known, size_t known_count, struct error *err)
+static int reuse_vector(struct embedding_job *job, struct draft *draft, size_t part,
+			const struct record *before, const struct known_passage *known,
+			size_t known_count, struct error *err)
 {
 	const struct backend *backend = job->collection->store->backend;
 	const struct digest *digest = &draft->digests[part];
@@ -161,7 +162,9 @@ static int reuse_vector(struct embedding_job *job, struct draft *draft, size_t p
 		       dimension * sizeof(float));
 		return 1;
 	}
-	return backend->find_vector ? backend->find_vector(job->collection, digest, dimension, vector, err) : 0;
+	return backend->find_vector
+		       ? backend->find_vector(job->collection, digest, dimension, vector, err)
+		       : 0;
 }
 
 /*
@@ -169,15 +172,15 @@ static int reuse_vector(struct embedding_job *job, struct draft *draft, size_t p
  * with its vectors left out asks for the embedder's, and only a digest shows which those are.
  */
 static bool keeps_old_passages(const struct embedding_job *job, const struct record *before,
-			   const struct record *record)
+			       const struct record *record)
 {
 	return before->has_passages && before->document.data &&
 	       before->dimension == job->dimension &&
 	       !span_equal(buffer_span(&before->document), buffer_span(&record->document));
 }
 
-static int queue_passages(struct embedding_job *job, struct draft *draft, const struct record *before,
-			  struct error *err)
+static int queue_passages(struct embedding_job *job, struct draft *draft,
+			  const struct record *before, struct error *err)
 {
 	size_t count = keeps_old_passages(job, before, &draft->record) ? before->vector_count : 0;
 	CLEANUP(free_pointer) struct known_passage *known = calloc(count + 1, sizeof(*known));
@@ -185,7 +188,8 @@ static int queue_passages(struct embedding_job *job, struct draft *draft, const 
 	if (!known)
 		return error_nomem(err);
 	for (size_t part = 0; part < count; part++)
-		known[part] = (struct known_passage){digest_of(job, passage_text(before, part)), part};
+		known[part] =
+			(struct known_passage){digest_of(job, passage_text(before, part)), part};
 	qsort(known, count, sizeof(*known), compare_digests);
 
 	for (size_t part = 0; part < draft->record.vector_count; part++) {
@@ -286,9 +290,9 @@ static int embed(struct embedding_job *job, struct error *err)
 	return 0;
 }
 
-int records_prepare(struct collection *collection, struct draft *drafts, size_t count,
-		    draft_reviewer *review, size_t *ready, const struct cancel *cancel,
-		    struct error *err)
+static int prepare(struct collection *collection, struct draft *drafts, size_t count,
+		   draft_reviewer *review, size_t *ready, const struct cancel *cancel,
+		   struct error *err)
 {
 	CLEANUP(job_finish) struct embedding_job job = {.collection = collection, .cancel = cancel};
 	struct collection_info info;
@@ -321,5 +325,16 @@ int records_prepare(struct collection *collection, struct draft *drafts, size_t 
 	for (*ready = 0; *ready < planned; ++*ready)
 		if (draft_measure(&drafts[*ready], err) < 0)
 			return error_result(err);
+	return rc;
+}
+
+int records_prepare(struct collection *collection, struct draft *drafts, size_t count,
+		    draft_reviewer *review, size_t *ready, const struct cancel *cancel,
+		    struct error *err)
+{
+	int rc = prepare(collection, drafts, count, review, ready, cancel, err);
+
+	if (rc < 0)
+		activity_count_failure(collection->store, collection, ACTIVITY_WRITE);
 	return rc;
 }

@@ -246,8 +246,9 @@ static int embed_queries(struct collection *collection, struct query *queries, s
 	return 0;
 }
 
-int records_search(struct collection *collection, const struct query *queries, size_t count,
-		   const struct hit_sink *sink, const struct cancel *cancel, struct error *err)
+static int embed_and_retrieve(struct collection *collection, const struct query *queries,
+			      size_t count, const struct hit_sink *sink,
+			      const struct cancel *cancel, struct error *err)
 {
 	struct search search = {collection, queries, queries, .sink = sink, .cancel = cancel};
 	CLEANUP(free_pointer) struct query *changed = NULL;
@@ -279,7 +280,18 @@ int records_search(struct collection *collection, const struct query *queries, s
 	return rc < 0 ? rc : retrieve(search, count, err);
 }
 
-int records_check_query(struct collection *collection, const struct query *query, struct error *err)
+int records_search(struct collection *collection, const struct query *queries, size_t count,
+		   const struct hit_sink *sink, const struct cancel *cancel, struct error *err)
+{
+	double started = time_elapsed();
+	int rc = embed_and_retrieve(collection, queries, count, sink, cancel, err);
+
+	return count ? activity_count_call(collection->store, collection, ACTIVITY_QUERY, count,
+					   started, rc)
+		     : rc;
+}
+
+static int check_query(struct collection *collection, const struct query *query, struct error *err)
 {
 	CLEANUP(stored_record_finish) struct stored_record like = {0};
 	struct collection_info info;
@@ -298,4 +310,13 @@ int records_check_query(struct collection *collection, const struct query *query
 	if (rc < 0 || query->subject != QUERY_VECTOR)
 		return rc;
 	return query_check_dimension(query, info.dimension, err);
+}
+
+int records_check_query(struct collection *collection, const struct query *query, struct error *err)
+{
+	int rc = check_query(collection, query, err);
+
+	if (rc < 0)
+		activity_count_failure(collection->store, collection, ACTIVITY_QUERY);
+	return rc;
 }

@@ -145,7 +145,8 @@ int collection_get_stats(struct collection *collection, struct collection_stats 
 	const struct backend *backend = collection->store->backend;
 
 	*out = (struct collection_stats){.index_state = "ready",
-					 .passages_embedded = collection->passages_embedded};
+					 .passages_embedded = collection->passages_embedded,
+					 .store_bytes = STORE_BYTES_UNKNOWN};
 	memcpy(out->uuid, collection->uuid, sizeof(out->uuid));
 
 	int rc = collection_describe(collection, &out->info, err);

@@ -17,7 +17,8 @@ struct precondition precondition_of_record(const struct stored_record *stored)
 
 struct precondition precondition_of_entry(const struct attrs *attrs)
 {
-	return (struct precondition){.test = IF_UNCHANGED, .ino = attrs->ino, .ctime = attrs->ctime};
+	return (struct precondition){
+		.test = IF_UNCHANGED, .ino = attrs->ino, .ctime = attrs->ctime};
 }
 
 size_t write_batch_add(struct write_batch *batch, struct operation operation)
@@ -48,14 +49,38 @@ void write_batch_finish(struct write_batch *batch)
 	*batch = (struct write_batch){0};
 }
 
+/* Only records count. A move counts for the collection that the record goes to. */
+static void count_writes(struct store *store, const struct write_batch *batch, double started,
+			 int rc)
+{
+	struct collection *collection = NULL;
+	uint64_t written = 0;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct operation *operation = &batch->operations[i];
+
+		if (operation->kind != OP_PUT_RECORD && operation->kind != OP_MOVE_RECORD &&
+		    operation->kind != OP_DELETE_RECORD)
+			continue;
+		collection = operation->collection;
+		written += operation->outcome != OUTCOME_SKIPPED;
+	}
+	if (collection)
+		activity_count_call(store, collection, ACTIVITY_WRITE, written, started, rc);
+}
+
 int records_apply(struct store *store, struct write_batch *batch, struct error *err)
 {
+	double started = time_elapsed();
 	int rc = store_check_writable(store, err);
 
 	batch->failed_at = batch->count;
 	if (rc == 0 && batch->out_of_memory)
 		rc = error_nomem(err);
-	return rc < 0 || batch->count == 0 ? rc : store->backend->apply(store, batch, err);
+	if (rc == 0 && batch->count > 0)
+		rc = store->backend->apply(store, batch, err);
+	count_writes(store, batch, started, rc);
+	return rc;
 }
 
 bool records_should_retry(int *rc, unsigned *tries, struct error *err)

@@ -1,10 +1,54 @@
 /* stats.json, for a collection and for the store. */
+#include "store/activity.h"
 #include "store/records.h"
 #include "store/special.h"
+
+#include <math.h>
 
 static void add_count(struct buffer *out, const char *name, uint64_t count)
 {
 	buffer_printf(out, "\"%s\":%llu,", name, (unsigned long long)count);
+}
+
+/* The bound of the bucket that holds this quantile, or the longest time if that is less. */
+static double latency_quantile(const struct activity_counts *counts, uint64_t calls,
+			       double quantile)
+{
+	double longest = (double)counts->longest_nanoseconds / NANOSECONDS_PER_SECOND;
+	uint64_t seen = 0;
+
+	for (size_t i = 0; i < LATENCY_BOUNDS; i++) {
+		seen += counts->calls_by_latency[i];
+		if ((double)seen >= quantile * (double)calls)
+			return fmin(latency_bounds[i], longest);
+	}
+	return longest;
+}
+
+static void add_latencies(struct buffer *out, const char *name,
+			  const struct activity_counts *counts)
+{
+	uint64_t calls = 0;
+
+	for (size_t i = 0; i <= LATENCY_BOUNDS; i++)
+		calls += counts->calls_by_latency[i];
+	buffer_printf(out, "\"%s\":{", name);
+	add_count(out, "count", calls);
+	buffer_printf(out, "\"sum\":%.6f,\"p50\":%.6f,\"p99\":%.6f,\"max\":%.6f},",
+		      (double)counts->nanoseconds / NANOSECONDS_PER_SECOND,
+		      latency_quantile(counts, calls, 0.5), latency_quantile(counts, calls, 0.99),
+		      (double)counts->longest_nanoseconds / NANOSECONDS_PER_SECOND);
+}
+
+static void add_activity(struct buffer *out, const struct activity *activity)
+{
+	add_count(out, "queries", activity->of[ACTIVITY_QUERY].items);
+	add_count(out, "query_errors", activity->of[ACTIVITY_QUERY].failed_calls);
+	add_latencies(out, "query_seconds", &activity->of[ACTIVITY_QUERY]);
+	add_count(out, "writes", activity->of[ACTIVITY_WRITE].items);
+	add_count(out, "write_errors", activity->of[ACTIVITY_WRITE].failed_calls);
+	add_latencies(out, "write_seconds", &activity->of[ACTIVITY_WRITE]);
+	add_count(out, "errors", activity->errors);
 }
 
 static int render_collection(struct collection *collection, struct buffer *out, struct error *err)
@@ -32,6 +76,10 @@ static int render_collection(struct collection *collection, struct buffer *out, 
 	add_count(out, "index_file_bytes", stats.index_file_bytes);
 	add_count(out, "index_rebuilds", stats.index_rebuilds);
 	add_count(out, "passages_embedded", stats.passages_embedded);
+	if (stats.store_bytes == STORE_BYTES_UNKNOWN)
+		buffer_add_text(out, "\"store_bytes\":null,");
+	else
+		add_count(out, "store_bytes", stats.store_bytes);
 	return 0;
 }
 
@@ -63,6 +111,7 @@ int stats_render(struct store *store, struct collection *collection, struct buff
 
 	int rc = collection ? render_collection(collection, out, err)
 			    : render_store(store, out, err);
+	add_activity(out, activity_of(store, collection));
 	buffer_printf(out, "\"simd\":\"%s\"}\n", simd_name());
 	return rc < 0 ? rc : buffer_check(out, err);
 }
