@@ -11,6 +11,9 @@ COMMANDS = [
     "sync",
     "unmount",
     "check",
+    "ls",
+    "ctl",
+    "export",
     "query",
     "follow",
     "import",
@@ -38,7 +41,7 @@ def test_each_command_has_help(command):
 
 @pytest.mark.parametrize("command", [[], *([command] for command in COMMANDS)], ids=str)
 def test_wrong_usage_is_status_2_and_says_so_on_standard_error(command):
-    needs_arguments = command not in (["sync"], ["mcp"])
+    needs_arguments = command not in (["sync"], ["ls"], ["mcp"])
     for arguments in [["--no-such-option"], *([[]] if needs_arguments else [])]:
         result = vecfs(*command, *arguments, status=2)
         assert result.stdout == "" and "--help" in result.stderr

@@ -1,4 +1,4 @@
-/* CSV and TSV, as they come and with flags. */
+/* CSV and TSV, as they come and with flags, and what `vecfs export` writes. */
 #include "tests/unit/import/transcript.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 import zlib
 from pathlib import Path
 
@@ -14,8 +15,12 @@ SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime 
 
 
 def environment(extra=None):
-    """This process's environment with vecfs on PATH, and `extra`; a None there unsets."""
-    merged = {**os.environ, "PATH": f"{VECFS.parent}:{os.environ['PATH']}", **(extra or {})}
+    """This process's environment with vecfs on PATH, and `extra`; a None there unsets.
+
+    The programs of tests/requirements.txt come last on PATH.
+    """
+    path = f"{VECFS.parent}:{os.environ['PATH']}:{Path(sys.executable).parent}"
+    merged = {**os.environ, "PATH": path, **(extra or {})}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 

@@ -30,6 +30,10 @@ COMPLETIONS = {
     "vecfs import --vector-": "vecfs import --vector-column",
     "vecfs import --format n": "vecfs import --format npy",
     "vecfs import store stoc": "vecfs import store stock.json",
+    "vecfs export --format c": "vecfs export --format csv",
+    "vecfs export store stoc": "vecfs export store stock.json",
+    "vecfs ctl store ree": "vecfs ctl store reembed",
+    "vecfs ls st": "vecfs ls store",
     "vecfs model p": "vecfs model pull",
     "vecfs model pull all-MiniLM-L6": "vecfs model pull all-MiniLM-L6-v2",
 }

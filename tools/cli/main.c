@@ -24,9 +24,12 @@ static const struct subcommand commands[] = {
 	{"check", check_main, "verify a store that is not mounted"},
 
 	/* Collections */
+	{"ls", ls_main, "list collections, with their records and sizes"},
 	{"query", query_main, "search a collection"},
+	{"ctl", ctl_main, "update or delete by a filter, or run another command"},
 	{"follow", follow_main, "print the log of a collection as it grows"},
 	{"import", import_main, "add records from JSON, CSV, TSV, .npy or .fvecs files"},
+	{"export", export_main, "write the records to a .jsonl, .csv or .npy file"},
 	{"import-chroma", import_chroma_main, "copy a Chroma directory into a mount"},
 
 	/* Models */

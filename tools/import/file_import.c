@@ -122,7 +122,7 @@ int file_import_check_id(struct file_import *import, struct span id, struct erro
 		return rc;
 
 	const struct source *source = &import->sources[place.file];
-	bool has_lines = source->read == read_json || source->read == read_table;
+	bool has_lines = reads_whole_records(source->read) || source->read == read_table;
 	char earlier[WHERE_SIZE], later[WHERE_SIZE], cause[WHERE_SIZE + 160];
 
 	format_location(

@@ -2,6 +2,7 @@
 #include "tools/import/json/json_scan.h"
 #include "tools/import/reader/numeral.h"
 #include "tools/import/reader/reader.h"
+#include "tools/import/table/exported_csv.h"
 
 #include <strings.h>
 
@@ -135,6 +136,7 @@ int format_detect(struct input *input, const char *path, const struct read_optio
 	if (options->records && read != read_json)
 		return error_set(err, EINVAL,
 				 "--records is for JSON, and this file is not read as that");
-	*out = read;
+	*out = read == read_table && exported_csv_recognise(input, options) ? read_exported_csv
+									    : read;
 	return 0;
 }

@@ -9,8 +9,8 @@ reader_lib = static_library('reader',
   'reader/binary.c', 'reader/column_names.c', 'reader/input.c', 'reader/metadata_builder.c',
   'reader/nonfinite.c', 'reader/numeral.c', 'reader/reader.c', 'reader/scanner.c',
   'reader/vector_cell.c',
-  'table/column_types.c', 'table/columns.c', 'table/dialect.c', 'table/numbered_columns.c',
-  'table/row_reader.c', 'table/table.c', 'table/table_scan.c', 'table/totals.c',
+  'table/column_types.c', 'table/columns.c', 'table/dialect.c', 'table/exported_csv.c',
+  'table/numbered_columns.c', 'table/row_reader.c', 'table/table.c', 'table/table_scan.c', 'table/totals.c',
   dependencies: reader_needs)
 reader_dep = declare_dependency(link_with: reader_lib, dependencies: reader_needs)
 

@@ -76,13 +76,14 @@ static int check_file(struct file_import *import, json_t *votes, struct error *e
 			err, EINVAL,
 			"with --vectors, this file is the table or JSON, and not the matrix");
 
-	bool counts_rows = source->read == read_json && (arguments->ids || arguments->vectors);
+	bool counts_rows =
+		reads_whole_records(source->read) && (arguments->ids || arguments->vectors);
 	source->is_streamed = !source->input.seekable && arguments->file_count == 1 && !counts_rows;
 	if (source->is_streamed)
 		return 0;
 	if (input_make_seekable(&source->input, err) < 0)
 		return error_result(err);
-	if (source->read != read_json) {
+	if (!reads_whole_records(source->read)) {
 		import->has_vectors = true;
 		return 0;
 	}
@@ -106,7 +107,7 @@ static int check_model(struct file_import *import, struct error *err)
 	for (size_t i = 0; i < import->arguments->file_count; i++) {
 		struct source *source = &import->sources[i];
 
-		if (source->read != read_json && source->read != read_table)
+		if (!reads_whole_records(source->read) && source->read != read_table)
 			continue;
 		if (file_import_enter(import, source, err) < 0)
 			return error_result(err);

@@ -27,11 +27,13 @@ _vecfs() {
 	1:* | 2:help:*) _vecfs_offer "$(_vecfs_help "$names")" "$word" ;;
 	*:mount:-o:*) _vecfs_mount_options "$word" ;;
 	*:import:--format:*) _vecfs_offer 'jsonl json csv tsv npy fvecs hits' "$word" ;;
+	*:export:--format:*) _vecfs_offer 'jsonl csv npy' "$word" ;;
 	*:import:--spaces:*) _vecfs_offer 'keep drop' "$word" ;;
 	*:"$previous":-*) _vecfs_offer "$(_vecfs_help "$options" "$command")" "$word" ;;
 	2:model:*) _vecfs_offer "$(_vecfs_help "$names" model)" "$word" ;;
-	3:model:*) _vecfs_offer "$("${1/#\~/$HOME}" model list 2>/dev/null | cut -f 1)" "$word" ;;
-	*:import:* | *:mount:=:*) compopt -o default ;;
+	3:ctl:*) _vecfs_offer "$(_vecfs_help "$names" ctl)" "$word" ;;
+	4:ctl:reembed:* | 3:model:*) _vecfs_offer "$("${1/#\~/$HOME}" model list 2>/dev/null | cut -f 1)" "$word" ;;
+	*:import:* | *:export:* | *:mount:=:*) compopt -o default ;;
 	*) compopt -o dirnames ;;
 	esac
 }

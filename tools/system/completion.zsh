@@ -21,10 +21,12 @@ case $CURRENT:$command:$words[CURRENT-1]:$PREFIX in
 	if compset -P 'embedders='; then _files; else compadd -S '' -a found; fi
 	;;
 *:import:--format:*) compadd jsonl json csv tsv npy fvecs hits ;;
+*:export:--format:*) compadd jsonl csv npy ;;
 *:import:--spaces:*) compadd keep drop ;;
 *:$words[CURRENT-1]:-*) _vecfs_from_help option $options $command ;;
 3:model:*) _vecfs_from_help action $names model ;;
-4:model:*) compadd -- ${(f)"$($program model list 2>/dev/null | cut -f 1)"} ;;
-*:import:*) _files ;;
+4:ctl:*) _vecfs_from_help command $names ctl ;;
+5:ctl:reembed:* | 4:model:*) compadd -- ${(f)"$($program model list 2>/dev/null | cut -f 1)"} ;;
+*:import:* | *:export:*) _files ;;
 *) _files -/ ;;
 esac

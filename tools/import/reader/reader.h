@@ -99,7 +99,13 @@ bool path_skip(struct span *path, struct span name);
 typedef int reader_function(struct input *input, const struct read_options *options,
 			    struct row_handler *handler, struct error *err);
 
-reader_function read_json, read_table, read_npy, read_fvecs;
+reader_function read_json, read_table, read_exported_csv, read_npy, read_fvecs;
+
+/* Whether a reader gives whole records, with no scan of the file first. */
+static inline bool reads_whole_records(reader_function *read)
+{
+	return read == read_json || read == read_exported_csv;
+}
 
 bool format_is_known(const char *format);
 /* Picks the reader by the flag, the content and the file's name. Makes a text input UTF-8. */

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 
-#define ROW_LIMIT ((size_t)16 << 20)
 #define CELL_LIMIT (2 * LIMIT_DIMENSION)
 #define STRICT (CSV_STRICT | CSV_STRICT_FINI)
 

@@ -5,6 +5,8 @@
 
 #include <csv.h>
 
+#define ROW_LIMIT ((size_t)16 << 20)
+
 struct row_reader {
 	uint64_t line;	    /* on which the latest row, or the one that failed, began */
 	size_t count;	    /* of its cells */
