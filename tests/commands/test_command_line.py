@@ -47,6 +47,14 @@ def test_wrong_usage_is_status_2_and_says_so_on_standard_error(command):
         assert result.stdout == "" and "--help" in result.stderr
 
 
+def test_a_mistyped_command_gets_a_suggestion():
+    meant = {"qeury": "query", "snyc": "sync", "umount": "unmount", "foll": "follow"}
+    for typed, command in {**meant, "index": "sync"}.items():
+        assert f"did you mean 'vecfs {command}'?" in vecfs(typed, status=2).stderr
+    for typed in ["banana", "", "x" * 500]:
+        assert "did you mean" not in vecfs(typed, status=2).stderr
+
+
 def test_messages_are_inert():
     assert "'\\x1b[2J\\x0a'" in vecfs("\x1b[2J\n", status=2).stderr
 

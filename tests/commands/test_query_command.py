@@ -59,12 +59,35 @@ def test_a_request_may_choose_its_format(pets):
 
 
 def test_a_terminal_gets_a_table_aligned_by_display_width(pets):
-    assert vecfs_on_terminal("query", pets, "[0,0]", columns=44).splitlines() == [
-        "DISTANCE  NAME    LINE  TEXT",
-        "  0.0000  a          1  cats",
-        "  1.0000  猫猫猫     1  猫猫猫猫猫猫猫猫猫…",
-        " 16.0000  e\u0301%2F       1  dogs",
+    assert vecfs_on_terminal("query", pets, "[0,0]", columns=54).splitlines() == [
+        "DISTANCE  NAME    LINE  TEXT                  METADATA",
+        "  0.0000  a          1  cats                  n=1",
+        "  1.0000  猫猫猫     1  猫猫猫猫猫猫猫猫猫…   n=2",
+        " 16.0000  e\u0301/         1  dogs                  n=3",
     ]
+
+
+def test_a_table_has_real_paths_flowing_text_and_the_metadata_of_what_is_no_file(collection):
+    file = {"document": "one\n\n\ttwo\n", "metadata": {"size": 9}, "uri": "file:///a/b.md"}
+    bare = {"metadata": {"name": "teal", "rgb": [0, 128], "x": 0.1}}
+    collection.load([{"id": "a/b.md", "embedding": [0], **file}])
+    collection.put("c", {"embedding": [1], **bare})
+    assert vecfs_on_terminal("query", collection, "0").splitlines() == [
+        "DISTANCE  NAME    LINE  TEXT     METADATA",
+        "  0.0000  a/b.md     1  one two",
+        '  1.0000  c                      name="teal" rgb=[0,128] x=0.1',
+    ]
+
+
+def test_in_a_collection_of_text_numbers_are_words(make_mount, endpoint, tmp_path):
+    collection = make_mount(endpoint.mount_options(tmp_path)).collection()
+    collection.load([{"id": text, "document": text} for text in ["404", "500 503", "1e99"]])
+    for words in ["404", "500 503", "1e99"]:
+        assert ids(collection, "--json", *words.split())[0] == words
+        assert ids(collection, "--json", input=words)[0] == words
+    vector = collection.get("404")["embedding"]
+    assert ids(collection, "--json", "--", *vector)[0] == "404"
+    assert "dimension" in vecfs("query", collection, "[404]", status=1).stderr
 
 
 def test_a_table_leaves_out_empty_columns(collection):

@@ -5,7 +5,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+#define WORD_MAX 24 /* more than any command has letters */
 
 struct subcommand {
 	const char *name;
@@ -52,11 +55,63 @@ static void print_help(FILE *out)
 	      out);
 }
 
+/* The fewest insertions, deletions, replacements and swaps that make one word the other. */
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t rows = strnlen(a, WORD_MAX), columns = strnlen(b, WORD_MAX);
+	size_t edits[WORD_MAX + 1][WORD_MAX + 1];
+
+	for (size_t i = 0; i <= rows; i++)
+		for (size_t j = 0; j <= columns; j++) {
+			if (i == 0 || j == 0) {
+				edits[i][j] = i + j;
+				continue;
+			}
+			edits[i][j] = MIN(MIN(edits[i - 1][j], edits[i][j - 1]) + 1,
+					  edits[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				edits[i][j] = MIN(edits[i][j], edits[i - 2][j - 2] + 1);
+		}
+	return edits[rows][columns];
+}
+
+/* The command that other programs call so, or that is spelt nearly so. NULL if there is none. */
+static const char *suggest_command(const char *typed)
+{
+	static const char *const synonyms[][2] = {
+		{"search", "find"},    {"grep", "find"},       {"index", "sync"},
+		{"umount", "unmount"}, {"update", "sync"},     {"watch", "sync --watch"},
+		{"fsck", "check"},     {"pull", "model pull"}, {"version", "--version"},
+	};
+	size_t size = strlen(typed);
+	size_t least = size > 4 ? 3 : 2; /* a suggestion takes fewer edits than this */
+	const char *best = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+		if (strcmp(typed, synonyms[i][0]) == 0)
+			return synonyms[i][1];
+	for (const struct subcommand *command = commands; command->name; command++) {
+		bool is_start = size >= 3 && strncmp(typed, command->name, size) == 0;
+		size_t edits = is_start ? 1 : edit_distance(typed, command->name);
+
+		if (edits < least) {
+			least = edits;
+			best = command->name;
+		}
+	}
+	return best;
+}
+
 static int run_command(int argc, char **argv)
 {
 	for (const struct subcommand *command = commands; command->name; command++)
 		if (strcmp(argv[0], command->name) == 0)
 			return command->run(argc, argv);
+	const char *suggestion = suggest_command(argv[0]);
+
+	if (suggestion)
+		return say_usage(NULL, "unknown command '%s'; did you mean 'vecfs %s'?", argv[0],
+				 suggestion);
 	return say_usage(NULL, "unknown %s '%s'", argv[0][0] == '-' ? "option" : "command",
 			 argv[0]);
 }

@@ -7,9 +7,11 @@
 #include "store/format/json/framer.h"
 #include "store/format/request.h"
 #include "tools/cli/hit_table.h"
+#include "tools/common/answer.h"
 #include "tools/common/client.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
+#include "tools/import/target.h"
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -45,7 +47,8 @@ struct query_command {
 	struct buffer errors; /* if so, the collection's errors file before the first request */
 	size_t searches;      /* asked for so far; one request may hold several */
 	struct buffer first;  /* the request that is held back */
-	bool tabular;	      /* the answer is in TSV, by our choice */
+	bool tabular;	      /* the answer is to be laid out for a terminal */
+	json_t *config;	      /* the collection's, once it has been needed */
 };
 
 static void query_finish(struct query_command *query)
@@ -54,6 +57,7 @@ static void query_finish(struct query_command *query)
 	close_fd(&query->fd);
 	buffer_finish(&query->errors);
 	buffer_finish(&query->first);
+	json_decref(query->config);
 }
 
 static int load_json(struct span text, const char *what, json_t **out, struct error *err)
@@ -118,10 +122,15 @@ static int apply_options(struct query_command *query, json_t *request, struct er
 	}
 	if (query->json)
 		json_object_del(request, "format");
-	query->tabular =
-		!query->json && query->searches == 1 && !json_object_get(request, "format");
-	if (query->tabular && json_object_set_new(request, "format", json_string("tsv")) < 0)
-		return error_nomem(err);
+	if (!query->json && query->searches == 1 && !json_object_get(request, "format")) {
+		query->tabular = isatty(STDOUT_FILENO);
+		json_t *form = query->tabular ? json_pack("{s:[sss]}", "include", "document",
+							  "metadata", "uri")
+					      : json_pack("{s:s}", "format", "tsv");
+
+		if (json_object_update_new(request, form) < 0)
+			return error_nomem(err);
+	}
 	return query->where ? add_filter(request, query->where, err) : 0;
 }
 
@@ -157,10 +166,42 @@ static int send_first(struct query_command *query, struct error *err)
 	return rc;
 }
 
-static int take_request(struct query_command *query, struct span value, struct error *err)
+/*
+ * A line of bare numbers, such as 404, is words in a collection of text whose vectors have another
+ * length. Sets `out` to the request for those words, or leaves it absent.
+ */
+static int take_numbers_as_words(struct query_command *query, struct span line, struct buffer *out,
+				 struct error *err)
 {
 	CLEANUP(request_finish) struct request request = {0};
 
+	if (line.data[0] == '{' || line.data[0] == '[')
+		return 0;
+	if (!query->config &&
+	    target_read_json(query->collection, "config.json", &query->config, err) < 0)
+		return error_result(err);
+	if (!json_is_string(json_object_get(query->config, "embedder")))
+		return 0;
+	size_t dimension = (size_t)json_integer_value(json_object_get(query->config, "dimension"));
+
+	/* A number such as 1e99 fits no vector, and so does not parse. */
+	if (request_parse(line, &request, err) == 0 &&
+	    (request.subject != SUBJECT_VECTOR || request.dimension == dimension))
+		return 0;
+	json_auto_t *words = json_pack("{s:s%}", "text", line.data, line.size);
+
+	return words ? json_tree_print(words, out, err) : 0;
+}
+
+static int take_request(struct query_command *query, struct span value, struct error *err)
+{
+	CLEANUP(request_finish) struct request request = {0};
+	CLEANUP(buffer_finish) struct buffer words = {0};
+
+	if (take_numbers_as_words(query, value, &words, err) < 0)
+		return error_result(err);
+	if (words.data)
+		value = buffer_span(&words);
 	if (query->searches > 0) {
 		query->searches++;
 		return send_first(query, err) < 0 ? error_result(err)
@@ -269,6 +310,7 @@ static int print_answer(const struct query_command *query, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer answer = {0};
 	CLEANUP(buffer_finish) struct buffer table = {0};
+	json_auto_t *hits = NULL;
 
 	if (query->is_relayed && client_confirm_writes(query->fd, err) < 0)
 		return error_result(err);
@@ -276,11 +318,16 @@ static int print_answer(const struct query_command *query, struct error *err)
 		return error_result(err);
 	if (answer.size == 0 && query->is_relayed && check_empty_answer(query, err) < 0)
 		return error_result(err);
-	if (!query->tabular || !isatty(STDOUT_FILENO))
+	if (!query->tabular)
 		return client_print(buffer_span(&answer), err);
 	if (answer.size == 0)
 		say("no record matches");
-	hit_table_render(&table, buffer_span(&answer), terminal_width(STDOUT_FILENO));
+	if (answer_parse(buffer_span(&answer), &hits, err) < 0)
+		return error_result(err);
+	/* The answer to `count` or `distinct` is not made of hits. */
+	if (answer.size > 0 && !json_object_get(json_array_get(hits, 0), "id"))
+		return client_print(buffer_span(&answer), err);
+	hit_table_render(&table, hits, terminal_width(STDOUT_FILENO));
 	return table.failed ? error_nomem(err) : client_print(buffer_span(&table), err);
 }
 

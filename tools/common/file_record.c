@@ -42,6 +42,11 @@ void file_uri_add(struct buffer *out, const char *folder, const char *path)
 	add_percent_encoded(out, path);
 }
 
+bool uri_is_file(struct span uri)
+{
+	return uri.size > strlen(SCHEME) && memcmp(uri.data, SCHEME, strlen(SCHEME)) == 0;
+}
+
 bool file_record_path(struct span id, struct span uri, const char *folder, struct buffer *path)
 {
 	CLEANUP(buffer_finish) struct buffer top = {0};

@@ -10,6 +10,8 @@
 void file_id_add(struct buffer *out, struct span path);
 /* Appends the file: URI of `path` below `folder`, which is canonical. */
 void file_uri_add(struct buffer *out, const char *folder, const char *path);
+/* Whether a uri, which may be absent, is that of a file. */
+bool uri_is_file(struct span uri);
 /* Whether sync made this record from a file in `folder`. If so, `path` is set to its path there. */
 bool file_record_path(struct span id, struct span uri, const char *folder, struct buffer *path);
 

@@ -375,8 +375,7 @@ static int remove_stale(struct pass *pass, const struct scope *scope, struct err
 {
 	struct manifest_entry *entry, *next;
 
-	HASH_ITER(hh, pass->manifest.entries, entry, next)
-	{
+	HASH_ITER(hh, pass->manifest.entries, entry, next) {
 		bool is_gone = !entry->is_seen && scope_contains(scope, span_of(entry->id)) &&
 			       !scope_contains(&pass->unreadable, span_of(entry->id));
 
