@@ -1,4 +1,5 @@
 subdir('sync')
+subdir('find')
 
 vecfs_sources = files(
   'cli/check.c',
@@ -30,7 +31,7 @@ vecfs_sources = files(
 
 vecfs = executable('vecfs', vecfs_sources,
   dependencies: [
-    base_dep, embed_dep, format_dep, fs_dep, import_dep, store_dep, sync_dep,
+    base_dep, embed_dep, find_dep, format_dep, fs_dep, import_dep, store_dep, sync_dep,
     dependency('jansson'), dependency('libutf8proc'), dependency('nettle'),
   ],
   link_depends: embed_modules + extractor,

@@ -8,7 +8,7 @@ from harness import vecfs
 
 COMMANDS = [
     "mount",
-    "sync",
+    "sync", "find", "mcp",
     "unmount",
     "check",
     "ls",

@@ -20,6 +20,8 @@ struct subcommand {
 static const struct subcommand commands[] = {
 	/* Your files */
 	{"sync", sync_main, "index a folder, and keep it fresh"},
+	{"find", find_main, "search a synced folder by keywords and by meaning"},
+	{"mcp", mcp_main, "let an assistant search, by the Model Context Protocol"},
 
 	/* Stores */
 	{"mount", mount_main, "mount a store, making it if it is new"},

@@ -130,8 +130,13 @@ int client_print(struct span lines, struct error *err)
 			return error_nomem(err);
 		lines = buffer_span(&inert);
 	}
+	return client_print_as_is(lines, err);
+}
+
+int client_print_as_is(struct span text, struct error *err)
+{
 	signal(SIGPIPE, SIG_IGN);
-	if (write_fully(STDOUT_FILENO, lines) < 0)
+	if (write_fully(STDOUT_FILENO, text) < 0)
 		return error_errno(err, "cannot write to standard output");
 	return 0;
 }

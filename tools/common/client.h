@@ -34,5 +34,7 @@ int client_write(int fd, struct span data, struct error *err);
  * names may hold are escaped. EPIPE, in place of the signal, when the reader has left.
  */
 int client_print(struct span lines, struct error *err);
+/* The same for text that the caller has made safe, and may have coloured. */
+int client_print_as_is(struct span text, struct error *err);
 /* The exit status for a result. It says any failure but EPIPE, which is a quiet success. */
 int client_exit_status(int result, const struct error *err);

@@ -13,6 +13,8 @@ int sync_main(int argc, char **argv);
 int ls_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);
 int export_main(int argc, char **argv);
+int find_main(int argc, char **argv);
+int mcp_main(int argc, char **argv);
 int query_main(int argc, char **argv);
 int follow_main(int argc, char **argv);
 int import_main(int argc, char **argv);

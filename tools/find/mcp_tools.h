@@ -1,0 +1,14 @@
+/* What `vecfs mcp` offers: search, read and list. Each only reads, and only from a collection. */
+#pragma once
+
+#include "index/base/bytes.h"
+
+#include <jansson.h>
+
+/* `places` is an object: for each name that a client may give as `collection`, a path. */
+
+/* Sets *tools to the array that `tools/list` gives. */
+int mcp_tools_describe(json_t *places, json_t **tools, struct error *err);
+/* Sets *result to an object. ENOSYS if there is no such tool; any other failure is the tool's. */
+int mcp_tools_call(json_t *places, const char *name, json_t *arguments, json_t **result,
+		   struct error *err);

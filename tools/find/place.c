@@ -1,0 +1,112 @@
+#include "tools/find/place.h"
+
+#include "tools/common/client.h"
+#include "tools/common/file_record.h"
+#include "tools/common/pairs.h"
+#include "tools/common/path.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DOCUMENTS "/.live/documents" /* what the link `documents` leads to */
+
+/* Sets the path of the collection that holds `real`, if one does. */
+static bool find_enclosing_collection(const char *real, struct buffer *path)
+{
+	for (size_t end = strlen(real); end > 1; end--) {
+		if (real[end] != '/' && real[end] != '\0')
+			continue;
+		buffer_set(path, (struct span){real, end});
+		buffer_add_text(path, "/.live/query");
+		if (!path->failed && access(path->data, F_OK) == 0) {
+			buffer_truncate(path, end);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* What follows `top` in a path, without a slash at its start. "" if the path is not below it. */
+static const char *path_below(const char *path, const char *top)
+{
+	if (!path_is_within(path, top))
+		return "";
+	path += strlen(top);
+	return *path == '/' ? path + 1 : path;
+}
+
+/* Returns the part of `real` that is an id, or NULL after a failure. */
+static const char *open_synced(const char *real, struct place *place, struct error *err)
+{
+	CLEANUP(pairs_finish) struct pairs pairs = {0};
+
+	if (pairs_load(&pairs, err) < 0)
+		return NULL;
+	const struct pair *pair = pairs_find_enclosing(&pairs, real);
+
+	if (!pair) {
+		error_fill(
+			err, ENXIO,
+			"%s is not in a synced folder or a collection: run 'vecfs sync' there first",
+			real);
+		return NULL;
+	}
+	buffer_set(&place->folder, span_of(pair->folder));
+	buffer_set(&place->encoding, span_of(pair->encoding));
+	if (buffer_check(&place->folder, err) < 0 || buffer_check(&place->encoding, err) < 0 ||
+	    pair_collection_path(pair, &place->collection_path, err) < 0)
+		return NULL;
+	place->collection = client_open_collection(place->collection_path.data, err);
+	if (place->collection < 0) {
+		error_prepend(err, "mount this folder's store, or run 'vecfs sync' again: ");
+		return NULL;
+	}
+	return path_below(real, pair->folder);
+}
+
+static const char *open_mounted(const char *real, struct place *place, struct error *err)
+{
+	const char *inside = real + place->collection_path.size;
+
+	place->collection = client_open_collection(place->collection_path.data, err);
+	if (place->collection < 0)
+		return NULL;
+	place->is_in_documents = path_is_within(inside, DOCUMENTS);
+	return path_below(inside, DOCUMENTS);
+}
+
+int place_open(const char *path, struct place *place, struct error *err)
+{
+	CLEANUP(free_pointer) char *real = realpath(path, NULL);
+	struct stat st;
+
+	if (!real || stat(real, &st) < 0)
+		return error_errno(err, "cannot open %s", path);
+	const char *below = find_enclosing_collection(real, &place->collection_path)
+				    ? open_mounted(real, place, err)
+				    : open_synced(real, place, err);
+
+	if (!below)
+		return error_result(err);
+	place->is_file = *below && !S_ISDIR(st.st_mode);
+	file_id_add(&place->id, span_of(below));
+	buffer_add_text(&place->id, *below && !place->is_file ? "/" : "");
+	return buffer_check(&place->id, err);
+}
+
+bool place_holds(const struct place *place, struct span id)
+{
+	if (!place->is_file && id.size > place->id.size)
+		id.size = place->id.size;
+	return span_equal(id, buffer_span(&place->id));
+}
+
+void place_finish(struct place *place)
+{
+	close_fd(&place->collection);
+	buffer_finish(&place->collection_path);
+	buffer_finish(&place->folder);
+	buffer_finish(&place->id);
+	buffer_finish(&place->encoding);
+}
