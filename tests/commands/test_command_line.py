@@ -8,7 +8,9 @@ from harness import vecfs
 
 COMMANDS = [
     "mount",
-    "sync", "find", "mcp",
+    "sync",
+    "find",
+    "mcp",
     "unmount",
     "check",
     "ls",
@@ -49,7 +51,7 @@ def test_wrong_usage_is_status_2_and_says_so_on_standard_error(command):
 
 def test_a_mistyped_command_gets_a_suggestion():
     meant = {"qeury": "query", "snyc": "sync", "umount": "unmount", "foll": "follow"}
-    for typed, command in {**meant, "index": "sync"}.items():
+    for typed, command in {**meant, "index": "sync", "serach": "find"}.items():
         assert f"did you mean 'vecfs {command}'?" in vecfs(typed, status=2).stderr
     for typed in ["banana", "", "x" * 500]:
         assert "did you mean" not in vecfs(typed, status=2).stderr

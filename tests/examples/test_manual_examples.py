@@ -5,7 +5,7 @@ import pytest
 from harness import require_runtime
 from harness.manual import pages_with_examples, run_page
 
-TEXT_PAGES = ("README.md", "text.md")
+TEXT_PAGES = ("README.md", "files.md", "text.md")
 
 
 @pytest.mark.parametrize("page", pages_with_examples(), ids=lambda page: page.name)

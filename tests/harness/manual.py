@@ -1,7 +1,7 @@
 """Runs the examples of a page of the manual, as they are written there.
 
 A page asks for this with the line `<!-- examples are tested -->`. Its `console` blocks run in
-order, in one bash, starting in an empty folder with vecfs on PATH and $REPO naming the checkout.
+order, in one bash, starting in an empty home folder with vecfs on PATH and $REPO naming the checkout.
 
 - A command starts with "$ ". It goes on after a line that ends in "\\" or "|", and on lines that
   start with "> ". It must succeed, unless it ends in the comment "# fails".
@@ -114,6 +114,10 @@ def run_page(page, folder, seconds=180):
         for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")
     }
     env["LSAN_OPTIONS"] = f"{os.environ.get('LSAN_OPTIONS', '')}:print_suppressions=0"
+    # The examples have a home of their own, but share the models that have been pulled.
+    env["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    env["HOME"] = folder / "work"
+    env.update(dict.fromkeys(["XDG_STATE_HOME", "VECFS_STORE", "VECFS_MOUNT", "VECFS_OPTIONS"]))
     (folder / "work").mkdir()
     try:
         pieces = run_script(script, folder, {**env, "REPO": REPO, "LC_ALL": "C.UTF-8"}, seconds)

@@ -34,6 +34,11 @@ COMPLETIONS = {
     "vecfs export store stoc": "vecfs export store stock.json",
     "vecfs ctl store ree": "vecfs ctl store reembed",
     "vecfs ls st": "vecfs ls store",
+    "vecfs sy": "vecfs sync",
+    "vecfs sync --w": "vecfs sync --watch",
+    "vecfs sync st": "vecfs sync store",
+    "vecfs find --mode k": "vecfs find --mode keyword",
+    "vecfs find --in stoc": "vecfs find --in stock.json",
     "vecfs model p": "vecfs model pull",
     "vecfs model pull all-MiniLM-L6": "vecfs model pull all-MiniLM-L6-v2",
 }

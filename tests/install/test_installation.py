@@ -117,7 +117,27 @@ def test_the_installed_command_finds_its_embedder(as_installed):
     assert output == "puncture\n"
 
 
-def test_systemd_accepts_the_unit(as_installed):
+def test_the_installed_command_extracts_text(as_installed):
+    require_runtime()
+    output = as_installed("""
+        export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} HOME=$PWD XDG_STATE_HOME=
+        mkdir notes; cd notes; echo '<p>Patch the <b>tyre</b>.' > bicycle.html
+        vecfs sync >/dev/null 2>&1; vecfs find mending a wheel; vecfs unmount ~/vecfs
+    """)
+    assert output == "bicycle.html:1:Patch the tyre.\n"
+
+
+@pytest.mark.parametrize("unit", ["vecfs", r"vecfs-sync@home-me-my\x20notes"])
+def test_systemd_accepts_the_unit(as_installed, unit):
     require(shutil.which("systemd-analyze"), "systemd-analyze")
-    verify = "XDG_RUNTIME_DIR=$PWD systemd-analyze --user verify --man=no vecfs.service"
+    verify = f"XDG_RUNTIME_DIR=$PWD systemd-analyze --user verify --man=no '{unit}.service'"
     assert "vecfs" not in as_installed(verify)
+
+
+def test_the_unit_mounts_only_a_store_that_is_not_mounted(mount):
+    unit = (REPO / "tools/system/vecfs.service.in").read_text()
+    condition = re.search(r"^ExecCondition=(.*)", unit, re.MULTILINE)[1].replace("$$", "$")
+    env = {**os.environ, "VECFS_STORE": mount.store}
+    assert subprocess.run(condition, shell=True, env=env).returncode == 1
+    mount.unmount()
+    assert subprocess.run(condition, shell=True, env=env).returncode == 0

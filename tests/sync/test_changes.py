@@ -32,6 +32,16 @@ def test_a_record_has_the_path_the_text_and_facts_about_the_file(folder):
     assert folder.records()["README"]["metadata"].items() >= {"dir": ".", "ext": ""}.items()
 
 
+def test_a_new_collection_gets_the_optional_links(folder):
+    folder.write({"a/b": "needle"})
+    folder.sync()
+    for name in ["find", "by", "summary", "map.svg"]:
+        assert (folder.collection / name).is_symlink() == (
+            folder.collection / ".live" / name
+        ).exists()
+    assert (folder.collection / "find/needle").read_text() == "a/b:1:needle\n"
+
+
 def test_only_what_changed_is_embedded(folder, endpoint):
     folder.write(["kept", "edited", "gone"])
     folder.sync()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -56,6 +57,13 @@ def test_it_searches_from_where_it_is_run_and_its_paths_open_from_there(notes):
     (notes.home / "link").symlink_to(notes / "workshop")
     [path] = paths(notes, "x", "--in", "link", cwd=notes.home)
     assert (notes.home / path).read_text() == "Knead the dough.\n"
+
+
+def test_the_innermost_synced_folder_is_searched_while_it_has_a_collection(notes):
+    notes.sync("--exclude", "deep", cwd="work")
+    assert paths(notes, "keys", cwd="work") == ["keys.md"]
+    shutil.rmtree(notes.mount / "local/files/work")
+    assert paths(notes, "keys", cwd="work") == ["deep/piano.txt", "keys.md"]
 
 
 def test_every_line_is_in_its_file(folder):
@@ -172,7 +180,10 @@ def test_in_a_collection_the_paths_lead_to_its_documents(folder):
         for path, number, text in hits:
             assert number == "2" and (place / path).read_text() == f"\n{text}"
     assert "documents/a/b" in paths(folder, "needle", cwd=collection.path)
-    assert folder.find("needle", "-C1", cwd=collection / "documents/a") == ["b-1-", "b:2:needle a/b"]
+    assert folder.find("needle", "-C1", cwd=collection / "documents/a") == [
+        "b-1-",
+        "b:2:needle a/b",
+    ]
 
 
 def test_vim_opens_the_first_hit(notes):

@@ -61,9 +61,18 @@ Boil the water.
     metadata = folder.records()["tea.md"]["metadata"]
     assert metadata.pop("modified") and metadata.pop("size") == (folder / "tea.md").stat().st_size
     assert metadata == {
-        **{"title": "Tea: a guide", "year": 2024, "rating": 4.5, "draft": False, "zip": "007"},
-        **{"date": "2024-01-31", "quoted": "12", "huge": "123456789012345678901234567890"},
-        **{"tags": ["a", "b"], "mixed": ["1", "two"], "dir": ".", "ext": "md"},
+        "title": "Tea: a guide",
+        "year": 2024,
+        "rating": 4.5,
+        "draft": False,
+        "zip": "007",
+        "date": "2024-01-31",
+        "quoted": "12",
+        "huge": "123456789012345678901234567890",
+        "tags": ["a", "b"],
+        "mixed": ["1", "two"],
+        "dir": ".",
+        "ext": "md",
     }
 
 
@@ -112,7 +121,15 @@ def test_a_web_page_may_declare_its_encoding_or_never_close_a_tag(folder):
     folder.write(pages)
     folder.sync()
     texts = folder.texts()
-    assert [texts[name].strip() for name in pages] == "чай “thé” thé thé tea tea".split() + [""]
+    assert [texts[name].strip() for name in pages] == [
+        "чай",
+        "“thé”",
+        "thé",
+        "thé",
+        "tea",
+        "tea",
+        "",
+    ]
 
 
 def test_a_word_document(folder):

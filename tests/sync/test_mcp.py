@@ -58,10 +58,16 @@ def test_an_assistant_searches_reads_and_lists(notes, mode):
         assert (hit["path"], hit["line"], hit["snippet"]) == ("work/keys.md", 3, "Rotate the keys.")
         assert hit["file"] == str(notes / "work/keys.md") and "stale" not in hit
         part = await call("read", path=hit["path"], start_line=hit["line"], line_count=1)
-        assert (part["text"], part["next_line"], part["total_lines"]) == (hit["snippet"] + "\n", 4, 4)
+        assert (part["text"], part["next_line"], part["total_lines"]) == (
+            hit["snippet"] + "\n",
+            4,
+            4,
+        )
 
         [hit] = (await call("search", query="kettle", where={"ext": "pdf"}))["hits"]
-        assert (await call("read", path=hit["path"], start_line=hit["page"]))["text"] == "A kettle.\n"
+        assert (await call("read", path=hit["path"], start_line=hit["page"]))[
+            "text"
+        ] == "A kettle.\n"
         (notes / "bread.md").unlink()
         files = (await call("list", glob="*.md"))["files"]
         assert [(file["path"], "stale" in file) for file in files] == [

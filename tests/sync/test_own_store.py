@@ -35,7 +35,9 @@ def test_it_mounts_the_store_when_it_must(home, run):
     assert (home / "vecfs/local/files/notes/documents/bread.md").exists()
     assert run("sync").stderr == ""
     vecfs("unmount", home / "vecfs")
-    assert run("sync").stdout == NOTHING
+    assert run("find", "dough").stdout == "bread.md:1:Knead the dough.\n"
+    (home / "vecfs/local/files/other").mkdir()
+    assert (home / "vecfs/local/files/other/find").is_symlink()
 
     daemon = subprocess.check_output(["pgrep", "-f", f"mount .* {store} "], text=True)
     os.kill(int(daemon), signal.SIGKILL)
@@ -60,7 +62,9 @@ def test_the_first_run_pulls_the_model(home):
     model = Path(vecfs("model", "list", "all-MiniLM-L6-v2").stdout.rstrip("\n").split("\t")[-1])
 
     def serve(request):
-        return Reply(200, (model / request.path.split("/resolve/")[1].split("/", 1)[1]).read_bytes())
+        return Reply(
+            200, (model / request.path.split("/resolve/")[1].split("/", 1)[1]).read_bytes()
+        )
 
     with Server(serve) as hub:
         env = user_environment(home, XDG_CACHE_HOME=None, HF_ENDPOINT=hub.address)

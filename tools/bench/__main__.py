@@ -30,6 +30,7 @@ PARTS = [
     "text",
     "ranking",
     "keywords",
+    "files",
     "busy",
     "churn",
     "scale",

@@ -90,13 +90,18 @@ static const char *suggest_command(const char *typed)
 	const char *best = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(synonyms); i++)
-		if (strcmp(typed, synonyms[i][0]) == 0)
-			return synonyms[i][1];
+		if (edit_distance(typed, synonyms[i][0]) < least) {
+			least = edit_distance(typed, synonyms[i][0]);
+			best = synonyms[i][1];
+		}
+	bool is_synonym = best; /* a command that is as near takes its place */
+
 	for (const struct subcommand *command = commands; command->name; command++) {
 		bool is_start = size >= 3 && strncmp(typed, command->name, size) == 0;
 		size_t edits = is_start ? 1 : edit_distance(typed, command->name);
 
-		if (edits < least) {
+		if (edits < least || (edits == least && is_synonym)) {
+			is_synonym = false;
 			least = edits;
 			best = command->name;
 		}

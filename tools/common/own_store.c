@@ -92,6 +92,7 @@ int own_store_mount(struct buffer *mount, struct error *err)
 	if (choose_mount_point(store.data, mount, err) < 0)
 		return error_result(err);
 	say("mounting %s at %s", store.data, mount->data);
-	return child_run_vecfs(
-		(const char *[]){"mount", "-o", options, store.data, mount->data, NULL}, err);
+	return child_run_vecfs((const char *[]){"mount", "-o", "shortcuts", "-o", options,
+						store.data, mount->data, NULL},
+			       err);
 }

@@ -160,10 +160,11 @@ static void add_bar(struct buffer *line, double fraction)
 
 static void add_rate(struct buffer *line, const char *unit, uint64_t count, double seconds)
 {
-	double rate = (double)count / seconds;
+	double rate = count ? (double)count / seconds : 0;
 
 	if (unit)
-		buffer_printf(line, "  %" PRIu64 " %s, %.0f/s", count, unit, rate);
+		buffer_printf(line, "  %" PRIu64 " %s, %.*f/s", count, unit, rate < 10 ? 1 : 0,
+			      rate);
 	else
 		buffer_printf(line, "  %.1f MB, %.1f MB/s", (double)count / 1e6, rate / 1e6);
 }
@@ -211,6 +212,13 @@ void progress_update(struct progress *progress, uint64_t done, uint64_t total, u
 	}
 	if (!figures.failed)
 		draw(progress->label, buffer_span(&figures));
+}
+
+void progress_hurry(struct progress *progress)
+{
+	if (progress->started == 0)
+		progress->started = time_elapsed();
+	progress->drawn = 0;
 }
 
 void progress_finish(struct progress *progress)

@@ -32,5 +32,7 @@ struct progress {
 
 /* `done` of `total` gives the bar and the time left; a total of 0 is unknown. */
 void progress_update(struct progress *progress, uint64_t done, uint64_t total, uint64_t items);
+/* Has the next update drawn, however soon it comes. */
+void progress_hurry(struct progress *progress);
 /* Clears the bar. */
 void progress_finish(struct progress *progress);

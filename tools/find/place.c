@@ -36,33 +36,41 @@ static const char *path_below(const char *path, const char *top)
 	return *path == '/' ? path + 1 : path;
 }
 
-/* Returns the part of `real` that is an id, or NULL after a failure. */
-static const char *open_synced(const char *real, struct place *place, struct error *err)
+static int open_pair(const struct pair *pair, struct place *place, struct error *err)
 {
-	CLEANUP(pairs_finish) struct pairs pairs = {0};
-
-	if (pairs_load(&pairs, err) < 0)
-		return NULL;
-	const struct pair *pair = pairs_find_enclosing(&pairs, real);
-
-	if (!pair) {
-		error_fill(
-			err, ENXIO,
-			"%s is not in a synced folder or a collection: run 'vecfs sync' there first",
-			real);
-		return NULL;
-	}
 	buffer_set(&place->folder, span_of(pair->folder));
 	buffer_set(&place->encoding, span_of(pair->encoding));
 	if (buffer_check(&place->folder, err) < 0 || buffer_check(&place->encoding, err) < 0 ||
 	    pair_collection_path(pair, &place->collection_path, err) < 0)
-		return NULL;
+		return error_result(err);
 	place->collection = client_open_collection(place->collection_path.data, err);
-	if (place->collection < 0) {
-		error_prepend(err, "mount this folder's store, or run 'vecfs sync' again: ");
+	if (place->collection < 0)
+		return error_prefix(err, "mount this folder's store, or run 'vecfs sync' again: ");
+	return 0;
+}
+
+/* Returns the part of `real` that is an id, or NULL after a failure. */
+static const char *open_synced(const char *real, struct place *place, struct error *err)
+{
+	CLEANUP(pairs_finish) struct pairs pairs = {0};
+	CLEANUP(buffer_finish) struct buffer above = {0};
+
+	if (pairs_load(&pairs, err) < 0)
 		return NULL;
+	error_fill(err, ENXIO,
+		   "%s is not in a synced folder or a collection: run 'vecfs sync' there first",
+		   real);
+	/* A folder whose collection has been removed gives way to a synced one that holds it. */
+	for (const struct pair *pair = pairs_find_enclosing(&pairs, real); pair;) {
+		if (open_pair(pair, place, err) == 0)
+			return path_below(real, pair->folder);
+		buffer_set(&above, (struct span){pair->folder, (size_t)(strrchr(pair->folder, '/') -
+									pair->folder)});
+		pair = err->code == ENOENT && above.size > 0
+			       ? pairs_find_enclosing(&pairs, above.data)
+			       : NULL;
 	}
-	return path_below(real, pair->folder);
+	return NULL;
 }
 
 static const char *open_mounted(const char *real, struct place *place, struct error *err)

@@ -65,28 +65,32 @@ static void add_context(const struct printer *printer, const struct result_file 
 	}
 }
 
-/* The files are in an array in the order of rank. */
-static int compare_places(const void *left, const void *right)
+/* Both the files and the results are in arrays in the order of rank. */
+static int compare_results(const void *left, const void *right, void *by_line)
 {
-	const struct result *a = left, *b = right;
+	const struct result *a = *(const struct result *const *)left;
+	const struct result *b = *(const struct result *const *)right;
 
 	if (a->file != b->file)
 		return a->file < b->file ? -1 : 1;
-	return (a->line > b->line) - (a->line < b->line);
+	if (*(bool *)by_line && a->line != b->line)
+		return a->line < b->line ? -1 : 1;
+	return (a > b) - (a < b);
 }
 
-static void add_grouped(const struct printer *printer, const struct result *lines, size_t count)
+static void add_grouped(const struct printer *printer, const struct result *const *lines,
+			size_t count)
 {
 	size_t context = printer->options.context;
 	size_t shown = 0; /* the last line of this file that has been printed */
 
 	for (size_t i = 0; i < count; i++) {
-		const struct result *result = &lines[i];
-		bool starts_file = i == 0 || lines[i - 1].file != result->file;
-		bool ends_file = i + 1 == count || lines[i + 1].file != result->file;
+		const struct result *result = lines[i];
+		bool starts_file = i == 0 || lines[i - 1]->file != result->file;
+		bool ends_file = i + 1 == count || lines[i + 1]->file != result->file;
 		size_t first = result->line > context ? result->line - context : 1;
 		size_t last = ends_file ? result->line + context
-					: MIN(result->line + context, lines[i + 1].line - 1);
+					: MIN(result->line + context, lines[i + 1]->line - 1);
 
 		if (starts_file)
 			shown = 0;
@@ -116,14 +120,17 @@ void print_lines(struct buffer *out, const struct results *results, struct print
 		}
 		return;
 	}
-	CLEANUP(free_pointer) struct result *sorted = calloc(results->count + 1, sizeof(*sorted));
+	CLEANUP(free_pointer)
+	const struct result **sorted = calloc(results->count + 1, sizeof(*sorted));
 
 	if (!sorted) {
 		out->failed = true;
 		return;
 	}
-	memcpy(sorted, results->lines, results->count * sizeof(*sorted));
-	qsort(sorted, results->count, sizeof(*sorted), compare_places);
+	for (size_t i = 0; i < results->count; i++)
+		sorted[i] = &results->lines[i];
+	qsort_r(sorted, results->count, sizeof(*sorted), compare_results,
+		&(bool){options.context > 0});
 	add_grouped(&printer, sorted, results->count);
 }
 

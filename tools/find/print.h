@@ -11,8 +11,8 @@ struct print_options {
 };
 
 /*
- * With headings or context, a file's lines come together and in their order. Otherwise each line is
- * PATH:LINE:TEXT, in the order of rank.
+ * The best line is first. With headings a file's lines come together, and with context in their own
+ * order too.
  */
 void print_lines(struct buffer *out, const struct results *results, struct print_options options);
 /* Each path once. With `ends_with_nul`, no byte of it is escaped. */

@@ -33,6 +33,8 @@
 #define TICK_NANOSECONDS 20000000
 #define COARSE_TICK_NANOSECONDS (2LL * NANOSECONDS_PER_SECOND)
 
+#define LONG_FILE_WEIGHT ((uint64_t)32 << 10)
+
 /* A file that must be read. */
 struct task {
 	struct manifest_entry *entry;
@@ -336,15 +338,28 @@ static void count_stored(struct pass *pass, uint64_t stored)
 	}
 }
 
+static void show_progress(struct pass *pass, size_t next, uint64_t done, uint64_t total)
+{
+	const struct task *task = &pass->tasks[next];
+	bool is_long = task->weight >= LONG_FILE_WEIGHT;
+
+	/* The bar stands still while a long file is embedded, so it says which that is. */
+	pass->progress.label = is_long ? task->entry->id : "syncing";
+	if (is_long)
+		progress_hurry(&pass->progress);
+	/* While the sink holds records, the work on them is still to come. */
+	if (is_long || pass->sink.batch.size == 0)
+		progress_update(&pass->progress, done, total, next);
+}
+
 static int run_tasks(struct pass *pass, struct error *err)
 {
 	uint64_t total = weigh_tasks(pass), done = 0;
 	int rc = pass->options->is_dry_run ? 0 : fetch_donors(pass, err);
 
 	for (size_t i = 0; rc >= 0 && i < pass->count; i++) {
-		/* While the sink holds records, the work on them is still to come. */
-		if (!pass->options->is_dry_run && pass->sink.batch.size == 0)
-			progress_update(&pass->progress, done, total, i);
+		if (!pass->options->is_dry_run)
+			show_progress(pass, i, done, total);
 		rc = cancel_check(pass->options->cancel, err);
 		if (rc >= 0)
 			rc = run_task(pass, &pass->tasks[i], err);

@@ -26,6 +26,8 @@ _vecfs() {
 	1:-*) _vecfs_offer "$(_vecfs_help "$options")" "$word" ;;
 	1:* | 2:help:*) _vecfs_offer "$(_vecfs_help "$names")" "$word" ;;
 	*:mount:-o:*) _vecfs_mount_options "$word" ;;
+	*:find:--mode:*) _vecfs_offer 'hybrid keyword vector' "$word" ;;
+	*:find:--in:*) compopt -o default ;;
 	*:import:--format:*) _vecfs_offer 'jsonl json csv tsv npy fvecs hits' "$word" ;;
 	*:export:--format:*) _vecfs_offer 'jsonl csv npy' "$word" ;;
 	*:import:--spaces:*) _vecfs_offer 'keep drop' "$word" ;;
@@ -34,6 +36,7 @@ _vecfs() {
 	3:ctl:*) _vecfs_offer "$(_vecfs_help "$names" ctl)" "$word" ;;
 	4:ctl:reembed:* | 3:model:*) _vecfs_offer "$("${1/#\~/$HOME}" model list 2>/dev/null | cut -f 1)" "$word" ;;
 	*:import:* | *:export:* | *:mount:=:*) compopt -o default ;;
+	*:find:*) ;;
 	*) compopt -o dirnames ;;
 	esac
 }

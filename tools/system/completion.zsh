@@ -20,6 +20,8 @@ case $CURRENT:$command:$words[CURRENT-1]:$PREFIX in
 	compset -P '*,'
 	if compset -P 'embedders='; then _files; else compadd -S '' -a found; fi
 	;;
+*:find:--mode:*) compadd hybrid keyword vector ;;
+*:find:--in:*) _files ;;
 *:import:--format:*) compadd jsonl json csv tsv npy fvecs hits ;;
 *:export:--format:*) compadd jsonl csv npy ;;
 *:import:--spaces:*) compadd keep drop ;;
@@ -28,5 +30,6 @@ case $CURRENT:$command:$words[CURRENT-1]:$PREFIX in
 4:ctl:*) _vecfs_from_help command $names ctl ;;
 5:ctl:reembed:* | 4:model:*) compadd -- ${(f)"$($program model list 2>/dev/null | cut -f 1)"} ;;
 *:import:* | *:export:*) _files ;;
+*:find:*) _message words ;;
 *) _files -/ ;;
 esac

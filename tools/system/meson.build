@@ -8,8 +8,10 @@ configure_file(input: 'mount.vecfs.in', output: 'mount.vecfs', configuration: pa
 
 # systemd reads lib/ under /usr and /usr/local, but share/ under ~/.local.
 unit_dir = prefix in ['/usr', '/usr/local'] ? 'lib' : get_option('datadir')
-configure_file(input: 'vecfs.service.in', output: 'vecfs.service', configuration: paths,
-  install_dir: unit_dir / 'systemd/user')
+foreach unit : ['vecfs.service', 'vecfs-sync@.service']
+  configure_file(input: unit + '.in', output: unit, configuration: paths,
+    install_dir: unit_dir / 'systemd/user')
+endforeach
 
 install_data('completion.bash', rename: 'vecfs',
   install_dir: get_option('datadir') / 'bash-completion/completions')
