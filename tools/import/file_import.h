@@ -62,6 +62,12 @@ struct file_import {
 	size_t texts_waiting, texts_per_batch; /* on a terminal; see pace_texts */
 };
 
+/* Whether a reader gives whole records, with no scan of the file first. */
+static inline bool reads_whole_records(reader_function *read)
+{
+	return read == read_json || read == read_exported_csv;
+}
+
 void file_import_finish(struct file_import *import);
 
 /* Makes a source the one that is being read, and opens it unless it is open. */

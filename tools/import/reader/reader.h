@@ -101,12 +101,6 @@ typedef int reader_function(struct input *input, const struct read_options *opti
 
 reader_function read_json, read_table, read_exported_csv, read_npy, read_fvecs;
 
-/* Whether a reader gives whole records, with no scan of the file first. */
-static inline bool reads_whole_records(reader_function *read)
-{
-	return read == read_json || read == read_exported_csv;
-}
-
 bool format_is_known(const char *format);
 /* Picks the reader by the flag, the content and the file's name. Makes a text input UTF-8. */
 int format_detect(struct input *input, const char *path, const struct read_options *options,
