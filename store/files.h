@@ -59,6 +59,7 @@ int file_remove(const struct place *place, struct error *err);
 /*
  * Atomic; the file keeps its inode number. It commits a scratch file, and moves a folder with all
  * that it holds, so it may embed. EXDEV between stores. Without `replace`, EEXIST.
+ * While a folder moves, the caller must keep others from renaming or removing what is in it.
  */
 int file_rename(const struct place *from, const struct place *to, bool replace,
 		const struct cancel *cancel, struct error *err);

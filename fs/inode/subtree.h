@@ -27,7 +27,11 @@ struct subtree {
 	struct subtree *outer;	       /* keeps a collection's store open */
 	/* Grows at each change in this subtree; see kernel_cache.h. */
 	atomic_uint_fast64_t stamp;
-	/* Shared to commit a document, exclusive to move a folder from under it. */
+	/*
+	 * Shared to commit, rename or remove a file, and exclusive to move a folder. The store
+	 * lists a folder before it moves what it found, and would miss a file that was renamed
+	 * meanwhile.
+	 */
 	pthread_rwlock_t folder_move_lock;
 	struct node *node; /* under the mount's lock; NULL once that has lost its name */
 

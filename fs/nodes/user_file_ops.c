@@ -77,14 +77,23 @@ int user_file_create(struct call *call, const char *name, struct node_info *entr
 	return 1;
 }
 
+static int remove_stored(struct call *call, const char *name)
+{
+	NODE_ADDRESS(address);
+
+	lock_acquire_read(&call->subtree->folder_move_lock);
+	int rc = node_address_find(call, name, &address);
+	if (rc == 0)
+		rc = file_remove(&address.place, &call->err);
+	lock_release_rwlock(&call->subtree->folder_move_lock);
+	return rc;
+}
+
 int user_file_unlink(struct call *call, const char *name)
 {
 	HELD(held);
-	NODE_ADDRESS(address);
 	int rc = hold(call, name, &held);
 
-	if (rc == 0)
-		rc = node_address_find(call, name, &address);
 	if (rc < 0)
 		return rc;
 	if (!held.file)
@@ -92,7 +101,7 @@ int user_file_unlink(struct call *call, const char *name)
 
 	LOCKED(&held.file->change_lock);
 	kernel_cache_begin_own_change(call->mount, held.file, OWN_CHANGE_NAME);
-	rc = file_remove(&address.place, &call->err);
+	rc = remove_stored(call, name);
 	kernel_cache_end_own_change(call->mount, held.file, rc == 0);
 	if (rc < 0 && !(rc == -ENOENT && held.file->provisional))
 		return rc;
@@ -192,7 +201,12 @@ static int move_file(struct move *move)
 			return rc;
 		}
 	}
-	return file->provisional ? move_provisional(move) : move_stored(move);
+	if (file->provisional)
+		return move_provisional(move);
+	lock_acquire_read(&move->call->subtree->folder_move_lock);
+	int rc = move_stored(move);
+	lock_release_rwlock(&move->call->subtree->folder_move_lock);
+	return rc;
 }
 
 /* Locks both files, in the order of their addresses. */

@@ -240,11 +240,12 @@ int folder_walk(const struct place *folder, path_visitor visit, void *context,
 	if (prefix.failed)
 		return error_nomem(err);
 
-	int rc = walk_entries(folder, buffer_span(&prefix), visit, context, err);
-	if (rc != 0 || folder->area != AREA_DOCUMENTS || path_is_scratch(folder->path))
-		return rc;
-	return walk_documents(folder->collection, buffer_span(&prefix), visit, context, records_seen,
-			      err);
+	/* Entries come last, since a folder gets one in the commit that removes its last document. */
+	int rc = 0;
+	if (folder->area == AREA_DOCUMENTS && !path_is_scratch(folder->path))
+		rc = walk_documents(folder->collection, buffer_span(&prefix), visit, context,
+				    records_seen, err);
+	return rc != 0 ? rc : walk_entries(folder, buffer_span(&prefix), visit, context, err);
 }
 
 static int stop_at_first(void *context, const char *path, uint64_t ino, struct error *err)

@@ -121,6 +121,9 @@ static int find_folder(const struct place *place, struct resolved_file *file, st
 	if (rc != 0)
 		return rc;
 	rc = folder_has_content(place, err);
+	/* If its last document was removed just now, that gave it an entry. */
+	if (rc == 0)
+		return find_entry(place, place_address(place), file, err);
 	if (rc > 0)
 		rc = find_entry(place, records_address(place), file, err);
 	if (rc <= 0)
