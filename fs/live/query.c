@@ -7,6 +7,7 @@
 #include "fs/live/live.h"
 #include "fs/live/pending_queries.h"
 
+/* A write that starts with this many bytes of the piece that failed is taken to repeat it. */
 #define PIECE_MIN 4096
 /* Where the kernel cuts a write: after 32 pages or more, or after 256 of writev's buffers. */
 #define CUT_WRITE_MIN ((size_t)64 << 10)

@@ -22,7 +22,10 @@ static int check_text(struct span text, struct error *err)
 		valid);
 }
 
-/* Parses a record, and gives it the id that its name stands for. */
+/*
+ * Parses a record, and gives it the id that its name stands for. A long id cannot be read from its
+ * shortened name, so it comes from the JSON or from the record that has the name.
+ */
 static int start_record(struct content *content, const struct place *place, struct error *err)
 {
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};

@@ -163,6 +163,7 @@ static bool publish(struct txn_collection *pending)
 	return !pending->removed && (logged || (outdated && pending->counts.vectors));
 }
 
+/* Commits, and brings the counts and caches up to date before any search can look. */
 static int commit_and_follow(struct txn *txn, struct error *err)
 {
 	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next)
@@ -180,6 +181,7 @@ static int commit_and_follow(struct txn *txn, struct error *err)
 	return rc;
 }
 
+/* With no lock held: wakes the indexer, and tells the watchers. */
 static void tell_others(const struct txn *txn)
 {
 	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next) {
