@@ -70,11 +70,11 @@ def test_a_terminal_gets_a_table_aligned_by_display_width(pets):
 def test_a_table_has_real_paths_flowing_text_and_the_metadata_of_what_is_no_file(collection):
     file = {"document": "one\n\n\ttwo\n", "metadata": {"size": 9}, "uri": "file:///a/b.md"}
     bare = {"metadata": {"name": "teal", "rgb": [0, 128], "x": 0.1}}
-    collection.load([{"id": "a/b.md", "embedding": [0], **file}])
+    collection.load([{"id": "a/  md", "embedding": [0], **file}])
     collection.put("c", {"embedding": [1], **bare})
     assert vecfs_on_terminal("query", collection, "0").splitlines() == [
         "DISTANCE  NAME    LINE  TEXT     METADATA",
-        "  0.0000  a/b.md     1  one two",
+        "  0.0000  a/  md     1  one two",
         '  1.0000  c                      name="teal" rgb=[0,128] x=0.1',
     ]
 

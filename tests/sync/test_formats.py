@@ -21,8 +21,9 @@ def test_marks_and_line_ends_make_no_difference(folder):
     marked = "\ufeff" + TEXT.replace("\n", "\r\n")
     encodings = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
     folder.write({encoding: marked.encode(encoding) for encoding in encodings})
+    folder.write({"old Mac": TEXT.replace("\n", "\r")})
     folder.sync()
-    assert folder.texts() == dict.fromkeys(encodings, TEXT)
+    assert folder.texts() == dict.fromkeys([*encodings, "old Mac"], TEXT)
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16le"])

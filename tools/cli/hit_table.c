@@ -1,19 +1,20 @@
 #include "tools/cli/hit_table.h"
 
+#include "store/format/display.h"
 #include "store/format/json/json.h"
+#include "store/format/json/text.h"
 #include "tools/common/answer.h"
 #include "tools/common/file_record.h"
 #include "tools/common/terminal.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <utf8proc.h>
 
 #define GAP 2
 #define LEAST_TEXT_WIDTH 16
 #define CELL_BYTES_MAX 4096 /* more than a line of any terminal */
-#define REPLACEMENT 0xfffd
 
 enum hit_column {
 	COLUMN_DISTANCE,
@@ -34,49 +35,29 @@ static const char *const headings[COLUMNS] = {"DISTANCE", "SCORE", "NAME",
 static const bool flush_right[COLUMNS] = {
 	[COLUMN_DISTANCE] = true, [COLUMN_SCORE] = true, [COLUMN_LINE] = true};
 
-/*
- * Takes one character off the front. Control characters could move the cursor and bidirectional
- * marks could reorder the columns, so these and invalid bytes become U+FFFD.
- */
-static int32_t take_character(struct span *text)
-{
-	bool is_control = control_size(*text) > 0;
-	int32_t character = 0;
-	ssize_t size =
-		utf8proc_iterate((const uint8_t *)text->data, (ssize_t)text->size, &character);
-	size_t taken = size > 0 ? (size_t)size : 1;
-
-	*text = (struct span){text->data + taken, text->size - taken};
-	return size > 0 && !is_control ? character : REPLACEMENT;
-}
-
-static size_t display_width(struct span text)
+/* Adds an id, and returns its width. Unlike other text it keeps each of its spaces. */
+static size_t add_name(struct buffer *out, struct span name)
 {
 	size_t width = 0;
 
-	while (text.size > 0)
-		width += (size_t)utf8proc_charwidth(take_character(&text));
+	for (size_t at = 0; at < name.size;) {
+		const char *space = memchr(name.data + at, ' ', name.size - at);
+		size_t end = space ? (size_t)(space - name.data) : name.size;
+
+		width += display_add_text(out, (struct span){name.data + at, end - at}, SIZE_MAX);
+		buffer_add_text(out, space ? " " : "");
+		width += space != NULL;
+		at = end + 1;
+	}
 	return width;
 }
 
-/* Adds the text, or as much as fits in `room` with an ellipsis. Returns the width it took. */
-static size_t add_text(struct buffer *out, struct span text, size_t room)
+static size_t cell_width(const struct hit_row *row, int column)
 {
-	bool cut = display_width(text) > room;
-	size_t used = cut ? 1 : 0;
+	CLEANUP(buffer_finish) struct buffer unused = {0};
+	struct span cell = buffer_span(&row->cells[column]);
 
-	while (text.size > 0) {
-		int32_t character = take_character(&text);
-		uint8_t bytes[4];
-
-		if (used + (size_t)utf8proc_charwidth(character) > room)
-			break;
-		used += (size_t)utf8proc_charwidth(character);
-		buffer_add(out, bytes, (size_t)utf8proc_encode_char(character, bytes));
-	}
-	if (cut)
-		buffer_add_text(out, "…");
-	return used;
+	return column == COLUMN_NAME ? add_name(&unused, cell) : display_width(cell);
 }
 
 /* It gets four decimals, so that the points line up. */
@@ -90,20 +71,16 @@ static void add_number(struct buffer *cell, const json_t *number)
 		buffer_printf(cell, plain ? "%.4f" : "%.2e", value);
 }
 
-/* Adds the start of a text as one line, with one space for each run of white space. */
-static void add_flowed(struct buffer *cell, struct span text)
+/* As much of a text as could be shown, without white space at its ends. */
+static struct span start_of(struct span text)
 {
-	bool after_space = false;
-
-	for (size_t at = 0; at < text.size && cell->size < CELL_BYTES_MAX; at++) {
-		bool is_space = text.data[at] && strchr(" \t\n\r\f", text.data[at]);
-
-		if (!is_space && after_space && cell->size > 0)
-			buffer_add_text(cell, " ");
-		if (!is_space)
-			buffer_add(cell, text.data + at, 1);
-		after_space = is_space;
-	}
+	while (text.size > 0 && isspace((unsigned char)text.data[0]))
+		text = (struct span){text.data + 1, text.size - 1};
+	if (text.size > CELL_BYTES_MAX)
+		text.size = utf8_valid_prefix((struct span){text.data, CELL_BYTES_MAX});
+	while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
+		text.size--;
+	return text;
 }
 
 static void add_value(struct buffer *cell, const json_t *value)
@@ -138,13 +115,13 @@ static void fill_row(struct hit_row *row, const json_t *hit)
 
 	add_number(&cells[COLUMN_DISTANCE], json_object_get(hit, "distance"));
 	add_number(&cells[COLUMN_SCORE], json_object_get(hit, "score"));
-	buffer_add_span(&cells[COLUMN_NAME], answer_string(hit, "id"));
+	add_escaped(&cells[COLUMN_NAME], answer_string(hit, "id"));
 	for (size_t i = 0; i < COUNT_OF(texts) && !text.data; i++)
 		text = answer_string(hit, texts[i]);
 	if (text.data)
 		buffer_printf(&cells[COLUMN_LINE], "%" JSON_INTEGER_FORMAT,
 			      line ? json_integer_value(line) : 1);
-	add_flowed(&cells[COLUMN_TEXT], text);
+	buffer_add_span(&cells[COLUMN_TEXT], start_of(text));
 	/* The path of a file says more than its size and time would. */
 	if (uri_is_file(answer_string(hit, "uri")) && text.data)
 		return;
@@ -162,10 +139,9 @@ static void measure(const struct hit_row *rows, size_t count, size_t limit, size
 
 	for (size_t i = 0; i < count; i++)
 		for (int column = 0; column < COLUMNS; column++) {
-			struct span cell = buffer_span(&rows[i].cells[column]);
-			size_t width = MAX(display_width(cell), strlen(headings[column]));
+			size_t width = MAX(cell_width(&rows[i], column), strlen(headings[column]));
 
-			if (cell.size > 0)
+			if (rows[i].cells[column].size > 0)
 				widths[column] = MAX(widths[column], width);
 		}
 	for (int column = 0; column < COLUMN_TEXT; column++)
@@ -186,7 +162,7 @@ static void add_row(struct buffer *out, const struct hit_row *row, const size_t 
 
 	for (int column = 0; column < COLUMNS; column++) {
 		struct span cell = buffer_span(&row->cells[column]);
-		size_t slack = widths[column] - MIN(widths[column], display_width(cell));
+		size_t slack = widths[column] - MIN(widths[column], cell_width(row, column));
 
 		if (widths[column] == 0)
 			continue;
@@ -195,7 +171,9 @@ static void add_row(struct buffer *out, const struct hit_row *row, const size_t 
 			continue;
 		}
 		buffer_printf(out, "%*s", (int)(pending + (flush_right[column] ? slack : 0)), "");
-		slack = widths[column] - add_text(out, cell, widths[column]);
+		slack = widths[column] - (column == COLUMN_NAME
+						  ? add_name(out, cell)
+						  : display_add_text(out, cell, widths[column]));
 		pending = (flush_right[column] ? 0 : slack) + GAP;
 	}
 	buffer_add_text(out, "\n");

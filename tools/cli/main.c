@@ -30,8 +30,8 @@ static const struct subcommand commands[] = {
 
 	/* Collections */
 	{"ls", ls_main, "list collections, with their records and sizes"},
-	{"query", query_main, "search a collection"},
 	{"ctl", ctl_main, "update or delete by a filter, or run another command"},
+	{"query", query_main, "search a collection"},
 	{"follow", follow_main, "print the log of a collection as it grows"},
 	{"import", import_main, "add records from JSON, CSV, TSV, .npy or .fvecs files"},
 	{"export", export_main, "write the records to a .jsonl, .csv or .npy file"},

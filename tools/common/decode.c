@@ -64,15 +64,21 @@ static size_t line_at(const char *text, size_t offset)
 	return line;
 }
 
-static void drop_carriage_returns(struct buffer *text)
+/* As in editors, a lone CR ends a line only in a file that has no line feed. */
+static void normalise_line_ends(struct buffer *text)
 {
 	size_t kept = 0;
 
 	if (!memchr(text->data, '\r', text->size))
 		return;
-	for (size_t at = 0; at < text->size; at++)
-		if (text->data[at] != '\r' || text->data[at + 1] != '\n')
+	char lone = memchr(text->data, '\n', text->size) ? '\r' : '\n';
+
+	for (size_t at = 0; at < text->size; at++) {
+		if (text->data[at] != '\r')
 			text->data[kept++] = text->data[at];
+		else if (text->data[at + 1] != '\n')
+			text->data[kept++] = lone;
+	}
 	buffer_truncate(text, kept);
 }
 
@@ -102,7 +108,7 @@ int decode_text(struct span bytes, const char *encoding, struct buffer *out, str
 		return error_set(
 			err, EILSEQ, "line %zu is not %s%s", line_at(out->data, valid), used,
 			marked || encoding ? "" : "; give --encoding, such as windows-1252");
-	drop_carriage_returns(out);
+	normalise_line_ends(out);
 	return 0;
 }
 

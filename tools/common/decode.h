@@ -4,7 +4,7 @@
 #include "index/base/bytes.h"
 
 /*
- * Sets `out` to UTF-8 without a byte-order mark, with each CRLF as a line feed. The bytes are in
+ * Sets `out` to UTF-8 without a byte-order mark, with line feeds to end its lines. The bytes are in
  * the encoding of their mark; or else in UTF-8; or if they are not, in `encoding`, which may be
  * NULL. EILSEQ, with the line, if they are not text in that.
  */

@@ -154,6 +154,7 @@ int pairs_load(struct pairs *pairs, struct error *err)
 
 int pairs_save(const struct pairs *pairs, struct error *err)
 {
+	CLEANUP(buffer_finish) struct buffer saved = {0};
 	CLEANUP(buffer_finish) struct buffer text = {0};
 
 	buffer_add_text(&text, "[");
@@ -172,7 +173,11 @@ int pairs_save(const struct pairs *pairs, struct error *err)
 			return error_result(err);
 	}
 	buffer_add_text(&text, "\n]\n");
-	return text.failed ? error_nomem(err) : state_write(PAIRS_FILE, buffer_span(&text), err);
+	if (buffer_check(&text, err) < 0 || state_read(PAIRS_FILE, &saved, err) < 0)
+		return error_result(err);
+	if (span_equal(buffer_span(&saved), buffer_span(&text)))
+		return 0;
+	return state_write(PAIRS_FILE, buffer_span(&text), err);
 }
 
 struct pair *pairs_add(struct pairs *pairs)
