@@ -92,7 +92,12 @@ def test_a_long_document_can_give_several_hits(collection):
 
 
 def test_a_phrase_must_be_present_and_is_what_the_hit_shows(collection):
-    load(collection, a="fox and red and " * 50 + FILLER * 4 + "The red\nfox.", b="A fox, red.", c="A den.")
+    load(
+        collection,
+        a="fox and red and " * 50 + FILLER * 4 + "The red\nfox.",
+        b="A fox, red.",
+        c="A den.",
+    )
     [hit] = find(collection, '"Red Fox" den')
     assert (hit["id"], hit["snippet"]) == ("a", "The red\nfox.")
     assert found(collection, '"red fox"', where={"#id": "b"}) == []
@@ -177,6 +182,21 @@ def test_scores_are_current_at_every_write_and_under_a_filter(collection, seed):
         wanted = {id: s for id, s in bm25(documents, words).items() if id.startswith(prefix)}
         assert {hit["id"]: hit["score"] for hit in hits} == pytest.approx(wanted, rel=1e-5)
         assert hits == sorted(hits, key=lambda hit: (-hit["score"], hit["id"]))
+
+
+def test_very_long_documents_are_current_too(collection):
+    """A commit leaves those of over a megabyte to the next query."""
+    bulk = FILLER * 500
+    load(collection, a="first")
+    assert found(collection, "first") == ["a"]
+    load(collection, a=bulk + "second", b=bulk + "second", c=bulk + "second", d=bulk + "second")
+    load(collection, b="third", d=bulk + "third")
+    collection.delete("c")
+    assert [found(collection, word, include=[]) for word in ("first", "second", "third")] == [
+        [],
+        ["a"],
+        ["b", "d"],
+    ]
 
 
 def test_writes_during_the_first_query_are_not_lost(make_mount):

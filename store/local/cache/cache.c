@@ -19,6 +19,7 @@ void cache_release(struct search_cache *cache)
 	hnsw_destroy(cache->index);
 	facets_destroy(cache->facets);
 	inverted_index_destroy(cache->keywords);
+	buffer_finish(&cache->deferred_rows);
 	rows_finish(&cache->rows);
 	free(cache);
 }
@@ -42,7 +43,8 @@ bool cache_is_full(const struct search_cache *cache, unsigned parts)
 {
 	return cache && cache->loaded_ino == ALL_LOADED &&
 	       (!(parts & CACHE_INDEX) || cache->is_indexed) &&
-	       (!(parts & CACHE_KEYWORDS) || cache->keyword_rows == NO_ROW) &&
+	       (!(parts & CACHE_KEYWORDS) ||
+		(cache->keyword_rows == NO_ROW && cache->deferred_rows.size == 0)) &&
 	       (!(parts & CACHE_FACETS) || cache->faceted_rows == NO_ROW);
 }
 

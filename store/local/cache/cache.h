@@ -41,6 +41,7 @@ struct search_cache {
 	struct inverted_index *keywords; /* NULL until a keyword search asks */
 	const char *language;		 /* of that */
 	uint32_t keyword_rows;		 /* rows below this are in; then NO_ROW */
+	struct buffer deferred_rows;	 /* but for these, as uint32_t */
 
 	atomic_bool rebuilding;		 /* from nothing, so answers come from a scan */
 	_Atomic uint64_t saved_position; /* of the index file; 0 if there is none */

@@ -1,6 +1,7 @@
 /*
  * The keyword index of a cache, whose owners are the cache's rows. It is built in the order of the
- * rows, and commits update those that the building has passed.
+ * rows, and commits update those that the building has passed. A commit defers a very long
+ * document, and the index is then not full until a query has loaded that.
  */
 #pragma once
 

@@ -48,7 +48,7 @@ int words_search(struct view *view, const struct selection *selection, size_t k,
 
 	if (!cache_is_full(cache, CACHE_KEYWORDS) ||
 	    strcmp(cache->language, list->words->language) != 0)
-		return error_set(err, ESTALE, "the language was changed meanwhile; try again");
+		return error_set(err, ESTALE, "the keyword index fell behind meanwhile; try again");
 	if (!found)
 		return error_nomem(err);
 	if (is_slow)
