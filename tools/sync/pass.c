@@ -49,7 +49,7 @@ struct task {
 struct pass {
 	const struct pass_options *options;
 	struct tally *tally;
-	struct source source;
+	struct source_folder source;
 	int collection; /* -1 if there is none */
 	struct manifest manifest;
 	bool is_manifest_changed;

@@ -25,7 +25,7 @@ struct layers {
 };
 
 struct scan {
-	const struct source *source;
+	const struct source_folder *source;
 	const struct scan_options *options;
 	const struct scope *scope;
 	const struct scan_handler *handler;
@@ -304,7 +304,7 @@ static void scan_finish(struct scan *scan)
 	buffer_finish(&scan->id);
 }
 
-int scan_folder(const struct source *source, const struct scan_options *options,
+int scan_folder(const struct source_folder *source, const struct scan_options *options,
 		const struct scope *scope, const struct scan_handler *handler, struct error *err)
 {
 	CLEANUP(scan_finish) struct scan scan = {source, options, scope, handler, .excludes = NULL};

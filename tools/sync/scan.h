@@ -26,5 +26,5 @@ struct scan_handler {
 };
 
 /* Fails if the folder itself cannot be read, or the rules cannot be applied. */
-int scan_folder(const struct source *source, const struct scan_options *options,
+int scan_folder(const struct source_folder *source, const struct scan_options *options,
 		const struct scope *scope, const struct scan_handler *handler, struct error *err);

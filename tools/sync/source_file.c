@@ -24,7 +24,7 @@ static bool has_extension(const char *path, const char *extensions)
 	       strcasestr(extensions, word);
 }
 
-int source_file_open(const struct source *source, const char *path, struct stat *st,
+int source_file_open(const struct source_folder *source, const char *path, struct stat *st,
 		     struct error *err)
 {
 	/* Since the scan, it may have become a link or a pipe. */
@@ -39,7 +39,7 @@ int source_file_open(const struct source *source, const char *path, struct stat 
 	return error_set(err, ENOENT, "it is gone");
 }
 
-bool source_file_is_binary(const struct source *source, const char *path, int fd)
+bool source_file_is_binary(const struct source_folder *source, const char *path, int fd)
 {
 	char start[SAMPLE_SIZE];
 
@@ -50,8 +50,8 @@ bool source_file_is_binary(const struct source *source, const char *path, int fd
 	return size > 0 && decode_is_binary((struct span){start, (size_t)size}, source->encoding);
 }
 
-static int read_text(const struct source *source, const char *path, int fd, const struct stat *st,
-		     struct buffer *text, struct error *err)
+static int read_text(const struct source_folder *source, const char *path, int fd,
+		     const struct stat *st, struct buffer *text, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer bytes = {0};
 	enum file_format format = file_format_of(path);
@@ -87,8 +87,8 @@ static json_t *describe(const char *id, const struct stat *st)
 			 (json_int_t)st->st_size, "modified", modified);
 }
 
-int source_file_read(const struct source *source, const char *path, int fd, const struct stat *st,
-		     struct record *record, struct error *err)
+int source_file_read(const struct source_folder *source, const char *path, int fd,
+		     const struct stat *st, struct record *record, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer json = {0};
 	json_auto_t *metadata = json_object();
