@@ -84,6 +84,7 @@ store_sources = files(
   'records/search.c',
   'records/snippets.c',
   'records/store.c',
+  'records/vector_check.c',
   'records/write_batch.c',
   'special/answer.c',
   'special/command.c',

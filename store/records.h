@@ -152,6 +152,26 @@ int records_prepare(struct collection *collection, struct draft *drafts, size_t 
 /* Fails now, with ENODATA, if text written to this collection could not be embedded. */
 int records_check_embedder(struct collection *collection, struct error *err);
 
+/* For a stream of records. Starts as {0}. */
+struct vector_check {
+	uint64_t seen, next;
+};
+
+/*
+ * EINVAL if the vectors that came with these prepared drafts are found not to be the collection's
+ * embedder's. It embeds a few of their texts again: at the start of a stream, and then ever more
+ * rarely.
+ */
+int records_check_vectors(struct collection *collection, const struct draft *drafts, size_t count,
+			  struct vector_check *check, const struct cancel *cancel,
+			  struct error *err);
+/*
+ * The same for the stored vectors, if the JSON of an OP_CONFIGURE names another embedder. Returns 1
+ * if that operation may set `may_change_embedder`, and otherwise 0.
+ */
+int records_check_settings(struct collection *collection, struct span json,
+			   const struct cancel *cancel, struct error *err);
+
 /* Changing */
 
 enum operation_kind {
@@ -218,6 +238,7 @@ struct operation {
 	struct attrs attrs;
 	unsigned which;
 	bool keeps_attrs_if_same; /* a put of the same content leaves even the time alone */
+	bool may_change_embedder; /* although there are records; see records_check_settings */
 
 	enum operation_outcome outcome;
 };

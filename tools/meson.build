@@ -27,6 +27,7 @@ vecfs_sources = files(
   'common/pairs.c',
   'common/path.c',
   'common/terminal.c',
+  'common/wait_watch.c',
 )
 
 vecfs = executable('vecfs', vecfs_sources,

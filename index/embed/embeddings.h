@@ -3,6 +3,9 @@
 
 #include "index/base/bytes.h"
 
+/* How the message about a wait starts. */
+#define EMBEDDER_WAIT_START "waiting "
+
 /* Some models are trained with one prefix before documents and another before queries. */
 enum text_role {
 	TEXT_DOCUMENT,

@@ -210,8 +210,9 @@ static int wait_to_retry(const struct endpoint_run *run, struct retry *retry,
 	if (wait >= LONG_WAIT_MS && request->on_wait) {
 		char message[sizeof(err->message)];
 
-		snprintf(message, sizeof(message), "waiting %ld s for the embedder: %.400s",
-			 (wait + 999) / 1000, err->message);
+		snprintf(message, sizeof(message),
+			 EMBEDDER_WAIT_START "%ld s for the embedder: %.400s", (wait + 999) / 1000,
+			 err->message);
 		request->on_wait(request->context, message);
 	}
 	return retry_sleep(wait, request->cancel, err);

@@ -91,6 +91,11 @@ int content_prepare(struct content *content, const struct place *place, const st
 		return rc;
 	if (content->bytes.size > LIMIT_FILE)
 		return error_set(err, EFBIG, "the file is over the limit of 64 MiB");
+	if (content->kind == KIND_SETTINGS) {
+		rc = records_check_settings(place->collection, content->bytes, cancel, err);
+		content->may_change_embedder = rc > 0;
+		return rc < 0 ? rc : 0;
+	}
 	if (!kind_is_record(content->kind))
 		return 0;
 	rc = content->kind == KIND_RECORD ? start_record(content, place, err)
@@ -124,8 +129,9 @@ static int inherit_metadata(struct content *content, const struct place *place,
 	return record->uri.failed ? error_nomem(err) : draft_measure(&content->draft, err);
 }
 
-int content_add_to_batch(struct content *content, const struct place *place, const struct attrs *attrs,
-			 unsigned which, bool may_replace, struct write_batch *batch, struct error *err)
+int content_add_to_batch(struct content *content, const struct place *place,
+			 const struct attrs *attrs, unsigned which, bool may_replace,
+			 struct write_batch *batch, struct error *err)
 {
 	CLEANUP(resolved_file_finish) struct resolved_file file = {.kind = content->kind};
 	struct operation operation = {
@@ -156,6 +162,7 @@ int content_add_to_batch(struct content *content, const struct place *place, con
 	case KIND_SETTINGS:
 		operation.kind = OP_CONFIGURE;
 		operation.data = content->bytes;
+		operation.may_change_embedder = content->may_change_embedder;
 		break;
 	case KIND_SCRATCH:
 		operation.kind = OP_PUT_ENTRY;

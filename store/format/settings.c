@@ -208,7 +208,7 @@ int settings_apply(struct settings *settings, struct span json, struct error *er
 }
 
 int settings_check_change(struct settings *settings, const struct settings *old, uint64_t records,
-			  uint64_t vectors, struct error *err)
+			  uint64_t vectors, bool may_change_embedder, struct error *err)
 {
 	if (records && !settings->dimension)
 		settings->dimension = old->dimension;
@@ -217,7 +217,8 @@ int settings_check_change(struct settings *settings, const struct settings *old,
 			err, EINVAL,
 			"\"dimension\" is %zu and cannot change while there are records; use a new collection",
 			old->dimension);
-	if (records && old->embedder[0] && strcmp(old->embedder, settings->embedder) != 0)
+	if (records && old->embedder[0] && !may_change_embedder &&
+	    strcmp(old->embedder, settings->embedder) != 0)
 		return error_set(
 			err, EINVAL,
 			"\"embedder\" is %s and cannot change while there are records; use a new collection",

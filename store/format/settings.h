@@ -33,6 +33,6 @@ int settings_apply(struct settings *settings, struct span json, struct error *er
  * records and vectors. What those depend on cannot change.
  */
 int settings_check_change(struct settings *settings, const struct settings *old, uint64_t records,
-			  uint64_t vectors, struct error *err);
+			  uint64_t vectors, bool may_change_embedder, struct error *err);
 /* Appends the canonical form and a line break. */
 void settings_render(const struct settings *settings, struct buffer *out);

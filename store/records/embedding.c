@@ -1,10 +1,10 @@
 /* Splitting the documents of drafts into passages, and getting a vector for each. */
 #include "store/records/embedding.h"
 
+#include "index/base/sha256.h"
 #include "store/backend.h"
 #include "store/format/json/limits.h"
 
-#include <nettle/sha2.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -61,6 +61,24 @@ int collection_embedder(struct collection *collection, bool for_write,
 	return embedders_find(live->embedders, name, out, err);
 }
 
+static void tell_wait(void *context, const char *message)
+{
+	struct collection *collection = context;
+	struct error wait;
+
+	error_fill(&wait, EAGAIN, "%s", message);
+	store_tell_failure(collection->store, collection, &wait);
+}
+
+int collection_embed(struct collection *collection, struct embedder *embedder,
+		     struct embed_request request, struct embeddings *out, struct error *err)
+{
+	request.owner = collection->ino;
+	request.on_wait = tell_wait;
+	request.context = collection;
+	return embedder_embed(embedder, &request, out, err);
+}
+
 int records_check_embedder(struct collection *collection, struct error *err)
 {
 	char name[EMBEDDER_NAME_SIZE];
@@ -69,7 +87,7 @@ int records_check_embedder(struct collection *collection, struct error *err)
 	return collection_embedder(collection, true, name, &embedder, err);
 }
 
-static struct span passage_text(const struct record *record, size_t part)
+struct span record_passage_text(const struct record *record, size_t part)
 {
 	struct span text = buffer_span(&record->document);
 
@@ -82,14 +100,16 @@ static struct span passage_text(const struct record *record, size_t part)
 /* The UUID keeps one collection from learning what another holds. */
 static struct digest digest_of(const struct embedding_job *job, struct span text)
 {
+	const char *prefix = embedder_prefix(job->embedder, TEXT_DOCUMENT);
 	struct sha256_ctx hash;
 	struct digest digest;
 
 	sha256_init(&hash);
 	sha256_update(&hash, UUID_SIZE, (const uint8_t *)job->collection->uuid);
 	sha256_update(&hash, strlen(job->name) + 1, (const uint8_t *)job->name);
+	sha256_update(&hash, strlen(prefix), (const uint8_t *)prefix);
 	sha256_update(&hash, text.size, (const uint8_t *)text.data);
-	sha256_digest(&hash, sizeof(digest.bytes), digest.bytes);
+	sha256_finish(&hash, digest.bytes, sizeof(digest.bytes));
 	return digest;
 }
 
@@ -128,7 +148,8 @@ static int split_document(struct embedding_job *job, struct draft *draft, struct
 				    &record->passages, &record->vector_count, err);
 	if (rc < 0)
 		return rc;
-	if (record->vector_count == 1 && passage_text(record, 0).size == record->document.size) {
+	if (record->vector_count == 1 &&
+	    record_passage_text(record, 0).size == record->document.size) {
 		free(record->passages);
 		record->passages = NULL;
 		record->has_passages = false;
@@ -138,7 +159,7 @@ static int split_document(struct embedding_job *job, struct draft *draft, struct
 	if (!draft->digests)
 		return error_nomem(err);
 	for (size_t part = 0; part < record->vector_count; part++)
-		draft->digests[part] = digest_of(job, passage_text(record, part));
+		draft->digests[part] = digest_of(job, record_passage_text(record, part));
 	return job->dimension ? allocate_vectors(record, job->dimension, err) : 0;
 }
 
@@ -188,12 +209,12 @@ static int queue_passages(struct embedding_job *job, struct draft *draft,
 	if (!known)
 		return error_nomem(err);
 	for (size_t part = 0; part < count; part++)
-		known[part] =
-			(struct known_passage){digest_of(job, passage_text(before, part)), part};
+		known[part] = (struct known_passage){
+			digest_of(job, record_passage_text(before, part)), part};
 	qsort(known, count, sizeof(*known), compare_digests);
 
 	for (size_t part = 0; part < draft->record.vector_count; part++) {
-		struct span text = passage_text(&draft->record, part);
+		struct span text = record_passage_text(&draft->record, part);
 		struct vector_slot target = {draft, part};
 		int rc = reuse_vector(job, draft, part, before, known, count, err);
 
@@ -210,20 +231,25 @@ static int queue_passages(struct embedding_job *job, struct draft *draft,
 /* Finds out from a few of its passages that a text is too long, to spare embedding them all. */
 static int check_will_fit(struct embedding_job *job, const struct record *record, struct error *err)
 {
-	CLEANUP(free_pointer) float *vectors = NULL;
 	struct span samples[SAMPLE_PASSAGES];
-	struct record sampled = {.vector_count = 1};
+	struct embed_request request = {.texts = samples,
+					.count = SAMPLE_PASSAGES,
+					.cancel = job->cancel,
+					.is_preview = true};
+	struct embeddings made;
 
 	for (size_t i = 0; i < SAMPLE_PASSAGES; i++)
-		samples[i] = passage_text(record, i * (record->vector_count / SAMPLE_PASSAGES));
+		samples[i] =
+			record_passage_text(record, i * (record->vector_count / SAMPLE_PASSAGES));
 
-	int rc = embedder_run(job->embedder, samples, SAMPLE_PASSAGES, job->cancel, &vectors,
-			      &sampled.dimension, err);
+	int rc = collection_embed(job->collection, job->embedder, request, &made, err);
+	CLEANUP(free_pointer) float *vectors = made.values;
 	if (rc < 0)
 		return rc;
-	sampled.vectors = vectors;
-	sampled.dimension *= SAMPLE_PASSAGES;
 
+	struct record sampled = {.vector_count = 1,
+				 .vectors = vectors,
+				 .dimension = made.dimension * SAMPLE_PASSAGES};
 	size_t each = record_rendered_size(&sampled) / SAMPLE_PASSAGES;
 	if (record->document.size + record->vector_count * each / 100 * 95 <= LIMIT_FILE)
 		return 0;
@@ -258,36 +284,38 @@ static int plan(struct embedding_job *job, struct draft *draft, struct error *er
 	return check_will_fit(job, record, err);
 }
 
-static int embed(struct embedding_job *job, struct error *err)
+/* After a failure, *done is how many of the job's passages, from the first, have their vectors. */
+static int embed(struct embedding_job *job, size_t *done, struct error *err)
 {
-	const struct vector_slot *targets = (const struct vector_slot *)job->slots.data;
-	size_t count = job->slots.size / sizeof(*targets);
-	CLEANUP(free_pointer) float *vectors = NULL;
-	size_t dimension;
+	const struct vector_slot *slots = (const struct vector_slot *)job->slots.data;
+	struct embed_request request = {.texts = (const struct span *)job->texts.data,
+					.count = job->slots.size / sizeof(*slots),
+					.cancel = job->cancel};
+	struct embeddings made;
 
-	if (count == 0)
+	*done = 0;
+	if (request.count == 0)
 		return 0;
 
-	int rc = embedder_run(job->embedder, (const struct span *)job->texts.data, count,
-			      job->cancel, &vectors, &dimension, err);
-	if (rc < 0)
-		return rc;
-	job->collection->passages_embedded += count;
-	if (job->dimension && dimension != job->dimension)
+	int rc = collection_embed(job->collection, job->embedder, request, &made, err);
+	CLEANUP(free_pointer) float *vectors = made.values;
+	size_t dimension = made.dimension;
+
+	job->collection->passages_embedded += made.done;
+	if (made.done && job->dimension && dimension != job->dimension)
 		return error_set(
 			err, EINVAL,
 			"embedder %s gives %zu values, but the collection's dimension is %zu",
 			job->name, dimension, job->dimension);
-	for (size_t i = 0; i < count; i++) {
-		struct record *record = &targets[i].draft->record;
+	for (; *done < made.done; ++*done) {
+		struct record *record = &slots[*done].draft->record;
 
-		rc = allocate_vectors(record, dimension, err);
-		if (rc < 0)
-			return rc;
-		memcpy(record->vectors + targets[i].part * dimension, vectors + i * dimension,
+		if (allocate_vectors(record, dimension, err) < 0)
+			return error_result(err);
+		memcpy(record->vectors + slots[*done].part * dimension, vectors + *done * dimension,
 		       dimension * sizeof(float));
 	}
-	return 0;
+	return rc;
 }
 
 static int prepare(struct collection *collection, struct draft *drafts, size_t count,
@@ -298,6 +326,7 @@ static int prepare(struct collection *collection, struct draft *drafts, size_t c
 	struct collection_info info;
 	struct error later;
 	size_t planned = 0;
+	size_t embedded = 0;
 	int rc = collection_describe(collection, &info, err);
 
 	*ready = 0;
@@ -317,8 +346,9 @@ static int prepare(struct collection *collection, struct draft *drafts, size_t c
 		}
 	}
 	/* The failure of an earlier draft takes the place of a later one's. */
-	if (embed(&job, &later) < 0) {
-		planned = (size_t)(((const struct vector_slot *)job.slots.data)->draft - drafts);
+	if (embed(&job, &embedded, &later) < 0) {
+		planned = (size_t)(((const struct vector_slot *)job.slots.data)[embedded].draft -
+				   drafts);
 		*err = later;
 		rc = error_result(err);
 	}

@@ -10,3 +10,9 @@
  */
 int collection_embedder(struct collection *collection, bool for_write,
 			char name[EMBEDDER_NAME_SIZE], struct embedder **out, struct error *err);
+/* As embedder_embed, on the collection's behalf: its `errors` tells of each long wait. */
+int collection_embed(struct collection *collection, struct embedder *embedder,
+		     struct embed_request request, struct embeddings *out, struct error *err);
+
+/* The text that one of a record's vectors stands for. */
+struct span record_passage_text(const struct record *record, size_t part);

@@ -217,7 +217,6 @@ static int embed_queries(struct collection *collection, struct query *queries, s
 {
 	CLEANUP(buffer_finish) struct buffer texts = {0};
 	struct embedder *embedder;
-	size_t dimension;
 
 	for (size_t i = 0; i < count; i++)
 		if (needs_embedding(&queries[i]))
@@ -227,10 +226,16 @@ static int embed_queries(struct collection *collection, struct query *queries, s
 	if (rc < 0 || texts.size == 0)
 		return rc;
 	rc = find_embedder(collection, &embedder, err);
-	if (rc == 0)
-		rc = embedder_run(embedder, (const struct span *)texts.data,
-				  texts.size / sizeof(struct span), cancel, vectors, &dimension,
-				  err);
+	if (rc < 0)
+		return rc;
+
+	struct embed_request request = {.texts = (const struct span *)texts.data,
+					.count = texts.size / sizeof(struct span),
+					.role = TEXT_QUERY,
+					.cancel = cancel};
+	struct embeddings made;
+	rc = collection_embed(collection, embedder, request, &made, err);
+	*vectors = made.values;
 	if (rc < 0)
 		return rc;
 
@@ -240,8 +245,8 @@ static int embed_queries(struct collection *collection, struct query *queries, s
 			continue;
 		queries[i].subject = QUERY_VECTOR;
 		queries[i].vector = next;
-		queries[i].dimension = dimension;
-		next += dimension;
+		queries[i].dimension = made.dimension;
+		next += made.dimension;
 	}
 	return 0;
 }

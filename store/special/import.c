@@ -16,6 +16,7 @@ struct import {
 	struct framer *framer;
 	const struct sticky_user *user; /* of the write in progress */
 	size_t kept;
+	struct vector_check vector_check;
 	struct error failure;
 	struct import_stop stop;
 };
@@ -145,6 +146,15 @@ static int store_group(struct import *import, struct group *group, const struct 
 	int rc = records_prepare(import->collection, group->drafts, group->count, edits_review,
 				 &count, cancel, err);
 
+	if (records_check_vectors(import->collection, group->drafts, count, &import->vector_check,
+				  cancel, &earlier) < 0) {
+		*err = earlier;
+		rc = fail(import, group->lines[0], err);
+		/* No one record is at fault, so a client must not leave one out and go on. */
+		import->stop.line = 0;
+		group_clear(group);
+		return rc;
+	}
 	if (count && commit(import, group->drafts, &count, &earlier) < 0) {
 		*err = earlier;
 		rc = error_result(err);

@@ -62,12 +62,11 @@ def test_a_bad_setting_is_named_and_changes_nothing(collection, settings, cause)
     assert collection.config() == DEFAULTS
 
 
-def test_records_fix_the_dimension_and_the_embedder(collection):
+def test_records_fix_the_dimension(collection):
     collection.put("a", [1, 2, 3])
     collection.configure(dimension=3, embedder="first")
-    for change in [{"dimension": 2}, {"embedder": "second"}]:
-        with fails_with(errno.EINVAL):
-            collection.configure(**change)
+    with fails_with(errno.EINVAL):
+        collection.configure(dimension=2)
     collection.delete("a")
     collection.configure(dimension=2, embedder="second")
     collection.put("a", [1, 2])

@@ -83,8 +83,8 @@ def test_a_record_that_brings_new_vectors_keeps_them(collection, endpoint):
 def test_leaving_out_a_records_own_vectors_has_it_embedded(collection, endpoint, form):
     own = [1] * endpoint.dimension
     vectors = own if form == "embedding" else [{"start": 0, "end": 4, "embedding": own}]
-    collection.put("a", {"document": "cats", form: vectors})
     collection.configure(embedder=NAME)
+    collection.put("a", {"document": "cats", form: vectors})
     for name in ["a", "b"]:
         collection.put(name, {"document": "cats"})
         assert_embedded_as_it_reads(collection.get(name))

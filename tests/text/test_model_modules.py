@@ -143,6 +143,14 @@ def test_a_document_prompt_leaves_room_in_each_passage(collection_with, folder):
     assert embed(collection_with(document_prefix=""), "cat") == mean_of("[CLS]", "cat", "[SEP]")
 
 
+def test_a_query_gets_its_own_prompt(collection, folder):
+    write_json(folder / PROMPTS, {"prompts": {"query": "dog "}, "default_prompt_name": "query"})
+    collection.put("a", {"document": "cat"})
+    collection.put("b", {"document": "dog cat"})
+    best = collection.query(text="cat")[0]
+    assert (best["id"], best["distance"]) == ("b", pytest.approx(0, abs=1e-6))
+
+
 def test_pooling_may_leave_out_the_prompt(collection, folder):
     write_json(folder / PROMPTS, {"prompts": {"all": "dog . "}, "default_prompt_name": "all"})
     write_modules(folder, ("Pooling", {"pooling_mode": "mean", "include_prompt": False}))

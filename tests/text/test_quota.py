@@ -3,13 +3,16 @@
 import collections
 import errno
 import json
+import signal
 import socketserver
+import subprocess
 import threading
 import time
 
 import pytest
 
-from harness import fails_with, vecfs
+from harness import VECFS, fails_with, vecfs, wait_until
+from harness.terminal import vecfs_on_terminal
 
 from .mock_endpoint import Reply, Server, vector_of
 from .texts import passages_of, prose
@@ -114,6 +117,39 @@ def test_a_batch_that_is_too_large_is_split(collection, endpoint, tmp_path):
     assert len(paid) == paid.total() == collection.stats()["records"] == 50
 
 
+def test_the_row_that_is_refused_is_blamed(collection, endpoint, tmp_path):
+    paid = bill(endpoint, lambda texts: Reply(400) if "row 20" in texts else None)
+    rows = write_rows(tmp_path / "rows.jsonl", 50)
+    with fails_with(errno.EIO):
+        (collection / "import").write_bytes(rows.read_bytes())
+    assert "line 20: " in collection.errors()[-1] and collection.stats()["records"] == 19
+    assert "rows.jsonl: line 20," in vecfs("import", collection.path, rows, status=1).stderr
+    assert len(paid) == paid.total() == 19
+
+
+def test_a_long_wait_is_shown_and_ends_at_ctrl_c(collection, endpoint, tmp_path):
+    paid, rows = bill(endpoint), write_rows(tmp_path / "rows.jsonl", 100)
+    endpoint.script = [None, Reply(429, b"", {"Retry-After": 200})]
+    with open(tmp_path / "said", "w") as said:
+        command = subprocess.Popen([VECFS, "import", collection.path, rows], stderr=said)
+    wait_until(lambda: "waiting 200 s" in (tmp_path / "said").read_text(), "word of the wait")
+    assert "waiting 200 s" in collection.errors()[-1] and "HTTP 429" in collection.errors()[-1]
+    command.send_signal(signal.SIGINT)
+    assert command.wait(30) == -signal.SIGINT and collection.stats()["records"] == 32
+
+    endpoint.script = [None, Reply(503, b"", {"Retry-After": 2})]
+    assert "waiting 2 s" in vecfs_on_terminal("import", collection.path, rows)
+    assert len(paid) == paid.total() == collection.stats()["records"] == 100
+
+
+@pytest.mark.parametrize("command", [["query"], ["find", "--in"]])
+def test_a_search_shows_its_wait(collection, endpoint, command):
+    collection.put("a", {"document": "cats"})
+    endpoint.script = [Reply(429, b"", {"Retry-After": 2})]
+    result = vecfs(*command, collection.path, "cats")
+    assert "waiting 2 s" in result.stderr and "cats" in result.stdout
+
+
 def test_no_request_has_over_300_000_tokens(collection_with, endpoint):
     collection = collection_with(max_tokens=8192, batch_size=256)
     collection.put("a", {"document": " ".join(f"{n}." for n in range(100_000, 160_000))})
@@ -143,6 +179,13 @@ def test_a_proxy_gets_nothing_that_is_meant_for_this_machine(collection_with, en
         collection = collection_with(env, url=f"http://{host}:{endpoint.server_port}/v1")
         collection.put("a", {"document": "words"})
     assert proxy.requests == [] and endpoint.texts() == ["words"]
+
+
+def test_queries_and_documents_get_their_prefixes(collection_with, endpoint):
+    collection = collection_with(query_prefix="query: ", document_prefix="passage: ")
+    collection.put("a", {"document": "cats"})
+    assert collection.query(text="dogs")[0]["document"] == "cats"
+    assert endpoint.texts() == ["passage: cats", "query: dogs"]
 
 
 def test_dimensions_are_asked_for_and_checked(collection_with, endpoint):

@@ -11,6 +11,7 @@
 #include "tools/common/client.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
+#include "tools/common/wait_watch.h"
 #include "tools/import/target.h"
 
 #include <fcntl.h>
@@ -306,33 +307,44 @@ static int check_empty_answer(const struct query_command *query, struct error *e
 			 cause ? cause + 1 : errors.data);
 }
 
-static int print_answer(const struct query_command *query, struct error *err)
+/* Sends the requests and, if there were any, reads their answer. */
+static int ask(struct query_command *query, char **words, struct buffer *answer, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer answer = {0};
+	CLEANUP(wait_watch_finish) struct wait_watch watch;
+
+	wait_watch_init(&watch, query->collection);
+	if (send_requests(query, words, err) < 0)
+		return error_result(err);
+	if (query->searches == 0)
+		return 0;
+	if (query->is_relayed && client_confirm_writes(query->fd, err) < 0)
+		return error_result(err);
+	return client_read(query->fd, answer, err);
+}
+
+static int print_answer(const struct query_command *query, struct span answer, struct error *err)
+{
 	CLEANUP(buffer_finish) struct buffer table = {0};
 	json_auto_t *hits = NULL;
 
-	if (query->is_relayed && client_confirm_writes(query->fd, err) < 0)
-		return error_result(err);
-	if (client_read(query->fd, &answer, err) < 0)
-		return error_result(err);
 	if (answer.size == 0 && query->is_relayed && check_empty_answer(query, err) < 0)
 		return error_result(err);
 	if (!query->tabular)
-		return client_print(buffer_span(&answer), err);
+		return client_print(answer, err);
 	if (answer.size == 0)
 		say("no record matches");
-	if (answer_parse(buffer_span(&answer), &hits, err) < 0)
+	if (answer_parse(answer, &hits, err) < 0)
 		return error_result(err);
 	/* The answer to `count` or `distinct` is not made of hits. */
 	if (answer.size > 0 && !json_object_get(json_array_get(hits, 0), "id"))
-		return client_print(buffer_span(&answer), err);
+		return client_print(answer, err);
 	hit_table_render(&table, hits, terminal_width(STDOUT_FILENO));
 	return table.failed ? error_nomem(err) : client_print(buffer_span(&table), err);
 }
 
 static int run(struct query_command *query, const char *path, char **words)
 {
+	CLEANUP(buffer_finish) struct buffer answer = {0};
 	struct error err;
 
 	query->collection = client_open_collection(path, &err);
@@ -345,11 +357,11 @@ static int run(struct query_command *query, const char *path, char **words)
 	if (query->is_relayed && (client_check_uncached(query->fd, &err) < 0 ||
 				  read_errors(query, &query->errors, &err) < 0))
 		return say_failure(&err);
-	if (send_requests(query, words, &err) < 0)
+	if (ask(query, words, &answer, &err) < 0)
 		return say_failure(&err);
 	if (query->searches == 0)
 		return say_usage("query", "no request: give WORDS, --where, or standard input");
-	return client_exit_status(print_answer(query, &err), &err);
+	return client_exit_status(print_answer(query, buffer_span(&answer), &err), &err);
 }
 
 int query_main(int argc, char **argv)

@@ -2,6 +2,7 @@
 
 #include "index/base/json_tree.h"
 #include "tools/common/client.h"
+#include "tools/common/wait_watch.h"
 
 #include <fcntl.h>
 
@@ -44,6 +45,10 @@ int answer_ask(int collection, const json_t *request, json_t **hits, struct erro
 	    json_tree_print(request, &text, err) < 0)
 		return error_result(err);
 	buffer_add_text(&text, "\n");
+
+	CLEANUP(wait_watch_finish) struct wait_watch watch = {.stop = -1};
+	if (json_object_get(request, "text"))
+		wait_watch_init(&watch, collection);
 	if (buffer_check(&text, err) < 0 || client_write(fd, buffer_span(&text), err) < 0 ||
 	    client_confirm_writes(fd, err) < 0)
 		return error_result(err);

@@ -21,6 +21,8 @@
 
 /* Whether a bar is on the screen, which a message must clear first. */
 static bool bar_shown;
+/* How full it was last drawn; below 0 if there is no total. */
+static double bar_fraction = -1;
 
 static void clear_bar(void)
 {
@@ -202,6 +204,7 @@ void progress_update(struct progress *progress, uint64_t done, uint64_t total, u
 	double elapsed = time - progress->started;
 	double fraction = done < total ? (double)done / (double)total : 1;
 
+	bar_fraction = total > 0 ? fraction : -1;
 	if (total > 0)
 		add_bar(&figures, fraction);
 	add_rate(&figures, progress->unit, progress->unit ? items : done, elapsed);
@@ -221,8 +224,30 @@ void progress_hurry(struct progress *progress)
 	progress->drawn = 0;
 }
 
+void progress_show_wait(const char *reason)
+{
+	CLEANUP(buffer_finish) struct buffer line = {0};
+
+	if (!isatty(STDERR_FILENO)) {
+		say("%s", reason);
+		return;
+	}
+	/* The advice after a semicolon would not fit on the line. */
+	buffer_add(&line, reason, strcspn(reason, ";"));
+	if (bar_fraction >= 0)
+		buffer_printf(&line, "; %d%% done", (int)(bar_fraction * 100));
+	if (!line.failed)
+		draw(line.data, span_of(""));
+}
+
+void progress_end_wait(void)
+{
+	clear_bar();
+}
+
 void progress_finish(struct progress *progress)
 {
 	clear_bar();
+	bar_fraction = -1;
 	progress->started = progress->drawn = 0;
 }

@@ -34,5 +34,8 @@ struct progress {
 void progress_update(struct progress *progress, uint64_t done, uint64_t total, uint64_t items);
 /* Has the next update drawn, however soon it comes. */
 void progress_hurry(struct progress *progress);
+/* Shows why the work waits: on a terminal, in place of the bar until the wait is ended. */
+void progress_show_wait(const char *reason);
+void progress_end_wait(void);
 /* Clears the bar. */
 void progress_finish(struct progress *progress);

@@ -9,6 +9,7 @@
 #include "store/format/json/json.h"
 #include "tools/common/client.h"
 #include "tools/common/terminal.h"
+#include "tools/common/wait_watch.h"
 
 #include <fcntl.h>
 #include <nettle/base64.h>
@@ -85,6 +86,15 @@ int sink_add(struct sink *sink, const struct record *record, const struct locati
 	return sink_flush(sink, err);
 }
 
+static int write_batch(const struct sink *sink, struct span text, struct error *err)
+{
+	CLEANUP(wait_watch_finish) struct wait_watch watch;
+
+	wait_watch_init(&watch, sink->collection);
+	return client_write(sink->fd, text, err) < 0 ? error_result(err)
+						     : client_confirm_writes(sink->fd, err);
+}
+
 /* Sends the entries from `first` on, and returns how many it has dealt with. */
 static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct error *err)
 {
@@ -97,7 +107,7 @@ static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct e
 		if (sink->fd < 0)
 			return sink->fd;
 	}
-	if (client_write(sink->fd, text, err) == 0 && client_confirm_writes(sink->fd, err) == 0) {
+	if (write_batch(sink, text, err) == 0) {
 		sink->handle_lines += count;
 		sink->kept += count;
 		return (ssize_t)count;

@@ -56,7 +56,8 @@ int write_settings(struct txn *txn, struct operation *operation, struct error *e
 	rc = settings ? settings_apply(settings, operation->data, err) : error_nomem(err);
 	if (rc == 0)
 		rc = settings_check_change(settings, &collection->settings, pending->counts.records,
-					   pending->counts.vectors, err);
+					   pending->counts.vectors, operation->may_change_embedder,
+					   err);
 	if (rc < 0)
 		return rc;
 	attrs_change(&entry.attrs, operation->which, &operation->attrs);
@@ -166,7 +167,8 @@ int write_move_entry(struct txn *txn, struct operation *operation, struct error 
 			       &source, err);
 
 	if (rc == 0 && operation->source.collection)
-		rc = collection_check_present(local_collection_of(operation->source.collection), err);
+		rc = collection_check_present(local_collection_of(operation->source.collection),
+					      err);
 	if (rc == 0)
 		rc = check_parent(txn, operation, err);
 	if (rc == 0)
@@ -221,7 +223,8 @@ int write_entry_metadata(struct txn *txn, struct operation *operation, struct er
 	operation->attrs = entry.attrs;
 	operation->outcome = OUTCOME_CHANGED;
 	rc = entry_save_attrs(txn->db, &entry.attrs, err);
-	return rc < 0 ? rc : entry_save_metadata(txn->db, entry.attrs.ino, operation->metadata, err);
+	return rc < 0 ? rc
+		      : entry_save_metadata(txn->db, entry.attrs.ino, operation->metadata, err);
 }
 
 int write_touch_entry(struct txn *txn, struct operation *operation, struct error *err)
