@@ -115,6 +115,12 @@ struct backend {
 		     size_t bytes, struct arena *arena, const struct cancel *cancel,
 		     struct error *err);
 
+	int (*count)(struct collection *collection, struct record_scope scope, uint64_t *out,
+		     const struct cancel *cancel, struct error *err);
+	/* The page is empty. */
+	int (*browse)(struct collection *collection, const struct browse *browse,
+		      struct browse_page *page, const struct cancel *cancel, struct error *err);
+
 	int (*upkeep)(struct store *store, struct collection *collection, enum upkeep_task task,
 		      const struct cancel *cancel, struct error *err);
 

@@ -9,6 +9,7 @@
 #include "store/format/draft.h"
 #include "store/format/filter/filter.h"
 #include "store/format/search_mode.h"
+#include "store/format/value.h"
 
 /* Collections */
 
@@ -272,6 +273,66 @@ int records_apply(struct store *store, struct write_batch *batch, struct error *
  */
 bool records_should_retry(int *rc, unsigned *tries, struct error *err);
 
+/* Counting and browsing */
+
+/* Ids in any order. They may repeat, and need not exist. */
+struct id_set {
+	const struct span *ids;
+	size_t count;
+};
+
+/* The records that match a filter and are among some ids. Either may be NULL, for no restriction.
+ */
+struct record_scope {
+	const struct filter *filter;
+	const struct id_set *ids;
+};
+
+int records_count(struct collection *collection, struct record_scope scope, uint64_t *out,
+		  const struct cancel *cancel, struct error *err);
+
+/*
+ * Asks for the metadata keys of the records in a scope, or for the values of one key. Each member
+ * of an array is a value. Values that a filter takes to be equal, such as 2 and 2.0, are one.
+ */
+struct browse {
+	struct record_scope scope;
+	struct span key; /* absent for the keys, which come in the order of their bytes */
+	enum browse_order {
+		BROWSE_ASCENDING,  /* numbers, strings by their bytes, and then booleans */
+		BROWSE_DESCENDING, /* the same three, each from its greatest value */
+		BROWSE_COMMONEST,  /* with ties ascending */
+	} order;
+	/* For BROWSE_ASCENDING; may be absent. Skips what is before this key, or value in JSON. */
+	struct span from;
+	size_t offset, limit;
+};
+
+struct browse_item {
+	struct span text; /* a key's name, or a value as canonical JSON */
+	uint64_t records; /* that have it */
+	/* For a key: its records by the type of their value or members, and those with an array. */
+	uint64_t by_type[VALUE_TYPES], arrays;
+};
+
+/* Starts as {0}. */
+struct browse_page {
+	uint64_t matches; /* records in the scope */
+	uint64_t total;	  /* keys or values, on all the pages */
+	struct browse_item *items;
+	size_t count;
+	struct arena memory;
+};
+
+/*
+ * Replaces what the page held, which `browse` may point into, as of one moment. In a local store it
+ * costs about what it lists. With a scope, the first call after a write also goes through the
+ * matches.
+ */
+int records_browse(struct collection *collection, const struct browse *browse,
+		   struct browse_page *page, const struct cancel *cancel, struct error *err);
+void browse_page_finish(struct browse_page *page);
+
 /* Searching */
 
 struct query {
@@ -292,11 +353,24 @@ struct query {
 	double weight;		     /* MODE_HYBRID: the share of the vector side */
 	size_t passages;	     /* how many hits a record may have; 0 means 1 */
 	const struct filter *filter; /* may be NULL */
+	const struct id_set *ids;    /* only these records; NULL for all */
+	/*
+	 * For QUERY_ALL; may be absent. Sorts by this key as enum browse_order does. Records that
+	 * lack it, or have an array there, come last. Ties go by id.
+	 */
+	struct span order_by;
+	bool descending;
+	bool by_insertion; /* QUERY_ALL without order_by: in the order of insertion, not of ids */
 	size_t k, offset;
 	size_t ef; /* 0 for the collection's */
 	double max_distance;
 	bool exact;
 };
+
+static inline struct record_scope query_scope(const struct query *query)
+{
+	return (struct record_scope){query->filter, query->ids};
+}
 
 #define EXCERPT_BYTES 160
 

@@ -6,6 +6,7 @@
 #include "store/local/reading.h"
 #include "store/local/recovery/migration.h"
 #include "store/local/search/batch.h"
+#include "store/local/search/browse.h"
 #include "store/local/search/fetch.h"
 #include "store/local/stats.h"
 #include "store/local/upkeep/janitor.h"
@@ -144,6 +145,8 @@ const struct backend local_backend = {
 	.apply = local_apply,
 	.retrieve = local_retrieve,
 	.fetch = local_fetch,
+	.count = local_count,
+	.browse = local_browse,
 	.upkeep = upkeep,
 	.collection_stats = local_collection_stats,
 	.store_stats = local_store_stats,

@@ -1,4 +1,4 @@
-/* Getting records by their keys, and scanning them. */
+/* Getting records by their keys, scanning them, counting them, and browsing their metadata. */
 #include "store/backend.h"
 
 #include <assert.h>
@@ -52,7 +52,8 @@ int records_scan(struct collection *collection, const struct record_scan *scan,
 	assert(scan->limit > 0);
 
 	CLEANUP(record_page_finish) struct record_page previous = *page;
-	*page = (struct record_page){.records = reallocarray(NULL, scan->limit, sizeof(*page->records))};
+	*page = (struct record_page){
+		.records = reallocarray(NULL, scan->limit, sizeof(*page->records))};
 	if (!page->records)
 		return error_nomem(err);
 	return collection->store->backend->scan(collection, scan, page, err);
@@ -72,4 +73,27 @@ int records_check_scan(struct collection *collection, uint64_t position, uint64_
 		err, EIO,
 		"%llu of %llu records were found, so the database is damaged; unmount and run vecfs check",
 		(unsigned long long)records_seen, (unsigned long long)info.records);
+}
+
+int records_count(struct collection *collection, struct record_scope scope, uint64_t *out,
+		  const struct cancel *cancel, struct error *err)
+{
+	return collection->store->backend->count(collection, scope, out, cancel, err);
+}
+
+void browse_page_finish(struct browse_page *page)
+{
+	free(page->items);
+	arena_finish(&page->memory);
+	*page = (struct browse_page){0};
+}
+
+int records_browse(struct collection *collection, const struct browse *browse,
+		   struct browse_page *page, const struct cancel *cancel, struct error *err)
+{
+	assert(browse->order == BROWSE_ASCENDING || (browse->key.data && !browse->from.data));
+
+	CLEANUP(browse_page_finish) struct browse_page previous = *page;
+	*page = (struct browse_page){0};
+	return collection->store->backend->browse(collection, browse, page, cancel, err);
 }

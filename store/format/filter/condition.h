@@ -37,6 +37,7 @@ struct condition {
 struct filter {
 	struct condition root; /* a TEST_ALL */
 	size_t condition_count, pattern_count;
+	uint8_t digest[16];
 	bool reads_documents;
 };
 

@@ -2,6 +2,7 @@
  * frees it. */
 #include "store/format/filter/condition.h"
 
+#include "index/base/sha256.h"
 #include "store/format/json/json.h"
 #include "store/format/json/limits.h"
 #include "store/format/json/text.h"
@@ -379,6 +380,25 @@ static int read_json(struct parser *parser, struct span json, bool in_document)
 		      : 0;
 }
 
+static void set_digest(struct filter *filter, struct span where, struct span where_document)
+{
+	struct sha256_ctx hash;
+
+	sha256_init(&hash);
+	sha256_update(&hash, sizeof(where.size), (const uint8_t *)&where.size);
+	if (where.size)
+		sha256_update(&hash, where.size, (const uint8_t *)where.data);
+	if (where_document.size)
+		sha256_update(&hash, where_document.size, (const uint8_t *)where_document.data);
+	sha256_finish(&hash, filter->digest, sizeof(filter->digest));
+}
+
+struct span filter_digest(const struct filter *filter)
+{
+	return filter ? (struct span){(const char *)filter->digest, sizeof(filter->digest)}
+		      : span_of("");
+}
+
 int filter_parse(struct span where, struct span where_document, bool for_delete,
 		 struct filter **out, struct error *err)
 {
@@ -393,6 +413,7 @@ int filter_parse(struct span where, struct span where_document, bool for_delete,
 	if (rc == 0)
 		rc = read_json(&parser, where, false);
 	if (rc == 0 && filter->root.children) {
+		set_digest(filter, where, where_document);
 		*out = filter;
 		return 0;
 	}

@@ -20,5 +20,7 @@ int filter_match(const struct filter *filter, struct span id, struct span metada
 bool filter_reads_documents(const struct filter *filter);
 /* Whether trying it on this many bytes of documents, or rows of facets, is sure to be quick. */
 bool filter_is_quick(const struct filter *filter, size_t size);
+/* Filters with the same digest match the same records. It is empty for NULL. */
+struct span filter_digest(const struct filter *filter);
 /* About how many bytes it holds. */
 size_t filter_memory(const struct filter *filter);

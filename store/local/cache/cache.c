@@ -20,6 +20,11 @@ void cache_release(struct search_cache *cache)
 	facets_destroy(cache->facets);
 	inverted_index_destroy(cache->keywords);
 	buffer_finish(&cache->deferred_rows);
+	sorted_list_finish(&cache->id_order);
+	sorted_list_finish(&cache->insertion_order);
+	free(cache->sequences);
+	value_index_finish(&cache->values);
+	memo_finish(&cache->memo);
 	rows_finish(&cache->rows);
 	free(cache);
 }
@@ -36,7 +41,10 @@ size_t cache_memory(const struct search_cache *cache)
 	return sizeof(*cache) + rows_memory(&cache->rows) +
 	       (cache->index ? hnsw_memory(cache->index) : 0) +
 	       (cache->keywords ? inverted_index_memory(cache->keywords) : 0) +
-	       (cache->facets ? facets_memory(cache->facets) : 0);
+	       (cache->facets ? facets_memory(cache->facets) : 0) +
+	       sorted_list_memory(&cache->id_order) + sorted_list_memory(&cache->insertion_order) +
+	       cache->sequence_capacity * sizeof(*cache->sequences) +
+	       value_index_memory(&cache->values) + cache->memo.bytes;
 }
 
 bool cache_is_full(const struct search_cache *cache, unsigned parts)
@@ -45,7 +53,10 @@ bool cache_is_full(const struct search_cache *cache, unsigned parts)
 	       (!(parts & CACHE_INDEX) || cache->is_indexed) &&
 	       (!(parts & CACHE_KEYWORDS) ||
 		(cache->keyword_rows == NO_ROW && cache->deferred_rows.size == 0)) &&
-	       (!(parts & CACHE_FACETS) || cache->faceted_rows == NO_ROW);
+	       (!(parts & CACHE_FACETS) || cache->faceted_rows == NO_ROW) &&
+	       (!(parts & CACHE_ID_ORDER) || cache->id_order_rows == NO_ROW) &&
+	       (!(parts & CACHE_INSERTION_ORDER) || cache->insertion_order_rows == NO_ROW) &&
+	       (!(parts & CACHE_VALUES) || cache->value_rows == NO_ROW);
 }
 
 bool cache_has_work(const struct search_cache *cache, size_t backlog)

@@ -1,7 +1,7 @@
 /*
  * What a collection keeps in memory to be searched: its rows and, once something needs them, its
- * vector index, its facets and its keyword index. It is all derived from the tables, so whenever it
- * cannot follow a change it is dropped and loaded again.
+ * vector index, facets, keyword index, orders and values. It is all derived from the tables, so
+ * whenever it cannot follow a change it is dropped and loaded again.
  *
  * It is filled in slices, with commits between them. A commit updates what lies behind the point
  * that the filling has reached, and leaves the rest to be read by a later slice.
@@ -10,6 +10,8 @@
 
 #include "index/hnsw/hnsw.h"
 #include "index/keywords/inverted_index.h"
+#include "store/local/browse/memo.h"
+#include "store/local/browse/values.h"
 #include "store/local/cache/facets.h"
 #include "store/local/cache/rows.h"
 #include "store/local/state/state.h"
@@ -21,6 +23,9 @@ enum cache_part {
 	CACHE_INDEX = 1,
 	CACHE_FACETS = 2,
 	CACHE_KEYWORDS = 4,
+	CACHE_ID_ORDER = 8,
+	CACHE_INSERTION_ORDER = 16,
+	CACHE_VALUES = 32,
 };
 
 /* Under the collection's lock, but for the atomics and for what hnsw.h allows. */
@@ -42,6 +47,14 @@ struct search_cache {
 	const char *language;		 /* of that */
 	uint32_t keyword_rows;		 /* rows below this are in; then NO_ROW */
 	struct buffer deferred_rows;	 /* but for these, as uint32_t */
+
+	struct sorted_list id_order, insertion_order; /* of rows */
+	int64_t *sequences;			      /* by row, for the order of insertion */
+	uint32_t sequence_capacity;
+	struct value_index values;
+	/* For each of those, rows below this are in; then NO_ROW. */
+	uint32_t id_order_rows, insertion_order_rows, value_rows;
+	struct memo memo; /* it has a lock of its own */
 
 	atomic_bool rebuilding;		 /* from nothing, so answers come from a scan */
 	_Atomic uint64_t saved_position; /* of the index file; 0 if there is none */

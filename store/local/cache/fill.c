@@ -1,6 +1,7 @@
 #include "store/local/cache/fill.h"
 
 #include "store/local/cache/keywords.h"
+#include "store/local/cache/orders.h"
 
 #include <stdlib.h>
 
@@ -96,6 +97,8 @@ int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		rc = add_or_defer(cache, batch, sql->db, &stored, row, saved, err);
 	if (rc == 0)
 		rc = keywords_update_row(cache, sql->db, row, err);
+	if (rc == 0)
+		rc = orders_add_row(cache, sql->db, row, err);
 	if (rc < 0)
 		return rc;
 	cache->rows.items[row].has_passages = stored.has_passages;

@@ -2,6 +2,7 @@
 
 #include "store/local/cache/fill.h"
 #include "store/local/cache/keywords.h"
+#include "store/local/cache/orders.h"
 
 static int follow(struct search_cache *cache, const struct record_change *change, struct db *db,
 		  struct error *err)
@@ -29,10 +30,13 @@ static int follow(struct search_cache *cache, const struct record_change *change
 	if (adds && change->same_vectors && cache->rows.items[row].key == change->key) {
 		rows_relabel(&cache->rows, row, change->version);
 		rc = cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
+		if (rc == 0)
+			rc = orders_update_row(cache, db, row, err);
 		return rc < 0 ? rc : keywords_update_row(cache, db, row, err);
 	}
 	if (cache->index)
 		hnsw_remove(cache->index, row);
+	orders_remove_row(cache, row);
 	rows_remove(&cache->rows, row);
 	rc = keywords_update_row(cache, db, row, err);
 	return rc == 0 && adds ? cache_fill_record(cache, &sql, NULL, err) : rc;

@@ -3,6 +3,7 @@
 #include "store/local/cache/fill.h"
 #include "store/local/cache/index_file.h"
 #include "store/local/cache/keywords.h"
+#include "store/local/cache/orders.h"
 #include "store/local/cache/residency.h"
 #include "store/local/state/index_queue.h"
 
@@ -21,6 +22,7 @@ static int start_loading(struct local_collection *collection, unsigned parts, st
 		return error_nomem(err);
 	assert(lock_is_held(&collection->loading));
 	cache->references = 1;
+	memo_init(&cache->memo);
 	cache->is_indexed = parts & CACHE_INDEX;
 	cache->saved_at = time_elapsed();
 	lock_acquire_read(&collection->lock);
@@ -119,6 +121,18 @@ static int load_facets(struct search_cache *cache, struct db *db, struct error *
 	return rc;
 }
 
+static int load_orders(struct search_cache *cache, struct db *db, unsigned parts, struct error *err)
+{
+	double started = time_elapsed();
+	int rc = 0;
+
+	for (size_t done = 1; rc == 0 && !cache_is_full(cache, parts & CACHE_ORDERS) &&
+			      !slice_is_over(done, started);
+	     done++)
+		rc = orders_load_row(cache, db, parts, err);
+	return rc;
+}
+
 /* Returns 1 once there is nothing left to load. */
 static int load_slice(struct local_collection *collection, unsigned parts, struct error *err)
 {
@@ -133,9 +147,12 @@ static int load_slice(struct local_collection *collection, unsigned parts, struc
 	bool lacks_only_keywords = cache_is_full(cache, parts & ~(unsigned)CACHE_KEYWORDS);
 	if (cache && !lacks_only_keywords)
 		rc = collection_read(collection, &reader, err);
-	if (reader.db)
-		rc = cache->loaded_ino == ALL_LOADED ? load_facets(cache, reader.db, err)
-						     : load_records(collection, &reader, err);
+	if (reader.db && cache->loaded_ino != ALL_LOADED)
+		rc = load_records(collection, &reader, err);
+	else if (reader.db && !cache_is_full(cache, parts & CACHE_FACETS))
+		rc = load_facets(cache, reader.db, err);
+	else if (reader.db)
+		rc = load_orders(cache, reader.db, parts, err);
 	reader_finish(&reader);
 	if (rc < 0)
 		cache_drop(collection);

@@ -6,6 +6,9 @@
 
 #define PAUSE_AFTER_SECONDS 0.05
 #define FETCHES_BETWEEN_CLOCKS 256
+/* Enough for a few listings of all the rows. */
+#define MEMO_BYTES_PER_ROW 16
+#define MEMO_BYTES_MIN ((size_t)64 << 10)
 
 void view_close_reader(struct view *view)
 {
@@ -98,6 +101,23 @@ int view_pause(struct view *view, const struct cancel *cancel, struct error *err
 		return 0;
 	view_leave(view);
 	return view_return(view, collection, cancel, err);
+}
+
+struct memo_result *view_recall(struct view *view, struct memo_key key)
+{
+	struct memo_result *result = memo_find(&view->cache->memo, key);
+
+	if (result && result->position != view->collection->counts.log_last)
+		memo_result_release(&result);
+	return result;
+}
+
+void view_remember(struct view *view, struct memo_key key, struct memo_result *result)
+{
+	result->key = key;
+	result->position = view->collection->counts.log_last;
+	memo_keep(&view->cache->memo, result,
+		  MEMO_BYTES_MIN + (size_t)view->cache->rows.count * MEMO_BYTES_PER_ROW);
 }
 
 static int64_t vector_key(const struct view *view, uint32_t row, uint32_t part)

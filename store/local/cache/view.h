@@ -38,5 +38,11 @@ int view_return(struct view *view, struct local_collection *collection, const st
 void view_close_reader(struct view *view);
 int view_renew_reader(struct view *view, struct error *err);
 
+/* A reference to a result of the cache's memo, if nothing was written since it was made; or NULL.
+ */
+struct memo_result *view_recall(struct view *view, struct memo_key key);
+/* Keeps a result that is true of the view as it is now. */
+void view_remember(struct view *view, struct memo_key key, struct memo_result *result);
+
 /* The exact vectors and the order of ids, for as long as the view is open. */
 struct vector_source view_source(struct view *view);

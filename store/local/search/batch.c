@@ -71,8 +71,8 @@ static int retrieve_group(struct search_batch *batch, struct search_task *tasks,
 			if (retrieval->count > 1)
 				rc = cancel_check(retrieval->cancel, err);
 			if (rc == 0)
-				rc = search_retrieve(&view, batch->collection, retrieval, &tasks[done],
-						     list, err);
+				rc = search_retrieve(&view, batch->collection, retrieval,
+						     &tasks[done], list, err);
 			bytes += list->count * sizeof(struct hit) + list->ids.bytes +
 				 list->contents.bytes;
 		}
@@ -122,10 +122,37 @@ static int sort_tasks(struct search_batch *batch, struct error *err)
 	return rc;
 }
 
+/*
+ * A filter that reads documents is slow, and its result is remembered. But the queries that share
+ * it would start on several threads at once, and each would find nothing remembered yet.
+ */
+static int try_shared_filters(const struct search_batch *batch, struct error *err)
+{
+	const struct query *queries = batch->retrieval->queries;
+	struct span tried = {0};
+	size_t left = MEMO_SLOTS / 2;
+	int rc = 0;
+
+	for (size_t i = 1; rc == 0 && left && i < batch->retrieval->count; i++) {
+		struct span digest = filter_digest(queries[i].filter);
+
+		if (!filter_reads_documents(queries[i].filter) || queries[i].ids ||
+		    !span_equal(digest, filter_digest(queries[i - 1].filter)) ||
+		    span_equal(digest, tried))
+			continue;
+		rc = search_try_filter(batch->collection, &queries[i], batch->retrieval->cancel,
+				       err);
+		tried = digest;
+		left--;
+	}
+	return rc;
+}
+
 int local_retrieve(struct collection *collection, const struct retrieval *retrieval,
 		   struct error *err)
 {
-	CLEANUP(free_pointer) struct search_task *tasks = calloc(retrieval->count + 1, sizeof(*tasks));
+	CLEANUP(free_pointer)
+	struct search_task *tasks = calloc(retrieval->count + 1, sizeof(*tasks));
 	struct search_batch batch = {local_collection_of(collection), retrieval, .tasks = tasks};
 
 	if (!tasks)
@@ -133,7 +160,9 @@ int local_retrieve(struct collection *collection, const struct retrieval *retrie
 	for (size_t i = 0; i < retrieval->count; i++)
 		tasks[i] = (struct search_task){.query = &retrieval->queries[i], .number = i};
 
-	int rc = sort_tasks(&batch, err);
+	int rc = try_shared_filters(&batch, err);
+	if (rc == 0)
+		rc = sort_tasks(&batch, err);
 	batch.run_group = retrieve_group;
 	return rc < 0 ? rc : run_in_parallel(&batch, err);
 }

@@ -2,6 +2,7 @@
 
 #include "store/local/search/fetch.h"
 #include "store/local/search/keywords.h"
+#include "store/local/search/listing.h"
 #include "store/local/search/selection.h"
 
 #include <math.h>
@@ -19,6 +20,7 @@ struct search {
 	struct selection selection; /* the rows that the filter matches, if there is one */
 	struct hnsw_hit *found;	    /* best first, those before the offset too */
 	size_t count;
+	size_t skipped;		/* those before the offset, which a listing leaves out of `found` */
 	struct hit_list scored; /* in keyword and hybrid search, this has the ranking instead */
 };
 
@@ -29,36 +31,12 @@ static void search_finish(struct search *search)
 	hit_list_finish(&search->scored);
 }
 
-static int compare_ids(const void *a, const void *b, void *rows)
-{
-	return span_compare(row_id(rows, ((const struct hnsw_hit *)a)->owner),
-			    row_id(rows, ((const struct hnsw_hit *)b)->owner));
-}
-
 /* How many hits must be found to reach past the offset. */
 static size_t wanted_count(const struct search *search)
 {
 	size_t rows = search->view->cache->rows.filled_count;
 
 	return MIN(rows, MIN(rows, search->query->offset) + MIN(rows, search->query->k));
-}
-
-static int list_matches(struct search *search, struct error *err)
-{
-	struct rows *rows = &search->view->cache->rows;
-	const uint64_t *bits = search->query->filter ? search->selection.bits : rows->filled;
-	size_t words = rows_words(rows);
-	size_t count = 0;
-
-	search->found = calloc(bitmap_count(bits, words) + 1, sizeof(*search->found));
-	if (!search->found)
-		return error_nomem(err);
-	for (uint32_t row = bitmap_next(bits, words, 0); row != NO_ROW;
-	     row = bitmap_next(bits, words, row + 1))
-		search->found[count++] = (struct hnsw_hit){.owner = row, .distance = NAN};
-	qsort_r(search->found, count, sizeof(*search->found), compare_ids, rows);
-	search->count = MIN(count, wanted_count(search));
-	return 0;
 }
 
 static int find_nearest(struct search *search, const float *vector, size_t k, uint32_t excluded,
@@ -190,7 +168,7 @@ static int find_both_ways(struct search *search, struct error *err)
 
 static int select_rows(struct search *search, struct error *err)
 {
-	struct criteria criteria = {.filter = search->query->filter};
+	struct criteria criteria = scope_criteria(query_scope(search->query));
 
 	if (search->query->mode != MODE_VECTOR) {
 		int rc = words_parse(search->view, search->query->text, &search->scored, err);
@@ -200,7 +178,7 @@ static int select_rows(struct search *search, struct error *err)
 		if (search->scored.words->phrase_count)
 			criteria.phrases = search->scored.words;
 	}
-	if (!criteria.filter && !criteria.phrases)
+	if (!criteria.filter && !criteria.ids && !criteria.phrases)
 		return 0;
 	return selection_make(&search->selection, search->view, criteria, search->cancel, err);
 }
@@ -208,14 +186,18 @@ static int select_rows(struct search *search, struct error *err)
 static int find(struct search *search, struct error *err)
 {
 	const struct query *query = search->query;
-	int rc = select_rows(search, err);
 
+	if (query->subject == QUERY_ALL) {
+		search->skipped = query->offset;
+		return listing_find(search->view, query, &search->found, &search->count,
+				    search->cancel, err);
+	}
+
+	int rc = select_rows(search, err);
 	if (rc < 0)
 		return rc;
 	if (query->mode == MODE_KEYWORD)
 		return find_by_keywords(search, err);
-	if (query->subject == QUERY_ALL)
-		return list_matches(search, err);
 	if (query->subject == QUERY_LIKE)
 		return find_like(search, err);
 	assert(query->subject == QUERY_VECTOR);
@@ -236,17 +218,18 @@ static int make_hits(struct search *search, size_t content_bytes, struct hit_lis
 	const struct search_cache *cache = search->view->cache;
 	const struct query *query = search->query;
 	const struct hit *scored = search->scored.hits;
+	size_t first = query->offset - search->skipped;
 	bool is_fetching = true;
 
 	list->words = search->scored.words;
 	list->farthest = search->scored.farthest;
 	search->scored.words = NULL;
-	if (search->count <= query->offset)
+	if (search->count <= first)
 		return 0;
-	list->hits = reallocarray(NULL, search->count - query->offset, sizeof(*list->hits));
+	list->hits = reallocarray(NULL, search->count - first, sizeof(*list->hits));
 	if (!list->hits)
 		return error_nomem(err);
-	for (size_t i = query->offset; i < search->count; i++) {
+	for (size_t i = first; i < search->count; i++) {
 		struct hit *hit = &list->hits[list->count++];
 
 		*hit = scored ? scored[i] : hit_of_row(search, &search->found[i]);
@@ -277,7 +260,8 @@ static int renew_view(struct view *view, struct local_collection *collection,
 	unsigned parts =
 		(query->subject == QUERY_ALL || query->mode == MODE_KEYWORD ? 0 : CACHE_INDEX) |
 		(query->mode == MODE_VECTOR ? 0 : CACHE_KEYWORDS) |
-		(query->filter ? CACHE_FACETS : 0);
+		(query->subject == QUERY_ALL ? listing_cache_parts(query) : 0) |
+		scope_cache_parts(query_scope(query));
 	int rc = view->collection ? view_pause(view, cancel, err) : 0;
 
 	if (rc < 0 || (view->collection && cache_is_full(view->cache, parts)))
@@ -305,6 +289,19 @@ int search_retrieve(struct view *view, struct local_collection *collection,
 			view_finish(view);
 	}
 	return rc;
+}
+
+int search_try_filter(struct local_collection *collection, const struct query *query,
+		      const struct cancel *cancel, struct error *err)
+{
+	CLEANUP(view_finish) struct view view = {0};
+	CLEANUP(selection_finish) struct selection selection = {0};
+	int rc = renew_view(&view, collection, query, cancel, err);
+
+	if (rc == 0)
+		rc = selection_make(&selection, &view, (struct criteria){.filter = query->filter},
+				    cancel, err);
+	return rc == -ESTALE ? 0 : rc;
 }
 
 int search_locate(struct local_collection *collection, struct search_task *tasks, size_t count,

@@ -4,6 +4,7 @@
 
 /* After this many passes over the rows that writers changed meanwhile, writers have to wait. */
 #define PASSES_WITH_PAUSES 4
+#define IDS_PER_READER 4096
 #define COPIED_BYTES_MAX ((size_t)256 << 10)
 
 uint32_t bitmap_next(const uint64_t *bits, size_t words, uint32_t row)
@@ -156,6 +157,51 @@ static int match_unsure_rows(struct selection *selection, const struct selection
 	return view->collection->counts.log_last != position;
 }
 
+/* Forgets the rows that went or changed after `position`, and makes the changed ones unsure. */
+static void recheck_changed_rows(struct selection *selection, struct selection *unsure,
+				 const struct rows *rows, uint64_t position)
+{
+	memset(unsure->bits, 0, unsure->words * sizeof(uint64_t));
+	for (uint32_t row = 0; row < rows->count; row++)
+		if (rows->items[row].version > position)
+			unsure->bits[row / 64] |= (uint64_t)1 << row % 64;
+	for (size_t word = 0; word < selection->words; word++)
+		selection->bits[word] &= rows->filled[word] & ~unsure->bits[word];
+}
+
+static struct memo_key matches_key(const struct filter *filter)
+{
+	return memo_key_of("matches", filter_digest(filter), (struct span){0});
+}
+
+/* Starts from what the filter matched last time, if that is known. Returns whether it is. */
+static bool recall_matches(struct selection *selection, struct selection *unsure, struct view *view,
+			   const struct filter *filter)
+{
+	CLEANUP(memo_result_release)
+	struct memo_result *known = memo_find(&view->cache->memo, matches_key(filter));
+
+	if (!known)
+		return false;
+	assert(known->count <= selection->words);
+	memcpy(selection->bits, known->items, known->size);
+	if (known->position != view->collection->counts.log_last)
+		recheck_changed_rows(selection, unsure, &view->cache->rows, known->position);
+	return true;
+}
+
+static void remember_matches(const struct selection *selection, struct view *view,
+			     const struct filter *filter)
+{
+	CLEANUP(memo_result_release)
+	struct memo_result *known = memo_result_create(selection->words, sizeof(uint64_t));
+
+	if (!known)
+		return;
+	memcpy(known->items, selection->bits, known->size);
+	view_remember(view, matches_key(filter), known);
+}
+
 static int select_by_indexes(struct selection *selection, struct selection *unsure,
 			     struct view *view, struct criteria criteria, struct error *err)
 {
@@ -165,11 +211,11 @@ static int select_by_indexes(struct selection *selection, struct selection *unsu
 
 	if (!keeps_reader)
 		view_close_reader(view);
-	if (criteria.filter)
+	if (!criteria.filter)
+		memcpy(selection->bits, rows->filled, selection->words * sizeof(uint64_t));
+	else if (!recall_matches(selection, unsure, view, criteria.filter))
 		rc = facets_select(view->cache->facets, criteria.filter, rows, selection->bits,
 				   unsure->bits, err);
-	else
-		memcpy(selection->bits, rows->filled, selection->words * sizeof(uint64_t));
 
 	/* Only its text can tell that a record has a phrase, but most lack one of its words. */
 	if (rc == 0 && criteria.phrases) {
@@ -183,16 +229,33 @@ static int select_by_indexes(struct selection *selection, struct selection *unsu
 	return rc < 0 || keeps_reader ? rc : view_renew_reader(view, err);
 }
 
-/* Forgets the rows that went or changed after `position`, and makes the changed ones unsure. */
-static void recheck_changed_rows(struct selection *selection, struct selection *unsure,
-				 const struct rows *rows, uint64_t position)
+/* Takes the rows that have none of the ids out of both selections. */
+static int narrow_to_ids(struct selection *selection, struct selection *unsure, struct view *view,
+			 const struct id_set *ids, struct error *err)
 {
-	memset(unsure->bits, 0, unsure->words * sizeof(uint64_t));
-	for (uint32_t row = 0; row < rows->count; row++)
-		if (rows->items[row].version > position)
-			unsure->bits[row / 64] |= (uint64_t)1 << row % 64;
-	for (size_t word = 0; word < selection->words; word++)
-		selection->bits[word] &= rows->filled[word] & ~unsure->bits[word];
+	CLEANUP(selection_finish) struct selection named = {0};
+	int rc = grow(&named, selection->words, err);
+
+	for (size_t i = 0; rc >= 0 && i < ids->count; i++) {
+		struct record_row stored;
+
+		rc = collection_find_record(view->collection, view->reader.db, ids->ids[i], &stored,
+					    err);
+		if (rc > 0) {
+			uint32_t row = rows_lookup(&view->cache->rows, stored.version);
+
+			if (stored.is_damaged || row == NO_ROW)
+				return record_damaged(ids->ids[i], "row", err);
+			named.bits[row / 64] |= (uint64_t)1 << row % 64;
+		}
+		if (rc >= 0 && (i + 1) % IDS_PER_READER == 0)
+			rc = view_renew_reader(view, err);
+	}
+	for (size_t word = 0; rc >= 0 && word < selection->words; word++) {
+		selection->bits[word] &= named.bits[word];
+		unsure->bits[word] &= named.bits[word];
+	}
+	return rc < 0 ? rc : 0;
 }
 
 int selection_make(struct selection *selection, struct view *view, struct criteria criteria,
@@ -200,6 +263,7 @@ int selection_make(struct selection *selection, struct view *view, struct criter
 {
 	CLEANUP(selection_finish) struct selection unsure = {0};
 	const struct rows *rows = &view->cache->rows;
+	bool has_read_records = false;
 	uint64_t position = 0;
 	int rc = 1;
 
@@ -213,11 +277,17 @@ int selection_make(struct selection *selection, struct view *view, struct criter
 			recheck_changed_rows(selection, &unsure, rows, position);
 		else
 			rc = select_by_indexes(selection, &unsure, view, criteria, err);
+		if (rc == 0 && criteria.ids)
+			rc = narrow_to_ids(selection, &unsure, view, criteria.ids, err);
 		if (rc < 0)
 			return rc;
 		position = view->collection->counts.log_last;
+		has_read_records |= bitmap_next(unsure.bits, unsure.words, 0) != NO_ROW;
 		rc = match_unsure_rows(selection, &unsure, view, criteria,
 				       pass < PASSES_WITH_PAUSES, cancel, err);
 	}
+	/* What the facets alone decide is quicker to decide again than to bring up to date. */
+	if (rc == 0 && has_read_records && !criteria.ids && !criteria.phrases)
+		remember_matches(selection, view, criteria.filter);
 	return rc;
 }

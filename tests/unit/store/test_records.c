@@ -1,6 +1,7 @@
 /* The record layer, on the local back end, with no mount and no file names. */
 #include "store/local/disk/disk.h"
 #include "store/records.h"
+#include "tests/unit/random.h"
 #include "tests/unit/testing.h"
 
 #include <math.h>
@@ -280,6 +281,95 @@ static void a_listing_by_filter_does_not_load_the_graph(void **state)
 	filter_destroy(odd);
 }
 
+/* More than a leaf of a sorted list holds, so that leaves split and join. */
+#define CHURNED_IDS 3000
+
+/* The numbers of the records, in the order of insertion. */
+struct inserted {
+	int numbers[CHURNED_IDS];
+	size_t count;
+};
+
+static void put_or_delete(struct inserted *inserted, int number, bool puts)
+{
+	size_t place = 0;
+	char text[128];
+
+	while (place < inserted->count && inserted->numbers[place] != number)
+		place++;
+	if (puts) {
+		snprintf(text, sizeof(text),
+			 "{\"id\":\"%d\",\"embedding\":[%u],\"metadata\":{\"odd\":%d,\"n\":%u}}",
+			 number, random_below(2), number % 2, random_below(9));
+		assert_true(put(text) > 0);
+		if (place == inserted->count)
+			inserted->numbers[inserted->count++] = number;
+	} else if (place < inserted->count) {
+		snprintf(text, sizeof(text), "%d", number);
+		assert_true(apply_one((struct operation){OP_DELETE_RECORD, .id = span_of(text)}) >
+			    0);
+		memmove(inserted->numbers + place, inserted->numbers + place + 1,
+			(--inserted->count - place) * sizeof(int));
+	}
+}
+
+/* `odd` is that filter, or NULL. */
+static void assert_page_by_insertion(const struct inserted *inserted, const struct filter *odd)
+{
+	CLEANUP(buffer_finish) struct buffer ids = {0};
+	struct query query = {QUERY_ALL, .filter = odd, .by_insertion = true,
+			      .k = 1 + random_below(1500), .offset = random_below(20)};
+	size_t matches = 0;
+	uint64_t counted;
+
+	for (size_t i = 0; i < inserted->count; i++) {
+		if (odd && inserted->numbers[i] % 2 == 0)
+			continue;
+		if (matches >= query.offset && matches - query.offset < query.k)
+			buffer_printf(&ids, "%d ", inserted->numbers[i]);
+		matches++;
+	}
+	assert_finds(query, &(struct found){0}, ids.data);
+	assert_int_equal(records_count(collection, query_scope(&query), &counted, NULL, &err), 0);
+	assert_int_equal(counted, matches);
+}
+
+static void pages_in_the_order_of_insertion_follow_every_write(void **state)
+{
+	static struct inserted inserted;
+	struct filter *odd;
+
+	random_seed(17);
+	assert_int_equal(filter_parse(span_of("{\"odd\":1}"), (struct span){0}, false, &odd, &err),
+			 0);
+	for (int step = 1; step <= 9000; step++) {
+		put_or_delete(&inserted, (int)random_below(CHURNED_IDS),
+			      random_below(10) < (step < 4000 ? 9 : 1));
+		if (step % 300 == 0) {
+			assert_page_by_insertion(&inserted, NULL);
+			assert_page_by_insertion(&inserted, odd);
+		}
+	}
+	filter_destroy(odd);
+}
+
+static void a_set_of_ids_narrows_a_listing_and_a_search(void **state)
+{
+	const struct span names[] = {span_of("r004"), span_of("none"), span_of("r001"),
+				     span_of("r004"), span_of("a")};
+	const struct id_set ids = {names, COUNT_OF(names)};
+	struct found found = {0};
+
+	put_numbered(8);
+	put("{\"id\":\"a\",\"embedding\":[3,0]}");
+	assert_finds((struct query){QUERY_ALL, .ids = &ids, .k = 9}, &found, "a r001 r004 ");
+	assert_finds((struct query){QUERY_ALL, .ids = &ids, .by_insertion = true, .k = 9}, &found,
+		     "r001 r004 a ");
+	assert_finds((struct query){QUERY_VECTOR, .vector = (float[]){7, 0}, .dimension = 2,
+				    .ids = &ids, .k = 9, .offset = 1},
+		     &found, "a r001 ");
+}
+
 static void an_answer_whose_records_change_while_it_is_fetched_starts_again(void **state)
 {
 	CLEANUP(buffer_finish) struct buffer large = {0};
@@ -330,6 +420,8 @@ int main(void)
 		IN_A_COLLECTION(a_move_keeps_the_inode_number_and_is_logged),
 		IN_A_COLLECTION(a_scan_goes_on_after_a_cursor_whose_record_is_gone),
 		IN_A_COLLECTION(a_listing_by_filter_does_not_load_the_graph),
+		IN_A_COLLECTION(pages_in_the_order_of_insertion_follow_every_write),
+		IN_A_COLLECTION(a_set_of_ids_narrows_a_listing_and_a_search),
 		IN_A_COLLECTION(an_answer_whose_records_change_while_it_is_fetched_starts_again),
 		IN_A_COLLECTION(every_watcher_hears_of_a_change),
 	};
