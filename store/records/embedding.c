@@ -179,6 +179,7 @@ static int reuse_vector(struct embedding_job *job, struct draft *draft, size_t p
 	const struct known_passage *match =
 		bsearch(digest, known, known_count, sizeof(*known), compare_digests);
 	if (match) {
+		assert(before->vectors);
 		memcpy(vector, before->vectors + match->part * dimension,
 		       dimension * sizeof(float));
 		return 1;

@@ -130,8 +130,9 @@ static int remove_collection(struct txn *txn, uint64_t ino, struct error *err)
 	struct txn_collection *pending;
 	int rc = local_collection_open(txn->store, ino, &collection, err);
 
-	if (rc == 0)
-		rc = txn_join(txn, collection, &pending, err);
+	if (rc < 0)
+		return rc;
+	rc = txn_join(txn, collection, &pending, err);
 	if (rc < 0)
 		return rc;
 	if (pending->counts.records)
@@ -171,8 +172,9 @@ int write_move_entry(struct txn *txn, struct operation *operation, struct error 
 					      err);
 	if (rc == 0)
 		rc = check_parent(txn, operation, err);
-	if (rc == 0)
-		rc = find_target(txn, operation->address, &operation->condition, &target, err);
+	if (rc < 0)
+		return rc;
+	rc = find_target(txn, operation->address, &operation->condition, &target, err);
 	if (rc > 0 && target.attrs.ino == ino) {
 		operation->outcome = OUTCOME_SAME;
 		return 0;
