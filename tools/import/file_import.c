@@ -19,6 +19,7 @@ void file_import_finish(struct file_import *import)
 	}
 	free(import->sources);
 	close_fd(&import->sink.collection);
+	json_decref(import->type_votes);
 	sink_finish(&import->sink);
 	id_list_finish(&import->ids);
 	vector_file_finish(&import->vectors);

@@ -15,6 +15,7 @@
 #include "tools/import/sink.h"
 #include "tools/import/vector_file.h"
 
+#include <jansson.h>
 #include <limits.h>
 
 #define WHERE_SIZE (PATH_MAX + 64)
@@ -44,6 +45,7 @@ struct file_import {
 	struct seen_ids seen;
 	struct sink sink;
 	uint64_t skipped;
+	json_t *type_votes; /* by column name; see table.h */
 
 	/* Whether some rows have a vector, and some a text alone, and whether those can be mixed.
 	 */

@@ -3,6 +3,8 @@
  * readings. A bad row does not stop it: the second pass meets that in its turn.
  */
 #include "tools/import/file_import.h"
+#include "tools/import/json/json_members.h"
+#include "tools/import/table/column_types.h"
 #include "tools/import/table/table.h"
 
 /* The files that stay open for the second pass. Any more are opened again, unless they are pipes.
@@ -26,11 +28,21 @@ static int preview_row(struct row_handler *handler, struct span id, bool has_vec
 
 static int preview_record(struct row_handler *handler, struct record *record, struct error *err)
 {
+	struct file_import *import = (struct file_import *)handler;
 	struct span id = buffer_span(&record->id);
 
+	if (import->arguments->file_count > 1 && record->metadata.size) {
+		struct cursor cursor = json_members_of(buffer_span(&record->metadata));
+		struct json_member member;
+
+		while (json_members_next(&cursor, &member))
+			if (column_types_vote_json(import->type_votes, member.name, member.value,
+						   err) < 0)
+				return error_result(err);
+	}
 	/* An empty text gets no vector, and so suits any model. */
 	if (!record->vector_count && !record->document.size)
-		return file_import_check_id((struct file_import *)handler, id, err);
+		return file_import_check_id(import, id, err);
 	return preview_row(handler, id, record->vector_count > 0, err);
 }
 
@@ -60,7 +72,7 @@ static void release(struct file_import *import)
 		input_finish(&source->input);
 }
 
-static int check_file(struct file_import *import, json_t *votes, struct error *err)
+static int check_file(struct file_import *import, struct error *err)
 {
 	const struct import_arguments *arguments = import->arguments;
 	struct row_handler *handler = &import->handler;
@@ -68,8 +80,8 @@ static int check_file(struct file_import *import, json_t *votes, struct error *e
 
 	if (source->read == read_table) {
 		handler->note = file_import_note;
-		return table_scan(&source->input, &arguments->read, handler, votes, &source->table,
-				  err);
+		return table_scan(&source->input, &arguments->read, handler, import->type_votes,
+				  &source->table, err);
 	}
 	if (arguments->vectors && source->read != read_json)
 		return error_set(
@@ -126,10 +138,10 @@ static int check_model(struct file_import *import, struct error *err)
 
 int precheck_files(struct file_import *import, struct error *err)
 {
-	json_auto_t *votes = json_object();
 	size_t count = import->arguments->file_count;
 
-	if (!votes)
+	import->type_votes = json_object();
+	if (!import->type_votes)
 		return error_nomem(err);
 	import->handler = (struct row_handler){.preview = preview_row,
 					       .accept = preview_record,
@@ -137,7 +149,7 @@ int precheck_files(struct file_import *import, struct error *err)
 					       .expect = file_import_expect};
 	for (size_t i = 0; i < count; i++) {
 		if (file_import_enter(import, &import->sources[i], err) < 0 ||
-		    check_file(import, votes, err) < 0)
+		    check_file(import, err) < 0)
 			return error_result(err);
 		release(import);
 	}
@@ -146,8 +158,8 @@ int precheck_files(struct file_import *import, struct error *err)
 	import->handler.note = file_import_note;
 	for (size_t i = 0; i < count; i++) {
 		import->source = &import->sources[i];
-		if (import->source->table &&
-		    table_decide(import->source->table, votes, &import->handler, err) < 0)
+		if (import->source->table && table_decide(import->source->table, import->type_votes,
+							  &import->handler, err) < 0)
 			return error_result(err);
 	}
 	return import->has_vectors && import->has_bare_texts ? check_model(import, err) : 0;

@@ -31,6 +31,8 @@ enum column_type {
 
 /* A column's vote is the bit of its type, and this one if it has numbers that are not whole. */
 #define VOTE_REAL (1 << 3)
+/* A JSON record has a number or a boolean under the column's name, which stays as it is written. */
+#define VOTE_JSON_NOT_TEXT (1 << 4)
 
 struct column_stats {
 	uint64_t count[CELL_COUNT], first_line[CELL_COUNT];
@@ -234,6 +236,9 @@ static void agree_type(struct column_types *types, size_t index, const json_t *v
 	struct column_stats *stats = &types->stats[index];
 	json_int_t voted =
 		json_integer_value(json_object_getn(votes, column->name.data, column->name.size));
+	bool is_typed_in_json = voted & VOTE_JSON_NOT_TEXT;
+
+	voted &= ~VOTE_JSON_NOT_TEXT;
 	enum column_type type = (voted & ~VOTE_REAL) == 1 << TYPE_NUMBER ? TYPE_NUMBER
 				: voted == 1 << TYPE_BOOLEAN		 ? TYPE_BOOLEAN
 									 : TYPE_TEXT;
@@ -244,6 +249,11 @@ static void agree_type(struct column_types *types, size_t index, const json_t *v
 		row_handler_note(handler,
 				 "column \"%s\" stays text, to have one type in all the files",
 				 column->name.data);
+	if (type == TYPE_TEXT && is_typed_in_json && has_values(stats))
+		row_handler_note(
+			handler,
+			"column \"%s\" is text here, but not in the JSON, whose values stay as they are written",
+			column->name.data);
 	stats->type = type;
 	if (voted & VOTE_REAL)
 		stats->real[DECIMAL_POINT] = stats->real[DECIMAL_COMMA] = true;
@@ -327,6 +337,25 @@ static int check_not_vector(const struct column_types *types, size_t index,
 		types->columns->all[index].name.data);
 }
 
+static int add_vote(json_t *votes, struct span name, json_int_t vote, struct error *err)
+{
+	json_int_t before = json_integer_value(json_object_getn(votes, name.data, name.size));
+
+	if ((before | vote) != before &&
+	    json_object_setn_new_nocheck(votes, name.data, name.size, json_integer(before | vote)) <
+		    0)
+		return error_nomem(err);
+	return 0;
+}
+
+int column_types_vote_json(json_t *votes, struct span name, struct span value, struct error *err)
+{
+	if (value.data[0] == '[' || value.data[0] == 'n' || span_equal(value, span_of("\"\"")))
+		return 0;
+	return add_vote(votes, name, value.data[0] == '"' ? 1 << TYPE_TEXT : VOTE_JSON_NOT_TEXT,
+			err);
+}
+
 int column_types_vote(struct column_types *types, char delimiter, json_t *votes,
 		      struct row_handler *handler, struct error *err)
 {
@@ -347,14 +376,11 @@ int column_types_vote(struct column_types *types, char delimiter, json_t *votes,
 		if (columns->all[i].role != ROLE_METADATA || !has_values(stats))
 			continue;
 
-		json_int_t voted =
-			json_integer_value(json_object_getn(votes, name.data, name.size));
-		voted |= 1 << stats->type;
+		json_int_t vote = 1 << stats->type;
 		if (stats->type == TYPE_NUMBER && stats->real[find_decimal(types, stats)])
-			voted |= VOTE_REAL;
-		if (json_object_setn_new_nocheck(votes, name.data, name.size, json_integer(voted)) <
-		    0)
-			return error_nomem(err);
+			vote |= VOTE_REAL;
+		if (add_vote(votes, name, vote, err) < 0)
+			return error_result(err);
 	}
 	return 0;
 }

@@ -20,6 +20,8 @@ int column_types_vote(struct column_types *types, char delimiter, json_t *votes,
 		      struct row_handler *handler, struct error *err);
 int column_types_decide(struct column_types *types, const json_t *votes,
 			struct row_handler *handler, struct error *err);
+/* The vote of one value in the metadata of a JSON record, whose own type never changes. */
+int column_types_vote_json(json_t *votes, struct span name, struct span value, struct error *err);
 
 /* The decimal mark of a vector that has a column for each value. */
 enum decimal_mark column_types_vector_decimal(const struct column_types *types);

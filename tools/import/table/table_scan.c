@@ -30,14 +30,25 @@ static void observe_quotes(struct table *table)
 {
 	const struct row_reader *rows = &table->rows;
 	struct span text = row_reader_cell(rows, table->columns.text);
+	bool is_long = rows->last_line > rows->line;
+	bool has_quote = memchr(text.data, '"', text.size);
 
-	if (rows->last_line > rows->line) {
+	table->has_doubled_quote |= has_quote && memchr(text.data, '\n', text.size);
+	if (table->columns.count == 1 &&
+	    (is_long || has_quote || memchr(text.data, ',', text.size))) {
+		bool is_quoted = is_long || span_trim(buffer_span(&rows->text)).data[0] == '"';
+
+		table->has_doubled_quote |= is_quoted && has_quote;
+		table->quoted_special_rows += is_quoted;
+		table->bare_special_rows += !is_quoted;
+	}
+	if (is_long) {
 		if (!table->long_row_line) {
 			table->long_row_line = rows->line;
 			table->long_row_end = rows->last_line;
 		}
 	} else if (table->dialect.delimiter == '\t' && text.size &&
-		   !memchr(text.data, '\t', text.size) && !memchr(text.data, '"', text.size)) {
+		   !memchr(text.data, '\t', text.size) && !has_quote) {
 		uint64_t *line = row_reader_was_quoted(rows, table->columns.text)
 					 ? &table->quoted_text_line
 					 : &table->bare_text_line;
@@ -100,6 +111,17 @@ static int try_plain_row(struct table *table, int rc, struct error *err)
 }
 
 /*
+ * Whether the quotes are those of a program that writes CSV: it doubles a quote inside quotes, and
+ * it quotes every text that needs it. With one column that is all there is to go by, since any line
+ * is a whole row.
+ */
+static bool has_csv_quoting(const struct table *table)
+{
+	return !table->broken_rows && !table->bare_special_rows &&
+	       (table->has_doubled_quote || table->quoted_special_rows >= 2);
+}
+
+/*
  * Many programs write tables with no quoting, where a quote is part of the text. Read with quotes,
  * two such can join the rows between them into one. A header in quotes rules that out.
  */
@@ -118,6 +140,13 @@ static int check_quotes(struct table *table, struct error *err)
 	if (rc != 0)
 		return rc < 0 ? rc : 0;
 	table->handler->location = (struct location){.line = table->long_row_line};
+	if (table->long_row_line && has_csv_quoting(table)) {
+		row_handler_note(table->handler,
+				 "quotes make one row of lines %" PRIu64 " to %" PRIu64
+				 "; --no-quotes reads them as plain text",
+				 table->long_row_line, table->long_row_end);
+		return 0;
+	}
 	if (table->long_row_line)
 		return error_set(err, EINVAL,
 				 "a quote here could open a cell that ends on line %" PRIu64

@@ -27,6 +27,9 @@ struct table {
 	bool noted_id;
 	uint64_t long_row_line, long_row_end;	   /* of a whole row that has several lines */
 	uint64_t quoted_text_line, bare_text_line; /* of a text that needs no quotes */
+	bool has_doubled_quote;			   /* in a quoted text */
+	/* In a table of one column, the rows with a comma, a quote or a line break. */
+	uint64_t quoted_special_rows, bare_special_rows;
 	size_t first_id_padding;
 	bool id_padding_varies;
 };
