@@ -120,7 +120,9 @@ int schema_check_file(const char *path, struct error *err)
 		return error_errno(err, "cannot read %s", path);
 	if (memcmp(header, "SQLite format 3", 16) != 0 ||
 	    be32toh(header[APPLICATION]) != APPLICATION_ID)
-		return error_set(err, EINVAL, "%s is not a vecfs store, or its header is damaged",
+		return error_set(err, EINVAL,
+				 "%s is not a vecfs store, or its header is damaged; "
+				 "'vecfs check --salvage' copies what is left of one",
 				 path);
 	return check_format(be32toh(header[USER_VERSION]), err);
 }
