@@ -88,6 +88,17 @@ static bool has_prefix(struct span id, struct span prefix)
 	       (id.size >= prefix.size && memcmp(id.data, prefix.data, prefix.size) == 0);
 }
 
+/* Fails if a scan that ended after `last_id` may have done so because of a damaged index of ids. */
+static int confirm_end(const struct local_collection *collection, struct db *db,
+		       const struct record_scan *scan, struct span last_id, struct error *err)
+{
+	if (scan->fingerprint)
+		return 0;
+	if (collection->lacks_ids)
+		return db_damaged(err);
+	return last_id.data ? record_confirm_absent(db, collection->base.ino, last_id, err) : 0;
+}
+
 /* A record's cursor is its id. */
 int local_scan(struct collection *collection, const struct record_scan *scan,
 	       struct record_page *page, struct error *err)
@@ -104,25 +115,36 @@ int local_scan(struct collection *collection, const struct record_scan *scan,
 	int rc = buffer_check(&first, err);
 	if (rc == 0)
 		rc = collection_read(local_collection_of(collection), &reader, err);
+	if (rc == 0 && !scan->fingerprint)
+		rc = record_confirm_absent(reader.db, collection->ino, buffer_span(&first), err);
 	if (rc < 0)
 		return rc;
 
 	CLEANUP(sql_finish)
-	struct sql sql = scan->fingerprint
-				 ? record_select_by_fingerprint(reader.db, collection->ino,
-								scan->fingerprint, buffer_span(&first))
-				 : record_select_by_id(reader.db, collection->ino, buffer_span(&first));
+	struct sql sql =
+		scan->fingerprint
+			? record_select_by_fingerprint(reader.db, collection->ino,
+						       scan->fingerprint, buffer_span(&first))
+			: record_select_by_id(reader.db, collection->ino, buffer_span(&first));
 	struct span previous = scan->after;
 	while (page->count < scan->limit && (!scan->byte_limit || bytes < scan->byte_limit)) {
 		rc = sql_step(&sql, err);
-		page->is_last = rc == 0 || (rc > 0 && !has_prefix(record_row_id(&sql), scan->prefix));
-		if (rc < 0 || page->is_last)
-			return rc < 0 ? rc : 0;
+		page->is_last =
+			rc == 0 || (rc > 0 && !has_prefix(record_row_id(&sql), scan->prefix));
+		if (rc < 0)
+			return rc;
+		if (page->is_last)
+			return confirm_end(local_collection_of(collection), reader.db, scan,
+					   previous, err);
 		/* An index that is out of order could send a scan round and round. */
 		if (span_compare(record_row_id(&sql), previous) <= 0)
 			return db_damaged(err);
 
 		struct record_row row = record_row_read(&sql);
+		rc = record_confirm_indexed(reader.db, &row, err);
+		if (rc < 0)
+			return rc;
+
 		struct stored_record *stored = &page->records[page->count++];
 		*stored = (struct stored_record){0};
 		buffer_set(&stored->record.id, record_row_id(&sql));
@@ -144,28 +166,52 @@ int local_find_vector(struct collection *collection, const struct digest *digest
 	return rc < 0 ? rc : vector_by_digest(reader.db, digest, dimension, out, err);
 }
 
-int local_read_log(struct collection *collection, uint64_t seq, size_t limit, struct log_page *page,
-		   struct error *err)
+/* Sets *missing to the highest number, from `seq` to `last`, that the page should have and lacks.
+ */
+static int read_log_page(struct local_collection *collection, uint64_t seq, uint64_t last,
+			 size_t limit, struct log_page *page, uint64_t *missing, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	int rc = collection_read(local_collection_of(collection), &reader, err);
+	int rc = collection_read(collection, &reader, err);
 
 	if (rc < 0)
 		return rc;
 
-	CLEANUP(sql_finish) struct sql sql = log_select(reader.db, collection->ino, seq);
+	CLEANUP(sql_finish) struct sql sql = log_select(reader.db, collection->base.ino, seq);
 	for (; page->count < limit; page->count++) {
 		struct log_row *row = &page->rows[page->count];
 
 		rc = sql_step(&sql, err);
+		if (rc == 0 && seq <= last)
+			*missing = last;
 		if (rc <= 0)
 			return rc;
 		rc = log_row_read(&sql, row, err);
 		if (rc < 0)
 			return rc;
+		if (row->seq > seq)
+			*missing = row->seq - 1;
+		seq = row->seq + 1;
 		row->id = arena_copy(&page->memory, row->id);
 		if (page->memory.failed)
 			return error_nomem(err);
 	}
 	return 0;
+}
+
+int local_read_log(struct collection *collection, uint64_t seq, size_t limit, struct log_page *page,
+		   struct error *err)
+{
+	struct local_collection *local = local_collection_of(collection);
+	uint64_t missing = 0;
+
+	if (local->log_end_is_damaged)
+		return log_damaged(err);
+
+	int rc = read_log_page(local, seq, collection->log_last, limit, page, &missing, err);
+	/* Only a purge takes entries away, and it moves log_first past them. */
+	if (rc < 0 || missing == 0 || missing < collection_get_counts(local).log_first)
+		return rc;
+	rc = collection_check_present(local, err);
+	return rc < 0 ? rc : log_damaged(err);
 }

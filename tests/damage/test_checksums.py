@@ -167,3 +167,52 @@ def test_a_record_that_the_index_of_ids_has_lost_is_not_called_absent(mount, fil
         with fails_with(errno.EIO):
             read()
     assert filled.get("other") == OTHER
+
+
+def change_index(store, index, old, new):
+    """Replaces bytes in the first page of an index, and leaves its table alone."""
+    database = store / "vecfs.sqlite3"
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        rows = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", [index])
+        start = (rows.fetchone()[0] - 1) * 8192
+    data = bytearray(database.read_bytes())
+    at = data.index(old, start, start + 8192)
+    data[at : at + len(old)] = new
+    database.write_bytes(data)
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+@pytest.mark.parametrize("new", ["a/{}.md", "z/{}.md", "m/{}\0md"])
+def test_a_damaged_index_of_ids_shortens_no_folder(mount, collection, number, new):
+    collection.load({**OTHER, "id": f"m/{each}.md"} for each in [1, 2, 3])
+    mount.unmount()
+    change_index(mount.store, "records_by_id", b"m/%d.md" % number, new.format(number).encode())
+    mount.start()
+    with fails_with(errno.EIO):
+        os.listdir(collection / "documents/m")
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_log_with_a_gap_is_not_listed_as_whole(mount, filled, lost):
+    filled.delete("other")
+    mount.unmount()
+    run_sql(mount.store, f"DELETE FROM log WHERE seq = {lost}")
+    mount.start()
+    with fails_with(errno.EIO):
+        os.listdir(filled / "wal")
+    assert filled.names() == ["victim"]
+
+
+def test_no_version_is_given_twice_when_the_newest_log_entry_is_damaged(mount, filled):
+    mount.unmount()
+    run_sql(mount.store, "UPDATE log SET collection = collection + 64 WHERE seq = 2")
+    mount.start()
+    assert filled.get("other") == OTHER
+    with fails_with(errno.EIO):
+        filled.put("new", {"embedding": [1, 1, 1]})
+    assert "check --repair" in filled.errors()[-1]
+    mount.unmount()
+    vecfs("check", "--repair", mount.store)
+    mount.start()
+    filled.put("new", {"embedding": [1, 1, 1]})
+    assert filled.names() == ["new", "other", "victim"]

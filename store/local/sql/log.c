@@ -44,8 +44,29 @@ int log_row_read(const struct sql *sql, struct log_row *out, struct error *err)
 		.id = sql_span(sql, 4),
 	};
 	if (out->op > LOG_DELETE || !checksum_matches(sql, 5, log_row_checksum(out)))
-		return error_set(err, EIO, "the log is damaged; unmount and run vecfs check");
+		return log_damaged(err);
 	return 0;
+}
+
+/* A search that a damaged row sends the wrong way ends next to it, so two rows tell. */
+int log_end_is_sound(struct db *db, uint64_t collection, struct error *err)
+{
+	static const char *const neighbours[] = {
+		SELECT_LOG "WHERE collection > ? ORDER BY collection, seq LIMIT 1",
+		SELECT_LOG "WHERE collection <= ? ORDER BY collection DESC, seq DESC LIMIT 1",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(neighbours); i++) {
+		SQL(sql, db, neighbours[i], INT(collection));
+		struct log_row row;
+		int rc = sql_step(&sql, err);
+
+		if (rc < 0)
+			return rc;
+		if (rc > 0 && log_row_read(&sql, &row, err) < 0)
+			return 0;
+	}
+	return 1;
 }
 
 int log_row_insert(struct db *db, const struct log_row *row, struct error *err)
@@ -58,16 +79,21 @@ int log_row_insert(struct db *db, const struct log_row *row, struct error *err)
 int log_find_newer(struct db *db, uint64_t collection, uint64_t *seq, int64_t *time,
 		   struct error *err)
 {
-	SQL(sql, db,
-	    "SELECT seq, time FROM log WHERE collection = ? AND seq >= ? AND time > ? ORDER BY seq",
-	    INT(collection), INT(*seq), INT(*time));
-	int rc = sql_step(&sql, err);
+	CLEANUP(sql_finish) struct sql sql = log_select(db, collection, *seq);
 
-	if (rc > 0) {
-		*seq = (uint64_t)sql_int(&sql, 0);
-		*time = sql_int(&sql, 1);
+	for (;; ++*seq) {
+		struct log_row row;
+		int rc = sql_step(&sql, err);
+
+		if (rc < 0)
+			return rc;
+		if (rc == 0 || log_row_read(&sql, &row, err) < 0 || row.seq != *seq)
+			return 0;
+		if (row.time > *time) {
+			*time = row.time;
+			return 1;
+		}
 	}
-	return rc;
 }
 
 int log_delete_through(struct db *db, uint64_t collection, int64_t last_seq, struct error *err)

@@ -153,19 +153,28 @@ static int read_next_row(struct sql *sql, struct record_row *out, struct buffer 
 	return id && id->failed ? error_nomem(err) : 1;
 }
 
-/* A damaged index may lead to some other, sound record, which nobody must remove by mistake. */
+int record_confirm_indexed(struct db *db, const struct record_row *row, struct error *err)
+{
+	struct record_row by_key;
+
+	if (!row->is_damaged)
+		return 0;
+
+	int rc = record_after_key(db, row->key - 1, &by_key, NULL, err);
+	if (rc < 0)
+		return rc;
+	return rc > 0 && by_key.key == row->key && by_key.is_damaged ? 0 : db_damaged(err);
+}
+
 static int read_row_from_index(struct sql *sql, struct record_row *out, struct buffer *id,
 			       struct error *err)
 {
-	struct record_row by_key;
 	int rc = read_next_row(sql, out, id, err);
 
-	if (rc <= 0 || !out->is_damaged)
+	if (rc <= 0)
 		return rc;
-	rc = record_after_key(sql->db, out->key - 1, &by_key, NULL, err);
-	if (rc == 0 || (rc > 0 && (by_key.key != out->key || !by_key.is_damaged)))
-		return db_damaged(err);
-	return rc;
+	rc = record_confirm_indexed(sql->db, out, err);
+	return rc < 0 ? rc : 1;
 }
 
 int record_find(struct db *db, uint64_t collection, struct span id, struct record_row *out,
@@ -190,8 +199,10 @@ int record_confirm_absent(struct db *db, uint64_t collection, struct span id, st
 	};
 	int rc = 0;
 
-	if (!db->has_checksums || id.size > LIMIT_ID)
+	if (!db->has_checksums)
 		return 0;
+	if (id.size == 0)
+		id = span_of("");
 	for (size_t i = 0; rc >= 0 && i < COUNT_OF(neighbours); i++) {
 		SQL(sql, db, neighbours[i], INT(collection), BLOB(id));
 		struct record_row row;

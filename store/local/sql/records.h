@@ -65,7 +65,12 @@ int record_damaged(struct span id, const char *part, struct error *err);
 /* Each returns 1 if there is one, and 0 if not. */
 int record_find(struct db *db, uint64_t collection, struct span id, struct record_row *out,
 		struct error *err);
-/* After record_find has returned 0: EIO if that may be because the index of ids is damaged. */
+/*
+ * For a row that was found through an index: EIO if the damage is in the index. That may lead to
+ * some other, sound record, which nobody must remove by mistake.
+ */
+int record_confirm_indexed(struct db *db, const struct record_row *row, struct error *err);
+/* EIO if the index of ids is damaged next to where `id` belongs, so that it may hide a record. */
 int record_confirm_absent(struct db *db, uint64_t collection, struct span id, struct error *err);
 /* By the short form of its id (name.h), which it then sets `id` to in full. */
 int record_find_short(struct db *db, uint64_t collection, const char *short_form,

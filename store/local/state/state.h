@@ -10,8 +10,8 @@
  *   6. the lock for reading large values, in db.c
  *   7. store->lock and the index queue's, under which nothing else is taken
  *
- * A commit holds collection->lock, for writing, of each collection that it changes. So whoever holds
- * a collection's lock, and then begins a reader, sees the tables and the cache agree.
+ * A commit holds collection->lock, for writing, of each collection that it changes. So whoever
+ * holds a collection's lock, and then begins a reader, sees the tables and the cache agree.
  */
 #pragma once
 
@@ -38,6 +38,8 @@ struct local_collection {
 	struct local_store *store;
 	atomic_bool gone;
 	bool lacks_ids; /* as the store was opened, its index of ids had lost some records */
+	/* Its newest version is then unknown, and a write could give that to a second record. */
+	bool log_end_is_damaged;
 	UT_hash_handle hh;
 
 	/* The settings and the counts change only under both this lock and the engine's write lock,
@@ -93,7 +95,8 @@ static inline struct local_collection *local_collection_of(struct collection *co
 
 /* Tells the watchers of a failure in the background. */
 static inline void report_failure(struct local_store *store,
-				  const struct local_collection *collection, const struct error *err)
+				  const struct local_collection *collection,
+				  const struct error *err)
 {
 	store_tell_failure(&store->base, collection ? &collection->base : NULL, err);
 }

@@ -1,6 +1,7 @@
 /* Opening a store's database, and loading its collections into memory. */
 #include "store/local/sql/consistency.h"
 #include "store/local/sql/entries.h"
+#include "store/local/sql/log.h"
 #include "store/local/sql/totals.h"
 #include "store/local/state/folder_lock.h"
 #include "store/local/state/state.h"
@@ -41,8 +42,11 @@ static int load_collection(struct local_store *store, struct db *db,
 		rc = load_settings(db, collection, err);
 	if (rc == 0)
 		rc = totals_of_collection(db, row->ino, &totals, err);
+	if (rc == 0)
+		rc = log_end_is_sound(db, row->ino, err);
 	if (rc < 0)
 		return rc;
+	collection->log_end_is_damaged = rc == 0;
 	collection->lacks_ids = totals.lacks_ids;
 	collection->counts = (struct collection_counts){
 		.records = totals.records,

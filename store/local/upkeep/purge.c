@@ -33,8 +33,12 @@ static int expire(struct txn *txn, struct txn_collection *pending, struct error 
 
 	if (rc < 0)
 		return rc;
-	pending->counts.log_first = rc ? seq : pending->counts.log_last + 1;
-	pending->counts.log_oldest_time = rc ? time : 0;
+	/* A damaged entry's age is unknown. It stays, so that readers of the log learn of it. */
+	if (rc == 0)
+		time = seq <= pending->counts.log_last ? time_to_nanoseconds(time_now()) / 1000000
+						       : 0;
+	pending->counts.log_first = seq;
+	pending->counts.log_oldest_time = time;
 	return 0;
 }
 

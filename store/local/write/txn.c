@@ -112,6 +112,8 @@ int txn_save_settings(struct txn *txn, struct txn_collection *pending, struct at
 int txn_log(struct txn *txn, struct txn_collection *pending, enum log_op op, struct span id,
 	    struct error *err)
 {
+	if (pending->collection->log_end_is_damaged)
+		return log_damaged(err);
 	pending->counts.log_last++;
 	counts_limit_log(&pending->counts, pending->settings);
 
