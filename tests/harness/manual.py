@@ -1,7 +1,7 @@
 """Runs the examples of a page of the manual, as they are written there.
 
 A page asks for this with the line `<!-- examples are tested -->`. Its `console` blocks run in
-order, in one bash, starting in an empty home folder with vecfs on PATH and $REPO naming the checkout.
+order, in one bash, starting in an empty home folder. vecfs is on PATH, and $REPO is the checkout.
 
 - A command starts with "$ ". It goes on after a line that ends in "\\" or "|", and on lines that
   start with "> ". It must succeed, unless it ends in the comment "# fails".
