@@ -1,7 +1,7 @@
 """The speed of keyword search, beside bm25s and SQLite's FTS5, which run in their callers.
 
-A query is six words in a row from some passage, and asks for ten hits. All three stem, and drop stop
-words from the query. vecfs alone also chooses a line and a snippet for each hit.
+A query is six words in a row from some passage, and asks for ten hits. All three stem, and drop
+stop words from the query. vecfs alone also chooses a line and a snippet for each hit.
 """
 
 import itertools

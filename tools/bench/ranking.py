@@ -90,7 +90,9 @@ def _public_collection(bench: Bench, mount: Mount, data: judged.Judged) -> Itera
         requests = itertools.cycle(request(text, mode) for text in data.queries.values())
         return 1000 / rate(collection.ask, requests, bench.time_box)
 
-    ours, other = by_turns(bench.rounds, {m: partial(milliseconds, m) for m in ("hybrid", "vector")})
+    ours, other = by_turns(
+        bench.rounds, {m: partial(milliseconds, m) for m in ("hybrid", "vector")}
+    )
     yield Row(f"{data.name}, a query", "ms", ours, other, at_most=1.3)
 
 
