@@ -154,6 +154,15 @@ def test_an_open_document(folder):
     assert text_of(folder, "a.odt", odt(body)) == "Tea\n\nBoil it\nnow\n"
 
 
+def test_a_footnote_does_not_cut_its_sentence(folder):
+    note = (
+        "<text:note><text:note-citation>1</text:note-citation>"
+        "<text:note-body><text:p>Or by machine.</text:p></text:note-body></text:note>"
+    )
+    body = f"<text:p>Knead{note} the dough.</text:p><text:p>Bake.</text:p>"
+    assert text_of(folder, "a.odt", odt(body)) == "Knead the dough.\n\nBake.\n\nOr by machine.\n"
+
+
 def test_a_notebook_gives_its_cells_without_their_output(folder):
     cells = [
         {"cell_type": "markdown", "source": ["# Tea\n", "Notes"]},

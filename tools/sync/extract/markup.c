@@ -88,35 +88,51 @@ static void mark_edge(struct layout *layout, enum role role, bool is_start)
 		break;
 	case ROLE_INLINE:
 	case ROLE_HIDDEN:
+	case ROLE_NOTE:
 		break;
 	}
 }
 
-/* It does not recurse, since tags that are never closed make a tree of any depth. */
-void markup_add_text(const xmlDoc *document, enum role (*role_of)(const xmlNode *element),
-		     struct buffer *out)
+/*
+ * Lays out `first` and the nodes after it in its parent, and lists the notes that it passes over.
+ * It does not recurse, since tags that are never closed make a tree of any depth.
+ */
+static void add_nodes(struct layout *layout, const xmlNode *first,
+		      enum role (*role_of)(const xmlNode *element), struct buffer *notes)
 {
-	struct layout layout = {.out = out, .start = out->size};
-
-	for (const xmlNode *node = document->children; node;) {
+	for (const xmlNode *node = first; node;) {
 		if (node->type == XML_TEXT_NODE || node->type == XML_CDATA_SECTION_NODE) {
-			add_characters(&layout, node->content ? (const char *)node->content : "");
+			add_characters(layout, node->content ? (const char *)node->content : "");
 		} else if (node->type == XML_ELEMENT_NODE) {
 			enum role role = role_of(node);
 
-			mark_edge(&layout, role, true);
-			if (node->children && role != ROLE_HIDDEN) {
+			mark_edge(layout, role, true);
+			if (role == ROLE_NOTE) {
+				buffer_add(notes, &node, sizeof(const xmlNode *));
+			} else if (node->children && role != ROLE_HIDDEN) {
 				node = node->children;
 				continue;
 			}
-			mark_edge(&layout, role, false);
+			mark_edge(layout, role, false);
 		}
-		while (!node->next && node->parent && node->parent->type == XML_ELEMENT_NODE) {
+		while (!node->next && node->parent && node->parent != first->parent) {
 			node = node->parent;
-			mark_edge(&layout, role_of(node), false);
+			mark_edge(layout, role_of(node), false);
 		}
 		node = node->next;
 	}
+}
+
+void markup_add_text(const xmlDoc *document, enum role (*role_of)(const xmlNode *element),
+		     struct buffer *out)
+{
+	CLEANUP(buffer_finish) struct buffer notes = {0};
+	struct layout layout = {.out = out, .start = out->size};
+
+	add_nodes(&layout, document->children, role_of, &notes);
+	for (size_t i = 0; i < notes.size / sizeof(const xmlNode *); i++)
+		add_nodes(&layout, ((const xmlNode **)notes.data)[i]->children, role_of, &notes);
+	out->failed |= notes.failed;
 	if (out->size > layout.start)
 		buffer_add_text(out, "\n");
 }

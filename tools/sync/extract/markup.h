@@ -8,6 +8,7 @@
 enum role {
 	ROLE_INLINE,
 	ROLE_HIDDEN, /* it and all within it are left out */
+	ROLE_NOTE,   /* is set after the rest, so that the sentence around it stays whole */
 	ROLE_WORD,   /* set off by spaces */
 	ROLE_CELL,
 	ROLE_LINE,

@@ -135,6 +135,8 @@ static enum role role_in_odt(const xmlNode *element)
 			     " tracked-changes annotation note-citation binary-data scripts "
 			     "automatic-styles "))
 		return ROLE_HIDDEN;
+	if (markup_is_one_of(element, " note "))
+		return ROLE_NOTE;
 	if (markup_is_one_of(element, " p h table "))
 		return ROLE_PARAGRAPH;
 	if (markup_is_one_of(element, " line-break table-row "))
