@@ -79,6 +79,15 @@ def test_a_table_has_real_paths_flowing_text_and_the_metadata_of_what_is_no_file
     ]
 
 
+def test_a_table_shows_prose_and_not_front_matter(collection):
+    collection.put("a", {"embedding": [0], "document": "---\ntags: [x]\n---\n\nBoil it.\n"})
+    collection.put("b", {"embedding": [1], "document": "---\ntags: [x]\n---\n"})
+    assert vecfs_on_terminal("query", collection, "0").splitlines()[1:] == [
+        "  0.0000  a        5  Boil it.",
+        "  1.0000  b        1  --- tags: [x] ---",
+    ]
+
+
 def test_in_a_collection_of_text_numbers_are_words(make_mount, endpoint, tmp_path):
     collection = make_mount(endpoint.mount_options(tmp_path)).collection()
     collection.load([{"id": text, "document": text} for text in ["404", "500 503", "1e99"]])
