@@ -404,8 +404,11 @@ struct hit {
 	bool is_on_passage; /* the record has passages, and that one is the hit */
 	/* In keyword and hybrid search. Then only a hit of the vector side has a distance. */
 	bool has_score;
-	float score, keyword_score;	   /* the whole, and the keyword side's part of it */
-	struct range section;		   /* of the document, that the keywords found; or empty */
+	float score, keyword_score; /* the whole, and the keyword side's part of it */
+	struct range section;	    /* of the document, that the keywords found; or empty */
+	/* With `passages`: all the sections that have a keyword, best first; NULL if not known. */
+	const struct range *sections;
+	size_t section_count;
 	const struct hit_content *content; /* NULL until it is fetched */
 };
 

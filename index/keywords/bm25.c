@@ -72,6 +72,21 @@ static size_t prepare_scorers(const struct inverted_index *index, struct keyword
 	return count;
 }
 
+static float saturation_per_word(const struct inverted_index *index)
+{
+	return K1 * B * (float)index->live_sections / (float)index->live_words;
+}
+
+/* What the term gives the section at its cursor. */
+static inline float score_posting(const struct scorer *scorer, const uint32_t *lengths,
+				  float per_word)
+{
+	float times = (float)scorer->cursor.count;
+	float saturation = K1 * (1 - B) + per_word * (float)lengths[scorer->cursor.section];
+
+	return scorer->base + scorer->gain * times / (times + saturation);
+}
+
 static bool is_worse(const struct ranking *ranking, const struct keyword_hit *a,
 		     const struct keyword_hit *b)
 {
@@ -132,7 +147,7 @@ static void take_section(struct ranking *ranking, const struct section *section,
 static void rank_sections(const struct inverted_index *index, struct scorer *scorers, size_t count,
 			  struct ranking *ranking)
 {
-	const float per_word = K1 * B * (float)index->live_sections / (float)index->live_words;
+	const float per_word = saturation_per_word(index);
 	const uint32_t *lengths = index->lengths;
 	float scores[WINDOW] = {0};
 	uint64_t scored[WINDOW / 64] = {0};
@@ -145,12 +160,8 @@ static void rank_sections(const struct inverted_index *index, struct scorer *sco
 
 			for (; cursor->section < start + WINDOW; posting_advance(cursor)) {
 				uint32_t at = cursor->section - start;
-				float times = (float)cursor->count;
-				float saturation =
-					K1 * (1 - B) + per_word * (float)lengths[cursor->section];
 
-				scores[at] +=
-					scorer.base + scorer.gain * times / (times + saturation);
+				scores[at] += score_posting(&scorer, lengths, per_word);
 				scored[at / 64] |= (uint64_t)1 << at % 64;
 			}
 			scorers[i].cursor = *cursor;
@@ -194,6 +205,59 @@ int inverted_index_search(const struct inverted_index *index, struct keyword_que
 		hits[ranking.count] = worst;
 	}
 	return found;
+}
+
+/* A score for each section of the index, or NULL without memory. */
+static float *score_all_sections(const struct inverted_index *index, struct keyword_query *query)
+{
+	CLEANUP(free_pointer) struct scorer *scorers = calloc(query->count + 1, sizeof(*scorers));
+	float *scores = scorers ? calloc(index->section_end, sizeof(*scores)) : NULL;
+	size_t count = scores ? prepare_scorers(index, query, scorers) : 0;
+	const float per_word = saturation_per_word(index);
+
+	for (struct scorer *scorer = scorers; count > 0; scorer++, count--)
+		for (; scorer->cursor.section != NO_SECTION; posting_advance(&scorer->cursor))
+			scores[scorer->cursor.section] +=
+				score_posting(scorer, index->lengths, per_word);
+	return scores;
+}
+
+static int compare_sections(const void *a, const void *b, void *scores)
+{
+	uint32_t left = *(const uint32_t *)a;
+	uint32_t right = *(const uint32_t *)b;
+	const float *of = scores;
+
+	if (of[left] != of[right])
+		return of[left] > of[right] ? -1 : 1;
+	return (left > right) - (left < right);
+}
+
+int inverted_index_list_sections(const struct inverted_index *index, struct keyword_query *query,
+				 float **scores, uint32_t owner, struct buffer *out,
+				 struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer numbers = {0};
+
+	if (!inverted_index_has_words(index, owner))
+		return 0;
+	if (!*scores)
+		*scores = score_all_sections(index, query);
+	if (!*scores)
+		return error_nomem(err);
+	for (uint32_t number = index->first_sections[owner];
+	     number < index->section_end && index->sections[number].owner == owner; number++)
+		if ((*scores)[number] > 0)
+			buffer_add(&numbers, &number, sizeof(number));
+	if (numbers.size == 0 || numbers.failed)
+		return buffer_check(&numbers, err);
+
+	uint32_t *order = (uint32_t *)numbers.data;
+	size_t count = numbers.size / sizeof(*order);
+	qsort_r(order, count, sizeof(*order), compare_sections, *scores);
+	for (size_t i = 0; i < count; i++)
+		buffer_add(out, &index->sections[order[i]].at, sizeof(struct range));
+	return buffer_check(out, err);
 }
 
 int inverted_index_narrow(const struct inverted_index *index, const struct keyword_query *query,

@@ -47,6 +47,14 @@ int inverted_index_search(const struct inverted_index *index, struct keyword_que
 			  const struct keyword_search *search, struct keyword_hit *hits,
 			  struct error *err);
 
+/*
+ * Appends the range of each section of a text that has any of the terms, best first. `*scores`
+ * starts as NULL, serves further texts while the index stays the same, and is the caller's to free.
+ */
+int inverted_index_list_sections(const struct inverted_index *index, struct keyword_query *query,
+				 float **scores, uint32_t owner, struct buffer *out,
+				 struct error *err);
+
 /* Clears, in a bitmap of all the owners, those whose texts lack a word of the query's phrases. */
 int inverted_index_narrow(const struct inverted_index *index, const struct keyword_query *query,
 			  uint64_t *owners, size_t words, struct error *err);

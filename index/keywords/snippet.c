@@ -22,11 +22,12 @@ struct match {
 	uint32_t line; /* equal for the matches of one line */
 };
 
-static size_t line_start(struct span text, size_t offset)
+/* Where the line of `offset` starts, or `earliest` if that is later. */
+static size_t line_start(struct span text, size_t earliest, size_t offset)
 {
-	const char *before = offset ? memrchr(text.data, '\n', offset) : NULL;
+	const char *before = memrchr(text.data + earliest, '\n', offset - earliest);
 
-	return before ? (size_t)(before + 1 - text.data) : 0;
+	return before ? (size_t)(before + 1 - text.data) : earliest;
 }
 
 /* Where its line break is, or the end of the text. */
@@ -181,10 +182,7 @@ static float score_window(const struct window_scoring *scoring, size_t first, st
 static int has_phrase_near(const struct keyword_query *query, struct span document, size_t offset,
 			   struct error *err)
 {
-	size_t start = offset - MIN(offset, LEAD_BYTES);
-
-	start += line_start(span_between(document, start, offset), offset - start);
-
+	size_t start = line_start(document, offset - MIN(offset, LEAD_BYTES), offset);
 	size_t end = MIN(document.size, offset + WINDOW_BYTES);
 	size_t next_line = line_end(span_between(document, 0, end), offset);
 	int rc = 0;
@@ -279,7 +277,12 @@ static size_t end_after(struct span text, size_t start, size_t matches_end, size
 /* Widens the extent of some matches in one line to what is shown. */
 static struct range widen(struct span text, struct range matches)
 {
-	size_t start = MAX(line_start(text, matches.start),
+	/* A line can have megabytes, so its ends are sought only a little past what could show. */
+	size_t earliest = matches.start - MIN(matches.start, 2 * SNIPPET_BYTES);
+
+	text.size = MIN(text.size, (size_t)matches.end + 2 * SNIPPET_BYTES);
+
+	size_t start = MAX(line_start(text, earliest, matches.start),
 			   MIN(byte_order_mark_size(text), matches.start));
 	size_t line_break = line_end(text, matches.start);
 	size_t end = without_trailing_space(text, matches.start, line_break);

@@ -1,6 +1,8 @@
 /*
  * No passage ranks above its record, so the best k passages all lie in the best k records. Those
- * are retrieved as usual, and each is then taken apart here.
+ * are retrieved as usual, and each is then taken apart here. Choosing a snippet is dear, and a
+ * record can have thousands of places, so only those in its best sections and nearest passages are
+ * read.
  */
 #include "store/records/passages.h"
 
@@ -8,17 +10,24 @@
 #include "store/format/json/text.h"
 #include "store/records/snippets.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 /* Keyword hits do not depend on an embedder's passages: text is cut into pieces of this size. */
 #define PIECE_BYTES 512
+/* Neighbours can show the same line, so more of the nearest passages are read than are wanted. */
+#define NEAREST_READ_PER_HIT 2
+/* Once a phrase is found, this many sections in a row without it end the search for more. */
+#define SECTIONS_WITHOUT_PHRASE_MAX 8
 
 struct place {
 	struct hit hit;
 	size_t order; /* by the rank of its record, and then by its position */
+	struct range part;
 	struct snippet snippet;
+	bool is_read; /* it has its snippet, if one is wanted, and may be a hit */
 };
 
 struct expansion {
@@ -59,14 +68,13 @@ static int compare_orders(const void *a, const void *b)
 static int add_place(struct expansion *expansion, struct hit hit, struct range part,
 		     struct error *err)
 {
-	struct place place = {.hit = hit, .order = expansion->next_order++};
-	int rc = 0;
+	struct place place = {.hit = hit,
+			      .order = expansion->next_order++,
+			      .part = part,
+			      .is_read = !(expansion->query->parts & PART_SNIPPET)};
 
-	if (expansion->query->parts & PART_SNIPPET)
-		rc = snippet_choose(&expansion->analyzer, expansion->list->words, hit.content->text,
-				    part, &place.snippet, err);
 	buffer_add(&expansion->places, &place, sizeof(place));
-	return rc < 0 ? rc : buffer_check(&expansion->places, err);
+	return buffer_check(&expansion->places, err);
 }
 
 /* Adds a place for each passage of a record, or else for each piece of its text. */
@@ -98,6 +106,115 @@ static int add_places(struct expansion *expansion, struct hit hit, struct error 
 		rc = add_place(expansion, hit, (struct range){start, end}, err);
 	} while (rc == 0 && hit.has_score && end < content->text.size);
 	return rc;
+}
+
+static int read_place(struct expansion *expansion, struct place *place, struct error *err)
+{
+	if (place->is_read)
+		return 0;
+	place->is_read = true;
+	return snippet_choose(&expansion->analyzer, expansion->list->words,
+			      place->hit.content->text, place->part, &place->snippet, err);
+}
+
+static int compare_distances(const void *a, const void *b)
+{
+	const struct place *left = *(struct place *const *)a;
+	const struct place *right = *(struct place *const *)b;
+
+	if (left->hit.distance != right->hit.distance)
+		return left->hit.distance < right->hit.distance ? -1 : 1;
+	return compare_orders(left, right);
+}
+
+/* In a record that has no passages, that is just its first place. */
+static int read_nearest(struct expansion *expansion, struct place *places, size_t count,
+			struct error *err)
+{
+	if (places[0].hit.content->passage_count == 0)
+		return read_place(expansion, places, err);
+
+	CLEANUP(free_pointer) struct place **nearest = calloc(count, sizeof(struct place *));
+	int rc = 0;
+	if (!nearest)
+		return error_nomem(err);
+	for (size_t i = 0; i < count; i++)
+		nearest[i] = &places[i];
+	qsort(nearest, count, sizeof(struct place *), compare_distances);
+	for (size_t i = 0;
+	     rc == 0 && i < count && i / NEAREST_READ_PER_HIT < expansion->query->passages; i++)
+		rc = read_place(expansion, nearest[i], err);
+	return rc;
+}
+
+/* 1 if any of the query's phrases may start in the section, or if it has none. */
+static int may_have_phrase(const struct keyword_query *words, struct span text,
+			   struct range section, struct error *err)
+{
+	int rc = words->phrase_count == 0;
+
+	for (size_t i = 0; rc == 0 && i < words->phrase_count; i++) {
+		size_t reach = SNIPPET_BYTES + 2 * words->phrases[i].words.size;
+
+		rc = phrases_match(&words->phrases[i], 1,
+				   span_between(text, section.start - MIN(section.start, reach),
+						MIN(text.size, section.end + reach)),
+				   err);
+	}
+	return rc;
+}
+
+/* The first place that ends after an offset. They are in the order of the text. */
+static size_t place_at(const struct place *places, size_t count, uint32_t offset)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (places[middle].part.end > offset)
+			count = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static int read_best_sections(struct expansion *expansion, struct place *places, size_t count,
+			      struct error *err)
+{
+	const struct hit *record = &places[0].hit;
+	const struct keyword_query *words = expansion->list->words;
+	struct span text = record->content->text;
+	struct range whole = {0, (uint32_t)text.size};
+	const struct range *section = record->sections ? record->sections : &whole;
+	const struct range *end = section + (record->sections ? record->section_count : 1);
+	size_t wanted = expansion->query->passages;
+
+	for (size_t patience = SIZE_MAX; section < end && wanted > 0 && patience > 0; section++) {
+		int rc = may_have_phrase(words, text, *section, err);
+
+		patience = rc == 0 ? patience - 1 : SECTIONS_WITHOUT_PHRASE_MAX;
+		if (rc == 0)
+			continue;
+		for (size_t i = place_at(places, count, section->start);
+		     rc >= 0 && i < count && places[i].part.start < section->end; i++)
+			rc = read_place(expansion, &places[i], err);
+		if (rc < 0)
+			return rc;
+		wanted--;
+	}
+	return 0;
+}
+
+static size_t drop_unread(struct place *places, size_t count)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (places[i].is_read)
+			places[kept++] = places[i];
+	return kept;
 }
 
 /*
@@ -191,9 +308,16 @@ static int expand_record(struct expansion *expansion, const struct hit *record, 
 
 	struct place *places = (struct place *)(expansion->places.data + earlier_bytes);
 	size_t count = (expansion->places.size - earlier_bytes) / sizeof(*places);
+	assert(places && count > 0);
+
+	bool words_count = record->has_score &&
+			   (record->keyword_score > 0 || expansion->list->words->phrase_count);
+	if (read_nearest(expansion, places, count, err) < 0 ||
+	    (words_count && read_best_sections(expansion, places, count, err) < 0))
+		return error_result(err);
 	if (record->has_score)
 		score_places(places, count, expansion->list->farthest);
-	count = drop_overlaps(places, count);
+	count = drop_overlaps(places, drop_unread(places, count));
 	qsort(places, count, sizeof(*places), compare_places);
 	count = MIN(count, query->passages);
 	while (count > 1 &&
@@ -211,6 +335,22 @@ static int expand_record(struct expansion *expansion, const struct hit *record, 
 	return rc;
 }
 
+/* Whether enough places score as well as this record, so that it and all after it are not needed.
+ */
+static bool is_outranked(const struct expansion *expansion, const struct hit *record)
+{
+	const struct place *places = (const struct place *)expansion->places.data;
+	size_t count = expansion->places.size / sizeof(*places);
+	size_t better = 0;
+
+	if (!record->has_score || count < expansion->query->k)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		better += places[i].hit.score >= record->score;
+	return better >= expansion->query->offset &&
+	       better - expansion->query->offset >= expansion->query->k;
+}
+
 int hit_list_expand(struct hit_list *list, const struct query *query, enum space space,
 		    const struct cancel *cancel, struct error *err)
 {
@@ -218,7 +358,7 @@ int hit_list_expand(struct hit_list *list, const struct query *query, enum space
 	struct expansion expansion = {query, space, list,
 				      .analyzer.language = list->words->language};
 
-	for (size_t i = 0; i < list->count; i++) {
+	for (size_t i = 0; i < list->count && !is_outranked(&expansion, &list->hits[i]); i++) {
 		int rc = cancel_check(cancel, err);
 
 		if (rc == 0)

@@ -91,6 +91,32 @@ def test_a_long_document_can_give_several_hits(collection):
     assert [hit["line"] for hit in find(collection, '"red fox"', passages=5)] == [1, 62]
 
 
+def test_the_hits_of_a_very_long_document_are_its_best_lines(collection):
+    """Only some sections are read. Those with the phrase are not the best by their words."""
+    weak = f"{FILLER * 2}A fox.\n"
+    strong = f"{FILLER * 2}Fox, fox, red, red.\n"
+    text = weak * 20 + strong * 3 + weak * 20 + f"{FILLER * 2}The red fox.\n" * 2
+    load(collection, long=text, other="A den.")
+    hits = find(collection, "fox red", passages=3)
+    assert [hit["snippet"] for hit in hits] == ["Fox, fox, red, red."] * 3
+    assert len(find(collection, "fox", passages=40, k=100)) == 40
+    hits = find(collection, '"red fox"', passages=3)
+    assert [(hit["line"], hit["snippet"]) for hit in hits] == [
+        (44 * 121, "The red fox."),
+        (45 * 121, "The red fox."),
+    ]
+
+
+def test_one_huge_line_gives_several_hits(collection):
+    bulk = FILLER.replace("\n", " ") * 100
+    load(collection, minified=f"{bulk}A red fox. {bulk}A grey fox. {bulk}")
+    hits = find(collection, "red fox", passages=3)
+    assert [(hit["line"], hit["snippet"][:10]) for hit in hits] == [
+        (1, "A red fox."),
+        (1, "A grey fox"),
+    ]
+
+
 def test_a_phrase_must_be_present_and_is_what_the_hit_shows(collection):
     load(
         collection,

@@ -36,6 +36,11 @@ static int compare_ids(void *context, uint32_t a, uint32_t b)
 	return span_compare(row_id(rows, a), row_id(rows, b));
 }
 
+static bool is_slow_search(const struct view *view, const struct hit_list *list)
+{
+	return list->words->count * view->cache->rows.count > POSTINGS_WITH_A_READER;
+}
+
 int words_search(struct view *view, const struct selection *selection, size_t k,
 		 const struct hit_list *list, struct hit **out, struct error *err)
 {
@@ -44,7 +49,7 @@ int words_search(struct view *view, const struct selection *selection, size_t k,
 	struct keyword_search search = {k, selection->bits ? is_selected : NULL, compare_ids,
 					&scope};
 	CLEANUP(free_pointer) struct keyword_hit *found = reallocarray(NULL, k + 1, sizeof(*found));
-	bool is_slow = list->words->count * cache->rows.count > POSTINGS_WITH_A_READER;
+	bool is_slow = is_slow_search(view, list);
 
 	if (!cache_is_full(cache, CACHE_KEYWORDS) ||
 	    strcmp(cache->language, list->words->language) != 0)
@@ -71,6 +76,35 @@ int words_search(struct view *view, const struct selection *selection, size_t k,
 			.section = found[i].section,
 		};
 	return count;
+}
+
+int words_list_sections(struct view *view, struct hit_list *list, struct hit *hits, size_t count,
+			struct error *err)
+{
+	const struct search_cache *cache = view->cache;
+	CLEANUP(buffer_finish) struct buffer ranges = {0};
+	CLEANUP(free_pointer) float *scores = NULL;
+	bool is_slow = is_slow_search(view, list);
+
+	if (is_slow)
+		view_close_reader(view);
+	for (struct hit *hit = hits; hit < hits + count; hit++) {
+		buffer_truncate(&ranges, 0);
+		if (inverted_index_list_sections(cache->keywords, list->words, &scores,
+						 rows_lookup(&cache->rows, hit->version), &ranges,
+						 err) < 0)
+			return error_result(err);
+
+		struct range *sections =
+			arena_allocate(&list->ids, ranges.size + sizeof(*sections));
+		if (!sections)
+			return error_nomem(err);
+		if (ranges.size)
+			memcpy(sections, ranges.data, ranges.size);
+		hit->sections = sections;
+		hit->section_count = ranges.size / sizeof(*sections);
+	}
+	return is_slow ? view_renew_reader(view, err) : 0;
 }
 
 /* 1 or 0. It adds what it read to *bytes. */

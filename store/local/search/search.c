@@ -226,6 +226,10 @@ static int make_hits(struct search *search, size_t content_bytes, struct hit_lis
 	search->scored.words = NULL;
 	if (search->count <= first)
 		return 0;
+	if (scored && query->passages > 1 &&
+	    words_list_sections(search->view, list, search->scored.hits + first,
+				search->count - first, err) < 0)
+		return error_result(err);
 	list->hits = reallocarray(NULL, search->count - first, sizeof(*list->hits));
 	if (!list->hits)
 		return error_nomem(err);
