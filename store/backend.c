@@ -58,8 +58,10 @@ struct collection *collection_retain(struct collection *collection)
 
 void collection_drop_reference(struct collection *collection)
 {
-	if (--collection->references == 0)
-		collection->store->backend->free_collection(collection);
+	if (--collection->references > 0)
+		return;
+	free(collection->escaped_ids);
+	collection->store->backend->free_collection(collection);
 }
 
 void collection_release(struct collection *collection)

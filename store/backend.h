@@ -41,7 +41,9 @@ struct collection {
 	char uuid[UUID_SIZE];
 	atomic_int references;
 	_Atomic uint64_t log_last; /* as in struct collection_info; the back end keeps it */
+	_Atomic uint64_t reembeds; /* the back end adds one before a search can see an OP_REEMBED */
 	_Atomic uint64_t passages_embedded;
+	struct escaped_ids *_Atomic escaped_ids; /* one allocation; see files/shallow_walk.c */
 	struct activity activity;
 };
 

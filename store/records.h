@@ -8,6 +8,7 @@
 #include "store/entries.h"
 #include "store/format/draft.h"
 #include "store/format/filter/filter.h"
+#include "store/format/id_set.h"
 #include "store/format/search_mode.h"
 #include "store/format/value.h"
 
@@ -76,6 +77,8 @@ int records_get(struct collection *collection, struct span id, unsigned parts,
 struct record_scan {
 	struct span after;   /* a cursor; absent to start at the first record */
 	struct span prefix;  /* of their ids; may be absent */
+	/* May be absent. The id at `after` starts with this, and others that do may be left out. */
+	struct span skipped_prefix;
 	int64_t fingerprint; /* if not 0, only records whose vectors vecfs made, and have this one
 			      */
 	unsigned parts;
@@ -173,12 +176,21 @@ int records_check_vectors(struct collection *collection, const struct draft *dra
 int records_check_settings(struct collection *collection, struct span json,
 			   const struct cancel *cancel, struct error *err);
 
+/*
+ * Embeds every document again with another embedder, or the same, and sets *count to how many
+ * records there are. It is all or nothing. EINVAL if a record has no document.
+ */
+int records_reembed(struct collection *collection, const char *embedder, uint64_t *count,
+		    const struct cancel *cancel, struct error *err);
+
 /* Changing */
 
 enum operation_kind {
 	OP_PUT_RECORD,	     /* `draft`; `attrs` and `which` */
 	OP_MOVE_RECORD,	     /* `source` becomes `id`, with the content of `draft` if that is set */
 	OP_DELETE_RECORD,    /* `id` */
+	OP_MERGE_METADATA, /* into `id`: `metadata` is a patch for metadata_merge; its time moves */
+	OP_REEMBED, /* `new_vectors`, for every record; it needs STORE_HAS_ATOMIC_BATCHES */
 	OP_SET_RECORD_ATTRS, /* `id`; `attrs` and `which` */
 	OP_CONFIGURE,	     /* merges the JSON in `data` into the settings; `attrs` and `which` */
 	OP_PUT_ENTRY,	     /* `address`, `entry_kind`, `data`, `metadata`; `attrs` and `which` */
@@ -215,6 +227,14 @@ enum operation_outcome {
 	OUTCOME_SAME,	 /* a put found the same content, so nothing was logged */
 };
 
+/* The collection takes this embedder, and the dimension of its vectors. */
+struct new_vectors {
+	const char *embedder;
+	/* Gives vectors to a draft that has the rest of this version of a record, and measures it. */
+	int (*provide)(void *context, uint64_t version, struct draft *draft, struct error *err);
+	void *context;
+};
+
 struct operation {
 	enum operation_kind kind;
 	struct collection *collection; /* NULL for an entry above collections */
@@ -229,6 +249,7 @@ struct operation {
 	} source;
 
 	struct draft *draft; /* measured */
+	const struct new_vectors *new_vectors;
 	enum kind entry_kind;
 	struct span data, metadata; /* absent metadata keeps that of an entry which is replaced */
 
@@ -274,12 +295,6 @@ int records_apply(struct store *store, struct write_batch *batch, struct error *
 bool records_should_retry(int *rc, unsigned *tries, struct error *err);
 
 /* Counting and browsing */
-
-/* Ids in any order. They may repeat, and need not exist. */
-struct id_set {
-	const struct span *ids;
-	size_t count;
-};
 
 /* The records that match a filter and are among some ids. Either may be NULL, for no restriction.
  */
@@ -361,6 +376,12 @@ struct query {
 	struct span order_by;
 	bool descending;
 	bool by_insertion; /* QUERY_ALL without order_by: in the order of insertion, not of ids */
+	/*
+	 * May be absent. With this key, `k` and `offset` count groups: a group is the best `group_size`
+	 * hits that have one value, and a record is under each member of its array. `passages` is 1.
+	 */
+	struct span group_by;
+	size_t group_size;
 	size_t k, offset;
 	size_t ef; /* 0 for the collection's */
 	double max_distance;
@@ -409,6 +430,7 @@ struct hit {
 	/* With `passages`: all the sections that have a keyword, best first; NULL if not known. */
 	const struct range *sections;
 	size_t section_count;
+	struct span group; /* its group's value, as JSON; absent unless the query groups */
 	const struct hit_content *content; /* NULL until it is fetched */
 };
 

@@ -20,6 +20,8 @@ static const char readme_start[] =
 	"        cat 'search/how do I rotate the keys'\n"
 	"        cat '.live/find/rotate the keys'    the best lines, by words and by meaning\n"
 	"        cat similar/a                       the neighbours of record a\n"
+	"List    echo '{\"order_by\":\"-year\",\"limit\":10}' > query; cat query\n"
+	"        echo '{\"count\":true,\"where\":{\"year\":2024}}' > query; cat query\n"
 	"Delete  rm records/a\n"
 	"        echo 'delete {\"where\":{\"year\":{\"$lt\":2020}}}' > ctl\n"
 	"Set up  echo '{\"space\":\"cosine\"}' > config.json\n"
@@ -27,9 +29,10 @@ static const char readme_start[] =
 
 static const char readme_end[] =
 	"\n"
-	"A request has embedding, text or like, and any of k, where, where_document,\n"
-	"include, max_distance, ef, exact, passages and format. With text, mode is vector,\n"
-	"keyword or hybrid. A program should open query once for reading and writing.\n"
+	"A request has embedding, text or like, and any of k, offset, where, where_document,\n"
+	"ids, group_by, group_size, include, max_distance, ef, exact, passages and format.\n"
+	"With text, mode is vector, keyword or hybrid. A listing takes order_by, count or\n"
+	"distinct. A program should open query once for reading and writing.\n"
 	"If something fails, `tail -1 errors` says why.\n"
 	"To back up, copy this directory with tar, cp -a or rsync -a.\n";
 

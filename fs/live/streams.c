@@ -1,12 +1,15 @@
-/* import, export and ctl, which pass bytes straight through. import and ctl read as empty. */
+/* import, export and ctl, which pass bytes straight through. import reads as empty. */
 #include "fs/error_log.h"
 #include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
 #include "fs/inode/handle.h"
 #include "fs/inode/kernel_cache.h"
 #include "fs/live/live.h"
+#include "store/entries.h"
 #include "store/format/command_stream.h"
 #include "store/special.h"
+
+#include <unistd.h>
 
 /* What stdio and cat take as the size of their writes. Each write to import is a commit. */
 #define STREAM_BLOCK_SIZE (1U << 20)
@@ -167,17 +170,36 @@ struct ctl_handle {
 	struct command_stream stream;
 	bool unended;	     /* there are writes since the last end */
 	struct error broken; /* a write was lost, so the rest of the stream has a gap */
+	size_t results_read; /* of the handle's content, which has the results of its commands */
 };
 
-static int run_command(struct call *call, const struct command *command)
+/* The collection's embedder is a setting, which not everyone who may write records may change. */
+static int check_may_configure(struct call *call)
+{
+	struct address address = {call->subtree->id.collection, AREA_HOME,
+				  .name = span_of(SETTINGS_NAME)};
+	struct entry entry;
+	int rc = call->subtree->collection ? entries_get(call->subtree->store, address,
+							 (struct entry_parts){0}, &entry, &call->err)
+					   : 0;
+
+	if (rc > 0 && !caller_has_access(call, &entry.attrs, W_OK))
+		return error_set(&call->err, EACCES, "reembed needs the right to write config.json");
+	return rc < 0 ? rc : 0;
+}
+
+static int run_command(struct call *call, struct handle *handle, const struct command *command)
 {
 	CLEANUP(free_pointer) struct sticky_user *user = NULL;
 	struct cancel cancel = call_cancel(call);
-	int rc = command->verb == COMMAND_DELETE ? caller_as_sticky_user(call, &user) : 0;
+	struct buffer *results = (handle->flags & O_ACCMODE) == O_RDWR ? &handle->content : NULL;
+	int rc = command_changes_records(command->verb) ? caller_as_sticky_user(call, &user) : 0;
 
+	if (rc == 0 && command->verb == COMMAND_REEMBED)
+		rc = check_may_configure(call);
 	if (rc == 0)
 		rc = command_run(call->subtree->store, call->subtree->collection, command->text,
-				 user, &cancel, &call->err);
+				 user, &cancel, results, &call->err);
 	kernel_cache_invalidate_untold(call);
 	if (rc == 0 && command->verb == COMMAND_PURGE)
 		error_log_purge(call->mount->error_log, call->subtree->id.collection);
@@ -192,7 +214,12 @@ static int write_ctl(struct call *call, struct handle *handle, uint64_t offset, 
 	if (state->broken.code)
 		return call_repeat(call, &state->broken);
 
-	int rc = handle_charge(call, handle, command_stream_memory(&state->stream) + data.size);
+	if (state->results_read == handle->content.size) {
+		buffer_finish(&handle->content);
+		state->results_read = 0;
+	}
+
+	int rc = handle_charge(call, handle, command_stream_memory(&state->stream) + handle->content.size + data.size);
 	if (rc == 0)
 		rc = command_stream_feed(&state->stream, data, &call->err);
 	state->unended = rc == 0;
@@ -202,9 +229,20 @@ static int write_ctl(struct call *call, struct handle *handle, uint64_t offset, 
 		rc = command_stream_next(&state->stream, &command, &call->err);
 		if (rc <= 0)
 			break;
-		rc = run_command(call, &command);
+		rc = run_command(call, handle, &command);
 	}
 	return rc;
+}
+
+/* As from a pipe: each result is read once, whatever the offset. */
+static int read_ctl(struct call *call, struct handle *handle, uint64_t offset, size_t size,
+		    struct span *out)
+{
+	struct ctl_handle *state = (struct ctl_handle *)handle;
+
+	*out = handle_slice(handle, state->results_read, size);
+	state->results_read += out->size;
+	return 0;
 }
 
 static int end_ctl(struct call *call, struct handle *handle)
@@ -217,7 +255,7 @@ static int end_ctl(struct call *call, struct handle *handle)
 	state->unended = false;
 
 	int rc = command_stream_end(&state->stream, &command, &call->err);
-	return rc <= 0 ? rc : run_command(call, &command);
+	return rc <= 0 ? rc : run_command(call, handle, &command);
 }
 
 static int flush_ctl(struct call *call, struct handle *handle, uint64_t owner)
@@ -232,6 +270,7 @@ static void finish_ctl(struct mount *mount, struct handle *handle)
 
 static const struct handle_ops ctl_handle = {
 	.size = sizeof(struct ctl_handle),
+	.read = read_ctl,
 	.write = write_ctl,
 	.flush = flush_ctl,
 	.sync = end_ctl,
@@ -248,5 +287,7 @@ const struct node_ops ctl_ops = {
 	.set_attrs = live_set_attrs,
 	.handle = &ctl_handle,
 	.readme_lines =
+		"Change  echo 'update {\"ids\":[\"a\"],\"metadata\":{\"seen\":true}}' > ctl\n"
+		"        echo reembed MODEL > ctl            embed it all again, with another model\n"
 		"Tidy    echo vacuum > ctl                   also sync, purge and reindex\n",
 };

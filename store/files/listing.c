@@ -11,8 +11,8 @@
  * The names in a folder of documents are not in the order of any index, so they are collected and
  * sorted when the listing starts.
  */
-#include "store/files/paths.h"
 #include "store/files/places.h"
+#include "store/files/shallow_walk.h"
 #include "store/format/name.h"
 
 #include <assert.h>
@@ -394,13 +394,10 @@ static int compare_names(const void *a, const void *b)
 static int collect_names(struct listing *listing, const struct place *folder, struct error *err)
 {
 	struct name_collector collector = {listing, strlen(folder->path) + !!folder->path[0], 0};
-	uint64_t records_seen = 0;
 
 	forget_names(listing);
 
-	int rc = folder_walk(folder, collect_name, &collector, &records_seen, err);
-	if (rc == 0 && !folder->path[0])
-		rc = records_check_scan(folder->collection, listing->log_position, records_seen, err);
+	int rc = folder_walk_shallow(folder, collect_name, &collector, err);
 	if (rc < 0)
 		return rc;
 	listing->sorted = calloc(listing->name_count + 1, sizeof(char *));

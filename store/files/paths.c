@@ -9,6 +9,7 @@
 /* A walk often ends at its first record, so its pages start small and double. */
 #define FIRST_PAGE_RECORDS 1
 #define PAGE_RECORDS_MAX 512
+#define PAGE_RECORDS_AFTER_SKIP 4
 
 bool path_is_scratch(const char *path)
 {
@@ -127,6 +128,13 @@ static int is_shown_as_path(struct collection *collection, struct span id, struc
 	}
 }
 
+int document_is_escaped(struct collection *collection, struct span id, struct error *err)
+{
+	int rc = is_shown_as_path(collection, id, err);
+
+	return rc == 0 ? has_document(collection, id, err) : MIN(rc, 0);
+}
+
 int path_to_id(struct collection *collection, const char *path, struct buffer *id,
 	       struct error *err)
 {
@@ -181,7 +189,15 @@ static int advance_path(struct collection *collection, struct span id, struct bu
 	return buffer_check(path, err);
 }
 
-static int walk_entries(const struct place *folder, struct span prefix, path_visitor visit,
+/* The size of the path of the subfolder of `prefix` that a path is in, with its slash; or 0. */
+static size_t subfolder_size(struct span path, struct span prefix)
+{
+	const char *slash = memchr(path.data + prefix.size, '/', path.size - prefix.size);
+
+	return slash ? (size_t)(slash + 1 - path.data) : 0;
+}
+
+int entries_walk(const struct place *folder, struct span prefix, bool is_shallow, path_visitor visit,
 			void *context, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer after = {0};
@@ -197,6 +213,12 @@ static int walk_entries(const struct place *folder, struct span prefix, path_vis
 		if (rc <= 0)
 			return rc;
 		buffer_set(&after, buffer_span(&path));
+
+		size_t skipped = is_shallow ? subfolder_size(buffer_span(&path), prefix) : 0;
+		if (skipped) {
+			buffer_truncate(&after, skipped);
+			buffer_add_text(&after, "\xff");
+		}
 		rc = after.failed ? error_nomem(err) : visit(context, path.data, entry.attrs.ino, err);
 		if (rc != 0)
 			return rc;
@@ -204,35 +226,65 @@ static int walk_entries(const struct place *folder, struct span prefix, path_vis
 	}
 }
 
-static int walk_documents(struct collection *collection, struct span prefix, path_visitor visit,
-			  void *context, uint64_t *records_seen, struct error *err)
+static bool starts_with(struct span text, struct span prefix)
+{
+	return text.size >= prefix.size && memcmp(text.data, prefix.data, prefix.size) == 0;
+}
+
+int documents_walk(struct collection *collection, struct span prefix, bool is_shallow,
+		   document_visitor *visit, void *context, uint64_t *records_seen, struct error *err)
 {
 	CLEANUP(record_page_finish) struct record_page page = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
 	struct record_scan scan = {.prefix = prefix, .limit = FIRST_PAGE_RECORDS};
+	struct span subfolder = {0}; /* that has been visited; the start of `path` */
 	int rc = 0;
 
 	while (rc == 0 && !page.is_last) {
+		bool found_subfolder = false;
+
 		rc = records_scan(collection, &scan, &page, err);
 		for (size_t i = 0; rc == 0 && i < page.count; i++) {
 			const struct stored_record *stored = &page.records[i];
+			struct span id = buffer_span(&stored->record.id);
 
 			scan.after = stored->cursor;
 			if (records_seen)
 				++*records_seen;
+			if (subfolder.data && starts_with(id, subfolder))
+				continue;
+			subfolder = (struct span){0};
 			if (stored->info.document_size < 0)
 				continue;
-			rc = advance_path(collection, buffer_span(&stored->record.id), &path, err);
-			if (rc == 0 && strncmp(path.data, prefix.data, prefix.size) == 0)
-				rc = visit(context, path.data, 0, err);
+			rc = advance_path(collection, id, &path, err);
+			if (rc < 0 || !starts_with(buffer_span(&path), prefix))
+				continue;
+			rc = visit(context, id, path.data, err);
+
+			size_t size = is_shallow ? subfolder_size(buffer_span(&path), prefix) : 0;
+			subfolder = (struct span){size ? path.data : NULL, size};
+			found_subfolder |= size > 0;
 		}
-		scan.limit = MIN(2 * scan.limit, PAGE_RECORDS_MAX);
+		scan.skipped_prefix = subfolder;
+		scan.limit = found_subfolder && subfolder.data ? PAGE_RECORDS_AFTER_SKIP
+					     : MIN(2 * scan.limit, PAGE_RECORDS_MAX);
 	}
 	return rc;
 }
 
-int folder_walk(const struct place *folder, path_visitor visit, void *context,
-		uint64_t *records_seen, struct error *err)
+struct path_walk {
+	path_visitor visit;
+	void *context;
+};
+
+static int visit_document(void *context, struct span id, const char *path, struct error *err)
+{
+	const struct path_walk *walk = context;
+
+	return walk->visit(walk->context, path, 0, err);
+}
+
+int folder_walk(const struct place *folder, path_visitor visit, void *context, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer prefix = {0};
 
@@ -243,9 +295,9 @@ int folder_walk(const struct place *folder, path_visitor visit, void *context,
 	/* Entries come last, since a folder gets one in the commit that removes its last document. */
 	int rc = 0;
 	if (folder->area == AREA_DOCUMENTS && !path_is_scratch(folder->path))
-		rc = walk_documents(folder->collection, buffer_span(&prefix), visit, context,
-				    records_seen, err);
-	return rc != 0 ? rc : walk_entries(folder, buffer_span(&prefix), visit, context, err);
+		rc = documents_walk(folder->collection, buffer_span(&prefix), false, visit_document,
+				    &(struct path_walk){visit, context}, NULL, err);
+	return rc != 0 ? rc : entries_walk(folder, buffer_span(&prefix), false, visit, context, err);
 }
 
 static int stop_at_first(void *context, const char *path, uint64_t ino, struct error *err)
@@ -255,5 +307,5 @@ static int stop_at_first(void *context, const char *path, uint64_t ino, struct e
 
 int folder_has_content(const struct place *folder, struct error *err)
 {
-	return folder_walk(folder, stop_at_first, NULL, NULL, err);
+	return folder_walk(folder, stop_at_first, NULL, err);
 }

@@ -268,7 +268,7 @@ static int add_folder_move(struct move *move, bool replace, struct write_batch *
 	    strncmp(from->path, to->path, size) == 0 && to->path[size] == '/')
 		return error_set(err, EINVAL, "a folder cannot move into itself");
 	place_keep_folder(batch, from, &move->source);
-	rc = folder_walk(from, add_move_below, &(struct folder_move){from, to, batch}, NULL, err);
+	rc = folder_walk(from, add_move_below, &(struct folder_move){from, to, batch}, err);
 	add_entry_move(batch, from, move->source.attrs.ino, to, replace);
 	return rc;
 }

@@ -50,6 +50,6 @@ int file_check_sticky(const struct place *place, const struct sticky_user *user,
 	if (rc < 0)
 		return rc;
 	if (file.kind == KIND_FOLDER)
-		return folder_walk(place, check_below, &check, NULL, err);
+		return folder_walk(place, check_below, &check, err);
 	return file.stored.exists ? sticky_check(user, &file.stored.info.attrs, change, err) : 0;
 }

@@ -35,8 +35,10 @@ static int read_verb(struct command_stream *stream, struct error *err)
 		return error_nomem(err);
 
 	int rc = command_find_verb(buffer_span(&stream->text), &stream->verb, err);
-	if (rc > 0)
-		stream->state = stream->verb == COMMAND_DELETE ? BEFORE_ARGUMENT : AFTER_COMMAND;
+	if (rc > 0 && stream->verb == COMMAND_REEMBED)
+		stream->state = IN_NAME;
+	else if (rc > 0)
+		stream->state = command_changes_records(stream->verb) ? BEFORE_ARGUMENT : AFTER_COMMAND;
 	return rc < 0 ? rc : 0;
 }
 
@@ -46,12 +48,19 @@ static int read_argument(struct command_stream *stream, struct error *err)
 	int rc = grammar_take(&stream->grammar, &stream->unread, err);
 
 	if (rc < 0)
-		return error_prefix(err, "delete: ");
+		return error_prefix(err, "%s: ", command_verb_name(stream->verb));
 	taken.size -= stream->unread.size;
 	buffer_add_span(&stream->text, taken);
 	if (rc > 0)
 		stream->state = AFTER_COMMAND;
 	return buffer_check(&stream->text, err);
+}
+
+static bool may_end_here(const struct command_stream *stream)
+{
+	return stream->state == AFTER_COMMAND ||
+	       (stream->state == IN_NAME &&
+		stream->text.size > strlen(command_verb_name(stream->verb)) + 1);
 }
 
 /* Takes some of the unread bytes. Returns 1 if they end a command. */
@@ -79,12 +88,17 @@ static int step(struct command_stream *stream, struct error *err)
 			break;
 		if (byte != '{')
 			return error_set(err, EINVAL,
-					 "delete takes an object, as in delete {\"where\":...}");
+					 "%s takes an object, as in %s {\"where\":...}",
+ command_verb_name(stream->verb), command_verb_name(stream->verb));
 		stream->grammar = (struct grammar){0};
 		stream->state = IN_ARGUMENT;
 		return 0;
 	case IN_ARGUMENT:
 		return read_argument(stream, err);
+	case IN_NAME:
+		buffer_add(&stream->text, &byte, 1);
+		skip_byte(stream);
+		return stream->text.failed ? error_nomem(err) : byte == '\n';
 	case AFTER_COMMAND:
 		if (!is_blank(byte))
 			return error_set(
@@ -124,7 +138,7 @@ int command_stream_next(struct command_stream *stream, struct command *out, stru
 		buffer_finish(&stream->text);
 		return rc;
 	}
-	if (rc > 0 || (stream->state == AFTER_COMMAND && stream->began_in_this_write &&
+	if (rc > 0 || (may_end_here(stream) && stream->began_in_this_write &&
 		       !stream->write_had_command))
 		return give_command(stream, out);
 	return 0;
@@ -136,7 +150,7 @@ int command_stream_end(struct command_stream *stream, struct command *out, struc
 
 	if (rc < 0 || stream->state == BEFORE_COMMAND || stream->state == IN_REFUSED_LINE)
 		return rc;
-	if (stream->state == AFTER_COMMAND)
+	if (may_end_here(stream))
 		return give_command(stream, out);
 	return error_set(err, EINVAL, "the command stops early, and was not run; write all of it");
 }

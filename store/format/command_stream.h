@@ -23,6 +23,7 @@ struct command_stream {
 		IN_VERB,
 		BEFORE_ARGUMENT,
 		IN_ARGUMENT,
+		IN_NAME, /* the rest of the line is the argument */
 		AFTER_COMMAND,
 		IN_REFUSED_LINE,
 	} state;

@@ -120,20 +120,23 @@ static int render(struct entry *entries, size_t count, struct buffer *out, struc
 	return buffer_check(out, err);
 }
 
-/* Sets `out` from `object`, which may be NULL, with one change if that has a key. */
-static int rebuild(json_t *object, struct entry change, struct buffer *out, struct error *err)
+/* Sets `out` from `object` with `patch` over it, and one change if that has a key. Either may be NULL. */
+static int rebuild(json_t *object, json_t *patch, struct entry change, struct buffer *out, struct error *err)
 {
 	CLEANUP(free_pointer)
-	struct entry *entries = calloc(json_object_size(object) + 1, sizeof(*entries));
+	struct entry *entries = calloc(json_object_size(object) + json_object_size(patch) + 1, sizeof(*entries));
 	CLEANUP(buffer_finish) struct buffer text = {0};
 	size_t count = 0;
 
 	if (!entries)
 		return error_nomem(err);
 	for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-		if (!change.key || strcmp(change.key, json_object_iter_key(at)) != 0)
+		if ((!change.key || strcmp(change.key, json_object_iter_key(at)) != 0) &&
+ !json_object_get(patch, json_object_iter_key(at)))
 			entries[count++] = (struct entry){json_object_iter_key(at),
 							  json_object_iter_value(at)};
+	for (void *at = json_object_iter(patch); at; at = json_object_iter_next(patch, at))
+		entries[count++] = (struct entry){json_object_iter_key(at), json_object_iter_value(at)};
 	if (change.key)
 		entries[count++] = change;
 
@@ -146,25 +149,40 @@ static int rebuild(json_t *object, struct entry change, struct buffer *out, stru
 	return 0;
 }
 
-int metadata_parse(struct span json, struct buffer *out, struct error *err)
+static int load_object(struct span json, struct json_tree *tree, struct error *err)
 {
-	CLEANUP(json_tree_finish) struct json_tree tree = {0};
-
 	if (json.size > LAYOUT_ALLOWANCE * LIMIT_METADATA)
 		return refuse_size(err);
 
-	int rc = json_tree_load(json, &tree, err);
-	if (rc < 0)
-		return rc;
-	if (!json_is_object(tree.root))
+	int rc = json_tree_load(json, tree, err);
+	if (rc == 0 && !json_is_object(tree->root))
 		return error_set(err, EINVAL, "expected an object, such as {\"year\":2024}");
-	return rebuild(tree.root, (struct entry){0}, out, err);
+	return rc;
+}
+
+int metadata_parse(struct span json, struct buffer *out, struct error *err)
+{
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
+	int rc = load_object(json, &tree, err);
+
+	return rc < 0 ? rc : rebuild(tree.root, NULL, (struct entry){0}, out, err);
 }
 
 /* Leaves the root NULL for absent metadata. */
 static int load(struct span metadata, struct json_tree *tree, struct error *err)
 {
 	return metadata.size ? json_tree_load(metadata, tree, err) : 0;
+}
+
+int metadata_merge(struct buffer *metadata, struct span patch, struct error *err)
+{
+	CLEANUP(json_tree_finish) struct json_tree object = {0};
+	CLEANUP(json_tree_finish) struct json_tree changes = {0};
+	int rc = load_object(patch, &changes, err);
+
+	if (rc == 0)
+		rc = load(buffer_span(metadata), &object, err);
+	return rc < 0 ? rc : rebuild(object.root, changes.root, (struct entry){0}, metadata, err);
 }
 
 static bool parses_as_json(struct span text)
@@ -229,5 +247,5 @@ int metadata_set(struct buffer *metadata, const char *key, struct span value, st
 
 	int rc = load(buffer_span(metadata), &object, err);
 	return rc < 0 ? rc
-		      : rebuild(object.root, (struct entry){key, attribute.root}, metadata, err);
+		      : rebuild(object.root, NULL, (struct entry){key, attribute.root}, metadata, err);
 }

@@ -9,6 +9,12 @@
 /* Sets `out` to the canonical form of an object, or to absent if that has no values. */
 int metadata_parse(struct span json, struct buffer *out, struct error *err);
 
+/*
+ * Sets the keys that the object `patch` has, and removes those for which it has null. A failure
+ * changes nothing.
+ */
+int metadata_merge(struct buffer *metadata, struct span patch, struct error *err);
+
 /* Appends each key and a NUL. No key holds one. */
 int metadata_keys(struct span metadata, struct buffer *out, struct error *err);
 /* Appends the value: JSON, or a bare string unless that would parse. ENODATA if there is none. */

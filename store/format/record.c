@@ -126,7 +126,15 @@ static int check_parts(const struct record_parser *parser, struct error *err)
 	return 0;
 }
 
-int record_parse(struct span json, struct record *record, struct error *err)
+static int pass_over(struct cursor *cursor, void *target, struct error *err)
+{
+	cursor_take(cursor);
+	return 0;
+}
+
+#define RECORD_MEMBERS 6
+
+static int parse(struct span json, bool may_be_hit, struct record *record, struct error *err)
 {
 	static const struct member members[] = {
 		{.name = "id", .read = read_id},
@@ -135,18 +143,37 @@ int record_parse(struct span json, struct record *record, struct error *err)
 		{.name = "uri", .read = read_uri},
 		{.name = "embedding", .read = read_embedding},
 		{.name = "passages", .read = read_passages},
+		[RECORD_MEMBERS] = {.name = "distance", .read = pass_over},
+		{.name = "score", .read = pass_over},
+		{.name = "passage", .read = pass_over},
+		{.name = "line", .read = pass_over},
+		{.name = "end_line", .read = pass_over},
+		{.name = "snippet", .read = pass_over},
+		{.name = "group", .read = pass_over},
+		{.name = "query", .read = pass_over},
 	};
+	size_t count = may_be_hit ? COUNT_OF(members) : RECORD_MEMBERS;
 	struct record_parser parser = {.record = record};
 	struct cursor cursor = cursor_of(json);
 	int rc = cursor_peek(&cursor) == '['
 			 ? read_embedding(&cursor, &parser, err)
-			 : cursor_read_object(&cursor, members, COUNT_OF(members), &parser, err);
+			 : cursor_read_object(&cursor, members, count, &parser, err);
 
 	record->dimension = parser.vectors.dimension;
 	record->vector_count = parser.vectors.count;
 	record->vectors = vectors_release(&parser.vectors);
 	record->passages = (void *)parser.ranges.data;
 	return rc < 0 ? rc : check_parts(&parser, err);
+}
+
+int record_parse(struct span json, struct record *record, struct error *err)
+{
+	return parse(json, false, record, err);
+}
+
+int record_parse_hit(struct span json, struct record *record, struct error *err)
+{
+	return parse(json, true, record, err);
 }
 
 static bool is_boundary(const struct buffer *document, size_t offset)

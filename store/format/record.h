@@ -46,6 +46,8 @@ void record_finish(struct record *record);
  * an edit leaves them stale. The caller finishes `record`, after a failure too.
  */
 int record_parse(struct span json, struct record *record, struct error *err);
+/* The same, but it passes over the members that only a hit has. */
+int record_parse_hit(struct span json, struct record *record, struct error *err);
 /* EINVAL unless every passage lies in the document, on character boundaries. */
 int record_check_passages(const struct record *record, struct error *err);
 

@@ -21,7 +21,7 @@ struct draft {
 	struct buffer texts; /* of struct buffer */
 	struct span where, where_document;
 	enum request_subject reading; /* the kind of subject that the member being read has */
-	bool has_null_plural, has_weight;
+	bool has_null_plural, has_weight, has_group_size;
 };
 
 void request_finish(struct request *request)
@@ -31,6 +31,10 @@ void request_finish(struct request *request)
 	free(request->texts);
 	free(request->vectors);
 	filter_destroy(request->filter);
+	given_ids_finish(&request->ids);
+	buffer_finish(&request->order_by);
+	buffer_finish(&request->distinct);
+	buffer_finish(&request->group_by);
 	*request = (struct request){0};
 }
 
@@ -165,7 +169,7 @@ static int read_texts(struct cursor *cursor, void *draft, struct error *err)
 static int read_k(struct cursor *cursor, void *draft, struct error *err)
 {
 	if (request_of(draft)->k != NO_K)
-		return error_set(err, EINVAL, "k and n_results mean the same; keep one");
+		return error_set(err, EINVAL, "k, limit and n_results mean the same; keep one");
 	return cursor_read_count(cursor, MOST_ROWS, &request_of(draft)->k, err);
 }
 
@@ -182,13 +186,67 @@ static int read_ef(struct cursor *cursor, void *draft, struct error *err)
 	return 0;
 }
 
-static int read_exact(struct cursor *cursor, void *draft, struct error *err)
+static int read_boolean(struct cursor *cursor, bool *out, struct error *err)
 {
 	struct span value = cursor_take(cursor);
 
-	request_of(draft)->exact = span_equal(value, span_of("true"));
-	if (!request_of(draft)->exact && !span_equal(value, span_of("false")))
+	*out = span_equal(value, span_of("true"));
+	if (!*out && !span_equal(value, span_of("false")))
 		return error_set(err, EINVAL, "expected true or false");
+	return 0;
+}
+
+static int read_exact(struct cursor *cursor, void *draft, struct error *err)
+{
+	return read_boolean(cursor, &request_of(draft)->exact, err);
+}
+
+static int read_count(struct cursor *cursor, void *draft, struct error *err)
+{
+	return read_boolean(cursor, &request_of(draft)->is_count, err);
+}
+
+static int read_ids(struct cursor *cursor, void *draft, struct error *err)
+{
+	return given_ids_read(&request_of(draft)->ids, cursor, err);
+}
+
+static int read_key(struct cursor *cursor, struct buffer *key, struct error *err)
+{
+	if (cursor_peek(cursor) != '"')
+		return error_set(err, EINVAL, "expected one metadata key, such as \"year\"");
+	return cursor_read_string(cursor, key, err);
+}
+
+static int read_order_by(struct cursor *cursor, void *draft, struct error *err)
+{
+	struct buffer *key = &request_of(draft)->order_by;
+	int rc = read_key(cursor, key, err);
+
+	if (rc == 0 && key->size && key->data[0] == '-') {
+		request_of(draft)->descending = true;
+		memmove(key->data, key->data + 1, key->size - 1);
+		buffer_truncate(key, key->size - 1);
+	}
+	return rc;
+}
+
+static int read_distinct(struct cursor *cursor, void *draft, struct error *err)
+{
+	return read_key(cursor, &request_of(draft)->distinct, err);
+}
+
+static int read_group_by(struct cursor *cursor, void *draft, struct error *err)
+{
+	return read_key(cursor, &request_of(draft)->group_by, err);
+}
+
+static int read_group_size(struct cursor *cursor, void *draft, struct error *err)
+{
+	if (cursor_read_count(cursor, MOST_ROWS, &request_of(draft)->group_size, err) < 0 ||
+	    request_of(draft)->group_size == 0)
+		return error_set(err, EINVAL, "expected a whole number, at least 1");
+	((struct draft *)draft)->has_group_size = true;
 	return 0;
 }
 
@@ -311,6 +369,46 @@ static int check_mode(const struct draft *draft, struct error *err)
 	return rc;
 }
 
+/* `count` and `distinct` answer with figures, so most of what shapes a list of hits is a mistake. */
+static int check_figures(const struct request *request, struct error *err)
+{
+	const char *name = request->is_count ? "count" : "distinct";
+	const char *other = NULL;
+
+	if (!request->is_count && !request->distinct.data)
+		return 0;
+	if (request->subject != SUBJECT_NONE)
+		return error_set(
+			err, EINVAL,
+			"%s is of what where, where_document and ids select; leave embedding, text and like out",
+			name);
+	if (request->format != FORMAT_JSONL)
+		other = "a format other than jsonl";
+	else if (request->order_by.data)
+		other = "order_by";
+	else if (request->group_by.data)
+		other = "group_by";
+	else if (request->is_count && request->distinct.data)
+		other = "distinct";
+	else if (request->is_count && (request->k != NO_K || request->offset))
+		other = "k, limit or offset";
+	return other ? error_set(err, EINVAL, "%s does not go with %s; keep one", name, other) : 0;
+}
+
+static int check_arrangement(const struct draft *draft, struct error *err)
+{
+	const struct request *request = draft->request;
+
+	if (request->order_by.data && request->subject != SUBJECT_NONE)
+		return error_set(err, EINVAL,
+				 "order_by is only for a listing; a search gives its best hits first");
+	if (draft->has_group_size && !request->group_by.data)
+		return error_set(err, EINVAL, "group_size needs group_by");
+	if (request->group_by.data && request->passages > 1)
+		return error_set(err, EINVAL, "group_by does not go with passages; keep one");
+	return check_figures(request, err);
+}
+
 static int read_object(struct cursor *cursor, struct draft *draft, struct error *err)
 {
 	static const struct member members[] = {
@@ -329,6 +427,13 @@ static int read_object(struct cursor *cursor, struct draft *draft, struct error 
 		{.name = "mode", .read = read_mode},
 		{.name = "weight", .read = read_weight},
 		{.name = "passages", .read = read_passages},
+		{.name = "ids", .read = read_ids},
+		{.name = "limit", .read = read_k},
+		{.name = "order_by", .read = read_order_by},
+		{.name = "count", .read = read_count},
+		{.name = "distinct", .read = read_distinct},
+		{.name = "group_by", .read = read_group_by},
+		{.name = "group_size", .read = read_group_size},
 		{.name = "query_embeddings", .read = read_embeddings, .takes_null = true},
 		{.name = "query_texts", .read = read_texts, .takes_null = true},
 		{.name = "n_results", .read = read_k},
@@ -346,10 +451,9 @@ static int read_object(struct cursor *cursor, struct draft *draft, struct error 
 		return error_set(
 			err, EINVAL,
 			"max_distance needs something to measure from; give embedding, text or like");
-	if (request->subject != SUBJECT_NONE && request->offset)
-		return error_set(err, EINVAL,
-				 "offset is only for a listing; in a search, raise k instead");
 	rc = check_mode(draft, err);
+	if (rc == 0)
+		rc = check_arrangement(draft, err);
 	if (rc < 0)
 		return rc;
 	return filter_parse(draft->where, draft->where_document, false, &request->filter, err);
@@ -371,6 +475,7 @@ static struct draft draft_begin(struct request *request)
 		.k = NO_K,
 		.weight = DEFAULT_HYBRID_WEIGHT,
 		.passages = 1,
+		.group_size = 1,
 		.max_distance = INFINITY,
 		.include = PART_DOCUMENT | PART_METADATA,
 	};

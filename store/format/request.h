@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/format/filter/filter.h"
+#include "store/format/id_set.h"
 #include "store/format/record.h"
 #include "store/format/search_mode.h"
 
@@ -35,6 +36,11 @@ struct request {
 	size_t passages;
 	double max_distance;   /* INFINITY for none */
 	struct filter *filter; /* NULL for none */
+	struct given_ids ids;
+	/* Metadata keys, which may be absent. */
+	struct buffer order_by, distinct, group_by;
+	bool descending, is_count;
+	size_t group_size;
 	unsigned include;      /* a set of enum record_part */
 	enum answer_format format;
 };
@@ -52,10 +58,28 @@ enum command_verb {
 	COMMAND_VACUUM,
 	COMMAND_REINDEX,
 	COMMAND_DELETE,
+	COMMAND_UPDATE,
+	COMMAND_REEMBED,
 };
 
+/* These are also the ones that take an argument, and have a result. */
+static inline bool command_changes_records(enum command_verb verb)
+{
+	return verb >= COMMAND_DELETE;
+}
+
+/* Starts as {0}. An update or a delete has a filter, or ids, or both. */
+struct parsed_command {
+	enum command_verb verb;
+	struct filter *filter;
+	struct given_ids ids;
+	struct buffer patch;	/* COMMAND_UPDATE: for metadata_merge */
+	struct buffer embedder; /* COMMAND_REEMBED */
+};
+
+const char *command_verb_name(enum command_verb verb);
 /* 1 with the verb that the word is, 0 if it is only the start of one, and otherwise EINVAL. */
 int command_find_verb(struct span word, enum command_verb *verb, struct error *err);
-/* Parses one command of `ctl`. For COMMAND_DELETE the caller owns *filter; otherwise it is NULL. */
-int command_parse(struct span text, enum command_verb *verb, struct filter **filter,
-		  struct error *err);
+/* Parses one command of `ctl`. The caller finishes `command`, after a failure too. */
+int command_parse(struct span text, struct parsed_command *command, struct error *err);
+void parsed_command_finish(struct parsed_command *command);

@@ -11,6 +11,8 @@ static const struct {
 	[OP_PUT_RECORD] = {write_put_record, true},
 	[OP_MOVE_RECORD] = {write_move_record, true},
 	[OP_DELETE_RECORD] = {write_delete_record, false},
+	[OP_MERGE_METADATA] = {write_merge_metadata, true},
+	[OP_REEMBED] = {write_new_vectors, true},
 	[OP_SET_RECORD_ATTRS] = {write_record_attrs, false},
 	[OP_CONFIGURE] = {write_settings, true},
 	[OP_PUT_ENTRY] = {write_put_entry, true},

@@ -107,10 +107,16 @@ int local_scan(struct collection *collection, const struct record_scan *scan,
 	CLEANUP(buffer_finish) struct buffer first = {0};
 	uint64_t bytes = 0;
 
-	/* With a NUL added, an id becomes the least one that sorts after it. */
-	buffer_add_span(&first, scan->after.data ? scan->after : scan->prefix);
-	if (scan->after.data)
+	/* With a NUL added, an id becomes the least one that sorts after it. No UTF-8 has 0xff. */
+	if (scan->skipped_prefix.data) {
+		buffer_add_span(&first, scan->skipped_prefix);
+		buffer_add_text(&first, "\xff");
+	} else if (scan->after.data) {
+		buffer_add_span(&first, scan->after);
 		buffer_add(&first, "", 1);
+	} else {
+		buffer_add_span(&first, scan->prefix);
+	}
 
 	int rc = buffer_check(&first, err);
 	if (rc == 0)

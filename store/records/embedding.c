@@ -20,6 +20,7 @@ struct embedding_job {
 	char name[EMBEDDER_NAME_SIZE];
 	size_t dimension;	/* 0 until the collection or the embedder tells */
 	draft_reviewer *review; /* NULL unless the collection has an embedder */
+	bool is_afresh; /* it reuses no vector */
 	struct buffer texts;	/* struct span: the passages to embed */
 	struct buffer slots;	/* struct vector_slot: where each goes */
 };
@@ -172,7 +173,7 @@ static int reuse_vector(struct embedding_job *job, struct draft *draft, size_t p
 	const struct digest *digest = &draft->digests[part];
 	size_t dimension = job->dimension;
 
-	if (!dimension)
+	if (!dimension || job->is_afresh)
 		return 0;
 
 	float *vector = draft->record.vectors + part * dimension;
@@ -356,6 +357,37 @@ static int prepare(struct collection *collection, struct draft *drafts, size_t c
 	for (*ready = 0; *ready < planned; ++*ready)
 		if (draft_measure(&drafts[*ready], err) < 0)
 			return error_result(err);
+	return rc;
+}
+
+int embedder_choose(struct collection *collection, const char *name, struct embedder_choice *out,
+		    struct error *err)
+{
+	*out = (struct embedder_choice){0};
+	snprintf(out->name, sizeof(out->name), "%s", name);
+	return embedders_find(collection->store->live->embedders, name, &out->embedder, err);
+}
+
+int drafts_embed_with(struct collection *collection, struct embedder_choice *choice,
+		      struct draft *drafts, size_t count, const struct cancel *cancel,
+		      struct error *err)
+{
+	CLEANUP(job_finish)
+	struct embedding_job job = {collection, cancel, choice->embedder,
+				    .dimension = choice->dimension, .is_afresh = true};
+	size_t embedded;
+	int rc = 0;
+
+	memcpy(job.name, choice->name, sizeof(job.name));
+	for (size_t i = 0; rc == 0 && i < count; i++)
+		rc = plan(&job, &drafts[i], err);
+	if (rc == 0)
+		rc = embed(&job, &embedded, err);
+	for (size_t i = 0; rc == 0 && i < count; i++) {
+		rc = draft_measure(&drafts[i], err);
+		if (drafts[i].record.vector_count)
+			choice->dimension = drafts[i].record.dimension;
+	}
 	return rc;
 }
 

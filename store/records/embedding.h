@@ -14,5 +14,19 @@ int collection_embedder(struct collection *collection, bool for_write,
 int collection_embed(struct collection *collection, struct embedder *embedder,
 		     struct embed_request request, struct embeddings *out, struct error *err);
 
+/* An embedder that a collection is about to take. */
+struct embedder_choice {
+	struct embedder *embedder;
+	char name[EMBEDDER_NAME_SIZE];
+	size_t dimension; /* 0 until it has embedded something */
+};
+
+int embedder_choose(struct collection *collection, const char *name, struct embedder_choice *out,
+		    struct error *err);
+/* As records_prepare, for drafts without vectors. It reuses none that the collection has. */
+int drafts_embed_with(struct collection *collection, struct embedder_choice *choice,
+		      struct draft *drafts, size_t count, const struct cancel *cancel,
+		      struct error *err);
+
 /* The text that one of a record's vectors stands for. */
 struct span record_passage_text(const struct record *record, size_t part);

@@ -78,7 +78,10 @@ int records_check_scan(struct collection *collection, uint64_t position, uint64_
 int records_count(struct collection *collection, struct record_scope scope, uint64_t *out,
 		  const struct cancel *cancel, struct error *err)
 {
-	return collection->store->backend->count(collection, scope, out, cancel, err);
+	double started = time_elapsed();
+	int rc = collection->store->backend->count(collection, scope, out, cancel, err);
+
+	return activity_count_call(collection->store, collection, ACTIVITY_QUERY, 1, started, rc);
 }
 
 void browse_page_finish(struct browse_page *page)
@@ -95,5 +98,8 @@ int records_browse(struct collection *collection, const struct browse *browse,
 
 	CLEANUP(browse_page_finish) struct browse_page previous = *page;
 	*page = (struct browse_page){0};
-	return collection->store->backend->browse(collection, browse, page, cancel, err);
+
+	double started = time_elapsed();
+	int rc = collection->store->backend->browse(collection, browse, page, cancel, err);
+	return activity_count_call(collection->store, collection, ACTIVITY_QUERY, 1, started, rc);
 }

@@ -8,6 +8,7 @@
  */
 #include "store/backend.h"
 #include "store/records/embedding.h"
+#include "store/records/groups.h"
 #include "store/records/passages.h"
 #include "store/records/snippets.h"
 
@@ -170,7 +171,7 @@ static int fetch_and_hand_over(void *context, size_t query, struct hit_list *lis
 	return 0;
 }
 
-static int retrieve(struct search search, size_t count, struct error *err)
+static int retrieve_ungrouped(struct search search, size_t count, struct error *err)
 {
 	struct retrieval retrieval = {
 		.queries = search.queries,
@@ -182,6 +183,39 @@ static int retrieve(struct search search, size_t count, struct error *err)
 	};
 
 	return search.collection->store->backend->retrieve(search.collection, &retrieval, err);
+}
+
+/* For the search's first query. */
+static int retrieve_groups(struct search search, struct error *err)
+{
+	CLEANUP(hit_list_finish) struct hit_list list = {0};
+	int rc = groups_retrieve(search.collection, search.queries,
+				 search.is_retry ? CONTENT_BYTES_ON_RETRY : CONTENT_BYTES, &list,
+				 search.cancel, err);
+
+	if (rc == 0 && !search.is_retry)
+		return answer_again(&search, 0, err);
+	return rc < 0 ? rc : fetch_and_hand_over(&search, 0, &list, err);
+}
+
+/* The back end gets each run of queries that do not group as one batch. */
+static int retrieve(struct search search, size_t count, struct error *err)
+{
+	int rc = 0;
+
+	while (rc == 0 && count) {
+		size_t run = 0;
+
+		while (run < count && !search.queries[run].group_by.data)
+			run++;
+		rc = run ? retrieve_ungrouped(search, run, err) : retrieve_groups(search, err);
+		run = MAX(run, 1);
+		search.asked += run;
+		search.queries += run;
+		search.first_query += run;
+		count -= run;
+	}
+	return rc;
 }
 
 static bool needs_embedding(const struct query *query)
@@ -285,11 +319,27 @@ static int embed_and_retrieve(struct collection *collection, const struct query 
 	return rc < 0 ? rc : retrieve(search, count, err);
 }
 
+/* Words that one embedder embedded must not be answered from the vectors of its successor. */
+static int search_with_one_embedder(struct collection *collection, const struct query *queries,
+				    size_t count, const struct hit_sink *sink,
+				    const struct cancel *cancel, struct error *err)
+{
+	for (;;) {
+		uint64_t reembeds = collection->reembeds;
+		int rc = embed_and_retrieve(collection, queries, count, sink, cancel, err);
+
+		if (reembeds == collection->reembeds)
+			return rc;
+		for (size_t i = 0; i < count; i++)
+			sink->restart(sink->context, i);
+	}
+}
+
 int records_search(struct collection *collection, const struct query *queries, size_t count,
 		   const struct hit_sink *sink, const struct cancel *cancel, struct error *err)
 {
 	double started = time_elapsed();
-	int rc = embed_and_retrieve(collection, queries, count, sink, cancel, err);
+	int rc = search_with_one_embedder(collection, queries, count, sink, cancel, err);
 
 	return count ? activity_count_call(collection->store, collection, ACTIVITY_QUERY, count,
 					   started, rc)

@@ -60,7 +60,7 @@ static void count_writes(struct store *store, const struct write_batch *batch, d
 		const struct operation *operation = &batch->operations[i];
 
 		if (operation->kind != OP_PUT_RECORD && operation->kind != OP_MOVE_RECORD &&
-		    operation->kind != OP_DELETE_RECORD)
+		    operation->kind != OP_DELETE_RECORD && operation->kind != OP_MERGE_METADATA)
 			continue;
 		collection = operation->collection;
 		written += operation->outcome != OUTCOME_SKIPPED;

@@ -22,15 +22,17 @@ struct printed_query {
 };
 
 struct answer {
-	struct query *queries;
 	struct printed_query *printed;
 	size_t count;
+	/* Those that are answered with hits, and the number that each has among all. */
+	struct query *queries;
+	size_t *numbers;
 	_Atomic size_t bytes;
 };
 
 size_t answer_memory_per_query(void)
 {
-	return sizeof(struct query) + sizeof(struct printed_query);
+	return sizeof(struct query) + sizeof(struct printed_query) + sizeof(size_t);
 }
 
 struct query request_query(const struct request *request, size_t subject)
@@ -45,6 +47,11 @@ struct query request_query(const struct request *request, size_t subject)
 		.subject = subjects[request->subject],
 		.parts = hit_parts(request),
 		.filter = request->filter,
+		.ids = given_ids_set(&request->ids),
+		.order_by = buffer_span(&request->order_by),
+		.descending = request->descending,
+		.group_by = buffer_span(&request->group_by),
+		.group_size = request->group_size,
 		.k = request->k,
 		.offset = request->offset,
 		.ef = request->ef,
@@ -72,6 +79,7 @@ static void answer_finish(struct answer *answer)
 	bytes_in_progress -= answer->bytes;
 	free(answer->printed);
 	free(answer->queries);
+	free(answer->numbers);
 }
 
 static int count_bytes(struct answer *answer, size_t more, struct error *err)
@@ -93,13 +101,14 @@ static int print_hits(void *context, size_t query, const struct hit *hits, size_
 		      struct error *err)
 {
 	struct answer *answer = context;
-	struct buffer *text = &answer->printed[query].text;
+	size_t number = answer->numbers[query];
+	struct buffer *text = &answer->printed[number].text;
 	size_t counted = text->size;
 
 	if (count && !text->data)
 		buffer_reserve(text, count * USUAL_HIT_BYTES);
 	for (size_t i = 0; i < count; i++) {
-		hit_print(&hits[i], answer->printed[query].format, query, text);
+		hit_print(&hits[i], answer->printed[number].format, number, text);
 		if (i + 1 < count && text->size - counted < UNCOUNTED_BYTES)
 			continue;
 
@@ -114,11 +123,60 @@ static int print_hits(void *context, size_t query, const struct hit *hits, size_
 static void forget_hits(void *context, size_t query)
 {
 	struct answer *answer = context;
-	struct buffer *text = &answer->printed[query].text;
+	struct buffer *text = &answer->printed[answer->numbers[query]].text;
 
 	answer->bytes -= text->size;
 	bytes_in_progress -= text->size;
 	buffer_finish(text);
+}
+
+static int print_count(struct collection *collection, const struct query *query, size_t number,
+		       const struct cancel *cancel, struct buffer *out, struct error *err)
+{
+	uint64_t count;
+	int rc = records_count(collection, query_scope(query), &count, cancel, err);
+
+	if (rc == 0)
+		buffer_printf(out, "{\"count\":%llu,\"query\":%zu}\n", (unsigned long long)count,
+			      number);
+	return rc;
+}
+
+static int print_distinct(struct collection *collection, const struct query *query, struct span key,
+			  size_t number, const struct cancel *cancel, struct buffer *out,
+			  struct error *err)
+{
+	CLEANUP(browse_page_finish) struct browse_page page = {0};
+	struct browse browse = {query_scope(query), key, BROWSE_COMMONEST, .offset = query->offset,
+				.limit = query->k};
+	int rc = records_browse(collection, &browse, &page, cancel, err);
+
+	for (size_t i = 0; rc == 0 && i < page.count && out->size <= ANSWER_BYTES_MAX; i++) {
+		buffer_add_text(out, "{\"value\":");
+		buffer_add_span(out, page.items[i].text);
+		buffer_printf(out, ",\"count\":%llu,\"query\":%zu}\n",
+			      (unsigned long long)page.items[i].records, number);
+	}
+	return rc;
+}
+
+/* Answers a request that has `count` or `distinct`. */
+static int print_figures(struct answer *answer, struct collection *collection,
+			 const struct request *request, size_t number, const struct cancel *cancel,
+			 struct error *err)
+{
+	struct buffer *text = &answer->printed[number].text;
+	struct query query = request_query(request, 0);
+	int rc = cancel_check(cancel, err);
+
+	if (rc == 0 && request->is_count)
+		rc = print_count(collection, &query, number, cancel, text, err);
+	else if (rc == 0)
+		rc = print_distinct(collection, &query, buffer_span(&request->distinct), number,
+				    cancel, text, err);
+	if (rc == 0)
+		rc = buffer_check(text, err);
+	return rc < 0 ? rc : count_bytes(answer, text->size, err);
 }
 
 /* Frees each query's text as soon as it is copied. */
@@ -144,19 +202,27 @@ int answer_requests(struct collection *collection, const struct request *request
 	CLEANUP(answer_finish)
 	struct answer answer = {.queries = calloc(query_count + 1, sizeof(*answer.queries)),
 				.printed = calloc(query_count + 1, sizeof(*answer.printed)),
+				.numbers = calloc(query_count + 1, sizeof(*answer.numbers)),
 				.count = query_count};
 	struct hit_sink sink = {print_hits, forget_hits, &answer};
 	size_t number = 0;
+	size_t searches = 0;
 
-	if (!answer.queries || !answer.printed)
+	if (!answer.queries || !answer.printed || !answer.numbers)
 		return error_nomem(err);
 	for (const struct request *request = requests; number < query_count; request++) {
+		if (request->is_count || request->distinct.data) {
+			if (print_figures(&answer, collection, request, number++, cancel, err) < 0)
+				return error_result(err);
+			continue;
+		}
 		for (size_t i = 0; i < request->count; i++, number++) {
-			answer.queries[number] = request_query(request, i);
+			answer.numbers[searches] = number;
+			answer.queries[searches++] = request_query(request, i);
 			answer.printed[number].format = request->format;
 		}
 	}
 
-	int rc = records_search(collection, answer.queries, query_count, &sink, cancel, err);
+	int rc = records_search(collection, answer.queries, searches, &sink, cancel, err);
 	return rc < 0 ? rc : join_texts(&answer, out, err);
 }

@@ -56,6 +56,10 @@ static void print_json(const struct hit *hit, size_t query, struct buffer *out)
 		json_add_count(out, content->end_line);
 		add_member(out, ",\"snippet\":", content->snippet);
 	}
+	if (hit->group.data) {
+		buffer_add_text(out, ",\"group\":");
+		buffer_add_span(out, hit->group);
+	}
 	buffer_add_text(out, ",\"query\":");
 	json_add_count(out, query);
 	buffer_add_text(out, "}\n");

@@ -180,7 +180,7 @@ static int parse_group(struct import *import, struct group *group, struct error 
 		struct draft *draft = &group->drafts[group->count];
 
 		*draft = (struct draft){0};
-		rc = record_parse(value, &draft->record, err);
+		rc = record_parse_hit(value, &draft->record, err);
 		if (rc == 0 && !draft->record.id.size)
 			rc = error_set(err, EINVAL,
 				       "the record has no \"id\"; give each a string or a number");

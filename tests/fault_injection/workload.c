@@ -177,7 +177,7 @@ static int read_reports(struct workload *work, const struct step *step)
 
 static int command(struct workload *work, const struct step *step)
 {
-	return command_run(work->store, work->collection, span_of(step->text), NULL, NULL,
+	return command_run(work->store, work->collection, span_of(step->text), NULL, NULL, NULL,
 			   &work->err);
 }
 

@@ -19,12 +19,10 @@ static void stream_commands(struct span input, size_t write_size)
 
 		command_stream_feed(&stream, write, &err);
 		while (command_stream_next(&stream, &command, &err) > 0) {
-			enum command_verb verb;
-			struct filter *filter;
+			CLEANUP(parsed_command_finish) struct parsed_command parsed = {0};
 
-			if (command_parse(command.text, &verb, &filter, &err) == 0)
-				assert(verb == command.verb);
-			filter_destroy(filter);
+			if (command_parse(command.text, &parsed, &err) == 0)
+				assert(parsed.verb == command.verb);
 		}
 	}
 	command_stream_end(&stream, &command, &err);
@@ -33,15 +31,16 @@ static void stream_commands(struct span input, size_t write_size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(request_finish) struct request request = {0};
-	enum command_verb verb;
-	struct filter *filter;
+	CLEANUP(parsed_command_finish) struct parsed_command command = {0};
 	struct error err;
 
 	stream_commands(span_of_input(data, size), 1 + size % 7);
 	stream_commands(span_of_input(data, size), size);
-	if (command_parse(span_of_input(data, size), &verb, &filter, &err) == 0) {
-		assert((verb == COMMAND_DELETE) == (filter != NULL));
-		filter_destroy(filter);
+	if (command_parse(span_of_input(data, size), &command, &err) == 0) {
+		assert((command.verb == COMMAND_DELETE || command.verb == COMMAND_UPDATE) ==
+		       (command.filter || command.ids.is_given));
+		assert((command.verb == COMMAND_UPDATE) == (command.patch.size > 0));
+		assert((command.verb == COMMAND_REEMBED) == (command.embedder.size > 0));
 	}
 	if (request_parse(span_of_input(data, size), &request, &err) < 0)
 		return 0;

@@ -50,8 +50,23 @@ void filter_destroy(struct filter *filter)
 {
 	if (!filter)
 		return;
+
+	struct condition **link = &filter->root.children;
+	while (*link != filter->borrowed)
+		link = &(*link)->next;
+	*link = NULL;
 	condition_finish(&filter->root);
 	free(filter);
+}
+
+int filter_borrow(const struct filter *filter, struct filter **out, struct error *err)
+{
+	*out = filter ? malloc(sizeof(**out)) : NULL;
+	if (!*out)
+		return filter ? error_nomem(err) : 0;
+	**out = *filter;
+	(*out)->borrowed = filter->root.children;
+	return 0;
 }
 
 static size_t condition_memory(const struct condition *condition)
@@ -418,9 +433,5 @@ int filter_parse(struct span where, struct span where_document, bool for_delete,
 		return 0;
 	}
 	filter_destroy(filter);
-	if (rc == 0 && for_delete)
-		return error_set(
-			err, EINVAL,
-			"the filter is missing; give where or where_document, or use rm to delete every record");
 	return rc;
 }

@@ -11,6 +11,14 @@ struct filter;
  */
 int filter_parse(struct span where, struct span where_document, bool for_delete,
 		 struct filter **out, struct error *err);
+/*
+ * Narrows *filter, which may be NULL, to the records whose key has this value or an array with it.
+ * The value is one scalar in canonical JSON. After a failure, the filter is only good to destroy.
+ */
+int filter_require_value(struct filter **filter, struct span key, struct span value,
+			 struct error *err);
+/* Sets *out to a filter that can be narrowed apart from `filter`, which must outlast it, or to NULL. */
+int filter_borrow(const struct filter *filter, struct filter **out, struct error *err);
 void filter_destroy(struct filter *filter);
 
 /* 1 or 0 for a record's id, canonical metadata and document. EINVAL if a pattern runs away. */

@@ -107,12 +107,24 @@ static uint32_t rank_row(const struct value_index *index, uint32_t key,
 			  : ranking->ranks[number];
 }
 
+static void reverse(uint32_t *rows, size_t count)
+{
+	for (size_t i = 0; i < count / 2; i++) {
+		uint32_t row = rows[i];
+
+		rows[i] = rows[count - 1 - i];
+		rows[count - 1 - i] = row;
+	}
+}
+
 /* A counting sort, which keeps rows that tie in the order that they have. */
 static int sort_by_key(const struct value_index *index, const struct query *query, uint32_t *rows,
 		       size_t count, struct error *err)
 {
 	uint32_t key = value_index_find_key(index, query->order_by);
 
+	if (key == NO_NUMBER && query->descending && span_equal(query->order_by, span_of("#id")))
+		reverse(rows, count);
 	if (key == NO_NUMBER || count == 0)
 		return 0;
 

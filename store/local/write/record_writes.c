@@ -1,5 +1,8 @@
 #include "store/local/write/record_writes.h"
 
+#include "store/format/json/limits.h"
+#include "store/format/metadata.h"
+
 #include <stdio.h>
 
 /* The first record sets the dimension, and the first that is embedded sets the embedder. */
@@ -330,6 +333,123 @@ int write_delete_record(struct txn *txn, struct operation *operation, struct err
 
 	operation->outcome = OUTCOME_CHANGED;
 	return rc < 0 ? rc : remove_record(txn, target.pending, &target.row, err);
+}
+
+/* What metadata adds to the canonical JSON of a record. */
+static uint64_t metadata_share(struct span id, const struct buffer *metadata)
+{
+	struct record bare = {.id = {.data = (char *)id.data, .size = id.size}};
+	size_t without = record_rendered_size(&bare);
+
+	bare.metadata = *metadata;
+	return record_rendered_size(&bare) - without;
+}
+
+int write_merge_metadata(struct txn *txn, struct operation *operation, struct error *err)
+{
+	CLEANUP(record_finish) struct record before = {0};
+	CLEANUP(buffer_finish) struct buffer merged = {0};
+	struct target target;
+	struct record_row *row = &target.row;
+	int rc = find_existing(txn, operation->collection, operation->id, &operation->condition,
+			       &target, err);
+
+	if (rc == 0)
+		rc = record_load(txn->db, row, PART_METADATA, &before, NULL, err);
+	if (rc < 0)
+		return rc;
+	buffer_set(&merged, buffer_span(&before.metadata));
+	rc = merged.failed ? error_nomem(err) : metadata_merge(&merged, operation->metadata, err);
+	if (rc < 0)
+		return rc;
+	operation->attrs = row->attrs;
+	operation->outcome = OUTCOME_SAME;
+	if (span_equal(buffer_span(&merged), buffer_span(&before.metadata)))
+		return 0;
+
+	uint64_t size = row->attrs.size - metadata_share(operation->id, &before.metadata) +
+			metadata_share(operation->id, &merged);
+	if (size > LIMIT_FILE)
+		return error_set(err, EFBIG, "a record would be over 64 MiB with that metadata");
+
+	struct txn_collection *pending = target.pending;
+	struct record_change *change =
+		add_change(txn, pending->collection, CHANGE_UPDATED, operation->id, row->attrs.ino);
+	rc = change ? txn_log(txn, pending, LOG_UPDATE, operation->id, err) : error_nomem(err);
+	if (rc < 0)
+		return rc;
+	change->key = row->key;
+	change->old_version = row->version;
+	change->version = row->version = pending->counts.log_last;
+	change->same_vectors = change->same_document = true;
+	change->old_metadata = before.metadata;
+	before.metadata = (struct buffer){0};
+	pending->counts.bytes += size - row->attrs.size;
+	row->attrs.size = size;
+	row->attrs.mtime = row->attrs.ctime = time_now();
+	operation->attrs = row->attrs;
+	operation->outcome = OUTCOME_CHANGED;
+	engine_keep_room_for(txn->store->engine, size);
+	return record_save_metadata(txn->db, row, operation->id, buffer_span(&merged), err);
+}
+
+/* Finds the first record whose id is not before `first`. The query ends before anything is written. */
+static int find_from(struct db *db, uint64_t collection, struct span first, struct record_row *row,
+		     struct error *err)
+{
+	CLEANUP(sql_finish) struct sql sql = record_select_by_id(db, collection, first);
+	int rc = sql_step(&sql, err);
+
+	if (rc > 0 && span_compare(record_row_id(&sql), first) < 0)
+		return db_damaged(err);
+	if (rc > 0)
+		*row = record_row_read(&sql);
+	return rc;
+}
+
+int write_new_vectors(struct txn *txn, struct operation *operation, struct error *err)
+{
+	const struct new_vectors *vectors = operation->new_vectors;
+	CLEANUP(buffer_finish) struct buffer next_id = {0};
+	struct txn_collection *pending;
+	struct record_row row;
+	uint64_t count = 0;
+	int rc = txn_join(txn, local_collection_of(operation->collection), &pending, err);
+
+	if (rc < 0)
+		return rc;
+
+	struct settings *settings = txn_edit_settings(pending);
+	buffer_set(&next_id, span_of(""));
+	if (!settings || next_id.failed)
+		return error_nomem(err);
+	snprintf(settings->embedder, sizeof(settings->embedder), "%s", vectors->embedder);
+	settings->dimension = 0;
+	pending->reembedded = true;
+	while ((rc = find_from(txn->db, operation->collection->ino, buffer_span(&next_id), &row,
+			       err)) > 0) {
+		CLEANUP(draft_finish) struct draft draft = {0};
+		struct attrs attrs = row.attrs;
+
+		attrs.mtime = time_now();
+		rc = record_load(txn->db, &row, PART_ALL & ~PART_VECTORS, &draft.record, NULL, err);
+		if (rc == 0)
+			rc = vectors->provide(vectors->context, row.version, &draft, err);
+		if (rc == 0)
+			rc = put_draft(txn, pending, &draft, &row, &attrs, err);
+		if (rc < 0)
+			return rc;
+		/* With a NUL added, an id becomes the least one that sorts after it. */
+		buffer_set(&next_id, buffer_span(&draft.record.id));
+		buffer_add(&next_id, "", 1);
+		if (next_id.failed)
+			return error_nomem(err);
+		count++;
+	}
+	if (rc == 0 && count != pending->counts.records)
+		rc = db_damaged(err);
+	operation->outcome = OUTCOME_CHANGED;
+	return rc < 0 ? rc : txn_save_settings(txn, pending, NULL, err);
 }
 
 int write_record_attrs(struct txn *txn, struct operation *operation, struct error *err)

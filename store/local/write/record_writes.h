@@ -7,4 +7,6 @@
 int write_put_record(struct txn *txn, struct operation *operation, struct error *err);
 int write_move_record(struct txn *txn, struct operation *operation, struct error *err);
 int write_delete_record(struct txn *txn, struct operation *operation, struct error *err);
+int write_merge_metadata(struct txn *txn, struct operation *operation, struct error *err);
+int write_new_vectors(struct txn *txn, struct operation *operation, struct error *err);
 int write_record_attrs(struct txn *txn, struct operation *operation, struct error *err);

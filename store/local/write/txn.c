@@ -139,7 +139,7 @@ static bool publish(struct txn_collection *pending)
 {
 	struct local_collection *collection = pending->collection;
 	bool logged = pending->counts.log_last != collection->counts.log_last;
-	bool outdated = !cache_config_equal(cache_config(pending->settings),
+	bool outdated = pending->reembedded || !cache_config_equal(cache_config(pending->settings),
 					    cache_config(&collection->settings));
 
 	if (collection->counts.vectors == 0 &&
@@ -158,6 +158,7 @@ static bool publish(struct txn_collection *pending)
 	}
 	collection->counts = pending->counts;
 	collection->base.log_last = pending->counts.log_last;
+	collection->base.reembeds += pending->reembedded;
 	if (logged)
 		collection->last_changed = collection->last_used = time_elapsed();
 	if (pending->removed)

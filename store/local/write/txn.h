@@ -17,7 +17,7 @@ struct txn_collection {
 	const struct settings *settings; /* the collection's, or `changed` */
 	struct settings changed;
 	uint64_t settings_ino;
-	bool removed, wakes_indexer;
+	bool removed, reembedded, wakes_indexer;
 };
 
 /* Starts as {0}. */

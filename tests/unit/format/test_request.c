@@ -99,7 +99,7 @@ static void a_bad_request_names_its_member(void **state)
 		{"{\"exact\":1}", "exact: "},
 		{"{\"like\":\"a\",\"max_distance\":\"1\"}", "max_distance: "},
 		{"{\"max_distance\":1}", "max_distance"},
-		{"{\"like\":\"a\",\"offset\":1}", "offset"},
+		{"{\"like\":\"a\",\"order_by\":\"n\"}", "order_by"},
 		{"{\"include\":[\"data\"]}", "include: unknown name \"data\""},
 		{"{\"format\":\"csv\"}", "jsonl, tsv, ids"},
 		{"{\"where\":{\"a\":{\"$like\":\"secret\"}}}", "$like"},
@@ -118,16 +118,17 @@ static void a_bad_request_names_its_member(void **state)
 static void commands_are_parsed(void **state)
 {
 	const char *const commands[] = {"sync\n", " purge", "\xef\xbb\xbfvacuum\r\n", "reindex",
-					"delete {\"where\":{\"a\":1}}\n"};
+					"delete {\"where\":{\"a\":1}}\n",
+"update{\"where\":{\"a\":1},\"metadata\":{\"a\":null}}", "reembed other\r\n"};
 
 	for (size_t i = 0; i < COUNT_OF(commands); i++) {
-		enum command_verb verb;
-		struct filter *filter;
+		CLEANUP(parsed_command_finish) struct parsed_command command = {0};
 
-		assert_ok(command_parse(span_of(commands[i]), &verb, &filter, &err));
-		assert_int_equal(verb, i);
-		assert_int_equal(filter != NULL, verb == COMMAND_DELETE);
-		filter_destroy(filter);
+		assert_ok(command_parse(span_of(commands[i]), &command, &err));
+		assert_int_equal(command.verb, i);
+		assert_int_equal(command.filter != NULL, i == COMMAND_DELETE || i == COMMAND_UPDATE);
+		if (i == COMMAND_REEMBED)
+			assert_string_equal(command.embedder.data, "other");
 	}
 }
 
@@ -148,13 +149,12 @@ static void a_doubtful_command_is_refused(void **state)
 		{"delete {\"where\":{\"a\":1}", "stops early"},
 		{"delete {\"where\":{\"a\":1}} x", "nothing after"},
 	};
-	enum command_verb verb;
-	struct filter *filter;
 
 	for (size_t i = 0; i < COUNT_OF(refusals); i++) {
-		assert_refused(command_parse(span_of(refusals[i].input), &verb, &filter, &err),
+		CLEANUP(parsed_command_finish) struct parsed_command command = {0};
+
+		assert_refused(command_parse(span_of(refusals[i].input), &command, &err),
 			       EINVAL, refusals[i].message);
-		assert_null(filter);
 	}
 }
 
