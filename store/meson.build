@@ -1,6 +1,13 @@
 store_sources = files(
   'activity.c',
   'backend.c',
+  'browse/by.c',
+  'browse/map.c',
+  'browse/map_groups.c',
+  'browse/map_svg.c',
+  'browse/projection.c',
+  'browse/summary.c',
+  'browse/value_name.c',
   'files/content.c',
   'files/directories.c',
   'files/edits.c',

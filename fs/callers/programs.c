@@ -20,6 +20,10 @@ static const struct program {
 	{"install", PROGRAM_UNLINKS_BEFORE_CREATING, false},
 	{"pax", PROGRAM_UNLINKS_BEFORE_CREATING, false},
 	{"unzip", PROGRAM_UNLINKS_BEFORE_CREATING, false},
+	{"ls", PROGRAM_ONLY_LISTS, false},
+	{"eza", PROGRAM_ONLY_LISTS, false},
+	{"lsd", PROGRAM_ONLY_LISTS, false},
+	{"tree", PROGRAM_ONLY_LISTS, false},
 	{"sftp-server", PROGRAM_SERVES_OTHERS, false},
 	/* With internal-sftp, sshd or sshd-session is the server. */
 	{"sshd", PROGRAM_SERVES_OTHERS, true},

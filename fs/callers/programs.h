@@ -17,6 +17,8 @@ enum program_trait {
 	PROGRAM_SERVES_OTHERS = 1 << 3,
 	/* It removes a name before it makes a file there; see alias.h. */
 	PROGRAM_UNLINKS_BEFORE_CREATING = 1 << 4,
+	/* It asks for the attributes of every file in a directory, and reads none. */
+	PROGRAM_ONLY_LISTS = 1 << 5,
 };
 
 bool program_has(const struct process_info *info, enum program_trait trait);

@@ -104,11 +104,25 @@ static void drop_live_prefix(struct buffer *path)
 	buffer_truncate(path, path->size - strlen(LIVE_PREFIX));
 }
 
+/* The call's node, or the nearest above it whose path may be logged. */
+static const struct node *first_shown(struct call *call)
+{
+	LOCKED(&call->mount->lock);
+	const struct node *node = call->node;
+
+	while (node->ops->hides_names && node->parent)
+		node = node->parent;
+	return node;
+}
+
 void call_log(struct call *call, const char *name)
 {
 	CLEANUP(buffer_finish) struct buffer path = {0};
+	const struct node *shown = first_shown(call);
 
-	node_path(call->mount, call->node, &path);
+	node_path(call->mount, shown, &path);
+	if (shown != call->node)
+		name = "...";
 	if (name)
 		buffer_printf(&path, "%s%s", path.size ? "/" : "", name);
 	if (call->subtree->collection)

@@ -46,6 +46,8 @@ struct node_ops {
 	bool generated;	   /* not the user's data: changing it is EACCES rather than EPERM */
 	bool is_user_file; /* a record, a document, config.json or a scratch file */
 	bool has_metadata; /* as extended attributes */
+	bool hides_names;  /* its path and its children's names quote metadata, so no log gets them
+			    */
 	unsigned block_size;
 	enum kind kind; /* for what the store holds */
 	enum area area; /* for a directory of files: the one that they are in */

@@ -15,6 +15,7 @@ struct reply_row {
 struct readdir_reply {
 	uint64_t after;		  /* the cursor of the last name given; 0 to start afresh */
 	struct listing **listing; /* for the kind's use; it lasts as long as the handle */
+	struct buffer *collected; /* the same, for a kind that gathers its names at the start */
 
 	/* Private. */
 	struct call *call;

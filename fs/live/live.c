@@ -30,6 +30,9 @@
 	ENTRY("wal",        wal_ops,       LIVE_SEARCH, WITH_LINK) \
 	ENTRY("find",       find_ops,      LIVE_SEARCH, WITH_OPTIONAL_LINK) \
 	ENTRY("metrics",    metrics_ops,   LIVE_READ,   IN_ROOT) \
+	ENTRY("by",         by_ops,        LIVE_SEARCH, WITH_OPTIONAL_LINK) \
+	ENTRY("summary",    summary_ops,   LIVE_READ,   WITH_OPTIONAL_LINK) \
+	ENTRY("map.svg",    map_ops,       LIVE_READ,   WITH_OPTIONAL_LINK) \
 	/* the end of the table */
 /* clang-format on */
 
@@ -134,13 +137,19 @@ int live_attrs(struct call *call, enum live_access access, struct attrs *attrs)
 	return 0;
 }
 
+uint64_t live_ino_below(const struct call *call, const char *name)
+{
+	uint64_t ino = call->node->ino;
+
+	return name ? XXH3_64bits_withSeed(name, strlen(name), ino) : ino;
+}
+
 int live_attrs_below(struct call *call, const char *name, enum live_access access,
 		     struct attrs *attrs)
 {
-	uint64_t ino = call->node->ino;
 	int rc = live_attrs(call, access, attrs);
 
-	attrs->ino = name ? XXH3_64bits_withSeed(name, strlen(name), ino) : ino;
+	attrs->ino = live_ino_below(call, name);
 	return rc;
 }
 

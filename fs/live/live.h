@@ -25,6 +25,8 @@ int live_attrs(struct call *call, enum live_access access, struct attrs *attrs);
  */
 int live_attrs_below(struct call *call, const char *name, enum live_access access,
 		     struct attrs *attrs);
+/* The same node's inode number alone. */
+uint64_t live_ino_below(const struct call *call, const char *name);
 
 /* The `stat` of .live/ and of the entries that are its own; live.c says which has what access. */
 int live_stat(struct call *call, struct node_info *entry);

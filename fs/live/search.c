@@ -9,24 +9,22 @@
 
 static const struct node_ops words_ops, lines_ops, neighbours_ops;
 
-static int render_answer(struct call *call, struct buffer *out)
+static int search(struct call *call, struct buffer *out)
 {
 	struct collection *collection = call->subtree->collection;
 	const char *name = call->node->name;
 	struct cancel cancel = call_cancel(call);
-	int rc;
 
-	if (answer_cache_find(call, out))
-		return 0;
 	if (call->node->ops == &words_ops)
-		rc = query_words(collection, name, &cancel, out, &call->err);
-	else if (call->node->ops == &lines_ops)
-		rc = query_find(collection, name, NULL, &cancel, out, &call->err);
-	else
-		rc = query_similar(collection, name, &cancel, out, &call->err);
-	if (rc == 0 && !out->failed)
-		answer_cache_add(call, buffer_span(out));
-	return rc;
+		return query_words(collection, name, &cancel, out, &call->err);
+	if (call->node->ops == &lines_ops)
+		return query_find(collection, name, NULL, &cancel, out, &call->err);
+	return query_similar(collection, name, &cancel, out, &call->err);
+}
+
+static int render_answer(struct call *call, struct buffer *out)
+{
+	return answer_cache_render(call, call->node->name, search, out);
 }
 
 static int stat_answer(struct call *call, struct node_info *entry)

@@ -16,6 +16,7 @@
 struct directory_handle {
 	struct handle handle;
 	struct listing *listing;
+	struct buffer collected;
 };
 
 static struct node_info bare_entry(const struct node *node)
@@ -55,10 +56,12 @@ static void add_provisional_files(struct readdir_reply *reply, uint64_t offset)
 
 static int charge_listing(struct call *call, struct directory_handle *directory)
 {
-	if (!directory->listing)
-		return 0;
-	int rc = handle_charge(call, &directory->handle, listing_memory(directory->listing));
+	size_t bytes = directory->collected.capacity +
+		       (directory->listing ? listing_memory(directory->listing) : 0);
+	int rc = bytes ? handle_charge(call, &directory->handle, bytes) : 0;
+
 	if (rc < 0) {
+		buffer_finish(&directory->collected);
 		listing_destroy(directory->listing);
 		directory->listing = NULL;
 	}
@@ -79,6 +82,7 @@ static int fill_reply(struct readdir_reply *reply, struct directory_handle *dire
 	}
 	reply->provisional_files = buffer_span(provisional_files);
 	reply->listing = &directory->listing;
+	reply->collected = &directory->collected;
 	reply->after = offset > READDIR_DOTS ? offset - READDIR_DOTS : 0;
 	if (offset < READDIR_DOTS)
 		add_dots(reply, offset);
@@ -168,7 +172,10 @@ static void on_readdirplus(fuse_req_t req, fuse_ino_t id, size_t room, off_t off
 
 static void finish_directory(struct mount *mount, struct handle *handle)
 {
-	listing_destroy(((struct directory_handle *)handle)->listing);
+	struct directory_handle *directory = (struct directory_handle *)handle;
+
+	listing_destroy(directory->listing);
+	buffer_finish(&directory->collected);
 }
 
 static void on_opendir(fuse_req_t req, fuse_ino_t id, struct fuse_file_info *fi)

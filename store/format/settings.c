@@ -38,6 +38,11 @@ const char *settings_language(const struct settings *settings)
 	return settings->language ? settings->language : DEFAULT_LANGUAGE;
 }
 
+const char *settings_space_name(enum space space)
+{
+	return space_names[space];
+}
+
 static int read_space(struct cursor *cursor, void *target, struct error *err)
 {
 	int index = cursor_read_choice(cursor, space_names, COUNT_OF(space_names), err);

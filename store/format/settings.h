@@ -36,3 +36,5 @@ int settings_check_change(struct settings *settings, const struct settings *old,
 			  uint64_t vectors, bool may_change_embedder, struct error *err);
 /* Appends the canonical form and a line break. */
 void settings_render(const struct settings *settings, struct buffer *out);
+/* As config.json has it. */
+const char *settings_space_name(enum space space);

@@ -65,7 +65,8 @@ def test_ctl_runs_a_command(make_mount):
     mount = make_mount()
     collection = mount.collection()
     collection.load({"id": n, "embedding": [1], "metadata": {"n": n}} for n in range(3))
-    vecfs("ctl", collection, "delete", '{"where":\n{"n":{"$lt":2}}}')
+    result = vecfs("ctl", collection, "delete", '{"where":\n{"n":{"$lt":2}}}')
+    assert result.stdout == '{"matched":2}\n'
     assert collection.names() == ["2"]
     vecfs("ctl", mount, "purge")
     assert collection.wal() == []

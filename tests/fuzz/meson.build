@@ -4,6 +4,7 @@ instrumented = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
 fuzzers = []
 foreach name, uses : {
+  'by': store_dep,
   'chroma_index': reader_dep,
   'chroma_pattern': format_dep,
   'embedders': embed_dep,

@@ -23,6 +23,11 @@ READS = [
     "cat errors",
     "cat stats.json",
     "cat similar/a",
+    "ls .live/by/",
+    "ls .live/by/n/1/.and/n/",
+    "cat .live/by/n/1/a .live/by/n/1/.find/text",
+    "cat .live/summary",
+    "cat .live/map.svg",
     "echo [1] > query; cat query",
     "exec 3<> query; echo [1] >&3; cat <&3",
 ]

@@ -27,6 +27,7 @@ PARTS = [
     "filters",
     "recall",
     "shell",
+    "by",
     "text",
     "ranking",
     "keywords",
