@@ -75,8 +75,8 @@ int records_get(struct collection *collection, struct span id, unsigned parts,
  * cursor is opaque, but later records have bytewise greater ones, and replacing a record keeps its.
  */
 struct record_scan {
-	struct span after;   /* a cursor; absent to start at the first record */
-	struct span prefix;  /* of their ids; may be absent */
+	struct span after;  /* a cursor; absent to start at the first record */
+	struct span prefix; /* of their ids; may be absent */
 	/* May be absent. The id at `after` starts with this, and others that do may be left out. */
 	struct span skipped_prefix;
 	int64_t fingerprint; /* if not 0, only records whose vectors vecfs made, and have this one
@@ -186,11 +186,11 @@ int records_reembed(struct collection *collection, const char *embedder, uint64_
 /* Changing */
 
 enum operation_kind {
-	OP_PUT_RECORD,	     /* `draft`; `attrs` and `which` */
-	OP_MOVE_RECORD,	     /* `source` becomes `id`, with the content of `draft` if that is set */
-	OP_DELETE_RECORD,    /* `id` */
+	OP_PUT_RECORD,	   /* `draft`; `attrs` and `which` */
+	OP_MOVE_RECORD,	   /* `source` becomes `id`, with the content of `draft` if that is set */
+	OP_DELETE_RECORD,  /* `id` */
 	OP_MERGE_METADATA, /* into `id`: `metadata` is a patch for metadata_merge; its time moves */
-	OP_REEMBED, /* `new_vectors`, for every record; it needs STORE_HAS_ATOMIC_BATCHES */
+	OP_REEMBED,	   /* `new_vectors`, for every record; it needs STORE_HAS_ATOMIC_BATCHES */
 	OP_SET_RECORD_ATTRS, /* `id`; `attrs` and `which` */
 	OP_CONFIGURE,	     /* merges the JSON in `data` into the settings; `attrs` and `which` */
 	OP_PUT_ENTRY,	     /* `address`, `entry_kind`, `data`, `metadata`; `attrs` and `which` */
@@ -230,7 +230,8 @@ enum operation_outcome {
 /* The collection takes this embedder, and the dimension of its vectors. */
 struct new_vectors {
 	const char *embedder;
-	/* Gives vectors to a draft that has the rest of this version of a record, and measures it. */
+	/* Gives vectors to a draft that has the rest of this version of a record, and measures it.
+	 */
 	int (*provide)(void *context, uint64_t version, struct draft *draft, struct error *err);
 	void *context;
 };
@@ -377,8 +378,9 @@ struct query {
 	bool descending;
 	bool by_insertion; /* QUERY_ALL without order_by: in the order of insertion, not of ids */
 	/*
-	 * May be absent. With this key, `k` and `offset` count groups: a group is the best `group_size`
-	 * hits that have one value, and a record is under each member of its array. `passages` is 1.
+	 * May be absent. With this key, `k` and `offset` count groups: a group is the best
+	 * `group_size` hits that have one value, and a record is under each member of its array.
+	 * `passages` is 1.
 	 */
 	struct span group_by;
 	size_t group_size;

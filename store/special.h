@@ -79,11 +79,12 @@ void export_rewind(struct export *export);
 uint64_t export_size(struct collection *collection);
 
 /*
- * Runs one whole command of `ctl`, for one collection or, if that is NULL, for them all. If it has a
- * result, that line is appended to `result`, which may be NULL.
+ * Runs one whole command of `ctl`, for one collection or, if that is NULL, for them all. If it has
+ * a result, that line is appended to `result`, which may be NULL.
  */
 int command_run(struct store *store, struct collection *collection, struct span text,
-		const struct sticky_user *user, const struct cancel *cancel, struct buffer *result, struct error *err);
+		const struct sticky_user *user, const struct cancel *cancel, struct buffer *result,
+		struct error *err);
 /* Appends stats.json, for one collection or, if that is NULL, for the store. */
 int stats_render(struct store *store, struct collection *collection, struct buffer *out,
 		 struct error *err);

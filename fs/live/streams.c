@@ -179,12 +179,14 @@ static int check_may_configure(struct call *call)
 	struct address address = {call->subtree->id.collection, AREA_HOME,
 				  .name = span_of(SETTINGS_NAME)};
 	struct entry entry;
-	int rc = call->subtree->collection ? entries_get(call->subtree->store, address,
-							 (struct entry_parts){0}, &entry, &call->err)
-					   : 0;
+	int rc = call->subtree->collection
+			 ? entries_get(call->subtree->store, address, (struct entry_parts){0},
+				       &entry, &call->err)
+			 : 0;
 
 	if (rc > 0 && !caller_has_access(call, &entry.attrs, W_OK))
-		return error_set(&call->err, EACCES, "reembed needs the right to write config.json");
+		return error_set(&call->err, EACCES,
+				 "reembed needs the right to write config.json");
 	return rc < 0 ? rc : 0;
 }
 
@@ -219,7 +221,9 @@ static int write_ctl(struct call *call, struct handle *handle, uint64_t offset, 
 		state->results_read = 0;
 	}
 
-	int rc = handle_charge(call, handle, command_stream_memory(&state->stream) + handle->content.size + data.size);
+	int rc = handle_charge(call, handle,
+			       command_stream_memory(&state->stream) + handle->content.size +
+				       data.size);
 	if (rc == 0)
 		rc = command_stream_feed(&state->stream, data, &call->err);
 	state->unended = rc == 0;

@@ -59,7 +59,9 @@ static const char *colour_of(const struct map *map, size_t group)
 		return group == GROUP_OTHER ? "#9298a3" : "#cdd1d8";
 	if (!map->is_ranges)
 		return categories[group];
-	return ranges[group * (COUNT_OF(ranges) - 1) / MAX(map->group_count - 1, 1)];
+
+	size_t last = COUNT_OF(ranges) - 1;
+	return ranges[MIN(last, group * last / MAX(map->group_count - 1, 1))];
 }
 
 static void add_text(struct buffer *out, struct span text, size_t columns)

@@ -5,8 +5,8 @@
  * A cursor is the hash of a key. The listing remembers the latest keys that it gave, so it can
  * resume after one whose file is gone. It finds an older one by reading the directory again.
  *
- * So that a reader who keeps making names comes to an end, a listing stops at the entry that was the
- * last when it started, and leaves out the records that were added since.
+ * So that a reader who keeps making names comes to an end, a listing stops at the entry that was
+ * the last when it started, and leaves out the records that were added since.
  *
  * The names in a folder of documents are not in the order of any index, so they are collected and
  * sorted when the listing starts.
@@ -38,7 +38,7 @@ enum key_kind {
 
 struct listing {
 	bool started;
-	uint64_t log_position;		  /* at the start */
+	uint64_t log_position;	 /* at the start */
 	struct buffer last_name; /* of an entry, at the start; absent if there was none */
 	/* Keys that were given, oldest first. Each is followed by its size, as a uint32_t. */
 	struct buffer older_keys, newer_keys;
@@ -222,7 +222,8 @@ static int scan_entries(struct scan *scan, struct error *err)
 
 	size_t prefix_size = last.size - scan->listing->last_name.size;
 	while (!after.failed && !last.failed) {
-		struct entry_range range = {.after = {scan->parent, area_of(scan), .name = buffer_span(&after)}};
+		struct entry_range range = {
+			.after = {scan->parent, area_of(scan), .name = buffer_span(&after)}};
 		struct entry entry;
 		int rc = entries_first(scan->store, range, false, &entry, &path, err);
 
@@ -264,7 +265,8 @@ static int is_new_record(const struct scan *scan, const struct stored_record *st
 	uint64_t first = (uint64_t)MAX(start, added - LOG_ENTRIES_SEARCHED) + 1;
 	if (log->count == 0 || log->rows[0].seq > first ||
 	    log->rows[log->count - 1].seq < (uint64_t)added) {
-		int rc = records_read_log(scan->place->collection, first, LOG_PAGE_ENTRIES, log, err);
+		int rc = records_read_log(scan->place->collection, first, LOG_PAGE_ENTRIES, log,
+					  err);
 
 		if (rc < 0)
 			return rc;
@@ -425,7 +427,8 @@ static int find_last_entry(struct scan *scan, struct error *err)
 	if (prefix.failed)
 		return error_nomem(err);
 
-	struct entry_range range = {{scan->parent, area_of(scan), .name = buffer_span(&prefix)}, buffer_span(&prefix)};
+	struct entry_range range = {{scan->parent, area_of(scan), .name = buffer_span(&prefix)},
+				    buffer_span(&prefix)};
 	struct entry entry;
 	int rc = entries_first(scan->store, range, true, &entry, &path, err);
 	if (rc > 0)

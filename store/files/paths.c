@@ -70,8 +70,8 @@ int record_get_by_name(struct collection *collection, const char *name, unsigned
 		return rc < 0 ? rc : records_get(collection, buffer_span(id), parts, out, err);
 	}
 
-	int rc = records_get_many(collection, &(struct record_key){.short_form = name}, 1, parts, out,
-				  err);
+	int rc = records_get_many(collection, &(struct record_key){.short_form = name}, 1, parts,
+				  out, err);
 	if (rc < 0 || !out->exists)
 		return rc;
 	buffer_set(id, buffer_span(&out->record.id));
@@ -197,8 +197,8 @@ static size_t subfolder_size(struct span path, struct span prefix)
 	return slash ? (size_t)(slash + 1 - path.data) : 0;
 }
 
-int entries_walk(const struct place *folder, struct span prefix, bool is_shallow, path_visitor visit,
-			void *context, struct error *err)
+int entries_walk(const struct place *folder, struct span prefix, bool is_shallow,
+		 path_visitor visit, void *context, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer after = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
@@ -219,7 +219,8 @@ int entries_walk(const struct place *folder, struct span prefix, bool is_shallow
 			buffer_truncate(&after, skipped);
 			buffer_add_text(&after, "\xff");
 		}
-		rc = after.failed ? error_nomem(err) : visit(context, path.data, entry.attrs.ino, err);
+		rc = after.failed ? error_nomem(err)
+				  : visit(context, path.data, entry.attrs.ino, err);
 		if (rc != 0)
 			return rc;
 		range.after.name = buffer_span(&after);
@@ -232,7 +233,8 @@ static bool starts_with(struct span text, struct span prefix)
 }
 
 int documents_walk(struct collection *collection, struct span prefix, bool is_shallow,
-		   document_visitor *visit, void *context, uint64_t *records_seen, struct error *err)
+		   document_visitor *visit, void *context, uint64_t *records_seen,
+		   struct error *err)
 {
 	CLEANUP(record_page_finish) struct record_page page = {0};
 	CLEANUP(buffer_finish) struct buffer path = {0};
@@ -266,8 +268,9 @@ int documents_walk(struct collection *collection, struct span prefix, bool is_sh
 			found_subfolder |= size > 0;
 		}
 		scan.skipped_prefix = subfolder;
-		scan.limit = found_subfolder && subfolder.data ? PAGE_RECORDS_AFTER_SKIP
-					     : MIN(2 * scan.limit, PAGE_RECORDS_MAX);
+		scan.limit = found_subfolder && subfolder.data
+				     ? PAGE_RECORDS_AFTER_SKIP
+				     : MIN(2 * scan.limit, PAGE_RECORDS_MAX);
 	}
 	return rc;
 }
@@ -292,12 +295,14 @@ int folder_walk(const struct place *folder, path_visitor visit, void *context, s
 	if (prefix.failed)
 		return error_nomem(err);
 
-	/* Entries come last, since a folder gets one in the commit that removes its last document. */
+	/* Entries come last, since a folder gets one in the commit that removes its last document.
+	 */
 	int rc = 0;
 	if (folder->area == AREA_DOCUMENTS && !path_is_scratch(folder->path))
 		rc = documents_walk(folder->collection, buffer_span(&prefix), false, visit_document,
 				    &(struct path_walk){visit, context}, NULL, err);
-	return rc != 0 ? rc : entries_walk(folder, buffer_span(&prefix), false, visit, context, err);
+	return rc != 0 ? rc
+		       : entries_walk(folder, buffer_span(&prefix), false, visit, context, err);
 }
 
 static int stop_at_first(void *context, const char *path, uint64_t ino, struct error *err)

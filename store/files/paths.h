@@ -29,15 +29,16 @@ typedef int (*path_visitor)(void *context, const char *path, uint64_t ino, struc
 int folder_walk(const struct place *folder, path_visitor visit, void *context, struct error *err);
 
 /*
- * The two halves of a walk below `prefix`, which is empty or ends in a slash. A shallow one may leave
- * out all but the first of each subfolder. The records that are passed, with or without text, are
- * counted in *records_seen, unless that is NULL.
+ * The two halves of a walk below `prefix`, which is empty or ends in a slash. A shallow one may
+ * leave out all but the first of each subfolder. The records that are passed, with or without text,
+ * are counted in *records_seen, unless that is NULL.
  */
 typedef int document_visitor(void *context, struct span id, const char *path, struct error *err);
 int documents_walk(struct collection *collection, struct span prefix, bool is_shallow,
-		   document_visitor *visit, void *context, uint64_t *records_seen, struct error *err);
-int entries_walk(const struct place *folder, struct span prefix, bool is_shallow, path_visitor visit,
-		 void *context, struct error *err);
+		   document_visitor *visit, void *context, uint64_t *records_seen,
+		   struct error *err);
+int entries_walk(const struct place *folder, struct span prefix, bool is_shallow,
+		 path_visitor visit, void *context, struct error *err);
 
 /* 1 if there is a document with this id, and it is shown under its escaped name; 0 if not. */
 int document_is_escaped(struct collection *collection, struct span id, struct error *err);

@@ -1,7 +1,7 @@
 /*
- * Skipping subfolders is all that it takes below the top. But the top also shows the documents whose
- * ids cannot be paths, and those may lie anywhere in the order of ids. So the first listing goes
- * through every record and notes them, and later ones bring that note up to date from the log.
+ * Skipping subfolders is all that it takes below the top. But the top also shows the documents
+ * whose ids cannot be paths, and those may lie anywhere in the order of ids. So the first listing
+ * goes through every record and notes them, and later ones bring that note up to date from the log.
  */
 #include "store/files/shallow_walk.h"
 
@@ -14,7 +14,8 @@
 /* It is quicker to go through every record than through more of the log than this. */
 #define LOG_ENTRIES_MAX 4096
 
-/* The documents with a slash in their ids that are shown at the top, as of a position of the log. */
+/* The documents with a slash in their ids that are shown at the top, as of a position of the log.
+ */
 struct escaped_ids {
 	uint64_t position;
 	size_t size;
@@ -161,7 +162,8 @@ static void keep_note(const struct top_walk *walk, uint64_t position)
 static int walk_top(struct top_walk *walk, struct error *err)
 {
 	struct collection *collection = walk->collection;
-	CLEANUP(free_pointer) struct escaped_ids *known = atomic_exchange(&collection->escaped_ids, NULL);
+	CLEANUP(free_pointer)
+	struct escaped_ids *known = atomic_exchange(&collection->escaped_ids, NULL);
 	uint64_t position = log_position(collection);
 	int rc = known ? catch_up(walk, known, position, err) : 0;
 
@@ -188,9 +190,10 @@ int folder_walk_shallow(const struct place *folder, path_visitor visit, void *co
 	if (!folder->path[0])
 		rc = walk_top(&walk, err);
 	else if (!path_is_scratch(folder->path))
-		rc = documents_walk(folder->collection, buffer_span(&prefix), true, visit_path, &walk,
-				    NULL, err);
+		rc = documents_walk(folder->collection, buffer_span(&prefix), true, visit_path,
+				    &walk, NULL, err);
 	buffer_finish(&walk.ids);
-	/* Entries come last, since a folder gets one in the commit that removes its last document. */
+	/* Entries come last, since a folder gets one in the commit that removes its last document.
+	 */
 	return rc != 0 ? rc : entries_walk(folder, buffer_span(&prefix), true, visit, context, err);
 }

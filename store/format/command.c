@@ -67,20 +67,23 @@ static int read_selector(struct cursor *cursor, struct parsed_command *command, 
 	int rc = 0;
 
 	if (cursor->at < cursor->end) {
-		rc = grammar_check((struct span){cursor->at, (size_t)(cursor->end - cursor->at)}, err);
+		rc = grammar_check((struct span){cursor->at, (size_t)(cursor->end - cursor->at)},
+				   err);
 		if (rc == 0)
 			rc = cursor_read_object(cursor, members, COUNT_OF(members) - !is_update,
 						&selector, err);
 	}
 	if (rc == 0)
-		rc = filter_parse(selector.where, selector.where_document, true, &command->filter, err);
+		rc = filter_parse(selector.where, selector.where_document, true, &command->filter,
+				  err);
 	if (rc < 0)
 		return rc;
 	if (!command->filter && !command->ids.is_given)
 		return error_set(err, EINVAL,
 				 "the filter is missing; give where, where_document or ids, or %s",
-				 is_update ? "for every record \"where\":{\"#id\":{\"$exists\":true}}"
-					   : "use rm to delete every record");
+				 is_update
+					 ? "for every record \"where\":{\"#id\":{\"$exists\":true}}"
+					 : "use rm to delete every record");
 	if (is_update && !command->patch.data)
 		return error_set(err, EINVAL,
 				 "metadata is missing; give keys to set, or with null to remove");
@@ -94,7 +97,8 @@ static int read_embedder(struct cursor *cursor, struct parsed_command *command, 
 	while (name.size && is_blank(name.data[name.size - 1]))
 		name.size--;
 	if (name.size == 0)
-		return error_set(err, EINVAL, "the embedder's name is missing; see vecfs model list");
+		return error_set(err, EINVAL,
+				 "the embedder's name is missing; see vecfs model list");
 	if (name.size >= EMBEDDER_NAME_SIZE || memchr(name.data, '\0', name.size) ||
 	    memchr(name.data, '\n', name.size) || utf8_valid_prefix(name) < name.size)
 		return error_set(err, EINVAL, "expected one embedder's name; see vecfs model list");
@@ -116,7 +120,8 @@ static struct span take_word(struct cursor *cursor)
 
 static const char *const verbs[] = {
 	[COMMAND_SYNC] = "sync",       [COMMAND_PURGE] = "purge",   [COMMAND_VACUUM] = "vacuum",
-	[COMMAND_REINDEX] = "reindex", [COMMAND_DELETE] = "delete", [COMMAND_UPDATE] = "update", [COMMAND_REEMBED] = "reembed",
+	[COMMAND_REINDEX] = "reindex", [COMMAND_DELETE] = "delete", [COMMAND_UPDATE] = "update",
+	[COMMAND_REEMBED] = "reembed",
 };
 
 const char *command_verb_name(enum command_verb verb)
@@ -157,7 +162,8 @@ int command_parse(struct span text, struct parsed_command *command, struct error
 	if (command_find_verb(take_word(&cursor), &command->verb, err) <= 0)
 		return refuse_unknown_verb(err);
 	if (command_changes_records(command->verb)) {
-		rc = (command->verb == COMMAND_REEMBED ? read_embedder : read_selector)(&cursor, command, err);
+		rc = (command->verb == COMMAND_REEMBED ? read_embedder
+						       : read_selector)(&cursor, command, err);
 		return rc < 0 ? error_prefix(err, "%s: ", verbs[command->verb]) : 0;
 	}
 	if (cursor.at < cursor.end)

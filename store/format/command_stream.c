@@ -38,7 +38,8 @@ static int read_verb(struct command_stream *stream, struct error *err)
 	if (rc > 0 && stream->verb == COMMAND_REEMBED)
 		stream->state = IN_NAME;
 	else if (rc > 0)
-		stream->state = command_changes_records(stream->verb) ? BEFORE_ARGUMENT : AFTER_COMMAND;
+		stream->state =
+			command_changes_records(stream->verb) ? BEFORE_ARGUMENT : AFTER_COMMAND;
 	return rc < 0 ? rc : 0;
 }
 
@@ -87,9 +88,9 @@ static int step(struct command_stream *stream, struct error *err)
 		if (is_blank(byte))
 			break;
 		if (byte != '{')
-			return error_set(err, EINVAL,
-					 "%s takes an object, as in %s {\"where\":...}",
- command_verb_name(stream->verb), command_verb_name(stream->verb));
+			return error_set(
+				err, EINVAL, "%s takes an object, as in %s {\"where\":...}",
+				command_verb_name(stream->verb), command_verb_name(stream->verb));
 		stream->grammar = (struct grammar){0};
 		stream->state = IN_ARGUMENT;
 		return 0;
@@ -138,8 +139,8 @@ int command_stream_next(struct command_stream *stream, struct command *out, stru
 		buffer_finish(&stream->text);
 		return rc;
 	}
-	if (rc > 0 || (may_end_here(stream) && stream->began_in_this_write &&
-		       !stream->write_had_command))
+	if (rc > 0 ||
+	    (may_end_here(stream) && stream->began_in_this_write && !stream->write_had_command))
 		return give_command(stream, out);
 	return 0;
 }

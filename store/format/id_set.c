@@ -8,7 +8,8 @@ static int read_id(struct given_ids *ids, struct cursor *cursor, struct buffer *
 	if (ids->set.count == LIMIT_SUBJECTS)
 		return error_set(err, EFBIG, "more than %zu of them; split them", LIMIT_SUBJECTS);
 	if (cursor_peek(cursor) != '"' && !cursor_at_number(cursor))
-		return error_set(err, EINVAL, "expected an array of strings, such as [\"a\",\"b\"]");
+		return error_set(err, EINVAL,
+				 "expected an array of strings, such as [\"a\",\"b\"]");
 
 	int rc = cursor_read_id(cursor, id, err);
 	if (rc < 0)

@@ -120,11 +120,14 @@ static int render(struct entry *entries, size_t count, struct buffer *out, struc
 	return buffer_check(out, err);
 }
 
-/* Sets `out` from `object` with `patch` over it, and one change if that has a key. Either may be NULL. */
-static int rebuild(json_t *object, json_t *patch, struct entry change, struct buffer *out, struct error *err)
+/* Sets `out` from `object` with `patch` over it, and one change if that has a key. Either may be
+ * NULL. */
+static int rebuild(json_t *object, json_t *patch, struct entry change, struct buffer *out,
+		   struct error *err)
 {
 	CLEANUP(free_pointer)
-	struct entry *entries = calloc(json_object_size(object) + json_object_size(patch) + 1, sizeof(*entries));
+	struct entry *entries =
+		calloc(json_object_size(object) + json_object_size(patch) + 1, sizeof(*entries));
 	CLEANUP(buffer_finish) struct buffer text = {0};
 	size_t count = 0;
 
@@ -132,11 +135,12 @@ static int rebuild(json_t *object, json_t *patch, struct entry change, struct bu
 		return error_nomem(err);
 	for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
 		if ((!change.key || strcmp(change.key, json_object_iter_key(at)) != 0) &&
- !json_object_get(patch, json_object_iter_key(at)))
+		    !json_object_get(patch, json_object_iter_key(at)))
 			entries[count++] = (struct entry){json_object_iter_key(at),
 							  json_object_iter_value(at)};
 	for (void *at = json_object_iter(patch); at; at = json_object_iter_next(patch, at))
-		entries[count++] = (struct entry){json_object_iter_key(at), json_object_iter_value(at)};
+		entries[count++] =
+			(struct entry){json_object_iter_key(at), json_object_iter_value(at)};
 	if (change.key)
 		entries[count++] = change;
 
@@ -247,5 +251,6 @@ int metadata_set(struct buffer *metadata, const char *key, struct span value, st
 
 	int rc = load(buffer_span(metadata), &object, err);
 	return rc < 0 ? rc
-		      : rebuild(object.root, NULL, (struct entry){key, attribute.root}, metadata, err);
+		      : rebuild(object.root, NULL, (struct entry){key, attribute.root}, metadata,
+				err);
 }

@@ -369,7 +369,8 @@ static int check_mode(const struct draft *draft, struct error *err)
 	return rc;
 }
 
-/* `count` and `distinct` answer with figures, so most of what shapes a list of hits is a mistake. */
+/* `count` and `distinct` answer with figures, so most of what shapes a list of hits is a mistake.
+ */
 static int check_figures(const struct request *request, struct error *err)
 {
 	const char *name = request->is_count ? "count" : "distinct";
@@ -400,8 +401,9 @@ static int check_arrangement(const struct draft *draft, struct error *err)
 	const struct request *request = draft->request;
 
 	if (request->order_by.data && request->subject != SUBJECT_NONE)
-		return error_set(err, EINVAL,
-				 "order_by is only for a listing; a search gives its best hits first");
+		return error_set(
+			err, EINVAL,
+			"order_by is only for a listing; a search gives its best hits first");
 	if (draft->has_group_size && !request->group_by.data)
 		return error_set(err, EINVAL, "group_size needs group_by");
 	if (request->group_by.data && request->passages > 1)

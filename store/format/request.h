@@ -41,7 +41,7 @@ struct request {
 	struct buffer order_by, distinct, group_by;
 	bool descending, is_count;
 	size_t group_size;
-	unsigned include;      /* a set of enum record_part */
+	unsigned include; /* a set of enum record_part */
 	enum answer_format format;
 };
 

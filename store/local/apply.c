@@ -71,12 +71,14 @@ static int apply_once(struct local_store *store, struct write_batch *batch,
 static void purge_logs_to_remove(struct local_store *store, const struct write_batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++) {
-		CLEANUP(local_collection_release_pointer) struct local_collection *collection = NULL;
+		CLEANUP(local_collection_release_pointer)
+		struct local_collection *collection = NULL;
 		const struct operation *operation = &batch->operations[i];
 		struct error ignored;
 
 		if (operation->kind == OP_DELETE_ENTRY &&
-		    local_collection_open(store, operation->address.ino, &collection, &ignored) == 0)
+		    local_collection_open(store, operation->address.ino, &collection, &ignored) ==
+			    0)
 			log_purge(collection, &ignored);
 	}
 }

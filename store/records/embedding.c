@@ -20,7 +20,7 @@ struct embedding_job {
 	char name[EMBEDDER_NAME_SIZE];
 	size_t dimension;	/* 0 until the collection or the embedder tells */
 	draft_reviewer *review; /* NULL unless the collection has an embedder */
-	bool is_afresh; /* it reuses no vector */
+	bool is_afresh;		/* it reuses no vector */
 	struct buffer texts;	/* struct span: the passages to embed */
 	struct buffer slots;	/* struct vector_slot: where each goes */
 };

@@ -193,7 +193,8 @@ static int retrieve_lists(const struct grouping *grouping, const struct query *q
 	struct retrieval retrieval = {queries,	 count,		content_bytes,
 				      keep_list, (void *)lists, grouping->cancel};
 
-	return grouping->collection->store->backend->retrieve(grouping->collection, &retrieval, err);
+	return grouping->collection->store->backend->retrieve(grouping->collection, &retrieval,
+							      err);
 }
 
 static int fill_groups(struct grouping *grouping, struct error *err)
@@ -212,7 +213,8 @@ static int fill_groups(struct grouping *grouping, struct error *err)
 
 		int rc = filter_borrow(query->filter, &group->filter, err);
 		if (rc == 0)
-			rc = filter_require_value(&group->filter, query->group_by, group->json, err);
+			rc = filter_require_value(&group->filter, query->group_by, group->json,
+						  err);
 		if (rc < 0)
 			return rc;
 		queries[count] = plain_query(query, query->group_size, 0);

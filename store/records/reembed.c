@@ -3,8 +3,8 @@
  * leaves nothing of them. One operation then gives every record its new ones.
  *
  * Writers go on while the documents are embedded, and further passes catch up with them. The few
- * records that the last pass missed are embedded within the operation, so a steady writer cannot keep
- * it from ending.
+ * records that the last pass missed are embedded within the operation, so a steady writer cannot
+ * keep it from ending.
  */
 #include "store/backend.h"
 #include "store/format/name.h"
@@ -100,7 +100,8 @@ static int stage_draft(struct staging *staging, uint64_t version, const struct d
 
 	staging->file_size += arrays_of(draft, arrays);
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		if (write_fully(staging->fd, (struct span){arrays[i].iov_base, arrays[i].iov_len}) < 0)
+		if (write_fully(staging->fd, (struct span){arrays[i].iov_base, arrays[i].iov_len}) <
+		    0)
 			return error_errno(err, "cannot keep the new vectors");
 	buffer_add(&staging->records, &staged, sizeof(staged));
 	return buffer_check(&staging->records, err);
@@ -262,7 +263,8 @@ int records_reembed(struct collection *collection, const char *embedder, uint64_
 		rc = stage_all(&staging, err);
 	if (rc < 0)
 		return rc;
-	write_batch_add(&batch, (struct operation){OP_REEMBED, collection, .new_vectors = &vectors});
+	write_batch_add(&batch,
+			(struct operation){OP_REEMBED, collection, .new_vectors = &vectors});
 	rc = records_apply(store, &batch, err);
 	if (rc < 0)
 		return rc;

@@ -250,7 +250,7 @@ static int embed_queries(struct collection *collection, struct query *queries, s
 			 float **vectors, const struct cancel *cancel, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer texts = {0};
-	struct embedder *embedder;
+	struct embedder *embedder = NULL;
 
 	for (size_t i = 0; i < count; i++)
 		if (needs_embedding(&queries[i]))

@@ -57,7 +57,8 @@ static int change_all_collections(struct command_job *job, struct error *err)
 	for (size_t i = 0; rc == 0 && i < inos.size / sizeof(uint64_t); i++) {
 		struct collection *collection = NULL;
 
-		rc = collection_open(job->store, ((const uint64_t *)inos.data)[i], &collection, err);
+		rc = collection_open(job->store, ((const uint64_t *)inos.data)[i], &collection,
+				     err);
 		if (rc == 0)
 			rc = change_collection(job, collection, err);
 		collection_release(collection);

@@ -43,7 +43,8 @@ static int add_matches(void *context, size_t query, const struct hit *hits, size
 	struct matches *matches = context;
 
 	for (size_t i = 0; i < count; i++) {
-		struct match match = {arena_copy(&matches->ids, hits[i].id), .version = hits[i].version};
+		struct match match = {arena_copy(&matches->ids, hits[i].id),
+				      .version = hits[i].version};
 
 		buffer_add(&matches->items, &match, sizeof(match));
 	}
@@ -64,7 +65,7 @@ static int compare_versions(const void *a, const void *b)
 
 /* Sets the sizes of up to KEYS_PER_READ matches, and checks that the user may change them. */
 static int check_matches(const struct change_job *job, struct match *matches, size_t count,
- struct error *err)
+			 struct error *err)
 {
 	struct stored_record stored[KEYS_PER_READ] = {0};
 	struct record_key keys[KEYS_PER_READ];
@@ -77,7 +78,7 @@ static int check_matches(const struct change_job *job, struct match *matches, si
 		matches[i].size = stored[i].info.attrs.size;
 		if (rc == 0 && stored[i].exists && stored[i].info.version == matches[i].version)
 			rc = sticky_check(job->user, &stored[i].info.attrs,
- job->patch.data ? STICKY_OVERWRITE : STICKY_REMOVE, err);
+					  job->patch.data ? STICKY_OVERWRITE : STICKY_REMOVE, err);
 		stored_record_finish(&stored[i]);
 	}
 	return rc;
@@ -97,10 +98,13 @@ static int change_some(struct change_job *job, const struct match *matches, size
 
 		if (rc < 0)
 			return rc;
-		write_batch_add(&batch, (struct operation){
-			job->patch.data ? OP_MERGE_METADATA : OP_DELETE_RECORD, job->collection, match->id,
-			.condition = {IF_VERSION, .or_skip = true, .version = match->version},
-			.metadata = job->patch});
+		write_batch_add(
+			&batch,
+			(struct operation){job->patch.data ? OP_MERGE_METADATA : OP_DELETE_RECORD,
+					   job->collection, match->id,
+					   .condition = {IF_VERSION, .or_skip = true,
+							 .version = match->version},
+					   .metadata = job->patch});
 		bytes += match->size;
 	}
 	place_touch_parent(&batch, &records);

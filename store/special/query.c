@@ -92,9 +92,9 @@ static int take_request(struct batch *batch, struct framed *value, struct error 
 	size_t per_subject = answer_memory_per_query() + sizeof(struct buffer) +
 			     request.dimension * sizeof(float);
 	batch->memory += 2 * sizeof(request) + request.count * per_subject +
-			 (request.texts ? value->text.size : 0) +
-			 request.ids.spans.capacity + request.ids.text.bytes + request.order_by.capacity +
- request.distinct.capacity + request.group_by.capacity +
+			 (request.texts ? value->text.size : 0) + request.ids.spans.capacity +
+			 request.ids.text.bytes + request.order_by.capacity +
+			 request.distinct.capacity + request.group_by.capacity +
 			 (request.filter ? filter_memory(request.filter) : 0);
 	if (batch->memory > BATCH_MEMORY_MAX)
 		return error_set(err, EFBIG,

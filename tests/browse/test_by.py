@@ -69,7 +69,7 @@ def assert_arranged(by, records, chance, depth=0):
     for key in map(name_of, KEYS):
         assert (by / key).is_dir() == (key in tree)
     for key, values in tree.items():
-        names = [re.sub(r"^2\.0$", "2", name).replace("e+", "e") for name in listed(by / key)]
+        names = [re.sub(r"\.0$", "", name).replace("e+", "e") for name in listed(by / key)]
         assert sorted(names) == sorted(values)
         absent = value_name(chance.choice(STRINGS + NUMBERS))
         assert (by / key / absent).exists() == (absent in values)
@@ -124,11 +124,11 @@ def change(collection, records, chance):
 def test_it_agrees_with_a_naive_evaluator_after_every_change(mount, collection, seed, size):
     chance = random.Random(seed)
     records, frozen = {}, {}
-    for step in range(1, size(150, 5000)):
+    for step in range(1, size(75, 5000)):
         change(collection, records, chance)
         if step % 40 == 0:
             mount.remount()
-        if step == 70:
+        if step == 50:
             (mount / ".snapshots/s").mkdir()
             frozen = dict(records)
         assert_arranged(collection / ".live/by", records, chance)

@@ -221,6 +221,10 @@ const struct step workload_steps[] = {
 	{query, "query",
 	 .text = "[1,1]\n{\"like\":\"a\",\"where\":{\"n\":{\"$gt\":1}}}\n"
 		 "{\"where_document\":{\"$regex\":\"^c\\\\w+\"}}\n"},
+	{query, "counts, orders and groups",
+	 .text = "{\"count\":true,\"ids\":[\"a\"]}\n{\"distinct\":\"tags\"}\n{\"order_by\":\"-n\"}\n"
+		 "{\"like\":\"a\",\"group_by\":\"n\"}\n"},
+	{command, "update", .text = "update {\"ids\":[\"a\"],\"metadata\":{\"seen\":true}}"},
 	{write_file, "records/.b", .text = "{\"embedding\":[5,5],\"metadata\":{\"n\":3}}"},
 	{rename_file, "records/.b", "records/b", .repeated = ENOENT},
 	{rename_file, "documents/f", "documents/g", .repeated = ENOENT},

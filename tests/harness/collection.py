@@ -46,6 +46,12 @@ class Live:
     def ctl(self, command):
         write_file(self / ".live/ctl", command)
 
+    def command(self, text):
+        """The results that a handle of `ctl` reads."""
+        with open(self / ".live/ctl", "r+b", buffering=0) as file:
+            write_all(file, text.encode() + b"\n")
+            return decode_lines(file.readall())
+
     def stats(self):
         return json.loads((self / ".live/stats.json").read_bytes())
 

@@ -43,6 +43,11 @@ def anonymous_bytes(pid):
     return int(status.split("RssAnon:")[1].split()[0]) * 1024
 
 
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def descriptors(pid):
     """What each open descriptor names."""
     names = []

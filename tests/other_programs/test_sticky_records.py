@@ -47,6 +47,20 @@ def test_a_delete_that_matches_anothers_record_deletes_nothing(collection):
     assert collection.names() == []
 
 
+def test_update_and_reembed_spare_anothers_records(collection):
+    update = """echo 'update {"where":{"n":1},"metadata":{"n":2}}' > ctl"""
+    sh(IMPORT % ("a", "Bob"), collection, BOB)
+    sh(IMPORT % ("b", "Ann"), collection, ANN)
+    refused(update, errno.EACCES, collection, BOB)
+    refused("echo reembed any > ctl", errno.EACCES, collection, BOB)
+    sh("chmod 666 config.json", collection)
+    refused("echo reembed any > ctl", errno.EPERM, collection, BOB)
+    assert collection.ids(where={"n": 1}) == ["a", "b"]
+    sh("chmod 666 records/b", collection, ANN)
+    sh(update, collection, BOB)
+    assert collection.ids(where={"n": 2}) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("script", "code"),
     [

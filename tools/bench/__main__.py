@@ -27,6 +27,7 @@ PARTS = [
     "filters",
     "recall",
     "shell",
+    "listing",
     "by",
     "text",
     "ranking",

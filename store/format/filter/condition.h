@@ -35,7 +35,7 @@ struct condition {
 };
 
 struct filter {
-	struct condition root; /* a TEST_ALL */
+	struct condition root;		  /* a TEST_ALL */
 	const struct condition *borrowed; /* from this child on, the root's are another filter's */
 	size_t condition_count, pattern_count;
 	uint8_t digest[16];

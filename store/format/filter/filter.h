@@ -17,7 +17,8 @@ int filter_parse(struct span where, struct span where_document, bool for_delete,
  */
 int filter_require_value(struct filter **filter, struct span key, struct span value,
 			 struct error *err);
-/* Sets *out to a filter that can be narrowed apart from `filter`, which must outlast it, or to NULL. */
+/* Sets *out to a filter that can be narrowed apart from `filter`, which must outlast it, or to
+ * NULL. */
 int filter_borrow(const struct filter *filter, struct filter **out, struct error *err);
 void filter_destroy(struct filter *filter);
 

@@ -32,7 +32,8 @@ static int follow(struct search_cache *cache, const struct record_change *change
 		rc = cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
 		if (rc == 0)
 			rc = orders_update_row(cache, db, row, err);
-		return rc < 0 || change->same_document ? rc : keywords_update_row(cache, db, row, err);
+		return rc < 0 || change->same_document ? rc
+						       : keywords_update_row(cache, db, row, err);
 	}
 	if (cache->index)
 		hnsw_remove(cache->index, row);

@@ -105,7 +105,7 @@ int record_insert(struct db *db, const struct record_row *stored, const struct r
 int record_delete(struct db *db, int64_t key, struct error *err);
 /* Stores the metadata, with the version and the attributes that the row now has. */
 int record_save_metadata(struct db *db, const struct record_row *stored, struct span id,
- struct span metadata, struct error *err);
+			 struct span metadata, struct error *err);
 int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, struct error *err);
 /* Deletes the record's vectors, even if its row is too damaged to say how many there are. */
 int record_delete_vectors(struct db *db, const struct record_row *stored, struct error *err);

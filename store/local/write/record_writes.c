@@ -393,7 +393,8 @@ int write_merge_metadata(struct txn *txn, struct operation *operation, struct er
 	return record_save_metadata(txn->db, row, operation->id, buffer_span(&merged), err);
 }
 
-/* Finds the first record whose id is not before `first`. The query ends before anything is written. */
+/* Finds the first record whose id is not before `first`. The query ends before anything is written.
+ */
 static int find_from(struct db *db, uint64_t collection, struct span first, struct record_row *row,
 		     struct error *err)
 {

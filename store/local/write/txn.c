@@ -139,8 +139,9 @@ static bool publish(struct txn_collection *pending)
 {
 	struct local_collection *collection = pending->collection;
 	bool logged = pending->counts.log_last != collection->counts.log_last;
-	bool outdated = pending->reembedded || !cache_config_equal(cache_config(pending->settings),
-					    cache_config(&collection->settings));
+	bool outdated =
+		pending->reembedded || !cache_config_equal(cache_config(pending->settings),
+							   cache_config(&collection->settings));
 
 	if (collection->counts.vectors == 0 &&
 	    (outdated || !collection->cache || !collection->cache->is_indexed))

@@ -35,7 +35,8 @@ enum txn_purpose {
 	TXN_SHRINK, /* allowed on a full disk, where after ENOSPC it is worth one more try */
 };
 
-int txn_begin(struct txn *txn, struct local_store *store, enum txn_purpose purpose, struct error *err);
+int txn_begin(struct txn *txn, struct local_store *store, enum txn_purpose purpose,
+	      struct error *err);
 /* Begins a transaction in the collection's store, and joins the collection to it. */
 int txn_begin_in(struct txn *txn, struct local_collection *collection, enum txn_purpose purpose,
 		 struct txn_collection **out, struct error *err);
@@ -44,7 +45,8 @@ int txn_commit(struct txn *txn, struct error *err);
 /* Rolls back unless committed. */
 void txn_finish(struct txn *txn);
 
-/* Lets the transaction change a collection. ENOENT if that is gone. The result lasts as long as the transaction. */
+/* Lets the transaction change a collection. ENOENT if that is gone. The result lasts as long as the
+ * transaction. */
 int txn_join(struct txn *txn, struct local_collection *collection, struct txn_collection **out,
 	     struct error *err);
 /* A new change with its collection set, or NULL. */

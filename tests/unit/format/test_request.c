@@ -117,16 +117,21 @@ static void a_bad_request_names_its_member(void **state)
 
 static void commands_are_parsed(void **state)
 {
-	const char *const commands[] = {"sync\n", " purge", "\xef\xbb\xbfvacuum\r\n", "reindex",
+	const char *const commands[] = {"sync\n",
+					" purge",
+					"\xef\xbb\xbfvacuum\r\n",
+					"reindex",
 					"delete {\"where\":{\"a\":1}}\n",
-"update{\"where\":{\"a\":1},\"metadata\":{\"a\":null}}", "reembed other\r\n"};
+					"update{\"where\":{\"a\":1},\"metadata\":{\"a\":null}}",
+					"reembed other\r\n"};
 
 	for (size_t i = 0; i < COUNT_OF(commands); i++) {
 		CLEANUP(parsed_command_finish) struct parsed_command command = {0};
 
 		assert_ok(command_parse(span_of(commands[i]), &command, &err));
 		assert_int_equal(command.verb, i);
-		assert_int_equal(command.filter != NULL, i == COMMAND_DELETE || i == COMMAND_UPDATE);
+		assert_int_equal(command.filter != NULL,
+				 i == COMMAND_DELETE || i == COMMAND_UPDATE);
 		if (i == COMMAND_REEMBED)
 			assert_string_equal(command.embedder.data, "other");
 	}
@@ -153,8 +158,8 @@ static void a_doubtful_command_is_refused(void **state)
 	for (size_t i = 0; i < COUNT_OF(refusals); i++) {
 		CLEANUP(parsed_command_finish) struct parsed_command command = {0};
 
-		assert_refused(command_parse(span_of(refusals[i].input), &command, &err),
-			       EINVAL, refusals[i].message);
+		assert_refused(command_parse(span_of(refusals[i].input), &command, &err), EINVAL,
+			       refusals[i].message);
 	}
 }
 

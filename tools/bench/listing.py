@@ -1,0 +1,156 @@
+"""Counting, paging and updating 200,000 records, beside embedded Chroma."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from .bench import Bench
+from .chroma import NAME, open_client
+from .client import Collection, Metadata, import_lines
+from .data import Vectors
+from .measure import by_turns, rate, seconds
+from .results import Row
+
+TITLE = "Counting, paging and updating"
+DIMENSION = 32
+EF_CONSTRUCTION = 10  # none of this uses the graph, so both sides load with little effort
+GROUPS = 40
+PAGE = 100
+
+
+def _records(count: int) -> tuple[Vectors, list[Metadata]]:
+    random = np.random.default_rng(1)
+    ranks = random.permutation(count).tolist()
+    vectors = random.random((count, DIMENSION), dtype=np.float32)
+    return vectors, [{"group": rank % GROUPS, "rank": rank} for rank in ranks]
+
+
+def _expect(what: str, found: int, wanted: int) -> None:
+    if found != wanted:
+        raise RuntimeError(f"{what} gave {found}, and not {wanted}")
+
+
+class _Side:
+    """The same work for both. No filter comes twice in a row, and every update changes a value."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._turns = itertools.count(1)
+
+    def count(self, where: object) -> int:
+        raise NotImplementedError
+
+    def page(self, offset: int) -> list[str]:
+        raise NotImplementedError
+
+    def update(self, ids: list[str], metadata: Metadata) -> None:
+        raise NotImplementedError
+
+    def count_milliseconds(self, kind: str, limit: float) -> float:
+        def step(turn: int) -> None:
+            if kind == "range":
+                bound = self._count // 2 + turn % 1000
+                _expect("a count", self.count({"rank": {"$lt": bound}}), bound)
+            else:
+                _expect("a count", self.count({"group": turn % GROUPS}), self._count // GROUPS)
+
+        step(0)
+        return 1000 / rate(step, self._turns, limit)
+
+    def paging_seconds(self) -> float:
+        ids: set[str] = set()
+
+        def read_all() -> None:
+            for offset in range(0, self._count, PAGE):
+                ids.update(self.page(offset))
+
+        took = seconds(read_all)
+        _expect("paging", len(ids), self._count)
+        return took
+
+    def update_milliseconds(self) -> float:
+        turn = next(self._turns)
+        ids = [str(row) for row in range(turn % GROUPS, self._count, GROUPS)]
+        took = seconds(lambda: self.update(ids, {"seen": turn}))
+        _expect("an update", self.count({"seen": turn}), len(ids))
+        return 1000 * took
+
+
+class _Ours(_Side):
+    def __init__(self, bench: Bench, count: int) -> None:
+        super().__init__(count)
+        vectors, metadata = _records(count)
+        self._collection = Collection(bench.mount(), hnsw={"ef_construction": EF_CONSTRUCTION})
+        self._collection.load([import_lines(vectors, metadata=metadata)])
+
+    def count(self, where: object) -> int:
+        request = json.dumps({"count": True, "where": where}).encode()
+        return int(json.loads(self._collection.ask(request))["count"])
+
+    def page(self, offset: int) -> list[str]:
+        answer = self._collection.ask(json.dumps({"limit": PAGE, "offset": offset}).encode())
+        return [json.loads(line)["id"] for line in answer.splitlines()]
+
+    def update(self, ids: list[str], metadata: Metadata) -> None:
+        self._collection.control(f"update {json.dumps({'ids': ids, 'metadata': metadata})}\nsync")
+
+
+class _Theirs(_Side):
+    def __init__(self, folder: Path, count: int) -> None:
+        super().__init__(count)
+        vectors, metadata = _records(count)
+        client = open_client(folder)
+        graph = {"hnsw": {"ef_construction": EF_CONSTRUCTION}}
+        self._records = client.create_collection(NAME, graph, embedding_function=None)
+        ids = [str(row) for row in range(count)]
+        step = client.get_max_batch_size()
+        for first in range(0, count, step):
+            rows = slice(first, first + step)
+            self._records.add(ids[rows], vectors[rows], metadata[rows])
+
+    def count(self, where: object) -> int:
+        return len(self._records.get(where=where, include=[])["ids"])
+
+    def page(self, offset: int) -> list[str]:
+        return list(self._records.get(limit=PAGE, offset=offset)["ids"])
+
+    def update(self, ids: list[str], metadata: Metadata) -> None:
+        self._records.update(ids, metadatas=[metadata] * len(ids))
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    count = bench.scaled(200_000)
+    ours = _Ours(bench, count)
+    theirs = bench.worker(partial(_Theirs, bench.folder(), count))
+
+    for kind, share in [("equality", f"{100 / GROUPS:g}%"), ("range", "half")]:
+        vecfs, chroma = by_turns(
+            bench.rounds,
+            {
+                "vecfs": partial(ours.count_milliseconds, kind, bench.time_box / 2),
+                "Chroma": partial(theirs.call, _Side.count_milliseconds, kind, bench.time_box),
+            },
+        )
+        note = "Chroma has no such count, so it gets the ids"
+        work = f"`count` of {count:,} by {kind}, {share} match"
+        yield Row(work, "ms", vecfs, chroma, at_most=0.1, note=note)
+
+    vecfs, chroma = by_turns(
+        1, {"vecfs": ours.paging_seconds, "Chroma": partial(theirs.call, _Side.paging_seconds)}
+    )
+    work = "Paging through all of them by hundreds, with metadata"
+    yield Row(work, "s", vecfs, chroma, at_most=0.1, note="one round; Python's decoding timed too")
+
+    vecfs, chroma = by_turns(
+        bench.rounds,
+        {
+            "vecfs": ours.update_milliseconds,
+            "Chroma": partial(theirs.call, _Side.update_milliseconds),
+        },
+    )
+    work = f"`update` of one key in {count // GROUPS:,} scattered records"
+    yield Row(work, "ms", vecfs, chroma, at_most=1 / 3, note="with `sync`, so durable and erased")
