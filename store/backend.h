@@ -128,6 +128,8 @@ struct backend {
 
 	/* The rest are optional. */
 
+	int (*open_by_uuid)(struct store *store, const char *uuid, struct collection **out,
+			    struct error *err);
 	/* These fill in what only the back end knows. */
 	int (*collection_stats)(struct collection *collection, struct collection_stats *out,
 				struct error *err);

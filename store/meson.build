@@ -16,6 +16,7 @@ store_sources = files(
   'files/metadata.c',
   'files/paths.c',
   'files/places.c',
+  'files/removal.c',
   'files/rename.c',
   'files/shallow_walk.c',
   'files/sticky.c',

@@ -17,6 +17,7 @@
 struct collection_info {
 	size_t dimension;		   /* 0 until it is known */
 	char embedder[EMBEDDER_NAME_SIZE]; /* empty for none */
+	enum client_function client_function;
 	enum space space;
 	const char *language; /* of keywords; it lasts */
 	uint64_t records, vectors;
@@ -260,6 +261,7 @@ struct operation {
 	 */
 	struct attrs attrs;
 	unsigned which;
+	bool with_records; /* an OP_DELETE_ENTRY takes a collection that is not empty too */
 	bool keeps_attrs_if_same; /* a put of the same content leaves even the time alone */
 	bool may_change_embedder; /* although there are records; see records_check_settings */
 

@@ -97,6 +97,13 @@ enum change_kind {
 	CHANGE_UPDATED, /* a record's content or attributes */
 	CHANGE_REMOVED,
 	CHANGE_SETTINGS,
+	CHANGE_DIRECTORY, /* a tenant, database or collection was made, moved or removed */
+};
+
+/* Where a directory is. The name is NULL for nowhere. */
+struct directory_place {
+	uint64_t parent;
+	const char *name;
 };
 
 struct change {
@@ -104,6 +111,8 @@ struct change {
 	uint64_t collection; /* its inode number */
 	uint64_t ino;	     /* of the record or of config.json */
 	struct span id;	     /* of the record; absent for CHANGE_SETTINGS */
+	/* For CHANGE_DIRECTORY, which has these and the directory's `ino` alone. */
+	struct directory_place from, to;
 };
 
 /*
@@ -111,7 +120,10 @@ struct change {
  * any thread, perhaps on several at once, with none of the store's locks held.
  */
 struct watcher {
-	/* After a change is committed, if the store has STORE_TELLS_CHANGES. */
+	/*
+	 * After a change is committed, if the store has STORE_TELLS_CHANGES. Any store tells of a
+	 * CHANGE_DIRECTORY that this process makes, and does so on the thread that makes it.
+	 */
 	void (*changed)(void *context, const struct change *change);
 	/* For a failure in the background; `collection` is 0 for the store's own. */
 	void (*failed)(void *context, uint64_t collection, const struct error *err);
@@ -189,6 +201,15 @@ int directory_list(struct store *store, struct listing *listing, uint64_t parent
  */
 int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
 		   const char *const *links, struct attrs *attrs, struct error *err);
+/* The same, and in that commit gives a collection the settings that the JSON names. */
+int directory_make_with(struct store *store, struct directory_place place, uint32_t umask,
+			const char *const *links, struct span settings, struct attrs *attrs,
+			struct error *err);
+/*
+ * Removes a directory with all that is in it, or empties the root. That is one commit, unless the
+ * disk is too full for it.
+ */
+int directory_remove_all(struct store *store, uint64_t ino, struct error *err);
 /* ENOTEMPTY while it has directories or records. */
 int directory_remove(struct store *store, uint64_t parent, const char *name, struct error *err);
 /* Within one level, or EPERM. It replaces an empty directory if `replace`; otherwise EEXIST. */
@@ -202,10 +223,20 @@ int directory_path(struct store *store, uint64_t ino, struct buffer *out, struct
 
 /* A counted reference. It outlives the collection's removal, after which calls get ENOENT. */
 int collection_open(struct store *store, uint64_t ino, struct collection **out, struct error *err);
+/* The same by its UUID, in lower case. */
+int collection_open_by_uuid(struct store *store, const char *uuid, struct collection **out,
+			    struct error *err);
 struct collection *collection_retain(struct collection *collection);
 void collection_release(struct collection *collection);
+/*
+ * In one commit, renames the collection within its database and merges JSON into its settings.
+ * Either may be absent. EEXIST if another has the name.
+ */
+int collection_update(struct collection *collection, const char *new_name, struct span settings,
+		      struct error *err);
 struct store *collection_store(const struct collection *collection);
 uint64_t collection_ino(const struct collection *collection);
+const char *collection_uuid(const struct collection *collection);
 /* The number of the latest entry of its log, purged or not. It takes no lock. */
 uint64_t log_position(const struct collection *collection);
 

@@ -24,6 +24,8 @@ struct call {
 
 void call_init(struct call *call, fuse_req_t req, fuse_ino_t id);
 void call_finish(struct call *call);
+/* Whether this is a thread that serves the kernel's requests. */
+bool call_thread_serves(const struct mount *mount);
 /* Makes the call count as having begun now, for a second try. */
 void call_restart(struct call *call);
 

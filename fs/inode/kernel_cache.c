@@ -352,3 +352,64 @@ void kernel_cache_note_change(struct mount *mount, const struct change *change)
 	if (stale.name_leads_to_open_file)
 		name_invalidator_wait(mount->invalidator);
 }
+
+/* The node of the root, a tenant or a database, if the kernel knows it. */
+static struct node *find_level(struct node *node, uint64_t ino)
+{
+	struct node *found = node->ino == ino ? node : NULL;
+
+	if (node->ops == &database_ops)
+		return found;
+	for (struct node *child = node->children; child && !found; child = child->hh.next)
+		if (child->ops == &tenant_ops || child->ops == &database_ops)
+			found = find_level(child, ino);
+	return found;
+}
+
+void kernel_cache_note_directory_change(struct mount *mount, const struct change *change)
+{
+	CLEANUP(buffer_finish) struct buffer inside = {0};
+	struct directory_place from = change->from, to = change->to;
+
+	lock_acquire(&mount->lock);
+	subtree_note_change(mount, mount->root->subtree);
+	mount->moves++;
+
+	struct node *old_parent = from.name ? find_level(mount->root, from.parent) : NULL;
+	struct node *new_parent = to.name ? find_level(mount->root, to.parent) : NULL;
+	struct node *node = old_parent ? node_child(old_parent, from.name) : NULL;
+	if (node && node->ino != change->ino)
+		node = NULL;
+
+	fuse_ino_t ids[] = {uncache(mount, old_parent), uncache(mount, new_parent),
+			    uncache(mount, node)};
+	/* A new name needs nothing, since the kernel never caches that one is missing. */
+	if (old_parent)
+		name_invalidator_queue(mount->invalidator, node_id(mount, old_parent), from.name);
+
+	/* The node of a renamed directory moves, so that a process which is in it can go on. */
+	bool moves = node && new_parent;
+	if (moves) {
+		/* A lookup since the commit may have made a second node, which this one replaces. */
+		if (node_child(new_parent, to.name))
+			invalidate_name(mount, node_child(new_parent, to.name));
+		node->refs++;
+		new_parent->refs++;
+	} else if (node) {
+		if (node->subtree)
+			uncache_collection(mount, node->subtree, &inside);
+		node_detach(mount, node, NODE_REMOVED);
+	}
+	lock_release(&mount->lock);
+	if (moves) {
+		node_move(mount, node, new_parent, to.name);
+		node_release(mount, node, 1);
+		node_release(mount, new_parent, 1);
+	}
+	for (size_t i = 0; i < COUNT_OF(ids); i++)
+		notify(mount, ids[i]);
+	for (size_t i = 0; i < inside.size / sizeof(fuse_ino_t); i++)
+		notify(mount, ((const fuse_ino_t *)inside.data)[i]);
+	if (old_parent)
+		name_invalidator_wait(mount->invalidator);
+}

@@ -72,3 +72,8 @@ void kernel_cache_begin_own_change(struct mount *mount, struct open_file *file,
 void kernel_cache_end_own_change(struct mount *mount, struct open_file *file, bool succeeded);
 /* For the store's watcher. It may wait for the kernel. */
 void kernel_cache_note_change(struct mount *mount, const struct change *change);
+/*
+ * The same for a CHANGE_DIRECTORY that did not come through the mount. It moves or detaches the
+ * node, and waits until the kernel has forgotten the old name.
+ */
+void kernel_cache_note_directory_change(struct mount *mount, const struct change *change);

@@ -80,20 +80,22 @@ static int level_mkdir(struct call *call, const char *name, struct node_info *en
 	return rc;
 }
 
+void level_forget_subtree(struct mount *mount, struct subtree_id id)
+{
+	error_log_drop(mount->error_log, id);
+	pending_queries_drop(mount->pending_queries, id);
+	hidden_drop(mount->hidden, id.collection);
+	pollers_wake(mount, id.collection);
+}
+
 void level_note_removed(struct call *call, const char *name)
 {
 	struct mount *mount = call->mount;
 	struct node *node = node_find(mount, call->node, name);
 
 	node_remove(mount, call->node, name);
-	if (node && node->subtree) {
-		struct subtree_id id = node->subtree->id;
-
-		error_log_drop(mount->error_log, id);
-		pending_queries_drop(mount->pending_queries, id);
-		hidden_drop(mount->hidden, id.collection);
-		pollers_wake(mount, id.collection);
-	}
+	if (node && node->subtree)
+		level_forget_subtree(mount, node->subtree->id);
 	node_release(mount, node, 1);
 }
 

@@ -9,6 +9,7 @@
 #include "fs/live/answer_cache.h"
 #include "fs/live/pending_queries.h"
 #include "fs/nodes/hidden_entries.h"
+#include "fs/nodes/level.h"
 #include "fs/session/dispatch.h"
 #include "fs/session/loop.h"
 #include "fs/session/posix_locks.h"
@@ -41,8 +42,16 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 
 static void on_change(void *context, const struct change *change)
 {
-	kernel_cache_note_change(context, change);
-	pollers_wake(context, change->collection);
+	struct mount *mount = context;
+
+	if (change->kind != CHANGE_DIRECTORY) {
+		kernel_cache_note_change(mount, change);
+		pollers_wake(mount, change->collection);
+	} else if (!call_thread_serves(mount)) {
+		kernel_cache_note_directory_change(mount, change);
+		if (!change->to.name)
+			level_forget_subtree(mount, (struct subtree_id){.collection = change->ino});
+	}
 }
 
 static void on_failure(void *context, uint64_t collection, const struct error *err)

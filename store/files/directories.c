@@ -1,6 +1,6 @@
 /* The directories above records: the root, tenants, databases and collections. */
+#include "store/backend.h"
 #include "store/format/name.h"
-#include "store/records.h"
 
 #include <stdio.h>
 
@@ -98,6 +98,13 @@ static void add_touch(struct write_batch *batch, uint64_t directory)
 	write_batch_add(batch, (struct operation){OP_TOUCH_ENTRY, .address = address_of(directory)});
 }
 
+static void tell(struct store *store, uint64_t ino, struct address from, struct address to)
+{
+	store_tell_change(store, &(struct change){CHANGE_DIRECTORY, .ino = ino,
+						  .from = {from.parent, from.name.data},
+						  .to = {to.parent, to.name.data}});
+}
+
 /* Adds one of a new collection's own entries. The batch keeps a copy of `data`. */
 static void add_own_entry(struct write_batch *batch, struct attrs attrs, const char *name,
 			  enum kind kind, uint32_t mode, struct span data)
@@ -113,14 +120,15 @@ static void add_own_entry(struct write_batch *batch, struct attrs attrs, const c
 }
 
 static int add_own_entries(struct write_batch *batch, const struct attrs *home, uint32_t umask,
-			   const char *const *links, struct error *err)
+			   const char *const *links, struct span changes, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer json = {0};
-	struct settings settings;
+	CLEANUP(settings_finish) struct settings settings;
 
 	settings_init(&settings);
+	if (changes.data && settings_apply(&settings, changes, err) < 0)
+		return error_result(err);
 	settings_render(&settings, &json);
-	settings_finish(&settings);
 	add_own_entry(batch, *home, SETTINGS_NAME, KIND_SETTINGS, 0666 & ~umask, buffer_span(&json));
 	add_own_entry(batch, *home, RECORDS_NAME, KIND_RECORDS, 0777 & ~umask, (struct span){0});
 	for (const char *const *link = links; *link; link++) {
@@ -133,7 +141,8 @@ static int add_own_entries(struct write_batch *batch, const struct attrs *home, 
 }
 
 static int make_once(struct store *store, struct address address, uint32_t umask,
-		     const char *const *links, struct attrs *attrs, struct error *err)
+		     const char *const *links, struct span settings, struct attrs *attrs,
+		     struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct entry above;
@@ -156,22 +165,35 @@ static int make_once(struct store *store, struct address address, uint32_t umask
 						   .attrs = *attrs});
 	add_touch(&batch, address.parent);
 	if (kind == KIND_COLLECTION)
-		rc = add_own_entries(&batch, attrs, umask, links, err);
-	return rc < 0 ? rc : records_apply(store, &batch, err);
+		rc = add_own_entries(&batch, attrs, umask, links, settings, err);
+	if (rc == 0)
+		rc = records_apply(store, &batch, err);
+	if (rc == 0)
+		tell(store, attrs->ino, (struct address){0}, address);
+	return rc;
 }
 
 int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
 		   const char *const *links, struct attrs *attrs, struct error *err)
 {
+	return directory_make_with(store, (struct directory_place){parent, name}, umask, links,
+				   (struct span){0}, attrs, err);
+}
+
+int directory_make_with(struct store *store, struct directory_place place, uint32_t umask,
+			const char *const *links, struct span settings, struct attrs *attrs,
+			struct error *err)
+{
 	unsigned tries = 0;
 	int rc = store_check_writable(store, err);
 
 	if (rc == 0)
-		rc = check_name(name, err);
+		rc = check_name(place.name, err);
 	if (rc < 0)
 		return rc;
 	do
-		rc = make_once(store, address_in(parent, name), umask, links, attrs, err);
+		rc = make_once(store, address_in(place.parent, place.name), umask, links, settings,
+			       attrs, err);
 	while (records_should_retry(&rc, &tries, err));
 	return rc;
 }
@@ -189,11 +211,14 @@ int directory_remove(struct store *store, uint64_t parent, const char *name, str
 	write_batch_add(&batch, (struct operation){OP_DELETE_ENTRY, .address = address_of(attrs.ino)});
 	add_touch(&batch, parent);
 	rc = records_apply(store, &batch, err);
+	if (rc == 0)
+		tell(store, attrs.ino, address_in(parent, name), (struct address){0});
 	return rc == -EAGAIN ? no_such_directory(err) : rc;
 }
 
+/* `also` is an operation for the same commit, or NULL. */
 static int rename_once(struct store *store, struct address from, struct address to, bool replace,
-		       struct error *err)
+		       const struct operation *also, struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct entry above;
@@ -217,7 +242,12 @@ static int rename_once(struct store *store, struct address from, struct address 
 						   .source.ino = entry.attrs.ino});
 	add_touch(&batch, from.parent);
 	add_touch(&batch, to.parent);
-	return records_apply(store, &batch, err);
+	if (also)
+		write_batch_add(&batch, *also);
+	rc = records_apply(store, &batch, err);
+	if (rc == 0)
+		tell(store, entry.attrs.ino, from, to);
+	return rc;
 }
 
 int directory_rename(struct store *store, uint64_t parent, const char *name, uint64_t new_parent,
@@ -230,7 +260,46 @@ int directory_rename(struct store *store, uint64_t parent, const char *name, uin
 		return rc;
 	do
 		rc = rename_once(store, address_in(parent, name), address_in(new_parent, new_name),
-				 replace, err);
+				 replace, NULL, err);
+	while (records_should_retry(&rc, &tries, err));
+	return rc;
+}
+
+static int update_once(struct collection *collection, const char *new_name, struct span settings,
+		       struct error *err)
+{
+	CLEANUP(write_batch_finish) struct write_batch batch = {0};
+	CLEANUP(buffer_finish) struct buffer name = {0};
+	struct operation configure = {OP_CONFIGURE, collection, .data = settings,
+				      .attrs.mtime = time_now(), .which = SET_MTIME};
+	struct store *store = collection->store;
+	struct entry entry;
+	int rc = get_directory(store, address_of(collection->ino), &entry, &name, err);
+
+	if (rc < 0)
+		return rc;
+	if (new_name && strcmp(new_name, name.data) != 0) {
+		struct address from = address_in(entry.parent, name.data);
+
+		from.ino = collection->ino;
+		return rename_once(store, from, address_in(entry.parent, new_name), false,
+				   settings.data ? &configure : NULL, err);
+	}
+	if (settings.data)
+		write_batch_add(&batch, configure);
+	return records_apply(store, &batch, err);
+}
+
+int collection_update(struct collection *collection, const char *new_name, struct span settings,
+		      struct error *err)
+{
+	unsigned tries = 0;
+	int rc = store_check_writable(collection->store, err);
+
+	if (rc < 0)
+		return rc;
+	do
+		rc = update_once(collection, new_name, settings, err);
 	while (records_should_retry(&rc, &tries, err));
 	return rc;
 }

@@ -49,7 +49,8 @@ int draft_check_fit(const struct draft *draft, const struct settings *settings, 
 		    struct error *err)
 {
 	const struct record *record = &draft->record;
-	bool may_adopt = !settings->embedder[0] && vectors == 0;
+	bool may_adopt = !settings->embedder[0] && vectors == 0 &&
+			 settings->client_function != CLIENT_FUNCTION_OTHER;
 
 	if (draft->embedder[0] && !may_adopt && strcmp(draft->embedder, settings->embedder) != 0)
 		return error_set(

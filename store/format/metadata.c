@@ -164,12 +164,17 @@ static int load_object(struct span json, struct json_tree *tree, struct error *e
 	return rc;
 }
 
+int metadata_from_tree(json_t *object, struct buffer *out, struct error *err)
+{
+	return rebuild(object, NULL, (struct entry){0}, out, err);
+}
+
 int metadata_parse(struct span json, struct buffer *out, struct error *err)
 {
 	CLEANUP(json_tree_finish) struct json_tree tree = {0};
 	int rc = load_object(json, &tree, err);
 
-	return rc < 0 ? rc : rebuild(tree.root, NULL, (struct entry){0}, out, err);
+	return rc < 0 ? rc : metadata_from_tree(tree.root, out, err);
 }
 
 /* Leaves the root NULL for absent metadata. */

@@ -4,10 +4,12 @@
  */
 #pragma once
 
-#include "index/base/bytes.h"
+#include "index/base/json_tree.h"
 
 /* Sets `out` to the canonical form of an object, or to absent if that has no values. */
 int metadata_parse(struct span json, struct buffer *out, struct error *err);
+/* The same for an object that is parsed already. */
+int metadata_from_tree(json_t *object, struct buffer *out, struct error *err);
 
 /*
  * Sets the keys that the object `patch` has, and removes those for which it has null. A failure

@@ -31,6 +31,16 @@ void settings_init(struct settings *settings)
 void settings_finish(struct settings *settings)
 {
 	buffer_finish(&settings->metadata);
+	buffer_finish(&settings->chroma);
+}
+
+bool settings_copy(struct settings *copy, const struct settings *settings)
+{
+	*copy = *settings;
+	copy->metadata = copy->chroma = (struct buffer){0};
+	buffer_set(&copy->metadata, buffer_span(&settings->metadata));
+	buffer_set(&copy->chroma, buffer_span(&settings->chroma));
+	return !copy->metadata.failed && !copy->chroma.failed;
 }
 
 const char *settings_language(const struct settings *settings)
@@ -195,6 +205,41 @@ static int read_keywords(struct cursor *cursor, void *target, struct error *err)
 	return cursor_read_object(cursor, members, COUNT_OF(members), target, err);
 }
 
+static enum client_function classify_function(const json_t *function)
+{
+	struct span name = json_tree_string(json_object_get(function, "name"));
+
+	if (!function)
+		return CLIENT_FUNCTION_UNSET;
+	return span_equal(name, span_of("default")) || span_equal(name, span_of("onnx_mini_lm_l6_v2"))
+		       ? CLIENT_FUNCTION_DEFAULT
+		       : CLIENT_FUNCTION_OTHER;
+}
+
+static int read_chroma(struct cursor *cursor, void *target, struct error *err)
+{
+	CLEANUP(json_tree_finish) struct json_tree tree = {0};
+	struct settings *settings = target;
+
+	buffer_finish(&settings->chroma);
+	settings->client_function = CLIENT_FUNCTION_UNSET;
+	if (cursor_accept_null(cursor))
+		return 0;
+
+	struct span json = cursor_take(cursor);
+	int rc = json_tree_load(json, &tree, err);
+	if (rc < 0)
+		return rc;
+	if (!json_is_object(tree.root))
+		return error_set(err, EINVAL, "expected an object, or null");
+	settings->client_function =
+		classify_function(json_object_get(tree.root, "embedding_function"));
+	rc = json_tree_print(tree.root, &settings->chroma, err);
+	if (rc == 0 && settings->chroma.size > LIMIT_METADATA)
+		return error_set(err, EFBIG, "it takes more than %zu MiB", LIMIT_METADATA >> 20);
+	return rc;
+}
+
 int settings_apply(struct settings *settings, struct span json, struct error *err)
 {
 	static const struct member members[] = {
@@ -204,6 +249,7 @@ int settings_apply(struct settings *settings, struct span json, struct error *er
 		{.name = "metadata", .read = read_metadata, .takes_null = true},
 		{.name = "hnsw", .read = read_hnsw},
 		{.name = "wal", .read = read_wal},
+		{.name = "chroma", .read = read_chroma, .takes_null = true},
 		{.name = "keywords", .read = read_keywords},
 	};
 	struct cursor cursor = cursor_of(json);
@@ -251,6 +297,8 @@ void settings_render(const struct settings *settings, struct buffer *out)
 		      settings->max_neighbors, settings->ef_construction, settings->ef_search);
 	if (settings->language)
 		buffer_printf(out, ",\"keywords\":{\"language\":\"%s\"}", settings->language);
+	if (settings->chroma.size)
+		buffer_printf(out, ",\"chroma\":%s", settings->chroma.data);
 	buffer_printf(out,
 		      ",\"wal\":{\"keep_entries\":%" PRId64 ",\"keep_seconds\":%" PRId64 "}}\n",
 		      settings->keep_entries, settings->keep_seconds);

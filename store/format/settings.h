@@ -6,7 +6,14 @@
 
 #define EMBEDDER_NAME_SIZE 256 /* with its NUL */
 
-/* Owns `metadata`. */
+/* The embedding function that a client of Chroma's API chose for a collection. */
+enum client_function {
+	CLIENT_FUNCTION_UNSET,
+	CLIENT_FUNCTION_DEFAULT, /* Chroma's, which is all-MiniLM-L6-v2 */
+	CLIENT_FUNCTION_OTHER,	 /* or none: the client makes the vectors in its own way */
+};
+
+/* Owns `metadata` and `chroma`. */
 struct settings {
 	enum space space;
 	size_t dimension;		   /* 0 until it is known */
@@ -15,11 +22,15 @@ struct settings {
 	size_t max_neighbors, ef_construction, ef_search;
 	int64_t keep_entries, keep_seconds;
 	const char *language; /* of keywords, from language_find; NULL until it is set */
+	struct buffer chroma; /* a JSON object from a client of Chroma's API; absent until it is set */
+	enum client_function client_function; /* what `chroma` says */
 };
 
 /* The defaults. */
 void settings_init(struct settings *settings);
 void settings_finish(struct settings *settings);
+/* Fills `copy`, which the caller finishes. False if memory is short. */
+bool settings_copy(struct settings *copy, const struct settings *settings);
 /* The one that is set, or else the default. */
 const char *settings_language(const struct settings *settings);
 

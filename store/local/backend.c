@@ -138,6 +138,7 @@ const struct backend local_backend = {
 	.get_entry = local_get_entry,
 	.first_entry = local_first_entry,
 	.open_collection = open_collection,
+	.open_by_uuid = local_open_by_uuid,
 	.free_collection = free_collection,
 	.describe = local_describe,
 	.get = local_get,

@@ -10,6 +10,7 @@ static void describe(const struct local_collection *collection, struct collectio
 	assert(lock_is_held(&collection->lock));
 	out->dimension = collection->settings.dimension;
 	memcpy(out->embedder, collection->settings.embedder, sizeof(out->embedder));
+	out->client_function = collection->settings.client_function;
 	out->space = collection->settings.space;
 	out->language = settings_language(&collection->settings);
 	out->records = counts->records;

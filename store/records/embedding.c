@@ -53,7 +53,11 @@ int collection_embedder(struct collection *collection, bool for_write,
 	if (rc < 0)
 		return rc;
 
-	bool takes_default = for_write && !info.embedder[0] && info.vectors == 0;
+	/* The mount's choice must not meet the vectors of a client that has made its own. */
+	bool takes_default = for_write && !info.embedder[0] && info.vectors == 0 &&
+			     info.client_function != CLIENT_FUNCTION_OTHER;
+	if (info.client_function == CLIENT_FUNCTION_DEFAULT)
+		fallback = EMBEDDER_DEFAULT;
 	snprintf(name, EMBEDDER_NAME_SIZE, "%s", takes_default ? fallback : info.embedder);
 	if (!name[0])
 		return error_set(

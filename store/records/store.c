@@ -118,6 +118,19 @@ int collection_open(struct store *store, uint64_t ino, struct collection **out, 
 	return store->backend->open_collection(store, ino, out, err);
 }
 
+int collection_open_by_uuid(struct store *store, const char *uuid, struct collection **out,
+			    struct error *err)
+{
+	if (!store->backend->open_by_uuid)
+		return unsupported("index of UUIDs", err);
+	return store->backend->open_by_uuid(store, uuid, out, err);
+}
+
+const char *collection_uuid(const struct collection *collection)
+{
+	return collection->uuid;
+}
+
 struct store *collection_store(const struct collection *collection)
 {
 	return collection->store;

@@ -63,6 +63,10 @@ static void tell_on_another_thread(void *context, const struct change *change)
 {
 	pthread_t thread;
 
+	if (change->kind == CHANGE_DIRECTORY) {
+		tell_mount((void *)change);
+		return;
+	}
 	if (pthread_create(&thread, NULL, tell_mount, (void *)change) != 0)
 		abort();
 	pthread_join(thread, NULL);

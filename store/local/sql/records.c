@@ -405,3 +405,26 @@ int record_delete_vectors(struct db *db, const struct record_row *stored, struct
 		return rc;
 	return vectors_delete(db, stored->key, (rc ? next.key : INT64_MAX) - stored->key, err);
 }
+
+int record_delete_all(struct db *db, uint64_t collection, struct error *err)
+{
+	for (;;) {
+		struct sql sql = record_select_by_ino(db, collection);
+		struct record_row row;
+		int rc = read_row_from_index(&sql, &row, NULL, err);
+
+		sql_finish(&sql);
+		if (rc <= 0)
+			return rc;
+		/* A damaged index could lead to another collection, or to one row for ever. */
+		if (!row.is_damaged && row.collection != collection)
+			return db_damaged(err);
+		rc = record_delete(db, row.key, err);
+		if (rc == 0 && sqlite3_changes(db->handle) != 1)
+			rc = db_damaged(err);
+		if (rc == 0)
+			rc = record_delete_vectors(db, &row, err);
+		if (rc < 0)
+			return rc;
+	}
+}

@@ -107,5 +107,7 @@ int record_delete(struct db *db, int64_t key, struct error *err);
 int record_save_metadata(struct db *db, const struct record_row *stored, struct span id,
 			 struct span metadata, struct error *err);
 int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, struct error *err);
+/* Deletes all of a collection's records, and their vectors. */
+int record_delete_all(struct db *db, uint64_t collection, struct error *err);
 /* Deletes the record's vectors, even if its row is too damaged to say how many there are. */
 int record_delete_vectors(struct db *db, const struct record_row *stored, struct error *err);

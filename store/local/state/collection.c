@@ -32,7 +32,11 @@ int collection_register(struct local_collection *collection, struct error *err)
 
 	lock_acquire(&store->lock);
 	HASH_ADD(hh, store->collections, base.ino, sizeof(collection->base.ino), collection);
-	bool added = collection->hh.tbl;
+	if (collection->hh.tbl)
+		HASH_ADD(uuid_handle, store->collections_by_uuid, base.uuid, UUID_SIZE - 1, collection);
+	bool added = collection->uuid_handle.tbl;
+	if (!added && collection->hh.tbl)
+		HASH_DELETE(hh, store->collections, collection);
 	lock_release(&store->lock);
 	if (added)
 		return 0;
@@ -47,6 +51,7 @@ void collection_unregister(struct local_collection *collection)
 	collection->gone = true;
 	lock_acquire(&store->lock);
 	HASH_DELETE(hh, store->collections, collection);
+	HASH_DELETE(uuid_handle, store->collections_by_uuid, collection);
 	lock_release(&store->lock);
 	collection_drop_reference(&collection->base);
 }
@@ -61,6 +66,20 @@ int local_collection_open(struct local_store *store, uint64_t ino, struct local_
 		*out = local_collection_retain(collection);
 	lock_release(&store->lock);
 	return collection ? 0 : error_set(err, ENOENT, "the collection was removed");
+}
+
+int local_open_by_uuid(struct store *store, const char *uuid, struct collection **out,
+		       struct error *err)
+{
+	struct local_store *local = local_store_of(store);
+	struct local_collection *collection;
+
+	lock_acquire(&local->lock);
+	HASH_FIND(uuid_handle, local->collections_by_uuid, uuid, strlen(uuid), collection);
+	if (collection)
+		*out = collection_retain(&collection->base);
+	lock_release(&local->lock);
+	return collection ? 0 : error_set(err, ENOENT, "there is no such collection");
 }
 
 struct local_collection *local_collection_retain(struct local_collection *collection)

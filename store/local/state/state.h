@@ -40,7 +40,7 @@ struct local_collection {
 	bool lacks_ids; /* as the store was opened, its index of ids had lost some records */
 	/* Its newest version is then unknown, and a write could give that to a second record. */
 	bool log_end_is_damaged;
-	UT_hash_handle hh;
+	UT_hash_handle hh, uuid_handle;
 
 	/* The settings and the counts change only under both this lock and the engine's write lock,
 	 * so either is enough to read them. */
@@ -67,6 +67,7 @@ struct local_store {
 
 	pthread_mutex_t lock;
 	struct local_collection *collections; /* by inode number */
+	struct local_collection *collections_by_uuid;
 
 	/* The live store's. */
 	struct folder_lock *folder_lock;
@@ -125,6 +126,8 @@ void collection_unregister(struct local_collection *collection);
 /* As the calls of store.h. */
 int local_collection_open(struct local_store *store, uint64_t ino, struct local_collection **out,
 			  struct error *err);
+int local_open_by_uuid(struct store *store, const char *uuid, struct collection **out,
+		       struct error *err);
 struct local_collection *local_collection_retain(struct local_collection *collection);
 void local_collection_release(struct local_collection *collection);
 /* For `CLEANUP(local_collection_release_pointer) struct local_collection *collection`. */

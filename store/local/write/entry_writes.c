@@ -124,7 +124,7 @@ int write_put_entry(struct txn *txn, struct operation *operation, struct error *
 			 operation->metadata.data ? operation->metadata : buffer_span(&kept), err);
 }
 
-static int remove_collection(struct txn *txn, uint64_t ino, struct error *err)
+static int remove_collection(struct txn *txn, uint64_t ino, bool with_records, struct error *err)
 {
 	CLEANUP(local_collection_release_pointer) struct local_collection *collection = NULL;
 	struct txn_collection *pending;
@@ -133,8 +133,12 @@ static int remove_collection(struct txn *txn, uint64_t ino, struct error *err)
 	if (rc < 0)
 		return rc;
 	rc = txn_join(txn, collection, &pending, err);
+	if (rc == 0 && with_records)
+		rc = record_delete_all(txn->db, ino, err);
 	if (rc < 0)
 		return rc;
+	if (with_records)
+		pending->counts.records = pending->counts.vectors = pending->counts.bytes = 0;
 	if (pending->counts.records)
 		return error_set(err, ENOTEMPTY,
 				 "the collection has %llu records; remove it with rm -r",
@@ -143,14 +147,15 @@ static int remove_collection(struct txn *txn, uint64_t ino, struct error *err)
 	return collection_row_delete(txn->db, ino, err);
 }
 
-static int remove_entry(struct txn *txn, const struct entry *entry, struct error *err)
+static int remove_entry(struct txn *txn, const struct entry *entry, bool with_records,
+			struct error *err)
 {
 	struct entry_range inside = {.after = {.parent = entry->attrs.ino, .name = span_of("")}};
 	struct entry child;
 	int rc = 0;
 
 	if (entry->kind == KIND_COLLECTION)
-		rc = remove_collection(txn, entry->attrs.ino, err);
+		rc = remove_collection(txn, entry->attrs.ino, with_records, err);
 	else if (entry->kind < KIND_COLLECTION)
 		rc = entry_first(txn->db, inside, false, &child, NULL, err);
 	if (rc > 0)
@@ -180,7 +185,7 @@ int write_move_entry(struct txn *txn, struct operation *operation, struct error 
 		return 0;
 	}
 	if (rc > 0)
-		rc = remove_entry(txn, &target, err);
+		rc = remove_entry(txn, &target, false, err);
 	if (rc < 0)
 		return rc;
 	txn->names_changed = true;
@@ -196,7 +201,7 @@ int write_delete_entry(struct txn *txn, struct operation *operation, struct erro
 	int rc = find_existing(txn, operation->address, &operation->condition, &entry, err);
 
 	operation->outcome = OUTCOME_CHANGED;
-	return rc < 0 ? rc : remove_entry(txn, &entry, err);
+	return rc < 0 ? rc : remove_entry(txn, &entry, operation->with_records, err);
 }
 
 int write_entry_attrs(struct txn *txn, struct operation *operation, struct error *err)

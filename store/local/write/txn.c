@@ -74,12 +74,12 @@ struct record_change *txn_add_change(struct txn *txn, struct local_collection *c
 struct settings *txn_edit_settings(struct txn_collection *pending)
 {
 	if (pending->settings != &pending->changed) {
-		pending->changed = *pending->settings;
-		pending->changed.metadata = (struct buffer){0};
-		buffer_set(&pending->changed.metadata, buffer_span(&pending->settings->metadata));
+		settings_finish(&pending->changed);
+		if (!settings_copy(&pending->changed, pending->settings))
+			return NULL;
 		pending->settings = &pending->changed;
 	}
-	return pending->changed.metadata.failed ? NULL : &pending->changed;
+	return &pending->changed;
 }
 
 int txn_save_settings(struct txn *txn, struct txn_collection *pending, struct attrs *attrs,
@@ -202,7 +202,7 @@ static void tell_others(const struct txn *txn)
 	}
 	for (struct record_change *change = txn->changes; change; change = change->next) {
 		struct change event = {change->kind, change->collection->base.ino, change->ino,
-				       buffer_span(&change->id)};
+				       .id = buffer_span(&change->id)};
 
 		if (change->id.data)
 			store_tell_change(&txn->store->base, &event);
