@@ -261,7 +261,7 @@ struct operation {
 	 */
 	struct attrs attrs;
 	unsigned which;
-	bool with_records; /* an OP_DELETE_ENTRY takes a collection that is not empty too */
+	bool with_records;	  /* an OP_DELETE_ENTRY takes a collection that is not empty too */
 	bool keeps_attrs_if_same; /* a put of the same content leaves even the time alone */
 	bool may_change_embedder; /* although there are records; see records_check_settings */
 

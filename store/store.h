@@ -149,7 +149,7 @@ struct store_options {
 	size_t memory;	       /* for loaded indexes; 0 for half of the machine's */
 	const char *embedder;  /* NULL for the default */
 	const char *embedders; /* a file, or NULL */
-	const char *holder;    /* where it is mounted, to tell whoever else tries */
+	const char *holder;    /* its mount point or URL, to tell whoever else tries */
 	/* Gets the failures in the background that no watcher does, as while closing. Optional. */
 	void (*failed)(void *context, const struct error *err);
 	void *context;

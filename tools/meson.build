@@ -1,5 +1,6 @@
 subdir('sync')
 subdir('find')
+subdir('serve')
 
 vecfs_sources = files(
   'cli/check.c',
@@ -10,6 +11,7 @@ vecfs_sources = files(
   'cli/hit_table.c',
   'cli/ls.c',
   'cli/main.c',
+  'cli/migration.c',
   'cli/model.c',
   'cli/model_download.c',
   'cli/model_hub.c',
@@ -17,6 +19,7 @@ vecfs_sources = files(
   'cli/mount_options.c',
   'cli/output_file.c',
   'cli/query.c',
+  'cli/serve.c',
   'cli/unmount.c',
   'common/answer.c',
   'common/child.c',
@@ -32,8 +35,8 @@ vecfs_sources = files(
 
 vecfs = executable('vecfs', vecfs_sources,
   dependencies: [
-    base_dep, embed_dep, find_dep, format_dep, fs_dep, import_dep, store_dep, sync_dep,
+    base_dep, embed_dep, find_dep, format_dep, fs_dep, import_dep, serve_dep, store_dep, sync_dep,
     dependency('jansson'), dependency('libutf8proc'), dependency('nettle'),
   ],
-  link_depends: embed_modules + extractor,
+  link_depends: embed_modules + extractor + listener_module,
   install: true)

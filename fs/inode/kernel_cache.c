@@ -390,7 +390,8 @@ void kernel_cache_note_directory_change(struct mount *mount, const struct change
 	/* The node of a renamed directory moves, so that a process which is in it can go on. */
 	bool moves = node && new_parent;
 	if (moves) {
-		/* A lookup since the commit may have made a second node, which this one replaces. */
+		/* A lookup since the commit may have made a second node, which this one replaces.
+		 */
 		if (node_child(new_parent, to.name))
 			invalidate_name(mount, node_child(new_parent, to.name));
 		node->refs++;

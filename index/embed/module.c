@@ -17,7 +17,7 @@ static int open_table(const char *path, const void **table, struct error *err)
 
 int module_load(const char *file, const void **table, struct error *err)
 {
-	static const char *const folders[] = {MODULE_DIR, "index/embed"};
+	static const char *const folders[] = {MODULE_DIR, "index/embed", "tools/serve"};
 	char program[PATH_MAX] = "";
 
 	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)

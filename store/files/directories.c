@@ -95,7 +95,8 @@ static int name_is_taken(struct error *err)
 
 static void add_touch(struct write_batch *batch, uint64_t directory)
 {
-	write_batch_add(batch, (struct operation){OP_TOUCH_ENTRY, .address = address_of(directory)});
+	write_batch_add(batch,
+			(struct operation){OP_TOUCH_ENTRY, .address = address_of(directory)});
 }
 
 static void tell(struct store *store, uint64_t ino, struct address from, struct address to)
@@ -113,10 +114,9 @@ static void add_own_entry(struct write_batch *batch, struct attrs attrs, const c
 
 	attrs.ino = 0;
 	attrs.mode = mode;
-	write_batch_add(batch, (struct operation){OP_PUT_ENTRY, .address = address,
-						  .entry_kind = kind,
-						  .data = arena_copy(&batch->names, data),
-						  .attrs = attrs});
+	write_batch_add(
+		batch, (struct operation){OP_PUT_ENTRY, .address = address, .entry_kind = kind,
+					  .data = arena_copy(&batch->names, data), .attrs = attrs});
 }
 
 static int add_own_entries(struct write_batch *batch, const struct attrs *home, uint32_t umask,
@@ -129,7 +129,8 @@ static int add_own_entries(struct write_batch *batch, const struct attrs *home, 
 	if (changes.data && settings_apply(&settings, changes, err) < 0)
 		return error_result(err);
 	settings_render(&settings, &json);
-	add_own_entry(batch, *home, SETTINGS_NAME, KIND_SETTINGS, 0666 & ~umask, buffer_span(&json));
+	add_own_entry(batch, *home, SETTINGS_NAME, KIND_SETTINGS, 0666 & ~umask,
+		      buffer_span(&json));
 	add_own_entry(batch, *home, RECORDS_NAME, KIND_RECORDS, 0777 & ~umask, (struct span){0});
 	for (const char *const *link = links; *link; link++) {
 		char target[NAME_SIZE];
@@ -208,7 +209,8 @@ int directory_remove(struct store *store, uint64_t parent, const char *name, str
 		rc = directory_lookup(store, parent, name, &attrs, err);
 	if (rc < 0)
 		return rc;
-	write_batch_add(&batch, (struct operation){OP_DELETE_ENTRY, .address = address_of(attrs.ino)});
+	write_batch_add(&batch,
+			(struct operation){OP_DELETE_ENTRY, .address = address_of(attrs.ino)});
 	add_touch(&batch, parent);
 	rc = records_apply(store, &batch, err);
 	if (rc == 0)
@@ -237,9 +239,10 @@ static int rename_once(struct store *store, struct address from, struct address 
 		rc = is_taken(store, to, err);
 	if (rc != 0)
 		return rc < 0 ? rc : name_is_taken(err);
-	write_batch_add(&batch, (struct operation){OP_MOVE_ENTRY, .address = to,
-						   .condition.test = replace ? IF_ANYTHING : IF_ABSENT,
-						   .source.ino = entry.attrs.ino});
+	write_batch_add(&batch,
+			(struct operation){OP_MOVE_ENTRY, .address = to,
+					   .condition.test = replace ? IF_ANYTHING : IF_ABSENT,
+					   .source.ino = entry.attrs.ino});
 	add_touch(&batch, from.parent);
 	add_touch(&batch, to.parent);
 	if (also)

@@ -40,8 +40,8 @@ static int add_directory(struct removal *removal, const struct entry *entry, str
 		return 0;
 
 	/* The address keeps the name, with a NUL, for the watchers. */
-	struct address address = {entry->parent, AREA_HOME, {name.data, name.size + 1},
-				  entry->attrs.ino};
+	struct address address = {
+		entry->parent, AREA_HOME, {name.data, name.size + 1}, entry->attrs.ino};
 	write_batch_add(&removal->batch,
 			(struct operation){OP_DELETE_ENTRY, .address = address,
 					   .entry_kind = entry->kind, .with_records = true});
@@ -99,8 +99,8 @@ static int remove_once(struct store *store, uint64_t ino, struct error *err)
 	CLEANUP(removal_finish) struct removal removal = {.store = store};
 	CLEANUP(buffer_finish) struct buffer name = {0};
 	struct entry entry;
-	int rc = entries_get(store, (struct address){.ino = ino}, (struct entry_parts){.name = &name},
-			     &entry, err);
+	int rc = entries_get(store, (struct address){.ino = ino},
+			     (struct entry_parts){.name = &name}, &entry, err);
 
 	if (rc == 0 || (rc > 0 && entry.kind > KIND_COLLECTION))
 		return error_set(err, ENOENT, "there is no such directory");
@@ -111,14 +111,16 @@ static int remove_once(struct store *store, uint64_t ino, struct error *err)
 
 	size_t count = removal.batch.count;
 	write_batch_add(&removal.batch,
-			(struct operation){OP_TOUCH_ENTRY,
-					   .address.ino = entry.kind == KIND_ROOT ? ino : entry.parent});
+			(struct operation){OP_TOUCH_ENTRY, .address.ino = entry.kind == KIND_ROOT
+										  ? ino
+										  : entry.parent});
 	rc = apply(&removal, err);
 	for (size_t i = 0; rc == 0 && i < count; i++) {
 		const struct address *address = &removal.batch.operations[i].address;
 
-		store_tell_change(store, &(struct change){CHANGE_DIRECTORY, .ino = address->ino,
-							  .from = {address->parent, address->name.data}});
+		store_tell_change(store,
+				  &(struct change){CHANGE_DIRECTORY, .ino = address->ino,
+						   .from = {address->parent, address->name.data}});
 	}
 	/* Someone has made a directory in it meanwhile. */
 	return rc == -ENOTEMPTY ? fail_precondition(err) : rc;

@@ -108,6 +108,16 @@ bool name_from_id(struct span id, char name[NAME_SIZE])
 	return false;
 }
 
+bool name_for_directory(struct span original, char name[NAME_SIZE])
+{
+	if (!name_from_id(original, name))
+		return false;
+
+	char *percent = strrchr(name, '%');
+	memmove(percent, percent + 1, strlen(percent));
+	return true;
+}
+
 bool name_is_shortened(const char *name)
 {
 	const char *percent = strrchr(name, '%');

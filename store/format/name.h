@@ -7,6 +7,11 @@
 
 /* Writes the file name of a non-empty id. Returns whether it had to be shortened. */
 bool name_from_id(struct span id, char name[NAME_SIZE]);
+/*
+ * The same for a tenant, a database or a collection. A shortened name has no percent sign before
+ * its hash, so it is an ordinary name too.
+ */
+bool name_for_directory(struct span original, char name[NAME_SIZE]);
 /* Whether a name has the shape of a shortened one, which does not tell its id. */
 bool name_is_shortened(const char *name);
 /*

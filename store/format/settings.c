@@ -117,12 +117,14 @@ static int read_metadata(struct cursor *cursor, void *target, struct error *err)
 
 static int read_max_neighbors(struct cursor *cursor, void *target, struct error *err)
 {
-	return read_size(cursor, 2, 256, &((struct settings *)target)->max_neighbors, err);
+	return read_size(cursor, 2, MAX_NEIGHBORS_MAX, &((struct settings *)target)->max_neighbors,
+			 err);
 }
 
 static int read_ef_construction(struct cursor *cursor, void *target, struct error *err)
 {
-	return read_size(cursor, 1, 4096, &((struct settings *)target)->ef_construction, err);
+	return read_size(cursor, 1, EF_CONSTRUCTION_MAX,
+			 &((struct settings *)target)->ef_construction, err);
 }
 
 static int read_ef_search(struct cursor *cursor, void *target, struct error *err)
@@ -205,13 +207,14 @@ static int read_keywords(struct cursor *cursor, void *target, struct error *err)
 	return cursor_read_object(cursor, members, COUNT_OF(members), target, err);
 }
 
-static enum client_function classify_function(const json_t *function)
+enum client_function client_function_of(const json_t *function)
 {
 	struct span name = json_tree_string(json_object_get(function, "name"));
 
 	if (!function)
 		return CLIENT_FUNCTION_UNSET;
-	return span_equal(name, span_of("default")) || span_equal(name, span_of("onnx_mini_lm_l6_v2"))
+	return span_equal(name, span_of("default")) ||
+			       span_equal(name, span_of("onnx_mini_lm_l6_v2"))
 		       ? CLIENT_FUNCTION_DEFAULT
 		       : CLIENT_FUNCTION_OTHER;
 }
@@ -233,7 +236,7 @@ static int read_chroma(struct cursor *cursor, void *target, struct error *err)
 	if (!json_is_object(tree.root))
 		return error_set(err, EINVAL, "expected an object, or null");
 	settings->client_function =
-		classify_function(json_object_get(tree.root, "embedding_function"));
+		client_function_of(json_object_get(tree.root, "embedding_function"));
 	rc = json_tree_print(tree.root, &settings->chroma, err);
 	if (rc == 0 && settings->chroma.size > LIMIT_METADATA)
 		return error_set(err, EFBIG, "it takes more than %zu MiB", LIMIT_METADATA >> 20);

@@ -1,10 +1,12 @@
 /* A collection's settings, and their form as config.json. */
 #pragma once
 
-#include "index/base/bytes.h"
+#include "index/base/json_tree.h"
 #include "index/codes/distance.h"
 
 #define EMBEDDER_NAME_SIZE 256 /* with its NUL */
+#define MAX_NEIGHBORS_MAX 256
+#define EF_CONSTRUCTION_MAX 4096
 
 /* The embedding function that a client of Chroma's API chose for a collection. */
 enum client_function {
@@ -12,6 +14,9 @@ enum client_function {
 	CLIENT_FUNCTION_DEFAULT, /* Chroma's, which is all-MiniLM-L6-v2 */
 	CLIENT_FUNCTION_OTHER,	 /* or none: the client makes the vectors in its own way */
 };
+
+/* From the member `embedding_function` of a client's configuration, which may be NULL. */
+enum client_function client_function_of(const json_t *function);
 
 /* Owns `metadata` and `chroma`. */
 struct settings {
@@ -22,7 +27,8 @@ struct settings {
 	size_t max_neighbors, ef_construction, ef_search;
 	int64_t keep_entries, keep_seconds;
 	const char *language; /* of keywords, from language_find; NULL until it is set */
-	struct buffer chroma; /* a JSON object from a client of Chroma's API; absent until it is set */
+	struct buffer
+		chroma; /* a JSON object from a client of Chroma's API; absent until it is set */
 	enum client_function client_function; /* what `chroma` says */
 };
 

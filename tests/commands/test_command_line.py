@@ -8,6 +8,7 @@ from harness import vecfs
 
 COMMANDS = [
     "mount",
+    "serve",
     "sync",
     "find",
     "mcp",

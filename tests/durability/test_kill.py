@@ -1,6 +1,7 @@
 """The daemon dies at any moment, and every acknowledged write is there, whole."""
 
 import errno
+import functools
 import os
 import random
 import shutil
@@ -12,19 +13,20 @@ import pytest
 from harness import vecfs, wait_until
 from harness.background import DAEMON_GONE, repeating
 from harness.mount import detach, is_mounted
+from harness.server import ANY_PORT
 from harness.vectors import GRAPH_RECORDS, wait_for_index
-from harness.workload import Workload, assert_erased
+from harness.workload import HttpWorkload, Workload, assert_erased
 
 
 class Trial:
     """Two writers, on a small collection and on one with a graph."""
 
-    def __init__(self, mount, seed):
+    def __init__(self, mount, seed, workload=Workload):
         self.mount = mount
         self.random = random.Random(seed)
         self.works = [
-            Workload(mount.collection("t/d/small"), seed, ids=100),
-            Workload(mount.collection("t/d/large"), seed, 5_000_000, GRAPH_RECORDS, largest=100),
+            workload(mount.collection("t/d/small"), seed, ids=100),
+            workload(mount.collection("t/d/large"), seed, 5_000_000, GRAPH_RECORDS, largest=100),
         ]
         for work in self.works:
             work.load(work.ids)
@@ -77,6 +79,17 @@ def test_kill_9(mount, seed, size, during):
     others = {"writes": [], "snapshot": [trial.snapshot]}.get(during, [lambda: mount.ctl(during)])
     for _ in range(size(3, 40)):
         with trial.writing(*others):
+            trial.pause()
+            mount.kill(keep_mount_point=True)
+        trial.recover()
+    print(f"{sum(work.operations for work in trial.works)} operations acknowledged")
+
+
+def test_kill_9_with_http_writers(make_mount, seed, size):
+    mount = make_mount(ANY_PORT)
+    trial = Trial(mount, seed, functools.partial(HttpWorkload, mount))
+    for _ in range(size(3, 40)):
+        with trial.writing():
             trial.pause()
             mount.kill(keep_mount_point=True)
         trial.recover()

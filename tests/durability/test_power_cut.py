@@ -7,7 +7,8 @@ import random
 import pytest
 
 from harness.disks import LoopDisk
-from harness.workload import Workload, assert_erased, leaks
+from harness.server import ANY_PORT
+from harness.workload import HttpWorkload, Workload, assert_erased, leaks
 
 
 @pytest.fixture
@@ -79,6 +80,22 @@ def test_a_power_cut_a_second_later(disk, make_mount, seed, size, one_second):
         mount.unmount()
         mount.check()
         mount.start()
+
+
+@pytest.mark.parametrize("options", ["", "sync"])
+def test_a_power_cut_with_an_http_writer(disk, make_mount, seed, size, one_second, options):
+    mount = make_mount(f"{ANY_PORT},{options}", store=disk.path / "store")
+    work = HttpWorkload(mount, mount.collection(), seed, ids=100)
+    for _ in range(size(2, 12)):
+        for _ in range(work.random.randrange(1, 100)):
+            work.step()
+        with contextlib.nullcontext() if options else one_second(mount):
+            work.promise()
+            mount.kill()
+        disk.cut_power()
+        mount.start()
+        work.verify()
+        assert_erased(mount.store, work.dead, work.live)
 
 
 def test_a_power_cut_after_an_unmount_or_a_snapshot(disk, make_mount, seed):

@@ -9,9 +9,10 @@ import pytest
 from harness import wait_until
 from harness.background import repeating
 from harness.janitor import LONGEST_SLEEP_SECONDS
+from harness.server import ANY_PORT
 from harness.usage import contents_under
 from harness.vectors import wait_for_index
-from harness.workload import Workload, assert_erased, leaks
+from harness.workload import HttpWorkload, Workload, assert_erased, leaks
 
 
 def unlink(work):
@@ -103,6 +104,30 @@ def test_after_churn(mount, collection, seed, size, one_second, largest):
     work.verify()
     mount.unmount()
     assert_erased(mount.store, work.dead, work.live)
+    mount.check()
+
+
+@pytest.mark.parametrize("whole", ["collection", "database", "store"])
+def test_after_churn_over_http_and_a_removal(make_mount, seed, size, one_second, whole):
+    mount = make_mount(f"{ANY_PORT},allow_reset")
+    work = HttpWorkload(mount, mount.collection("ten/dat/col"), seed, largest=10_000)
+    for _ in range(size(400, 50_000)):
+        work.step()
+    with one_second(mount):
+        assert_erased(mount.store, work.dead, work.live)
+    work.verify()
+    mount.remount()
+    work.connect()
+    method, path = {
+        "collection": ("DELETE", "/tenants/ten/databases/dat/collections/col"),
+        "database": ("DELETE", "/tenants/ten/databases/dat"),
+        "store": ("POST", "/reset"),
+    }[whole]
+    work.remote.api.call(method, path)
+    with one_second(mount):
+        assert_erased(mount.store, work.dead | work.live, set())
+        assert not any(b"id-0000" in data for data in contents_under(mount.store))
+    mount.unmount()
     mount.check()
 
 

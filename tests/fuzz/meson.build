@@ -4,6 +4,7 @@ instrumented = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
 fuzzers = []
 foreach name, uses : {
+  'api': serve_dep,
   'by': store_dep,
   'chroma_index': reader_dep,
   'chroma_pattern': format_dep,

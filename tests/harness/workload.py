@@ -11,6 +11,7 @@ import struct
 
 import numpy as np
 
+from .server import Api, port_in
 from .usage import contents_under
 from .vectors import packed
 
@@ -174,3 +175,43 @@ class Workload:
         assert found == [(id, 0) for id in self.state]
         everything = self.collection.ids(embedding=[0] * DIMENSION, k=10**6, include=[])
         assert sorted(everything) == sorted(self.state)
+
+
+class HttpWorkload(Workload):
+    """The same through Chroma's API, where a batch is one change. The mount must be listening."""
+
+    def __init__(self, mount, collection, *arguments, **options):
+        super().__init__(collection, *arguments, **options)
+        self.mount = mount
+        self.connect()
+
+    def connect(self):
+        """Call it after each new start of the daemon."""
+        database = self.collection.path.parent
+        self.remote = Api(port_in(self.mount.log())).collection(
+            self.collection.path.name, f"/tenants/{database.parent.name}/databases/{database.name}"
+        )
+
+    def load(self, ids):
+        versions, records = zip(*(self._new_record() for _ in ids), strict=True)
+        members = {f"{part}s": [record[part] for record in records] for part in records[0]}
+        known = [id in self.state for id in ids]
+        route = "update" if all(known) else "upsert" if any(known) else "add"
+        change = dict(zip(ids, versions, strict=True))
+        self._change([change], lambda: getattr(self.remote, route)(ids=ids, **members))
+
+    def write(self, id):
+        self.load([id])
+
+    def delete(self, id):
+        by_filter = {"where": {"version": self.state[id]}}
+        members = self.random.choice([{"ids": [id]}, by_filter])
+        self._change([{id: None}], lambda: self.remote.delete(**members))
+
+    def rename(self, id, new_id):
+        """The API has no rename, so its turn goes to a batch."""
+        self.load([id, new_id])
+
+    def verify(self):
+        self.connect()
+        return super().verify()

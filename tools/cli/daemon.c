@@ -2,6 +2,7 @@
 
 #include "fs/control.h"
 #include "index/base/parallel.h"
+#include "tools/common/terminal.h"
 
 #include <malloc.h>
 #include <pthread.h>
@@ -46,20 +47,38 @@ static void log_store_failure(void *log, const struct error *err)
 	error_log_add(log, (struct subtree_id){0}, (struct span){0}, err);
 }
 
+static int wait_for_signal(const sigset_t *signals)
+{
+	while (sigwaitinfo(signals, NULL) < 0)
+		;
+	return 0;
+}
+
 static int serve_store(const struct daemon_options *options, struct error_log *log,
 		       const struct fs_options *mount, struct error *err)
 {
 	struct store_options store_options = options->store;
+	struct server *server = NULL;
 	struct store *store;
 	struct error later;
 
-	store_options.holder = mount->mount_path;
+	if (options->server.listen && server_create(&options->server, &server, err) < 0)
+		return error_result(err);
+	store_options.holder = mount->mount_path ? mount->mount_path : server_url(server);
 	store_options.failed = log_store_failure;
 	store_options.context = log;
 	int rc = store_open(options->store_path, &store_options, &store, err);
-	if (rc < 0)
+	if (rc < 0) {
+		server_destroy(server);
 		return rc;
-	rc = fs_serve(store, log, mount, err);
+	}
+	rc = server ? server_start(server, store, log, err) : 0;
+	if (rc == 0 && server)
+		say("serving Chroma's API on %s", server_url(server));
+	if (rc == 0)
+		rc = mount->mount_path ? fs_serve(store, log, mount, err)
+				       : wait_for_signal(&mount->stop_signals);
+	server_destroy(server);
 	int closed = store_close(store, rc < 0 ? &later : err);
 	return rc < 0 ? rc : closed;
 }

@@ -1,13 +1,15 @@
-/* The daemon: it owns the store and the log, and lends them to the mount. */
+/* The daemon: it owns the store and the log, and lends them to the mount and the server. */
 #pragma once
 
 #include "fs/fs.h"
+#include "tools/serve/server.h"
 
 struct daemon_options {
 	const char *store_path;	    /* absolute */
 	struct store_options store; /* less its holder and callback */
-	struct fs_options mount;    /* less its source, signals and outcome */
-	bool use_syslog;	    /* rather than standard error */
+	struct fs_options mount;    /* less its source, signals and outcome; no path, no mount */
+	struct server_options server;
+	bool use_syslog; /* rather than standard error */
 };
 
 /*

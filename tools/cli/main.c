@@ -26,6 +26,7 @@ static const struct subcommand commands[] = {
 	/* Stores */
 	{"mount", mount_main, "mount a store, making it if it is new"},
 	{"unmount", unmount_main, "unmount a store and wait until it is closed"},
+	{"serve", serve_main, "serve a store to Chroma's clients, with no mount"},
 	{"check", check_main, "verify a store that is not mounted"},
 
 	/* Collections */

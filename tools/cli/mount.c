@@ -1,5 +1,5 @@
 /* vecfs mount: checks the paths, starts the daemon, and waits until it answers. */
-#include "store/local.h"
+#include "tools/cli/migration.h"
 #include "tools/cli/mount_options.h"
 #include "tools/common/commands.h"
 #include "tools/common/mount_point.h"
@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define DEVICE "/dev/fuse"
-#define MIGRATION_QUIET_RECORDS 1000
 
 static const char help[] =
 	"Usage: vecfs mount [-f] [-o OPTIONS] STORE MOUNT\n"
@@ -24,14 +23,10 @@ static const char help[] =
 	"Returns when the mount is ready.\n\n"
 	"  -f, --foreground  stay in the foreground, and log to standard error, not syslog\n"
 	"  -o OPTIONS        any of these, with commas between them:\n"
-	"      ro              answer queries, but refuse every change\n"
-	"      sync            make each change survive a power cut before it returns\n"
 	"      allow_other     let other users in, as owners and modes allow\n"
 	"      noexec          run no program from the mount\n"
-	"      shortcuts       give each new collection the optional links into its .live/\n"
-	"      memory=SIZE     for loaded indexes, such as 512M; half of the machine's by default\n"
-	"      embedder=NAME   for collections that name none; all-MiniLM-L6-v2 by default\n"
-	"      embedders=FILE  JSON that says where to find other embedders\n"
+	"      shortcuts       give each new collection the optional links into its .live/\n" STORE_OPTIONS_HELP
+	"      listen=HOST:PORT  serve Chroma's HTTP API there too; the rest are for that\n" SERVER_OPTIONS_HELP
 	"  -h, --help        show this help\n";
 
 static int check_device(struct error *err)
@@ -145,43 +140,6 @@ static int run_in_background(const struct daemon_options *given)
 	return EXIT_FAILURE;
 }
 
-struct migration_display {
-	const char *store;
-	struct progress bar;
-	uint64_t tenths_said;
-	bool has_begun;
-};
-
-/* Off a terminal, as in a service's journal, a line for each tenth takes the place of the bar. */
-static void show_migration(void *context, uint64_t done, uint64_t total)
-{
-	struct migration_display *display = context;
-	uint64_t tenths = total ? done * 10 / total : 0;
-
-	if (!display->has_begun)
-		say("migrating %s from format 1 to format 2: %llu records", display->store,
-		    (unsigned long long)total);
-	display->has_begun = true;
-	progress_update(&display->bar, done, total, done);
-	if (!isatty(STDERR_FILENO) && total >= MIGRATION_QUIET_RECORDS &&
-	    tenths > display->tenths_said)
-		say("migrating: %llu%%", (unsigned long long)tenths * 10);
-	display->tenths_said = tenths;
-}
-
-/* It is done before the daemon starts, so that it has the terminal and Ctrl-C stops it. */
-static int migrate(const char *store, struct error *err)
-{
-	struct migration_display display = {.store = store,
-					    .bar = {.label = "migrating", .unit = "records"}};
-	int rc = store_migrate(store, show_migration, &display, err);
-
-	progress_finish(&display.bar);
-	if (rc > 0)
-		say("%s now has format 2", store);
-	return rc;
-}
-
 static int mount_store(const char *store_path, const char *mount_path,
 		       struct daemon_options options, bool foreground)
 {
@@ -192,7 +150,7 @@ static int mount_store(const char *store_path, const char *mount_path,
 	if (path_resolve(store_path, &store, &err) < 0 ||
 	    path_resolve(mount_path, &mount, &err) < 0 ||
 	    check_paths(store.data, mount.data, &err) < 0 || check_device(&err) < 0 ||
-	    (!options.store.read_only && migrate(store.data, &err) < 0))
+	    (!options.store.read_only && migrate_with_progress(store.data, &err) < 0))
 		return say_failure(&err);
 	int made = make_folders(store.data, mount.data, &err);
 	if (made < 0)
@@ -235,5 +193,7 @@ int mount_main(int argc, char **argv)
 	}
 	if (argc - optind != 2)
 		return say_usage("mount", "mount takes a STORE and a MOUNT");
+	if (server_options_check(&options.server, &err) < 0)
+		return say_usage("mount", "%s", err.message);
 	return mount_store(argv[optind], argv[optind + 1], options, foreground);
 }

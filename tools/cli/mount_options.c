@@ -48,6 +48,8 @@ static bool apply_switch(const char *option, struct daemon_options *options)
 		{"noexec", "exec", &options->mount.no_exec},
 		{"allow_other", "allow_other", &options->mount.allow_other},
 		{"shortcuts", "shortcuts", &options->mount.shortcuts},
+		{"no_token", "no_token", &options->server.no_token},
+		{"allow_reset", "allow_reset", &options->server.allow_reset},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(switches); i++) {
@@ -72,24 +74,44 @@ static const char *value_of(const char *option, const char *name)
 	return strncmp(option, name, size) == 0 && option[size] ? option + size : NULL;
 }
 
+static bool apply_text(const char *option, struct daemon_options *options)
+{
+	const struct {
+		const char *name;
+		const char **value;
+	} texts[] = {
+		{"embedder=", &options->store.embedder},
+		{"embedders=", &options->store.embedders},
+		{"listen=", &options->server.listen},
+		{"token_file=", &options->server.token_file},
+		{"cert=", &options->server.cert},
+		{"key=", &options->server.key},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+		const char *value = value_of(option, texts[i].name);
+
+		if (value) {
+			*texts[i].value = value;
+			return true;
+		}
+	}
+	return false;
+}
+
 int mount_options_apply(char *list, bool sloppy, struct daemon_options *options, struct error *err)
 {
 	while (list) {
 		const char *option = strsep(&list, ",");
 		const char *memory = value_of(option, "memory=");
-		const char *embedder = value_of(option, "embedder=");
-		const char *embedders = value_of(option, "embedders=");
 
 		if (memory) {
 			int rc = parse_size(memory, &options->store.memory, err);
 
 			if (rc < 0)
 				return rc;
-		} else if (embedder) {
-			options->store.embedder = embedder;
-		} else if (embedders) {
-			options->store.embedders = embedders;
-		} else if (!apply_switch(option, options) && !sloppy) {
+		} else if (!apply_text(option, options) && !apply_switch(option, options) &&
+			   !sloppy) {
 			return error_set(err, EINVAL, "unknown or incomplete mount option '%s'",
 					 option);
 		}

@@ -8,6 +8,7 @@
 
 int mount_main(int argc, char **argv);
 int unmount_main(int argc, char **argv);
+int serve_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int sync_main(int argc, char **argv);
 int ls_main(int argc, char **argv);

@@ -13,7 +13,7 @@ _vecfs_help() {
 
 _vecfs_mount_options() {
 	local last=${1##*,}
-	_vecfs_offer "$(_vecfs_help 's/^ {6}([a-z_]+=?).*/\1/p' mount)" "$last" "${1%"$last"}"
+	_vecfs_offer "$(_vecfs_help 's/^ {6}([a-z_]+=?).*/\1/p' "${COMP_WORDS[1]}")" "$last" "${1%"$last"}"
 	compopt -o nospace
 }
 
@@ -25,7 +25,7 @@ _vecfs() {
 	case $COMP_CWORD:$command:$previous:$word in
 	1:-*) _vecfs_offer "$(_vecfs_help "$options")" "$word" ;;
 	1:* | 2:help:*) _vecfs_offer "$(_vecfs_help "$names")" "$word" ;;
-	*:mount:-o:*) _vecfs_mount_options "$word" ;;
+	*:mount:-o:* | *:serve:-o:*) _vecfs_mount_options "$word" ;;
 	*:find:--mode:*) _vecfs_offer 'hybrid keyword vector' "$word" ;;
 	*:find:--in:*) compopt -o default ;;
 	*:import:--format:*) _vecfs_offer 'jsonl json csv tsv npy fvecs hits' "$word" ;;
@@ -35,7 +35,7 @@ _vecfs() {
 	2:model:*) _vecfs_offer "$(_vecfs_help "$names" model)" "$word" ;;
 	3:ctl:*) _vecfs_offer "$(_vecfs_help "$names" ctl)" "$word" ;;
 	4:ctl:reembed:* | 3:model:*) _vecfs_offer "$("${1/#\~/$HOME}" model list 2>/dev/null | cut -f 1)" "$word" ;;
-	*:import:* | *:export:* | *:mount:=:*) compopt -o default ;;
+	*:import:* | *:export:* | *:mount:=:* | *:serve:=:*) compopt -o default ;;
 	*:find:*) ;;
 	*) compopt -o dirnames ;;
 	esac

@@ -15,10 +15,10 @@ _vecfs_from_help() {
 case $CURRENT:$command:$words[CURRENT-1]:$PREFIX in
 2:-*) _vecfs_from_help option $options ;;
 2:* | 3:help:*) _vecfs_from_help command $names ;;
-*:mount:-o:*)
-	found=(${(f)"$($program mount --help | sed -nE 's/^ {6}([a-z_]+=?).*/\1/p')"})
+*:mount:-o:* | *:serve:-o:*)
+	found=(${(f)"$($program $command --help | sed -nE 's/^ {6}([a-z_]+=?).*/\1/p')"})
 	compset -P '*,'
-	if compset -P 'embedders='; then _files; else compadd -S '' -a found; fi
+	if compset -P '(embedders|token_file|cert|key)='; then _files; else compadd -S '' -a found; fi
 	;;
 *:find:--mode:*) compadd hybrid keyword vector ;;
 *:find:--in:*) _files ;;

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-int collection_create(struct local_store *store, uint64_t ino, const char *uuid, struct local_collection **out,
-		      struct error *err)
+int collection_create(struct local_store *store, uint64_t ino, const char *uuid,
+		      struct local_collection **out, struct error *err)
 {
 	struct local_collection *collection = malloc(sizeof(*collection));
 
@@ -33,7 +33,8 @@ int collection_register(struct local_collection *collection, struct error *err)
 	lock_acquire(&store->lock);
 	HASH_ADD(hh, store->collections, base.ino, sizeof(collection->base.ino), collection);
 	if (collection->hh.tbl)
-		HASH_ADD(uuid_handle, store->collections_by_uuid, base.uuid, UUID_SIZE - 1, collection);
+		HASH_ADD(uuid_handle, store->collections_by_uuid, base.uuid, UUID_SIZE - 1,
+			 collection);
 	bool added = collection->uuid_handle.tbl;
 	if (!added && collection->hh.tbl)
 		HASH_DELETE(hh, store->collections, collection);
@@ -56,7 +57,8 @@ void collection_unregister(struct local_collection *collection)
 	collection_drop_reference(&collection->base);
 }
 
-int local_collection_open(struct local_store *store, uint64_t ino, struct local_collection **out, struct error *err)
+int local_collection_open(struct local_store *store, uint64_t ino, struct local_collection **out,
+			  struct error *err)
 {
 	struct local_collection *collection;
 
@@ -131,8 +133,8 @@ struct collection_counts collection_get_counts(struct local_collection *collecti
 	return counts;
 }
 
-int collection_save_purged(struct db *db, const struct local_collection *collection, uint64_t purged,
-			   struct error *err)
+int collection_save_purged(struct db *db, const struct local_collection *collection,
+			   uint64_t purged, struct error *err)
 {
 	struct collection_row row = {.ino = collection->base.ino, .purged = purged};
 
@@ -148,12 +150,13 @@ void counts_limit_log(struct collection_counts *counts, const struct settings *s
 		counts->log_first = counts->log_last + 1 - keep;
 }
 
-int collection_set_add(struct collection_set *set, struct local_store *store, struct local_collection *only,
-		       struct error *err)
+int collection_set_add(struct collection_set *set, struct local_store *store,
+		       struct local_collection *only, struct error *err)
 {
 	lock_acquire(&store->lock);
 	size_t room = set->count + HASH_COUNT(store->collections) + 1;
-	struct local_collection **items = reallocarray(set->items, room, sizeof(struct local_collection *));
+	struct local_collection **items =
+		reallocarray(set->items, room, sizeof(struct local_collection *));
 	if (items) {
 		set->items = items;
 		for (struct local_collection *next = only ? only : store->collections; next;
@@ -164,12 +167,14 @@ int collection_set_add(struct collection_set *set, struct local_store *store, st
 	return items ? 0 : error_nomem(err);
 }
 
-int collection_set_add_with_snapshots(struct collection_set *set, struct local_store *live, struct error *err)
+int collection_set_add_with_snapshots(struct collection_set *set, struct local_store *live,
+				      struct error *err)
 {
 	int rc = collection_set_add(set, live, NULL, err);
 
 	lock_acquire(&live->snapshots_lock);
-	for (struct local_store *next = live->snapshots; rc == 0 && next; next = next->next_snapshot)
+	for (struct local_store *next = live->snapshots; rc == 0 && next;
+	     next = next->next_snapshot)
 		rc = collection_set_add(set, next, NULL, err);
 	lock_release(&live->snapshots_lock);
 	return rc;
@@ -182,4 +187,3 @@ void collection_set_finish(struct collection_set *set)
 	free(set->items);
 	set->items = NULL;
 }
-

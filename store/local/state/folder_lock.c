@@ -16,6 +16,7 @@
 #define OWNER_FILE "owner"
 
 /* A daemon that was just killed or unmounted needs a moment to let go. */
+#define SERVING_AT ", serving at "
 #define LOCK_TRIES 50
 #define LOCK_PAUSE_MICROSECONDS 10000
 
@@ -40,12 +41,13 @@ static int lock_folder(struct folder_lock *folder_lock, struct error *err)
 	CLEANUP(close_fd) int fd = openat(folder_lock->fd, OWNER_FILE, O_RDONLY | O_CLOEXEC);
 	bool known = fd >= 0 && read(fd, holder, sizeof(holder) - 1) > 0;
 	holder[strcspn(holder, "\n")] = '\0';
-	return error_set(err, EBUSY, "the store %s is in use by %s; run vecfs unmount there first",
-			 folder_lock->path, known ? holder : "another process");
+	return error_set(err, EBUSY, "the store %s is in use by %s; %s first", folder_lock->path,
+			 known ? holder : "another process",
+			 strstr(holder, SERVING_AT) ? "stop that" : "run vecfs unmount there");
 }
 
 /* A full or read-only disk is no reason to refuse the store. */
-static void write_owner_file(struct folder_lock *folder_lock, const char *mount_point)
+static void write_owner_file(struct folder_lock *folder_lock, const char *holder)
 {
 	CLEANUP(close_fd)
 	int fd =
@@ -53,8 +55,11 @@ static void write_owner_file(struct folder_lock *folder_lock, const char *mount_
 
 	folder_lock->wrote_owner_file = fd >= 0;
 	if (fd >= 0)
-		dprintf(fd, "process %d%s%s\n", (int)getpid(), mount_point ? ", mounted at " : "",
-			mount_point ? mount_point : "");
+		dprintf(fd, "process %d%s%s\n", (int)getpid(),
+			!holder		   ? ""
+			: holder[0] == '/' ? ", mounted at "
+					   : SERVING_AT,
+			holder ? holder : "");
 }
 
 static int check_is_empty(const char *path, struct error *err)

@@ -1,6 +1,7 @@
 #include "tools/import/chroma/catalogue.h"
 
 #include "index/base/json_tree.h"
+#include "store/format/name.h"
 
 #include <stdio.h>
 
@@ -37,6 +38,7 @@ void chroma_collection_finish(struct chroma_collection *collection)
 {
 	json_decref(collection->hnsw);
 	json_decref(collection->metadata);
+	json_decref(collection->for_clients);
 }
 
 /* A segment's id becomes a path, so it must be nothing but a UUID. */
@@ -129,6 +131,17 @@ static json_t *dig(json_t *value, const char *const *keys)
 
 #define DIG(value, ...) dig(value, (const char *const[]){__VA_ARGS__, NULL})
 
+static json_t *vector_index_of(json_t *schema)
+{
+	return DIG(schema, "keys", "#embedding", "float_list", "vector_index", "config");
+}
+
+static json_t *function_of(json_t *schema, json_t *config)
+{
+	return DIG(vector_index_of(schema) ? vector_index_of(schema) : config,
+		   "embedding_function");
+}
+
 static int set_space(struct chroma_collection *collection, const json_t *value, struct error *err)
 {
 	static const char *const spaces[] = {"l2", "cosine", "ip"};
@@ -142,7 +155,6 @@ static int set_space(struct chroma_collection *collection, const json_t *value, 
 		       : error_set(err, EINVAL, "the space \"%s\" is not understood", name);
 }
 
-/* Only the name is read: the function's settings may hold addresses and the names of keys. */
 static void set_function(struct chroma_collection *collection, json_t *function)
 {
 	const char *name = json_string_value(json_object_get(function, "name"));
@@ -168,7 +180,7 @@ static int choose_settings(struct chroma_collection *collection, json_t *schema,
 		{"ef_construction", "hnsw:construction_ef"},
 		{"ef_search", "hnsw:search_ef"},
 	};
-	json_t *index = DIG(schema, "keys", "#embedding", "float_list", "vector_index", "config");
+	json_t *index = vector_index_of(schema);
 	json_t *hnsw = index ? DIG(index, "hnsw") : DIG(config, "vector_index", "hnsw");
 	json_t *spaces[] = {DIG(index, "space"), DIG(hnsw, "space"),
 			    DIG(config, "vector_index", "spann", "space"),
@@ -185,10 +197,52 @@ static int choose_settings(struct chroma_collection *collection, json_t *schema,
 			return error_nomem(err);
 	}
 	if (index || DIG(config, "vector_index"))
-		set_function(collection, DIG(index ? index : config, "embedding_function"));
+		set_function(collection, function_of(schema, config));
 	while (chosen + 1 < COUNT_OF(spaces) && !json_is_string(spaces[chosen]))
 		chosen++;
 	return set_space(collection, spaces[chosen], err);
+}
+
+/* Replaces each URL among the values with null, at any depth. Returns whether there was one. */
+static bool drop_addresses(json_t *container)
+{
+	bool found = false;
+	const char *key;
+	json_t *value;
+	size_t i;
+
+	json_object_foreach(container, key, value) {
+		if (json_is_string(value) && strstr(json_string_value(value), "://"))
+			found |= json_object_set(container, key, json_null()) == 0;
+		else
+			found |= drop_addresses(value);
+	}
+	json_array_foreach(container, i, value)
+		found |= drop_addresses(value);
+	return found;
+}
+
+/*
+ * Keeps what a client of the HTTP API could not do without: a name that is too long for a
+ * directory, and an embedding function other than the default. The directory may be a stranger's,
+ * and clients send their documents and keys wherever that function says, so no address in it is
+ * kept.
+ */
+static int keep_for_clients(struct chroma_collection *collection, struct span name,
+			    json_t *function, struct error *err)
+{
+	char shortened[NAME_SIZE];
+
+	collection->for_clients = json_object();
+	collection->lacks_address = drop_addresses(function);
+	if (!collection->for_clients ||
+	    (collection->function == FUNCTION_OTHER && *collection->function_name &&
+	     json_object_set(collection->for_clients, "embedding_function", function) < 0) ||
+	    (name_for_directory(name, shortened) &&
+	     json_object_set_new(collection->for_clients, "name",
+				 json_stringn(name.data, name.size)) < 0))
+		return error_nomem(err);
+	return 0;
 }
 
 int chroma_catalogue_describe(const struct chroma_database *database, sqlite3_stmt *list,
@@ -211,5 +265,8 @@ int chroma_catalogue_describe(const struct chroma_database *database, sqlite3_st
 	    read_json_column(database, collection->id, "schema_str", &schema, err) < 0 ||
 	    read_json_column(database, collection->id, "config_json_str", &config, err) < 0)
 		return error_result(err);
-	return choose_settings(collection, schema, config, segment, err);
+	if (choose_settings(collection, schema, config, segment, err) < 0)
+		return error_result(err);
+	return keep_for_clients(collection, chroma_catalogue_name(list, CHROMA_LEVEL_COLLECTION),
+				function_of(schema, config), err);
 }

@@ -31,6 +31,8 @@ struct chroma_collection {
 	json_t *hnsw, *metadata; /* as in config.json */
 	enum embedding_function function;
 	char function_name[64];
+	json_t *for_clients; /* the `chroma` of config.json, which may be empty */
+	bool lacks_address;  /* an address in the function's settings was left out of that */
 };
 
 /* Gives a row for each tenant, each database and each collection, parents first. */

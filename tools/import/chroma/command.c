@@ -28,20 +28,6 @@ static void chroma_import_finish(struct chroma_import *import)
 	chroma_database_finish(&import->database);
 }
 
-/*
- * Makes a directory's name, and returns whether it had to be shortened. A shortened name ends in a
- * hash like a long id's file name, but without the percent sign before it.
- */
-static bool directory_name(struct span original, char name[NAME_SIZE])
-{
-	if (!name_from_id(original, name))
-		return false;
-
-	char *percent = strrchr(name, '%');
-	memmove(percent, percent + 1, strlen(percent));
-	return true;
-}
-
 /* Makes the directories of the list's current row, and returns a descriptor of the deepest. */
 static int make_directories(sqlite3_stmt *list, int mount, struct buffer *label, struct error *err)
 {
@@ -60,7 +46,7 @@ static int make_directories(sqlite3_stmt *list, int mount, struct buffer *label,
 		if (!original.size || utf8_valid_prefix(original) < original.size)
 			return error_set(err, EINVAL,
 					 "the catalogue is damaged: a name is empty or not UTF-8");
-		bool shortened = directory_name(original, name);
+		bool shortened = name_for_directory(original, name);
 		buffer_printf(label, "%s%s", label->size ? "/" : "", name);
 		if (shortened && (level == CHROMA_LEVEL_COLLECTION ||
 				  !chroma_catalogue_name(list, level + 1).data))

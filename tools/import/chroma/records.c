@@ -13,9 +13,10 @@ int chroma_records_open(struct chroma_records *records, const struct chroma_data
 				      ? VALUES ", bool_value FROM embedding_metadata WHERE id = ?1"
 				      : VALUES " FROM embedding_metadata WHERE id = ?1";
 
-	if (select_prepare(database,
-			   "SELECT id, embedding_id, seq_id FROM embeddings WHERE segment_id = ?1",
-			   collection->records.id, &records->list, err) < 0 ||
+	if (select_prepare(
+		    database,
+		    "SELECT id, embedding_id, seq_id FROM embeddings WHERE segment_id = ?1 ORDER BY id",
+		    collection->records.id, &records->list, err) < 0 ||
 	    select_prepare(database, scalars, NULL, &records->scalars, err) < 0)
 		return error_result(err);
 	if (!chroma_database_has(database, "embedding_metadata_array", "key"))

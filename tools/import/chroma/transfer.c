@@ -81,8 +81,14 @@ static int configure(struct transfer *transfer, struct error *err)
 	if (collection->dimension &&
 	    json_object_set_new(settings, "dimension", json_integer(collection->dimension)) < 0)
 		return error_nomem(err);
+	if (json_object_size(collection->for_clients) &&
+	    json_object_set(settings, "chroma", collection->for_clients) < 0)
+		return error_nomem(err);
 	if (target_configure(target, settings, err) < 0)
 		return error_result(err);
+	if (collection->lacks_address)
+		say("%s: the address that its embedding function calls is not copied; clients that do not pass the function themselves need it under \"chroma\" in config.json",
+		    transfer->label);
 
 	int rc = target_configure(target, graph, err);
 	if (rc == -EINVAL)
