@@ -192,6 +192,16 @@ def test_a_damaged_index_of_ids_shortens_no_folder(mount, collection, number, ne
         os.listdir(collection / "documents/m")
 
 
+@pytest.mark.parametrize("new", [b"aong%~", b"zong%~"])
+def test_a_damaged_index_of_short_names_hides_no_document(mount, collection, new):
+    collection.load([{**OTHER, "id": "long" * 70}])
+    mount.unmount()
+    change_index(mount.store, "records_by_short_name", b"long%~", new)
+    mount.start()
+    with fails_with(errno.EIO):
+        os.listdir(collection / "documents")
+
+
 @pytest.mark.parametrize("lost", [1, 2])
 def test_a_log_with_a_gap_is_not_listed_as_whole(mount, filled, lost):
     filled.delete("other")

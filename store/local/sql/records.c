@@ -13,8 +13,11 @@
 	" ifnull(length(document), -1), checksum"
 #define HEADER_COUNT 11
 #define SELECT_HEADER "SELECT " HEADER_COLUMNS ", ino FROM records "
-#define SELECT_RECORD_ROW                                                                          \
-	"SELECT " HEADER_COLUMNS ", " ATTR_COLUMNS ", size, attrs_checksum FROM records "
+#define ROW_COLUMNS HEADER_COLUMNS ", " ATTR_COLUMNS ", size, attrs_checksum"
+#define ROW_COUNT (HEADER_COUNT + ATTR_COUNT + 2)
+#define SELECT_RECORD_ROW "SELECT " ROW_COLUMNS " FROM records "
+#define SELECT_BY_SHORT_NAME                                                                       \
+	"SELECT " ROW_COLUMNS ", short_name FROM records WHERE short_name IS NOT NULL AND "
 
 static int32_t header_checksum(const struct record_row *stored, struct span id)
 {
@@ -221,17 +224,41 @@ int record_after_key(struct db *db, int64_t key, struct record_row *out, struct 
 	return rc > 0 && out->key <= key ? db_damaged(err) : rc;
 }
 
+/* For a query of SELECT_BY_SHORT_NAME: EIO unless the name in the index is that of the row's id. */
+static int read_row_by_short_name(struct sql *sql, struct record_row *out, struct buffer *id,
+				  struct error *err)
+{
+	char its_name[NAME_SIZE];
+	int rc = read_row_from_index(sql, out, id, err);
+
+	if (rc > 0 && !out->is_damaged &&
+	    (!name_from_id(record_row_id(sql), its_name) ||
+	     !span_equal(span_of(its_name), sql_span(sql, ROW_COUNT))))
+		return db_damaged(err);
+	return rc;
+}
+
 int record_find_short(struct db *db, uint64_t collection, const char *short_form,
 		      struct record_row *out, struct buffer *id, struct error *err)
 {
-	SQL(sql, db, SELECT_RECORD_ROW "WHERE collection = ? AND short_name = ?", INT(collection),
+	static const char *const neighbours[] = {
+		SELECT_BY_SHORT_NAME "(collection, short_name) > (?, ?)"
+				     " ORDER BY collection, short_name LIMIT 1",
+		SELECT_BY_SHORT_NAME "(collection, short_name) < (?, ?)"
+				     " ORDER BY collection DESC, short_name DESC LIMIT 1",
+	};
+	SQL(sql, db, SELECT_BY_SHORT_NAME "collection = ? AND short_name = ?", INT(collection),
 	    TEXT(short_form));
-	char its_name[NAME_SIZE];
-	int rc = read_row_from_index(&sql, out, id, err);
+	int rc = read_row_by_short_name(&sql, out, id, err);
 
-	if (rc > 0 && !out->is_damaged &&
-	    (!name_from_id(buffer_span(id), its_name) || strcmp(its_name, short_form) != 0))
-		return db_damaged(err);
+	/* As in record_confirm_absent. */
+	for (size_t i = 0; rc == 0 && i < COUNT_OF(neighbours); i++) {
+		SQL(near, db, neighbours[i], INT(collection), TEXT(short_form));
+		struct record_row row;
+
+		if (read_row_by_short_name(&near, &row, NULL, err) < 0)
+			return error_result(err);
+	}
 	return rc;
 }
 
