@@ -73,6 +73,23 @@ size_t front_matter_end(struct span document)
 	return start;
 }
 
+struct span text_past_front_matter(struct span document, struct span part, size_t *line)
+{
+	size_t prose = front_matter_end(document);
+	struct word first;
+
+	if (prose == byte_order_mark_size(document) || part.data >= document.data + prose ||
+	    !word_next(document, prose, &first))
+		return part;
+
+	const char *start = document.data + prose;
+	while (*start == '\n' || *start == '\r')
+		start++;
+	for (const char *at = part.data; at < start; at++)
+		*line += *at == '\n';
+	return span_between(document, (size_t)(start - document.data), document.size);
+}
+
 /* Moves a part out of the front matter, if there is anything after that. */
 static struct range leave_front_matter(struct span document, struct range part)
 {

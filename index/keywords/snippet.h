@@ -25,3 +25,8 @@ int snippet_choose(struct analyzer *analyzer, const struct keyword_query *query,
 
 /* Where the text starts after any front matter. */
 size_t front_matter_end(struct span document);
+/*
+ * Returns a part of a document as it is, unless it starts in front matter that has prose after it.
+ * Then it returns the document from that prose on, and adds the lines that it passed to *line.
+ */
+struct span text_past_front_matter(struct span document, struct span part, size_t *line);

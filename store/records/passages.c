@@ -288,9 +288,11 @@ static int describe_place(struct expansion *expansion, struct place *place,
 					  place->hit.passage_index * content->dimension;
 		if (parts & PART_PASSAGE)
 			content->passage = passage;
-		passage.size = MIN(passage.size, EXCERPT_BYTES);
-		if (parts & PART_EXCERPT)
+		if (parts & PART_EXCERPT) {
+			passage = text_past_front_matter(content->text, passage, &content->line);
+			passage.size = MIN(passage.size, EXCERPT_BYTES);
 			content->excerpt = (struct span){passage.data, utf8_valid_prefix(passage)};
+		}
 	}
 	if (parts & PART_SNIPPET)
 		content_set_snippet(content, place->snippet.at, lines);

@@ -152,3 +152,17 @@ def test_similar_answers_in_tsv_with_a_true_size(pets):
     with fails_with(errno.ENOENT):
         path.read_bytes()
     assert os.listdir(pets / "similar") == []
+
+
+@pytest.mark.parametrize("passages", [1, 2])
+def test_tsv_shows_prose_and_not_front_matter(collection, passages):
+    note = "---\ntags: [x]\n---\n\nBoil it.\n"
+    collection.put("a", {"embedding": [0], "document": note})
+    collection.put("b", {"embedding": [1], "document": "---\ntags: [x]\n---\n"})
+    collection.put("c", {"document": note, "passages": [{"start": 0, "end": 9, "embedding": [2]}]})
+    answer = collection.ask({"embedding": [0], "format": "tsv", "passages": passages})
+    assert answer.decode().splitlines() == [
+        "0\ta\t5\tBoil it.\\n",
+        "1\tb\t1\t---\\ntags: [x]\\n---\\n",
+        "4\tc\t5\tBoil it.\\n",
+    ]

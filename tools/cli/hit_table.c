@@ -84,22 +84,6 @@ static struct span start_of(struct span text)
 	return text;
 }
 
-/* Moves on from the front matter of a document, and from the blank lines after it, to any prose. */
-static void pass_front_matter(struct span *text, json_int_t *line)
-{
-	size_t end = *line == 1 ? front_matter_end(*text) : 0;
-
-	if (end == 0)
-		return;
-	struct span prose = start_of(span_between(*text, end, text->size));
-
-	if (prose.size == 0)
-		return;
-	for (const char *at = text->data; at < prose.data; at++)
-		*line += *at == '\n';
-	*text = prose;
-}
-
 static void add_value(struct buffer *cell, const json_t *value)
 {
 	if (json_is_string(value))
@@ -125,7 +109,7 @@ static void fill_row(struct hit_row *row, const json_t *hit)
 {
 	static const char *const texts[] = {"snippet", "passage", "document"};
 	struct buffer *cells = row->cells;
-	json_int_t line = MAX(json_integer_value(json_object_get(hit, "line")), 1);
+	size_t line = (size_t)MAX(json_integer_value(json_object_get(hit, "line")), 1);
 	json_t *metadata = json_object_get(hit, "metadata"), *value;
 	struct span text = {0};
 	const char *key;
@@ -136,8 +120,9 @@ static void fill_row(struct hit_row *row, const json_t *hit)
 	for (size_t i = 0; i < COUNT_OF(texts) && !text.data; i++)
 		text = answer_string(hit, texts[i]);
 	if (text.data) {
-		pass_front_matter(&text, &line);
-		buffer_printf(&cells[COLUMN_LINE], "%" JSON_INTEGER_FORMAT, line);
+		if (line == 1)
+			text = text_past_front_matter(text, text, &line);
+		buffer_printf(&cells[COLUMN_LINE], "%zu", line);
 	}
 	buffer_add_span(&cells[COLUMN_TEXT], start_of(text));
 	/* The path of a file says more than its size and time would. */

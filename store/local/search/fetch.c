@@ -1,5 +1,6 @@
 #include "store/local/search/fetch.h"
 
+#include "index/keywords/snippet.h"
 #include "store/format/json/text.h"
 #include "store/local/state/state.h"
 
@@ -129,6 +130,8 @@ int hit_fetch(struct db *db, uint64_t collection, int64_t key, size_t dimension,
 	if (parts & PART_PASSAGE && needs_passage)
 		content->passage = arena_copy(arena, shown);
 	if (parts & PART_EXCERPT) {
+		if (shown.data)
+			shown = text_past_front_matter(text.document, shown, &content->line);
 		if (shown.size > EXCERPT_BYTES)
 			shown.size = utf8_valid_prefix((struct span){shown.data, EXCERPT_BYTES});
 		content->excerpt = arena_copy(arena, shown);
