@@ -99,7 +99,7 @@ def test_delete_refuses_an_empty_or_malformed_filter(collection):
         '{"where":{"$and":[]}}',
         '{"where":{"$or":[{"v":1},{}]}}',
         '{"where":{"v":{"$nin":[]}}}',
-        '{"where":{"v":{"$gt":"0"}}}',
+        '{"where":{"v":{"$gt":true}}}',
         '{"were":{"v":1}}',
         '{"where":{"v":1},"k":1}',
         '{"where":{"v":1}',
