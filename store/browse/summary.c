@@ -91,7 +91,7 @@ static void add_key_line(const struct summary *summary, const struct browse_item
 		buffer_add_text(out, !values			   ? "empty array"
 				     : key->arrays == key->records ? " array"
 								   : ", or array");
-	buffer_printf(out, ")  %s value%s in ", display_count(values).text, plural(values));
+	buffer_printf(out, ")  %s value%s, set in ", display_count(values).text, plural(values));
 	if (key->records >= summary->records) {
 		buffer_add_text(out, "every record\n");
 		return;

@@ -39,22 +39,22 @@ def test_each_key_has_its_types_its_records_and_its_values_or_range(mount):
     heading, *keys = summary(collection).split("\n\n")[1:]
     assert "Records   1,200\n" in heading and "cosine, 2 dimensions\n" in heading
     assert [key.splitlines() for key in keys] == [
-        ["day  (string)  300 values in every record", "  2024-01-01  to  2024-12-25"],
+        ["day  (string)  300 values, set in every record", "  2024-01-01  to  2024-12-25"],
         [
-            "lang  (string)  2 values in every record",
+            "lang  (string)  2 values, set in every record",
             "  en  900   75%  ████████████████████",
             "  de  300   25%  ██████▋",
         ],
         [
-            "mixed  (integer or string or boolean)  3 values in 3 records, <1%",
+            "mixed  (integer or string or boolean)  3 values, set in 3 records, <1%",
             "  1     1   <1%  ████████████████████",
             '  "1"   1   <1%  ████████████████████',
             "  true  1   <1%  ████████████████████",
         ],
-        ["none  (empty array)  0 values in every record"],
-        ["score  (double)  600 values in 600 records, 50%", "  0.14286 to 171.29"],
+        ["none  (empty array)  0 values, set in every record"],
+        ["score  (double)  600 values, set in 600 records, 50%", "  0.14286 to 171.29"],
         [
-            "tags  (string array)  21 values in every record",
+            "tags  (string array)  21 values, set in every record",
             "  all    1,200  100%  ████████████████████",
             *(f"  tag{n:<2}     60    5%  █" for n in (0, 1, 10, 11)),
             "  and 16 more",

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from .chroma import NAME, open_client
 from .client import Collection, Metadata, import_lines
 from .data import Vectors
 from .measure import by_turns, rate, seconds
+from .paths import CACHE
 from .results import Row
 
 TITLE = "Counting, paging and updating"
@@ -20,6 +22,7 @@ DIMENSION = 32
 EF_CONSTRUCTION = 10  # none of this uses the graph, so both sides load with little effort
 GROUPS = 40
 PAGE = 100
+CHROMA_STRIDE = 100  # reading all its pages takes many minutes
 
 
 def _records(count: int) -> tuple[Vectors, list[Metadata]]:
@@ -61,16 +64,19 @@ class _Side:
         step(0)
         return 1000 / rate(step, self._turns, limit)
 
-    def paging_seconds(self) -> float:
+    def paging_seconds(self, stride: int) -> float:
+        """For all the pages, from one in every `stride`, spread evenly."""
+        offsets = range(stride // 2 * PAGE, self._count, stride * PAGE)
         ids: set[str] = set()
 
-        def read_all() -> None:
-            for offset in range(0, self._count, PAGE):
+        def read() -> None:
+            for offset in offsets:
                 ids.update(self.page(offset))
 
-        took = seconds(read_all)
-        _expect("paging", len(ids), self._count)
-        return took
+        self.page(0)
+        took = seconds(read)
+        _expect("paging", len(ids), len(offsets) * PAGE)
+        return took * stride
 
     def update_milliseconds(self) -> float:
         turn = next(self._turns)
@@ -99,18 +105,35 @@ class _Ours(_Side):
         self._collection.control(f"update {json.dumps({'ids': ids, 'metadata': metadata})}\nsync")
 
 
+def _load_chroma(folder: Path, count: int) -> None:
+    vectors, metadata = _records(count)
+    client = open_client(folder)
+    graph = {"hnsw": {"ef_construction": EF_CONSTRUCTION}}
+    records = client.create_collection(NAME, configuration=graph, embedding_function=None)
+    ids = [str(row) for row in range(count)]
+    step = client.get_max_batch_size()
+    for first in range(0, count, step):
+        rows = slice(first, first + step)
+        records.add(ids[rows], vectors[rows], metadata[rows])
+
+
+def _chroma_store(bench: Bench, count: int) -> Path:
+    """A copy of a store that is loaded once, since that takes minutes."""
+    kept = CACHE / "data" / f"chroma-listing-{count}"
+    if not kept.exists():
+        with bench.scope() as scope:
+            loaded = scope.folder() / "store"
+            scope.worker(partial(_load_chroma, loaded, count)).close()
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            loaded.rename(kept)
+    return Path(shutil.copytree(kept, bench.folder() / "store"))
+
+
 class _Theirs(_Side):
     def __init__(self, folder: Path, count: int) -> None:
         super().__init__(count)
-        vectors, metadata = _records(count)
-        client = open_client(folder)
-        graph = {"hnsw": {"ef_construction": EF_CONSTRUCTION}}
-        self._records = client.create_collection(NAME, graph, embedding_function=None)
-        ids = [str(row) for row in range(count)]
-        step = client.get_max_batch_size()
-        for first in range(0, count, step):
-            rows = slice(first, first + step)
-            self._records.add(ids[rows], vectors[rows], metadata[rows])
+        self._client = open_client(folder)
+        self._records = self._client.get_collection(NAME, embedding_function=None)
 
     def count(self, where: object) -> int:
         return len(self._records.get(where=where, include=[])["ids"])
@@ -125,7 +148,7 @@ class _Theirs(_Side):
 def run(bench: Bench) -> Iterator[Row]:
     count = bench.scaled(200_000)
     ours = _Ours(bench, count)
-    theirs = bench.worker(partial(_Theirs, bench.folder(), count))
+    theirs = bench.worker(partial(_Theirs, _chroma_store(bench, count), count))
 
     for kind, share in [("equality", f"{100 / GROUPS:g}%"), ("range", "half")]:
         vecfs, chroma = by_turns(
@@ -140,10 +163,15 @@ def run(bench: Bench) -> Iterator[Row]:
         yield Row(work, "ms", vecfs, chroma, at_most=0.1, note=note)
 
     vecfs, chroma = by_turns(
-        1, {"vecfs": ours.paging_seconds, "Chroma": partial(theirs.call, _Side.paging_seconds)}
+        bench.long_rounds,
+        {
+            "vecfs": partial(ours.paging_seconds, 1),
+            "Chroma": partial(theirs.call, _Side.paging_seconds, CHROMA_STRIDE),
+        },
     )
     work = "Paging through all of them by hundreds, with metadata"
-    yield Row(work, "s", vecfs, chroma, at_most=0.1, note="one round; Python's decoding timed too")
+    note = f"Chroma's is one page in {CHROMA_STRIDE}, scaled up; Python's decoding timed too"
+    yield Row(work, "s", vecfs, chroma, at_most=0.1, note=note)
 
     vecfs, chroma = by_turns(
         bench.rounds,

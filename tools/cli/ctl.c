@@ -2,6 +2,7 @@
 #include "tools/common/client.h"
 #include "tools/common/commands.h"
 #include "tools/common/terminal.h"
+#include "tools/common/wait_watch.h"
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -24,10 +25,8 @@ static const char help[] =
 	"  -h, --help     show this help\n\n"
 	"Example: vecfs ctl papers update '{\"where\":{\"year\":2024},\"metadata\":{\"read\":true}}'\n";
 
-static int open_ctl(const char *path, struct error *err)
+static int open_ctl(int directory, const char *path, struct error *err)
 {
-	CLEANUP(close_fd) int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
 	if (directory < 0)
 		return error_errno(err, "cannot open %s", path);
 
@@ -42,15 +41,25 @@ static int open_ctl(const char *path, struct error *err)
 		path);
 }
 
+/* `reembed` may wait long for an embedder. */
+static int send_command(int directory, int fd, struct span text, struct error *err)
+{
+	CLEANUP(wait_watch_finish) struct wait_watch watch;
+
+	wait_watch_init(&watch, directory);
+	return client_write(fd, text, err);
+}
+
 static int run_command(const char *path, char **words, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
-	CLEANUP(close_fd) int fd = open_ctl(path, err);
+	CLEANUP(close_fd) int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(close_fd) int fd = open_ctl(directory, path, err);
 
 	for (; *words; words++)
 		buffer_printf(&text, "%s%c", *words, words[1] ? ' ' : '\n');
 	if (fd < 0 || buffer_check(&text, err) < 0 || client_check_uncached(fd, err) < 0 ||
-	    client_write(fd, buffer_span(&text), err) < 0)
+	    send_command(directory, fd, buffer_span(&text), err) < 0)
 		return error_result(err);
 
 	/* Only a close says that a command is unfinished, and this one leaves the file open. */
