@@ -174,7 +174,7 @@ def run(bench: Bench) -> Iterator[Row]:
     yield Row(work, "s", vecfs, chroma, at_most=0.1, note=note)
 
     vecfs, chroma = by_turns(
-        bench.rounds,
+        2 * bench.rounds + 1,  # the disk makes these vary
         {
             "vecfs": ours.update_milliseconds,
             "Chroma": partial(theirs.call, _Side.update_milliseconds),

@@ -4,15 +4,38 @@
 #include "store/local/cache/keywords.h"
 #include "store/local/cache/orders.h"
 
+/* It reads nothing, since an `update` makes such changes by the thousand. */
+static int follow_metadata(struct search_cache *cache, uint32_t row,
+			   const struct record_change *change, struct error *err)
+{
+	struct span metadata = buffer_span(&change->new_metadata);
+	int rc = 0;
+
+	rows_relabel(&cache->rows, row, change->version);
+	if (cache_is_faceted(cache, row)) {
+		rc = facets_remove(cache->facets, row, buffer_span(&change->old_metadata), err);
+		if (rc == 0)
+			rc = facets_add(cache->facets, row, metadata, err);
+	}
+	if (rc < 0 || row >= cache->value_rows)
+		return rc;
+	value_index_remove(&cache->values, row);
+	return value_index_add(&cache->values, row, metadata, err);
+}
+
 static int follow(struct search_cache *cache, const struct record_change *change, struct db *db,
 		  struct error *err)
 {
+	uint32_t row =
+		change->old_version ? rows_lookup(&cache->rows, change->old_version) : NO_ROW;
+
+	if (change->is_metadata_only && row != NO_ROW && row_is_filled(&cache->rows, row))
+		return follow_metadata(cache, row, change, err);
+
 	/* A later change of the same commit may have replaced this version, and will add its own.
 	 */
 	CLEANUP(sql_finish) struct sql sql = record_select_header(db, change->key, change->version);
 	int adds = change->version && change->ino <= cache->loaded_ino ? sql_step(&sql, err) : 0;
-	uint32_t row =
-		change->old_version ? rows_lookup(&cache->rows, change->old_version) : NO_ROW;
 	int rc = 0;
 
 	if (adds < 0)
@@ -32,7 +55,7 @@ static int follow(struct search_cache *cache, const struct record_change *change
 		rc = cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
 		if (rc == 0)
 			rc = orders_update_row(cache, db, row, err);
-		return rc < 0 || change->same_document ? rc
+		return rc < 0 ? rc
 						       : keywords_update_row(cache, db, row, err);
 	}
 	if (cache->index)

@@ -12,11 +12,11 @@ struct record_change {
 	uint64_t old_version, version; /* 0 for none; both 0 if the attributes alone changed */
 	int64_t key;
 	bool same_vectors;
-	bool same_document; /* it may be false though it is the same */
+	bool is_metadata_only; /* and `new_metadata` is set */
 	bool renumbered;    /* it has another inode number than before */
 	bool was_damaged;   /* so nothing is known of the old version */
 	struct buffer id;   /* absent if nobody needs to be told */
-	struct buffer old_metadata;
+	struct buffer old_metadata, new_metadata;
 };
 
 /*

@@ -408,12 +408,17 @@ int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, str
 		       ATTR_VALUES(attrs), INT(attrs_checksum(attrs, true)), INT(key));
 }
 
+#define UPDATE_METADATA                                                                            \
+	"UPDATE records SET " ATTR_ASSIGNMENTS ", version = ?11, checksum = ?12, metadata = ?13,"  \
+	" metadata_checksum = ?14"
+
 int record_save_metadata(struct db *db, const struct record_row *stored, struct span id,
-			 struct span metadata, struct error *err)
+			 struct span metadata, bool is_resized, struct error *err)
 {
+	/* The size is in an index, which SQLite would write even for the same value. */
 	return sql_run(db, err,
-		       "UPDATE records SET " ATTR_ASSIGNMENTS ", size = ?10, version = ?11,"
-		       " checksum = ?12, metadata = ?13, metadata_checksum = ?14 WHERE key = ?9",
+		       is_resized ? UPDATE_METADATA ", size = ?10 WHERE key = ?9"
+				  : UPDATE_METADATA " WHERE key = ?9",
 		       ATTR_VALUES(&stored->attrs), INT(attrs_checksum(&stored->attrs, true)),
 		       INT(stored->key), INT(stored->attrs.size), INT(stored->version),
 		       INT(header_checksum(stored, id)), BLOB(metadata),

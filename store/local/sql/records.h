@@ -105,7 +105,7 @@ int record_insert(struct db *db, const struct record_row *stored, const struct r
 int record_delete(struct db *db, int64_t key, struct error *err);
 /* Stores the metadata, with the version and the attributes that the row now has. */
 int record_save_metadata(struct db *db, const struct record_row *stored, struct span id,
-			 struct span metadata, struct error *err);
+			 struct span metadata, bool is_resized, struct error *err);
 int record_save_attrs(struct db *db, int64_t key, const struct attrs *attrs, struct error *err);
 /* Deletes all of a collection's records, and their vectors. */
 int record_delete_all(struct db *db, uint64_t collection, struct error *err);

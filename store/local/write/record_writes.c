@@ -381,16 +381,19 @@ int write_merge_metadata(struct txn *txn, struct operation *operation, struct er
 	change->key = row->key;
 	change->old_version = row->version;
 	change->version = row->version = pending->counts.log_last;
-	change->same_vectors = change->same_document = true;
+	change->same_vectors = change->is_metadata_only = true;
 	change->old_metadata = before.metadata;
-	before.metadata = (struct buffer){0};
+	change->new_metadata = merged;
+	before.metadata = merged = (struct buffer){0};
+
+	bool is_resized = size != row->attrs.size;
 	pending->counts.bytes += size - row->attrs.size;
 	row->attrs.size = size;
 	row->attrs.mtime = row->attrs.ctime = time_now();
 	operation->attrs = row->attrs;
 	operation->outcome = OUTCOME_CHANGED;
 	engine_keep_room_for(txn->store->engine, size);
-	return record_save_metadata(txn->db, row, operation->id, buffer_span(&merged), err);
+	return record_save_metadata(txn->db, row, operation->id, buffer_span(&change->new_metadata), is_resized, err);
 }
 
 /* Finds the first record whose id is not before `first`. The query ends before anything is written.

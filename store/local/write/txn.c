@@ -248,6 +248,7 @@ void txn_finish(struct txn *txn)
 		txn->changes = change->next;
 		buffer_finish(&change->id);
 		buffer_finish(&change->old_metadata);
+		buffer_finish(&change->new_metadata);
 		free(change);
 	}
 	while (txn->collections) {
