@@ -55,8 +55,7 @@ static int follow(struct search_cache *cache, const struct record_change *change
 		rc = cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
 		if (rc == 0)
 			rc = orders_update_row(cache, db, row, err);
-		return rc < 0 ? rc
-						       : keywords_update_row(cache, db, row, err);
+		return rc < 0 ? rc : keywords_update_row(cache, db, row, err);
 	}
 	if (cache->index)
 		hnsw_remove(cache->index, row);

@@ -13,9 +13,9 @@ struct record_change {
 	int64_t key;
 	bool same_vectors;
 	bool is_metadata_only; /* and `new_metadata` is set */
-	bool renumbered;    /* it has another inode number than before */
-	bool was_damaged;   /* so nothing is known of the old version */
-	struct buffer id;   /* absent if nobody needs to be told */
+	bool renumbered;       /* it has another inode number than before */
+	bool was_damaged;      /* so nothing is known of the old version */
+	struct buffer id;      /* absent if nobody needs to be told */
 	struct buffer old_metadata, new_metadata;
 };
 

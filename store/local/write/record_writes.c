@@ -393,7 +393,8 @@ int write_merge_metadata(struct txn *txn, struct operation *operation, struct er
 	operation->attrs = row->attrs;
 	operation->outcome = OUTCOME_CHANGED;
 	engine_keep_room_for(txn->store->engine, size);
-	return record_save_metadata(txn->db, row, operation->id, buffer_span(&change->new_metadata), is_resized, err);
+	return record_save_metadata(txn->db, row, operation->id, buffer_span(&change->new_metadata),
+				    is_resized, err);
 }
 
 /* Finds the first record whose id is not before `first`. The query ends before anything is written.
