@@ -13,6 +13,7 @@ from llama_index.core import Document, StorageContext, VectorStoreIndex
 from llama_index.core.embeddings import BaseEmbedding
 from llama_index.core.vector_stores import MetadataFilter, MetadataFilters
 from llama_index.vector_stores.chroma import ChromaVectorStore
+from tokenizers import BertWordPieceTokenizer
 
 from harness import require_runtime, vecfs
 from harness.server import ANY_PORT, Server, port_in
@@ -131,8 +132,8 @@ def test_documents_are_found_by_the_default_embedding_function(make_mount, monke
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     model = cache / "vecfs/models/all-MiniLM-L6-v2"
     (tmp_path / "onnx").mkdir()
-    for name in ["model.onnx", "tokenizer.json"]:
-        (tmp_path / "onnx" / name).symlink_to(next(model.rglob(name)))
+    (tmp_path / "onnx/model.onnx").symlink_to(model / "onnx/model.onnx")
+    BertWordPieceTokenizer(str(model / "vocab.txt")).save(str(tmp_path / "onnx/tokenizer.json"))
     monkeypatch.setattr(ONNXMiniLM_L6_V2, "DOWNLOAD_PATH", tmp_path)
     monkeypatch.setattr(ONNXMiniLM_L6_V2, "_download_model_if_not_exists", lambda self: None)
 

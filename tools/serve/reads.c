@@ -102,6 +102,12 @@ static void add_text(struct buffer *out, struct span text)
 		buffer_add_text(out, "null");
 }
 
+/* Chroma keeps the URI among the metadata, and what is left when it has taken that out is {}. */
+static struct span no_metadata(const struct hit_content *content)
+{
+	return span_of(content->uri.data ? "{}" : "null");
+}
+
 static void add_field(const struct reading *reading, enum field field, const struct hit *hit,
 		      struct buffer *out)
 {
@@ -117,7 +123,8 @@ static void add_field(const struct reading *reading, enum field field, const str
 	else if (field == FIELD_URIS)
 		add_text(out, content->uri);
 	else if (field == FIELD_METADATAS)
-		buffer_add_span(out, content->metadata.size ? content->metadata : span_of("null"));
+		buffer_add_span(out,
+				content->metadata.size ? content->metadata : no_metadata(content));
 	else if (fabs(hit->distance) <= FLT_MAX)
 		add_real(out, (float)hit->distance);
 	else
@@ -197,7 +204,7 @@ static int read_selection(struct reading *reading, const struct argument own[2],
 	query->parts = (reading->wanted[FIELD_EMBEDDINGS] ? PART_VECTORS : 0) |
 		       (reading->wanted[FIELD_DOCUMENTS] ? PART_DOCUMENT : 0) |
 		       (reading->wanted[FIELD_URIS] ? PART_URI : 0) |
-		       (reading->wanted[FIELD_METADATAS] ? PART_METADATA : 0);
+		       (reading->wanted[FIELD_METADATAS] ? PART_METADATA | PART_URI : 0);
 	return 0;
 }
 
