@@ -470,6 +470,9 @@ enum upkeep_task {
 	/* For a bulk writer: help with indexing until it is not far behind, or is done. */
 	UPKEEP_KEEP_UP_INDEX,
 	UPKEEP_FINISH_INDEX,
+	/* For one whose client waits: help only while what is not indexed would make queries slow.
+	 */
+	UPKEEP_BOUND_BACKLOG,
 };
 
 /* For one collection or, if that is NULL, for them all. */

@@ -16,9 +16,13 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Queries scan the vectors that are not linked yet, so past this many a bulk writer helps. */
 #define BACKLOG_MAX 1024
+/* For UPKEEP_BOUND_BACKLOG, in values and in vectors: a query scans this in a few milliseconds. */
+#define BACKLOG_VALUES_BOUND ((size_t)8 << 20)
+#define BACKLOG_BOUND ((size_t)32768)
 
 static int start_threads(struct local_store *store, struct error *err)
 {
@@ -92,6 +96,19 @@ static void free_collection(struct collection *collection)
 	free(local);
 }
 
+static int bound_backlog(struct local_collection *collection, const struct cancel *cancel,
+			 struct error *err)
+{
+	struct collection_info info;
+
+	if (local_describe(&collection->base, &info, err) < 0)
+		return error_result(err);
+	collection->bulk_writer_seen = time_elapsed();
+
+	size_t bound = MIN(BACKLOG_BOUND, BACKLOG_VALUES_BOUND / MAX(info.dimension, 1));
+	return indexer_help(collection, bound, cancel, err);
+}
+
 static int upkeep_collection(struct local_collection *collection, enum upkeep_task task,
 			     const struct cancel *cancel, struct error *err)
 {
@@ -99,6 +116,8 @@ static int upkeep_collection(struct local_collection *collection, enum upkeep_ta
 		return log_purge(collection, err);
 	if (task == UPKEEP_REINDEX)
 		return indexer_rebuild(collection, cancel, err);
+	if (task == UPKEEP_BOUND_BACKLOG)
+		return bound_backlog(collection, cancel, err);
 	return indexer_help(collection, task == UPKEEP_KEEP_UP_INDEX ? BACKLOG_MAX : 0, cancel,
 			    err);
 }

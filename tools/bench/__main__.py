@@ -25,6 +25,7 @@ PARTS = [
     "database",
     "writes",
     "filters",
+    "server",
     "recall",
     "shell",
     "listing",

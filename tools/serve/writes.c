@@ -322,7 +322,7 @@ static int write_rows(struct api_call *call, enum write_kind kind)
 	 * than for this one, which is then linked while the client prepares the next.
 	 */
 	if (rows.vectors.count >= BULK_RECORDS)
-		store_upkeep(call->store, call->collection, UPKEEP_KEEP_UP_INDEX,
+		store_upkeep(call->store, call->collection, UPKEEP_BOUND_BACKLOG,
 			     &call->exchange->cancel, &ignored);
 
 	CLEANUP(api_unlock)

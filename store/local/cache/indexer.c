@@ -8,6 +8,7 @@
 #include "store/local/state/index_queue.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define SLICE_SECONDS 0.05 /* for one collection, before it goes on to the next */
@@ -15,6 +16,7 @@
 /* After work it looks again this soon, which spares a run of writes the cost of waking it. */
 #define POLL_SECONDS 0.003
 #define BACKLOG_PER_THREAD 2048
+#define BULK_WRITER_SECONDS 1.0
 /* A backlog up to this is finished before the last save; more is left to the next mount. */
 #define CLOSE_BACKLOG_MAX 4096
 
@@ -79,8 +81,12 @@ static int run_linking(struct linking *job, bool in_parallel, struct error *err)
 	if (!cache->index)
 		return 0;
 	job->cache = cache;
-	parallel_run(in_parallel ? 1 + hnsw_backlog(cache->index) / BACKLOG_PER_THREAD : 1,
-		     link_until_done, job);
+
+	size_t threads = in_parallel ? 1 + hnsw_backlog(cache->index) / BACKLOG_PER_THREAD : 1;
+	/* A bulk writer that runs ahead, and its client, keep a processor for themselves. */
+	if (time_elapsed() < job->collection->bulk_writer_seen + BULK_WRITER_SECONDS)
+		threads = MIN(threads, MAX(parallel_processor_count(), 2) - 1);
+	parallel_run(threads, link_until_done, job);
 	if (job->failed) {
 		*err = job->err;
 		return error_result(err);
