@@ -2,6 +2,7 @@
 #include "store/backend.h"
 #include "store/format/name.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 static struct address address_in(uint64_t parent, const char *name)
@@ -73,6 +74,7 @@ static int check_name(const char *name, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer id = {0};
 
+	assert(name);
 	if (name[0] == '.')
 		return error_set(err, EINVAL,
 				 "a directory's name cannot start with a dot; write it as %%2E");
@@ -202,7 +204,7 @@ int directory_make_with(struct store *store, struct directory_place place, uint3
 int directory_remove(struct store *store, uint64_t parent, const char *name, struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
-	struct attrs attrs;
+	struct attrs attrs = {0};
 	int rc = store_check_writable(store, err);
 
 	if (rc == 0)

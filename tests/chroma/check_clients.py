@@ -1,7 +1,6 @@
 """Programs that were written for Chroma, unchanged."""
 
 import asyncio
-import json
 import os
 from pathlib import Path
 
@@ -148,5 +147,4 @@ def test_documents_are_found_by_the_default_embedding_function(make_mount, monke
     assert found["distances"][0] == pytest.approx([hit["distance"] for hit in own], abs=1e-3)
 
     notes.add(["keys"], documents=["Rotate the keys every ninety days."])
-    best = (files / "search/change a password").read_text().splitlines()[0]
-    assert json.loads(best)["id"] == "keys"
+    assert files.ids(text="change a password", k=1) == ["keys"]

@@ -45,7 +45,8 @@ static bool is_valid_name(struct span name)
 	    memmem(name.data, name.size, "..", 2))
 		return false;
 	for (size_t i = 0; i < name.size; i++)
-		if (!isalnum((unsigned char)name.data[i]) && !memchr("._-", name.data[i], 3))
+		if (!isalnum((unsigned char)name.data[i]) &&
+		    (!name.data[i] || !strchr("._-", name.data[i])))
 			return false;
 	return true;
 }

@@ -50,7 +50,6 @@ int listen_address_resolve(const char *text, struct listen_address *out, struct 
 
 int listen_address_open(const struct listen_address *address, unsigned *port, struct error *err)
 {
-	CLEANUP(close_fd)
 	int fd = socket(address->resolved.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	union {
 		struct sockaddr any;
@@ -61,15 +60,16 @@ int listen_address_open(const struct listen_address *address, unsigned *port, st
 
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
 	    bind(fd, (const struct sockaddr *)&address->resolved, address->size) < 0 ||
-	    listen(fd, SOMAXCONN) < 0 || getsockname(fd, &bound.any, &size) < 0)
-		return errno == EADDRINUSE
-			       ? error_set(err, EADDRINUSE,
-					   "the port is in use; stop what has it, such as Chroma, "
-					   "or choose another with -o listen=HOST:PORT")
-			       : error_set(err, errno, "%s", strerror(errno));
-	*port = ntohs(bound.any.sa_family == AF_INET6 ? bound.v6.sin6_port : bound.v4.sin_port);
+	    listen(fd, SOMAXCONN) < 0 || getsockname(fd, &bound.any, &size) < 0) {
+		int code = errno;
 
-	int result = fd;
-	fd = -1;
-	return result;
+		close_fd(&fd);
+		return error_set(err, code, "%s",
+				 code == EADDRINUSE
+					 ? "the port is in use; stop what has it, such as Chroma, "
+					   "or choose another with -o listen=HOST:PORT"
+					 : strerror(code));
+	}
+	*port = ntohs(bound.any.sa_family == AF_INET6 ? bound.v6.sin6_port : bound.v4.sin_port);
+	return fd;
 }
