@@ -167,7 +167,8 @@ def change(collection, records, chance):
     action = chance.choice(["put", "put", "update", "update", "delete"])
     command = random_selector(chance) or {"ids": chance.sample(IDS, 2)}
     if action == "put":
-        return put(collection, records, chance, chance.choice([1, 3, 150]))
+        put(collection, records, chance, chance.choice([1, 3, 150]))
+        return
     matches = selected(records, command)
     if action == "update":
         command["metadata"] = {**random_metadata(chance), chance.choice(KEYS): None}

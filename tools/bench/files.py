@@ -42,7 +42,7 @@ class _HashingEmbedder(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        data = []
+        data: list[dict[str, object]] = []
         for text in json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]:
             counts = [0] * DIMENSION
             for word in text.lower().encode().split():
