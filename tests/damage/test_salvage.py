@@ -201,6 +201,17 @@ def test_a_file_that_is_cut_short(small, damaged, salvage):
     assert mount.lost and mount.lost <= small.records.keys() - found.keys()
 
 
+# In the index, an id follows its row's header and collection. In the table, metadata follows it.
+@pytest.mark.parametrize(
+    "pattern", [rb"\x04\x01\x16[\x01\x02].(r\d{4})", rb'(r\d{4})\{"n"'], ids=["index", "table"]
+)
+def test_an_id_that_is_cut_in_two_is_not_listed(small, damaged, salvage, pattern):
+    first_leaf = 16 * PAGE
+    found = re.search(pattern, (damaged / DATABASE).read_bytes()[first_leaf:], re.DOTALL)
+    os.truncate(damaged / DATABASE, first_leaf + found.start(1) + 2)
+    assert salvage(damaged, status=1).lost <= small.records.keys()
+
+
 def test_a_damaged_id_displaces_no_other_record(small, damaged, salvage):
     [number] = leaves_with(damaged, b'r2003{"n":2003}')
     overwrite(damaged, number, b"r2004", pages_of(damaged)[number].index(b'r2003{"n"'))

@@ -67,8 +67,12 @@ int findings_add_collection(struct db *findings, const struct value *columns, st
 static int add_key(struct db *findings, int64_t key, int64_t collection, struct span id,
 		   enum witness witness, struct error *err)
 {
-	if (collection <= 0 || (id.data && (id.size == 0 || id.size > LIMIT_ID)))
+	if (key <= 0 || collection <= 0 || (id.data && (id.size == 0 || id.size > LIMIT_ID)))
 		return 0;
+	/* What cannot be read comes as zeros. In an index the key follows the id, and shows that.
+	 */
+	if (witness == WITNESS_ROW && id.data && id.data[id.size - 1] == '\0')
+		id = (struct span){0};
 	return sql_run(findings, err,
 		       "INSERT INTO record_keys VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
 		       " SET collection = ?2, id = ?3, witness = ?4 WHERE witness < ?4",
