@@ -23,9 +23,9 @@ static const char help[] =
 	"Returns when the mount is ready.\n\n"
 	"  -f, --foreground  stay in the foreground, and log to standard error, not syslog\n"
 	"  -o OPTIONS        any of these, with commas between them:\n"
-	"      allow_other     let other users in, as owners and modes allow\n"
-	"      noexec          run no program from the mount\n"
-	"      shortcuts       give each new collection the optional links into its .live/\n" STORE_OPTIONS_HELP
+	"      allow_other       let other users in, as owners and modes allow\n"
+	"      noexec            run no program from the mount\n"
+	"      shortcuts         give each new collection the optional links into its .live/\n" STORE_OPTIONS_HELP
 	"      listen=HOST:PORT  serve Chroma's HTTP API there too; the rest are for that\n" SERVER_OPTIONS_HELP
 	"  -h, --help        show this help\n";
 
