@@ -97,18 +97,15 @@ def test_a_copy_begun_after_another_process_truncates_is_whole(collection, name)
 
 @pytest.mark.parametrize("name", ["records/a", "documents/a"])
 def test_the_name_shows_a_change_by_another_route_at_once(collection, name):
+    # A document gives the collection an embedder, and then it takes no other vectors.
+    vector = {} if name.startswith("documents") else {"embedding": [1]}
     for length in range(1, 30):
         old = (collection / name).read_bytes() if length > 1 else version(collection, name, "o", 99)
         with open(collection / name, "rb", buffering=0) as source:
-            collection.load([{"id": "a", "document": "n" * length, "embedding": [1] * wide(name)}])
+            collection.load([{"id": "a", "document": "n" * length, **vector}])
             size = (collection / name).stat().st_size
             assert os.fstat(source.fileno()).st_size == len(old) != size
             assert len((collection / name).read_bytes()) == size
-
-
-def wide(name):
-    """The dimension of the collection once `name` is written."""
-    return 16 if name.startswith("documents") else 1
 
 
 @pytest.mark.parametrize("name", FILES)
