@@ -88,6 +88,14 @@ class Collection:
     def control(self, command: str) -> None:
         (self.path / "ctl").write_text(command + "\n")
 
+    def control_durably(self, command: str) -> None:
+        fd = os.open(self.path / "ctl", os.O_WRONLY)
+        try:
+            _write_all(fd, f"{command}\n".encode())
+            os.fsync(fd)
+        finally:
+            os.close(fd)
+
     def wait_for_index(self) -> None:
         """Returns when every vector is linked into the graph."""
         deadline = time.monotonic() + PATIENCE

@@ -92,6 +92,7 @@ class _Ours(_Side):
         vectors, metadata = _records(count)
         self._collection = Collection(bench.mount(), hnsw={"ef_construction": EF_CONSTRUCTION})
         self._collection.load([import_lines(vectors, metadata=metadata)])
+        self._erases = False
 
     def count(self, where: object) -> int:
         request = json.dumps({"count": True, "where": where}).encode()
@@ -102,7 +103,14 @@ class _Ours(_Side):
         return [json.loads(line)["id"] for line in answer.splitlines()]
 
     def update(self, ids: list[str], metadata: Metadata) -> None:
-        self._collection.control(f"update {json.dumps({'ids': ids, 'metadata': metadata})}\nsync")
+        command = f"update {json.dumps({'ids': ids, 'metadata': metadata})}"
+        self._collection.control_durably(f"{command}\nsync" if self._erases else command)
+
+    def milliseconds_until(self, erased: bool) -> float:
+        self._erases = erased
+        took = self.update_milliseconds()
+        self._collection.control("sync")  # so that none of its work runs into the next sample
+        return took
 
 
 def _load_chroma(folder: Path, count: int) -> None:
@@ -173,12 +181,14 @@ def run(bench: Bench) -> Iterator[Row]:
     note = f"Chroma's is one page in {CHROMA_STRIDE}, scaled up; Python's decoding timed too"
     yield Row(work, "s", vecfs, chroma, at_most=0.1, note=note)
 
-    vecfs, chroma = by_turns(
+    vecfs, erased, chroma = by_turns(
         2 * bench.rounds + 1,  # the disk makes these vary
         {
-            "vecfs": ours.update_milliseconds,
+            "vecfs": partial(ours.milliseconds_until, erased=False),
+            "vecfs and `sync`": partial(ours.milliseconds_until, erased=True),
             "Chroma": partial(theirs.call, _Side.update_milliseconds),
         },
     )
     work = f"`update` of one key in {count // GROUPS:,} scattered records"
-    yield Row(work, "ms", vecfs, chroma, at_most=1 / 3, note="with `sync`, so durable and erased")
+    yield Row(work, "ms", vecfs, chroma, at_most=1 / 3, note="until `fsync` returns")
+    yield Row("The same, until the old values are erased", "ms", erased, chroma, at_most=1 / 3)
