@@ -1,6 +1,6 @@
 # The kernels rely on the vectoriser, and give the same bits everywhere only if nothing is fused.
 index_c_args = ['-ffp-contract=off', '-fno-math-errno']
-index_options = get_option('optimization') == '2' ? ['optimization=3'] : []
+index_options = get_option('optimization') in ['1', '2'] ? ['optimization=3'] : []
 
 codes_lib = static_library('codes',
   'distance.c', 'estimator.c', 'kernels_avx2.c', 'kernels_avx512.c', 'kernels_neon.c',
