@@ -17,6 +17,7 @@
 
 static char folder[] = "/tmp/vecfs-fuzz-XXXXXX";
 static struct api api;
+static struct collection *fresh; /* NULL after a request that may have changed the store */
 static struct budget budget = {.limit = (size_t)64 << 20, .cure = "send less"};
 
 static int remove_file(const char *path, const struct stat *st, int type, struct FTW *place)
@@ -28,6 +29,7 @@ static void close_store(void)
 {
 	struct error err;
 
+	collection_release(fresh);
 	store_close(api.store, &err);
 	nftw(folder, remove_file, 8, FTW_DEPTH | FTW_PHYS);
 }
@@ -44,12 +46,18 @@ static void open_store(void)
 	api_attach(&api, store, NULL);
 }
 
+static bool never(void *context)
+{
+	return false;
+}
+
 /* Returns the status. */
 static unsigned ask(const char *method, const char *path, struct span body)
 {
 	struct exchange exchange = {
 		.method = method,
 		.path = path,
+		.cancel.requested = never,
 		.request_memory.budget = &budget,
 		.reply_memory.budget = &budget,
 	};
@@ -119,19 +127,27 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_as_headers(target);
 	if (!api.store)
 		open_store();
+	if (!fresh)
+		fresh = make_collection();
 
-	struct collection *collection = make_collection();
-	uint64_t position = log_position(collection);
+	uint64_t position = log_position(fresh);
 	if (*target == '@')
-		buffer_printf(&path, DATABASE "/collections/%s%s", collection_uuid(collection),
+		buffer_printf(&path, DATABASE "/collections/%s%s", collection_uuid(fresh),
 			      target + 1);
 	else
 		buffer_printf(&path, "%s%s", *target == '~' ? DATABASE : "",
 			      target + (*target == '~'));
-	if (ask(line.data, path.data, (struct span){line_break + 1, size - line.size - 1}) >= 400)
-		assert(log_position(collection) == position);
+
+	unsigned status =
+		ask(line.data, path.data, (struct span){line_break + 1, size - line.size - 1});
+	if (status >= 400 || strcmp(line.data, "GET") == 0 || strcmp(target, "@/get") == 0 ||
+	    strcmp(target, "@/query") == 0) {
+		assert(log_position(fresh) == position);
+		return 0;
+	}
 	/* Whatever was stored can be shown again. */
 	assert(ask("GET", DATABASE "/collections", (struct span){0}) == 200);
-	collection_release(collection);
+	collection_release(fresh);
+	fresh = NULL;
 	return 0;
 }

@@ -15,7 +15,7 @@ pthread_mutex_t *api_lock_collection(struct api_call *call)
 	return lock;
 }
 
-void api_unlock(pthread_mutex_t **lock)
+void api_unlock(pthread_mutex_t *const *lock)
 {
 	if (*lock)
 		lock_release(*lock);

@@ -266,7 +266,7 @@ int route_modify_collection(struct api_call *call)
 		    0)
 		return error_result(call->err);
 
-	CLEANUP(api_unlock) pthread_mutex_t *lock = api_lock_collection(call);
+	API_LOCK lock = api_lock_collection(call);
 	if (configuration_load(call, collection_ino(call->collection), &config) < 0)
 		return error_result(call->err);
 

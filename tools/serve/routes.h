@@ -30,9 +30,10 @@ static inline int api_charge(struct api_call *call, size_t bytes)
 	return charge_add(&call->exchange->request_memory, bytes, call->err);
 }
 
-/* The lock of the call's collection, for `CLEANUP(api_unlock) pthread_mutex_t *lock = ...`. */
+/* `API_LOCK lock = api_lock_collection(call)` holds that collection's lock to the block's end. */
+#define API_LOCK CLEANUP(api_unlock) __attribute__((unused)) pthread_mutex_t *const
 pthread_mutex_t *api_lock_collection(struct api_call *call);
-void api_unlock(pthread_mutex_t **lock);
+void api_unlock(pthread_mutex_t *const *lock);
 /* What something new gets: the daemon's user, the present time, and `mode` less the umask. */
 struct attrs api_new_attrs(const struct api *api, uint32_t mode);
 int api_no_such_collection(struct api_call *call, struct span name);

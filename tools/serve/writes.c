@@ -325,8 +325,7 @@ static int write_rows(struct api_call *call, enum write_kind kind)
 		store_upkeep(call->store, call->collection, UPKEEP_BOUND_BACKLOG,
 			     &call->exchange->cancel, &ignored);
 
-	CLEANUP(api_unlock)
-	pthread_mutex_t *lock = kind == WRITE_ADD ? NULL : api_lock_collection(call);
+	API_LOCK lock = kind == WRITE_ADD ? NULL : api_lock_collection(call);
 	do
 		rc = write_once(&rows);
 	while (records_should_retry(&rc, &tries, call->err));
@@ -397,7 +396,7 @@ static void forget_matches(void *deletion, size_t query)
 static int delete_matching(struct api_call *call, const struct query *query, size_t *count)
 {
 	CLEANUP(deletion_finish) struct deletion deletion = {.call = call};
-	CLEANUP(api_unlock) pthread_mutex_t *lock = api_lock_collection(call);
+	API_LOCK lock = api_lock_collection(call);
 	struct hit_sink sink = {take_matches, forget_matches, &deletion};
 	unsigned tries = 0;
 	int rc;
