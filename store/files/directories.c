@@ -7,7 +7,7 @@
 
 static struct address address_in(uint64_t parent, const char *name)
 {
-	return (struct address){parent, AREA_HOME, .name = span_of(name)};
+	return (struct address){parent, AREA_HOME, .name = {name, strlen(name)}};
 }
 
 static struct address address_of(uint64_t ino)

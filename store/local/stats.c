@@ -88,7 +88,7 @@ int local_store_stats(struct store *store, struct store_stats *out, struct error
 		rc = engine_space(local->engine, &total, &unused, err);
 	if (rc == 0)
 		rc = collection_set_add(&set, local, NULL, err);
-	if (rc < 0)
+	if (rc != 0)
 		return rc;
 	out->format = (uint64_t)engine_format(local->engine);
 	out->store_bytes = (uint64_t)total;

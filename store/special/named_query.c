@@ -50,7 +50,7 @@ int query_find(struct collection *collection, const char *words, const struct fi
 		rc = request_init(&request, SUBJECT_TEXT, buffer_span(&text), err);
 	if (rc == 0)
 		rc = collection_describe(collection, &info, err);
-	if (rc < 0)
+	if (rc != 0)
 		return rc;
 
 	/* An empty collection is asked in the way that tells the user why there is nothing. */

@@ -42,8 +42,9 @@ static int load_collection(struct local_store *store, struct db *db,
 		rc = load_settings(db, collection, err);
 	if (rc == 0)
 		rc = totals_of_collection(db, row->ino, &totals, err);
-	if (rc == 0)
-		rc = log_end_is_sound(db, row->ino, err);
+	if (rc != 0)
+		return rc;
+	rc = log_end_is_sound(db, row->ino, err);
 	if (rc < 0)
 		return rc;
 	collection->log_end_is_damaged = rc == 0;
@@ -74,7 +75,7 @@ static int load_collections(struct local_store *store, struct error *err)
 
 	if (rc == 0)
 		rc = totals_last_ino_and_key(reader.db, &last_ino, &last_key, err);
-	if (rc < 0)
+	if (rc != 0)
 		return rc;
 	store->base.next_ino = last_ino + 1;
 	store->next_key = last_key + 1;
