@@ -107,7 +107,7 @@ def test_the_heap_does_not_grow(make_mount, endpoint, tmp_path, rng, size, work)
     """A leak adds to the heap every time. A pool or a cache that fills adds only now and then."""
     heap = shared_struct(Heap, tmp_path / "heap")
     env = preloading("count_heap", {"VECFS_HEAP_COUNTS": tmp_path / "heap"})
-    mount = make_mount(endpoint.mount_options(tmp_path), env)
+    mount = make_mount(endpoint.mount_options(tmp_path, check_vectors=False), env)
     collection = mount.collection(wal={"keep_entries": 5})
     collection.put("text", {"document": "words"})
     vectors = named(random_vectors(rng, 50, DIMENSION))
