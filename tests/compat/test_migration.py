@@ -117,6 +117,7 @@ def test_snapshots_stay_in_format_1_beside_new_ones(old):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("code", [-signal.SIGKILL, errno.ENOSPC, errno.EIO])
+@pytest.mark.large
 def test_a_fault_at_each_write(old, tmp_path, size, commit_seed, code):
     """The short form takes some of the writes, and all the steps round the rename."""
     plan, env = preload(tmp_path)

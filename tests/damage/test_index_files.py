@@ -20,6 +20,8 @@ from harness.vectors import (
 )
 from harness.workload import Workload
 
+pytestmark = pytest.mark.large
+
 
 @pytest.fixture
 def work(mount, collection, seed):

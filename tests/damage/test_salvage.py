@@ -137,6 +137,7 @@ def leaves_with(store, text):
 
 
 @pytest.mark.parametrize("kind", ["small", "wide"])
+@pytest.mark.large
 def test_one_page_in_a_hundred_is_zeroed(request, salvage, tmp_path, seed, size, kind):
     sound = request.getfixturevalue(kind)
     for trial in range(size(1, 5)):
@@ -285,6 +286,7 @@ def test_a_damaged_frame_brings_nothing_back(one_second, crashed, damaged, salva
     assert len(found) > 0.9 * len(crashed)
 
 
+@pytest.mark.large
 def test_old_pages_bring_nothing_back(make_mount, small, damaged, salvage):
     """As after writes that the disk dropped or misplaced: every page is there twice."""
     old = (damaged / DATABASE).read_bytes()
@@ -330,6 +332,7 @@ def test_format_1_with_zeros_in_a_long_text(salvage, tmp_path):
     assert salvage(store, status=1).lost == {"text"}
 
 
+@pytest.mark.large
 def test_memory_does_not_grow_with_the_store(make_mount, tmp_path):
     mount = make_mount()
     record = {"document": "x" * 500_000, "embedding": [1]}

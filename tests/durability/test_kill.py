@@ -74,6 +74,7 @@ class Trial:
 
 
 @pytest.mark.parametrize("during", ["writes", "purge", "vacuum", "reindex", "snapshot"])
+@pytest.mark.large
 def test_kill_9(mount, seed, size, during):
     trial = Trial(mount, seed)
     others = {"writes": [], "snapshot": [trial.snapshot]}.get(during, [lambda: mount.ctl(during)])
@@ -96,6 +97,7 @@ def test_kill_9_with_http_writers(make_mount, seed, size):
     print(f"{sum(work.operations for work in trial.works)} operations acknowledged")
 
 
+@pytest.mark.large
 def test_kill_9_while_an_index_is_saved(mount, seed, size):
     """Indexes are saved on the way out. The kill comes when the new file appears beside the old."""
 

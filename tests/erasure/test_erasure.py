@@ -88,6 +88,7 @@ def test_sync_returns_only_once_it_is_erased(mount, collection, seed):
 
 
 @pytest.mark.parametrize("largest", [100, 100_000], ids=["small-documents", "all-sizes"])
+@pytest.mark.large
 def test_after_churn(mount, collection, seed, size, one_second, largest):
     """Small documents share pages, where SQLite leaves copies as it moves them about."""
     work = Workload(collection, seed, ids=size(1000, 5000), largest=largest)

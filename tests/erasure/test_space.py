@@ -19,6 +19,8 @@ from harness.usage import (
 from harness.vectors import load_vectors, named, packed, random_vectors, wait_for_index
 from harness.workload import Workload, content
 
+pytestmark = pytest.mark.large
+
 
 def test_every_log_keeps_to_its_own_bound(mount, seed, size):
     bounds = [0, 1, 2, 5, 10, 20, 50, 64, 100, 200]

@@ -69,6 +69,7 @@ def test_importing_an_export_changes_nothing(collection):
     assert collection.stats()["wal_last"] == len(RECORDS)
 
 
+@pytest.mark.large
 def test_import_holds_little_of_what_passes_through(make_mount, size):
     mount = make_mount(env=NO_QUARANTINE)
     collection = mount.collection()

@@ -37,6 +37,7 @@ def test_metadata(collection):
     assert len(collection.get("a")["metadata"]["k"]) == room
 
 
+@pytest.mark.large
 def test_the_largest_record_can_be_restored(mount, collection):
     room = 64 * MIB - len('{"id":"a","document":"","embedding":[1]}\n')
     collection.put("a", f'{{"embedding":[1],"document":"{"x" * room}"}}')

@@ -109,6 +109,7 @@ def test_delete_refuses_an_empty_or_malformed_filter(collection):
         assert collection.names() == ["a", "b"], argument
 
 
+@pytest.mark.large
 def test_one_command_deletes_a_hundred_thousand(mount):
     collection = mount.collection(hnsw={"max_neighbors": 4, "ef_construction": 8})
     collection.load(

@@ -16,6 +16,8 @@ from harness import Collection, require
 from . import sample
 from .programs import assert_same, content_only, exactly, manifest, paths_under, sh, to_the_second
 
+pytestmark = pytest.mark.large
+
 # Each copies the directory $from to be, or to merge with, $to. Beside it is what it claims to keep.
 TOOLS = {
     "tar": ('mkdir -p "$to"; tar -C "$from" -c . | tar -C "$to" -xp', to_the_second),

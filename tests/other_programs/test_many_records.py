@@ -12,6 +12,8 @@ from harness.background import repeating
 
 from .programs import manifest, sh
 
+pytestmark = pytest.mark.large
+
 COUNT = 300
 
 

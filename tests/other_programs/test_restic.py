@@ -78,6 +78,8 @@ RECORD = b'{"id":"a","document":"new","embedding":[2]}\n'
 # first open, and each other is START:END, or "time".
 PIECEWISE = f"""
 import os, sys
+
+pytestmark = pytest.mark.large
 with open("/proc/self/comm", "w") as name:
     name.write("restic")
 record = {RECORD!r}

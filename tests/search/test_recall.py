@@ -1,8 +1,11 @@
 """Recall at the default settings holds for many hits as it does for ten."""
 
 import numpy as np
+import pytest
 
 from harness.vectors import packed, wait_for_index
+
+pytestmark = pytest.mark.large
 
 # The search must use the graph at k = 100 with the filter, or a scan would hide any fault.
 RECORDS = 20_000

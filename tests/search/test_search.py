@@ -82,6 +82,7 @@ def test_survivors_of_deletes_and_overwrites_find_themselves(mount, collection, 
 
 
 @pytest.mark.parametrize("count", [10, GRAPH_RECORDS], ids=["small", "graph"])
+@pytest.mark.large
 def test_rounds_of_adding_and_deleting_level_off(make_mount, rng, size, count):
     mount = make_mount(env=size(ONE_ARENA, NO_QUARANTINE))
     collection = mount.collection()

@@ -130,6 +130,7 @@ def manual(tmp_path, size):
     return shutil.copytree(PYTHON_MANUAL, tmp_path / "manual", ignore=skipped)
 
 
+@pytest.mark.large
 def test_a_real_tree_is_copied_and_kept_in_step(mount, collection, documents, endpoint, manual):
     def rsync():
         endpoint.requests.clear()

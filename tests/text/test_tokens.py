@@ -44,6 +44,7 @@ def test_samples(compare):
     compare(list(SAMPLES.values()))
 
 
+@pytest.mark.large
 def test_every_character(compare):
     words = [f"a{character}b {character}" for character in settled_characters()]
     compare([" ".join(words[first : first + 20]) for first in range(0, len(words), 20)])
