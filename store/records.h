@@ -405,7 +405,8 @@ struct hit_content {
 	const float *vector; /* of the best passage; NULL if the record has none */
 	size_t dimension;
 	struct span passage; /* PART_PASSAGE: the passage, if the hit is on one */
-	struct span excerpt; /* PART_EXCERPT: the start of that passage or document, past front matter */
+	struct span excerpt; /* PART_EXCERPT: the start of that passage or document, past front
+				matter */
 	struct span
 		snippet; /* PART_SNIPPET: the line that answers best, and perhaps a little more */
 	size_t line;	 /* where the snippet starts, or else either of the others; from 1 */

@@ -19,7 +19,8 @@ void *arena_allocate(struct arena *arena, size_t size)
 	size_t aligned = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 
 	if (!block || aligned > block->capacity - block->used) {
-		size_t capacity = MAX(aligned, MIN(BLOCK_BYTES_MIN + arena->bytes, BLOCK_BYTES_MAX));
+		size_t capacity =
+			MAX(aligned, MIN(BLOCK_BYTES_MIN + arena->bytes, BLOCK_BYTES_MAX));
 
 		block = malloc(sizeof(*block) + capacity);
 		if (!block) {

@@ -26,8 +26,9 @@ int edits_get_backup(struct collection *collection, struct span id, unsigned par
 		return rc;
 	buffer_truncate(&backup, 0);
 	buffer_printf(&backup, "%s~", name);
-	return backup.failed ? error_nomem(err)
-			     : record_get_by_name(collection, backup.data, parts, out, &its_id, err);
+	return backup.failed
+		       ? error_nomem(err)
+		       : record_get_by_name(collection, backup.data, parts, out, &its_id, err);
 }
 
 int edits_recall_id(const struct place *place, struct resolved_file *file, struct error *err)
@@ -88,7 +89,8 @@ static int has_twin(struct collection *collection, const struct record *record, 
 			const struct stored_record *stored = &page.records[i];
 
 			scan.after = stored->cursor;
-			if (stored->info.has_passages && stored->info.vector_count == record->vector_count)
+			if (stored->info.has_passages &&
+			    stored->info.vector_count == record->vector_count)
 				rc = records_get(collection, buffer_span(&stored->record.id),
 						 PART_VECTORS, &other, err);
 			if (rc > 0)
@@ -99,7 +101,8 @@ static int has_twin(struct collection *collection, const struct record *record, 
 }
 
 /* What the records that vecfs embedded, and that are there now, tell of a record's vectors. */
-static int find_origin(struct collection *collection, const struct record *record, struct error *err)
+static int find_origin(struct collection *collection, const struct record *record,
+		       struct error *err)
 {
 	CLEANUP(record_page_finish) struct record_page page = {0};
 	CLEANUP(stored_record_finish) struct stored_record twin = {0};
@@ -115,7 +118,8 @@ static int find_origin(struct collection *collection, const struct record *recor
 			rc = 0;
 		if (rc <= 0 || twin.info.version != page.records[i].info.version)
 			continue;
-		origin = span_equal(buffer_span(&twin.record.document), buffer_span(&record->document))
+		origin = span_equal(buffer_span(&twin.record.document),
+				    buffer_span(&record->document))
 				 ? ORIGIN_THIS_TEXT
 				 : ORIGIN_OTHER_TEXT;
 	}
@@ -147,7 +151,8 @@ static int has_stale_vectors(struct collection *collection, struct draft *draft,
 		 (present == ORIGIN_OTHER_TEXT || removed == ORIGIN_OTHER_TEXT ||
 		  of_this_id == ORIGIN_OTHER_TEXT))
 		return 1;
-	return record_check_passages(record, &ignored) < 0 && has_twin(collection, record, &ignored) > 0;
+	return record_check_passages(record, &ignored) < 0 &&
+	       has_twin(collection, record, &ignored) > 0;
 }
 
 int edits_review(struct collection *collection, struct draft *draft, struct record *previous,

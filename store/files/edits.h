@@ -1,7 +1,7 @@
 /*
- * The habits of editors, and of sed -i, mv and the like. They replace a file through other names, and
- * leave the vectors of the old text in a record whose text they have changed. These rules apply to
- * whatever is written through a mount, and to nothing else.
+ * The habits of editors, and of sed -i, mv and the like. They replace a file through other names,
+ * and leave the vectors of the old text in a record whose text they have changed. These rules apply
+ * to whatever is written through a mount, and to nothing else.
  */
 #pragma once
 

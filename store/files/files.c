@@ -31,7 +31,8 @@ static int read_once(const struct place *place, struct buffer *out, struct attrs
 		     struct error *err)
 {
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};
-	int rc = place_find(place, place->area == AREA_RECORDS ? PART_ALL : PART_DOCUMENT, &file, err);
+	int rc = place_find(place, place->area == AREA_RECORDS ? PART_ALL : PART_DOCUMENT, &file,
+			    err);
 
 	if (rc < 0)
 		return rc;
@@ -68,10 +69,11 @@ static int find_for_change(const struct place *place, struct resolved_file *file
 	return rc < 0 ? rc : place_find(place, 0, file, err);
 }
 
-static int check_removable(const struct place *place,
-			   const struct resolved_file *file, bool as_folder, struct error *err)
+static int check_removable(const struct place *place, const struct resolved_file *file,
+			   bool as_folder, struct error *err)
 {
-	if (!as_folder && (kind_is_record(file->kind) || file->kind == KIND_SCRATCH || file->kind == KIND_LINK))
+	if (!as_folder &&
+	    (kind_is_record(file->kind) || file->kind == KIND_SCRATCH || file->kind == KIND_LINK))
 		return 0;
 	if (!as_folder)
 		return error_set(err, file->kind == KIND_FOLDER ? EISDIR : EPERM,
@@ -147,12 +149,11 @@ static int make_entry(const struct place *place, enum kind kind, struct span dat
 	if (rc == 0) {
 		attrs->ino = 0;
 		attrs->mtime = attrs->ctime = time_now();
-		write_batch_add(&batch, (struct operation){OP_PUT_ENTRY, place->collection,
-							   .address = place_address(place),
-							   .condition.test = IF_ABSENT,
-							   .entry_kind = kind,
-							   .data = data,
-							   .attrs = *attrs});
+		write_batch_add(&batch,
+				(struct operation){OP_PUT_ENTRY, place->collection,
+						   .address = place_address(place),
+						   .condition.test = IF_ABSENT, .entry_kind = kind,
+						   .data = data, .attrs = *attrs});
 		place_touch_parent(&batch, place);
 		rc = records_apply(place_store(place), &batch, err);
 	}
@@ -192,11 +193,14 @@ static int set_attrs_once(const struct place *place, unsigned which, struct attr
 	}
 	place_keep_folder(&batch, place, &file);
 
-	size_t index = write_batch_add(
-		&batch, (struct operation){
-				kind_is_record(file.kind) ? OP_SET_RECORD_ATTRS : OP_SET_ENTRY_ATTRS,
-				place->collection, buffer_span(&file.id), {.ino = file.attrs.ino},
-				.attrs = *attrs, .which = which});
+	size_t index = write_batch_add(&batch, (struct operation){kind_is_record(file.kind)
+									  ? OP_SET_RECORD_ATTRS
+									  : OP_SET_ENTRY_ATTRS,
+								  place->collection,
+								  buffer_span(&file.id),
+								  {.ino = file.attrs.ino},
+								  .attrs = *attrs,
+								  .which = which});
 	rc = records_apply(place_store(place), &batch, err);
 	if (rc < 0)
 		return rc;

@@ -13,7 +13,8 @@ static int find_with_metadata(const struct place *place, unsigned parts, struct 
 
 	if (rc < 0 || file->kind != KIND_SCRATCH)
 		return rc;
-	return place_read_entry(place, (struct entry_parts){.metadata = &file->stored.record.metadata},
+	return place_read_entry(place,
+				(struct entry_parts){.metadata = &file->stored.record.metadata},
 				&file->attrs, err);
 }
 
@@ -45,8 +46,8 @@ static int change_metadata(struct buffer *metadata, const char *key, struct span
 	return metadata_set(metadata, key, value, err);
 }
 
-static int set_metadata_once(const struct place *place, const char *key, struct span value, int flags,
-			     struct error *err)
+static int set_metadata_once(const struct place *place, const char *key, struct span value,
+			     int flags, struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	CLEANUP(resolved_file_finish) struct resolved_file file = {0};

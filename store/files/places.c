@@ -14,7 +14,8 @@ void resolved_file_finish(struct resolved_file *file)
 
 struct address place_address(const struct place *place)
 {
-	return (struct address){collection_ino(place->collection), place->area, .name = span_of(place->path)};
+	return (struct address){collection_ino(place->collection), place->area,
+				.name = span_of(place->path)};
 }
 
 static int classify_at_home(const char *name, enum kind *kind, struct error *err)
@@ -155,7 +156,8 @@ int place_resolve(const struct place *place, unsigned parts, struct resolved_fil
 		bool is_shortened = !strchr(place->path, '/') && name_is_shortened(place->path);
 
 		file->kind = place->area == AREA_RECORDS ? KIND_RECORD : KIND_DOCUMENT;
-		rc = find_record(place, place->area == AREA_RECORDS || is_shortened, parts, file, err);
+		rc = find_record(place, place->area == AREA_RECORDS || is_shortened, parts, file,
+				 err);
 		if (rc == 0 && !file->exists && place->area == AREA_DOCUMENTS)
 			rc = find_folder(place, file, err);
 	}
@@ -203,8 +205,8 @@ void place_touch_parent(struct write_batch *batch, const struct place *place)
 		address = (struct address){.ino = address.parent};
 	else
 		address = records_address(place);
-	write_batch_add(batch, (struct operation){OP_TOUCH_ENTRY, place->collection,
-						  .address = address});
+	write_batch_add(batch,
+			(struct operation){OP_TOUCH_ENTRY, place->collection, .address = address});
 }
 
 void place_keep_folder(struct write_batch *batch, const struct place *place,

@@ -15,8 +15,8 @@ struct resolved_file {
 	struct attrs attrs; /* as the place shows them */
 	struct buffer id;   /* of a record or document; absent if its name alone cannot tell */
 	struct stored_record stored; /* for a document, it exists also if it has no text */
-	bool derived;		     /* a folder that has no entry, and exists through what it holds */
-	bool is_alias;		     /* see file_is_alias */
+	bool derived;  /* a folder that has no entry, and exists through what it holds */
+	bool is_alias; /* see file_is_alias */
 };
 
 void resolved_file_finish(struct resolved_file *file);

@@ -1,4 +1,5 @@
-/* `export`. It keeps its place by a cursor, so each record is whole, and comes once, under any writes. */
+/* `export`. It keeps its place by a cursor, so each record is whole, and comes once, under any
+ * writes. */
 #include "store/records.h"
 #include "store/special.h"
 
@@ -43,8 +44,8 @@ void export_destroy(struct export *export)
 }
 
 /*
- * Extends the window toward `end`, passing over the records that end before `start`. Returns 1, or 0
- * after the last record.
+ * Extends the window toward `end`, passing over the records that end before `start`. Returns 1, or
+ * 0 after the last record.
  */
 static int advance(struct export *export, uint64_t start, uint64_t end, struct error *err)
 {
@@ -112,7 +113,7 @@ int export_read(struct export *export, uint64_t offset, size_t size, struct span
 		rc = advance(export, offset, offset + size, err);
 	if (rc == 0)
 		rc = records_check_scan(export->collection, export->position_at_start,
-					   export->records_seen, err);
+					export->records_seen, err);
 	if (rc < 0) {
 		export_rewind(export);
 		return rc;

@@ -14,7 +14,8 @@ struct restore_batch {
 	uint32_t rows[RESTORE_BATCH_ROWS];
 };
 
-/* Takes the current row of a query of headers. Its vector may wait in the batch, if there is one. */
+/* Takes the current row of a query of headers. Its vector may wait in the batch, if there is one.
+ */
 int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		      struct restore_batch *batch, struct error *err);
 int cache_fill_flush(struct restore_batch *batch, struct db *db, struct error *err);

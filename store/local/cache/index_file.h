@@ -15,8 +15,8 @@
  * file, or one for other settings, and fails with nothing set if it is damaged or is ahead of
  * `position`, the collection's.
  */
-int index_file_load(struct local_collection *collection, uint64_t position, struct search_cache *cache,
-		    struct error *err);
+int index_file_load(struct local_collection *collection, uint64_t position,
+		    struct search_cache *cache, struct error *err);
 /* The same from bytes in memory. */
 int index_file_parse(struct span file, const char *uuid, uint64_t position,
 		     struct search_cache *cache, struct error *err);

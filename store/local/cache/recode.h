@@ -7,4 +7,5 @@
  * Takes one step of a few milliseconds, if the index needs a rebuild. Searches run beside it, and
  * commits between steps. The caller holds no lock; several threads may call it.
  */
-int recode_step(struct local_collection *collection, const struct cancel *cancel, struct error *err);
+int recode_step(struct local_collection *collection, const struct cancel *cancel,
+		struct error *err);

@@ -82,7 +82,8 @@ static size_t unload_if_idle(struct local_collection *collection)
 }
 
 /* Moves the one of items[from..count) that was used longest ago to `from`. */
-static struct local_collection *bring_least_recent(struct local_collection **items, size_t from, size_t count)
+static struct local_collection *bring_least_recent(struct local_collection **items, size_t from,
+						   size_t count)
 {
 	for (size_t i = from + 1; i < count; i++) {
 		struct local_collection *other = items[i];

@@ -155,8 +155,8 @@ int local_fetch(struct collection *collection, struct hit *hits, size_t count, u
 		struct record_row row;
 
 		hit->content = NULL;
-		rc = collection_find_record(local_collection_of(collection), reader.db, hit->id, &row,
-					    err);
+		rc = collection_find_record(local_collection_of(collection), reader.db, hit->id,
+					    &row, err);
 		if (rc > 0 && row.is_damaged)
 			rc = record_damaged(hit->id, "row", err);
 		else if (rc > 0 && row.version == hit->version)

@@ -21,4 +21,3 @@ int32_t attrs_checksum(const struct attrs *attrs, bool with_size)
 			attrs->mtime.tv_sec, attrs->mtime.tv_nsec,
 			time_to_nanoseconds(attrs->ctime), with_size ? (int64_t)attrs->size : 0);
 }
-

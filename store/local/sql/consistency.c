@@ -6,7 +6,7 @@
 #define ORPHANED_RECORDS "records WHERE collection NOT IN (SELECT ino FROM collections)"
 #define ORPHANED_LOG "log WHERE collection NOT IN (SELECT ino FROM collections)"
 #define PURGED_LOG "log WHERE seq <= (SELECT purged FROM collections WHERE ino = collection)"
-#define ORPHANED_VECTORS                                                                          \
+#define ORPHANED_VECTORS                                                                           \
 	"vectors WHERE key >= ifnull((SELECT r.key + " VECTOR_KEYS " FROM records AS r"            \
 	" WHERE r.key <= vectors.key ORDER BY r.key DESC LIMIT 1), 0)"
 

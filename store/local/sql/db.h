@@ -18,8 +18,8 @@ struct db {
 	struct database_file *database_file; /* may be NULL */
 	bool has_checksums;		     /* false for format 1 */
 	struct db *next_idle;
-	bool disk_was_full;		 /* set by such a failure, for whoever clears it */
-	bool limits_values, reads_large; /* see db_limit_values */
+	bool disk_was_full;		     /* set by such a failure, for whoever clears it */
+	bool limits_values, reads_large;     /* see db_limit_values */
 	struct prepared_statement *prepared; /* by the address of their text, which is a literal */
 };
 

@@ -46,7 +46,8 @@ void engine_yield_to_writers(struct engine *engine);
 /* For assertions: whether this thread holds the write lock. */
 bool engine_holds_writer(struct engine *engine);
 
-/* These three need the write lock. While the disk is full, only what does not grow the store begins. */
+/* These three need the write lock. While the disk is full, only what does not grow the store
+ * begins. */
 int engine_begin(struct engine *engine, bool grows, struct error *err);
 int engine_commit(struct engine *engine, struct error *err);
 /* If the disk was full, it makes what room it can, so that a delete is worth another try. */

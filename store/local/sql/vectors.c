@@ -172,7 +172,8 @@ static bool copy_is_sound(const struct mapped_vectors *table, int64_t key, size_
 	return !database_file_has_faulted(table->direct.database_file);
 }
 
-bool vector_load_directly(const struct mapped_vectors *table, int64_t key, size_t dimension, float *out)
+bool vector_load_directly(const struct mapped_vectors *table, int64_t key, size_t dimension,
+			  float *out)
 {
 	struct direct_cursor cursor = {0};
 	uint32_t checksum = 0;

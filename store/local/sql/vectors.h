@@ -12,7 +12,8 @@
 #define PIECE_VALUES_MAX 250
 #define DAMAGED_RECORD_ADVICE "remove the record or write it again, and run vecfs check"
 
-/* The table as it lies in the mapped database file, to be read without SQL; see reader_go_direct. */
+/* The table as it lies in the mapped database file, to be read without SQL; see reader_go_direct.
+ */
 struct mapped_vectors;
 
 int mapped_vectors_create(struct db *db, struct mapped_vectors **out, struct error *err);
@@ -37,7 +38,8 @@ int vectors_load(struct db *db, int64_t key, size_t dimension, size_t count, flo
 int vectors_fetch(struct db *db, const struct mapped_vectors *table, int64_t key, size_t dimension,
 		  size_t count, float *out, struct error *err);
 /* Reads one vector without SQL, or returns false. */
-bool vector_load_directly(const struct mapped_vectors *table, int64_t key, size_t dimension, float *out);
+bool vector_load_directly(const struct mapped_vectors *table, int64_t key, size_t dimension,
+			  float *out);
 /* Asks for the vectors at these keys to be brought into the processor's cache together. */
 void vectors_prefetch(const struct mapped_vectors *table, const int64_t *keys, size_t count,
 		      size_t dimension, struct prefetched *out);
