@@ -54,8 +54,8 @@ struct find_command {
 static void find_finish(struct find_command *find)
 {
 	buffer_finish(&find->words);
-	json_decref(find->search.selection.where);
-	json_decref(find->search.selection.globs);
+	json_decref(find->search.restriction.where);
+	json_decref(find->search.restriction.globs);
 }
 
 static bool wants_colour(void)
@@ -65,7 +65,7 @@ static bool wants_colour(void)
 	return !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-static int print_results(const struct find_command *find, const struct place *place,
+static int print_results(const struct find_command *find, const struct search_scope *scope,
 			 const struct results *results, struct error *err)
 {
 	CLEANUP(highlighter_finish) struct highlighter highlighter = {0};
@@ -73,7 +73,7 @@ static int print_results(const struct find_command *find, const struct place *pl
 	struct print_options options = {isatty(STDOUT_FILENO), NULL, find->context};
 
 	if (options.has_headings && wants_colour()) {
-		if (highlighter_init(&highlighter, place, find->search.words, err) < 0)
+		if (highlighter_init(&highlighter, scope, find->search.words, err) < 0)
 			return error_result(err);
 		options.highlighter = &highlighter;
 	}
@@ -89,7 +89,7 @@ static int print_results(const struct find_command *find, const struct place *pl
 					: client_print(buffer_span(&out), err);
 }
 
-static void warn_of_stale_files(const struct place *place, const struct results *results)
+static void warn_of_stale_files(const struct search_scope *scope, const struct results *results)
 {
 	const char *first = NULL;
 	size_t count = 0;
@@ -100,45 +100,45 @@ static void warn_of_stale_files(const struct place *place, const struct results 
 		count += results->files[i].is_stale;
 	}
 	if (count == 1)
-		say("%s has changed: run 'vecfs sync %s'", first, place->folder.data);
+		say("%s has changed: run 'vecfs sync %s'", first, scope->folder.data);
 	else if (count > 1)
 		say("%s and %zu more have changed: run 'vecfs sync %s'", first, count - 1,
-		    place->folder.data);
+		    scope->folder.data);
 }
 
 /* Returns 1 if there was a hit, or else 0. */
 static int run(struct find_command *find, struct error *err)
 {
-	CLEANUP(place_finish) struct place place = PLACE_NONE;
+	CLEANUP(search_scope_finish) struct search_scope scope = SEARCH_SCOPE_NONE;
 	CLEANUP(results_finish) struct results results = {0};
 	json_auto_t *hits = NULL;
 	struct result_options options = {find->in[0] == '/', find->context > 0};
 	bool lists_paths = find->form == FORM_PATHS || find->form == FORM_NUL_PATHS;
 
-	if (buffer_check(&find->words, err) < 0 || place_open(find->in, &place, err) < 0)
+	if (buffer_check(&find->words, err) < 0 || search_scope_open(find->in, &scope, err) < 0)
 		return error_result(err);
 	find->search.words = buffer_span(&find->words);
-	find->search.passages = lists_paths ? 1 : place.is_file ? DEFAULT_HITS : HITS_PER_FILE;
-	if (search_run(&place, &find->search, &hits, err) < 0 ||
-	    results_make(&results, &place, hits, options, err) < 0)
+	find->search.passages = lists_paths ? 1 : scope.is_file ? DEFAULT_HITS : HITS_PER_FILE;
+	if (search_run(&scope, &find->search, &hits, err) < 0 ||
+	    results_make(&results, &scope, hits, options, err) < 0)
 		return error_result(err);
-	int rc = print_results(find, &place, &results, err);
+	int rc = print_results(find, &scope, &results, err);
 
 	if (rc < 0 && rc != -EPIPE)
 		return rc;
-	if (place.folder.data)
-		warn_of_stale_files(&place, &results);
+	if (scope.folder.data)
+		warn_of_stale_files(&scope, &results);
 	return results.count > 0;
 }
 
-static int take_filter(struct selection *selection, const char *text)
+static int take_filter(struct restriction *restriction, const char *text)
 {
 	json_error_t cause = {.text = "out of memory"};
 
-	if (selection->where)
+	if (restriction->where)
 		return say_usage("find", "give --where once; $and joins filters");
 	if (json_tree_parse(span_of(text), JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL,
-			    JSON_TREE_UNLIMITED, &selection->where, &cause) < 0)
+			    JSON_TREE_UNLIMITED, &restriction->where, &cause) < 0)
 		return say_usage("find", "the filter of --where is not valid JSON: %s", cause.text);
 	return 0;
 }
@@ -153,11 +153,11 @@ static int take_option(struct find_command *find, int option, char **argv)
 		find->in = optarg;
 		return 0;
 	case 'g':
-		if (json_array_append_new(find->search.selection.globs, json_string(optarg)) < 0)
+		if (json_array_append_new(find->search.restriction.globs, json_string(optarg)) < 0)
 			return say_usage("find", "the GLOB is not UTF-8");
 		return 0;
 	case 'w':
-		return take_filter(&find->search.selection, optarg);
+		return take_filter(&find->search.restriction, optarg);
 	case 'm':
 		find->search.mode = optarg;
 		if (!search_is_mode(optarg))
@@ -203,7 +203,7 @@ int find_main(int argc, char **argv)
 	CLEANUP(find_finish)
 	struct find_command find = {
 		.in = ".",
-		.search = {.k = DEFAULT_HITS, .selection.globs = json_array()},
+		.search = {.k = DEFAULT_HITS, .restriction.globs = json_array()},
 	};
 	struct error err;
 

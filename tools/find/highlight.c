@@ -7,12 +7,12 @@
 
 #include <stdlib.h>
 
-int highlighter_init(struct highlighter *highlighter, const struct place *place, struct span words,
-		     struct error *err)
+int highlighter_init(struct highlighter *highlighter, const struct search_scope *scope,
+		     struct span words, struct error *err)
 {
 	json_auto_t *config = NULL;
 
-	if (target_read_json(place->collection, "config.json", &config, err) < 0)
+	if (target_read_json(scope->collection, "config.json", &config, err) < 0)
 		return error_result(err);
 	struct span name = answer_string(json_object_get(config, "keywords"), "language");
 	const char *language = name.data ? language_find(name) : NULL;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "index/keywords/keyword_query.h"
-#include "tools/find/place.h"
+#include "tools/find/search_scope.h"
 
 #define COLOUR_MATCH "\033[1;31m"
 #define COLOUR_END "\033[0m"
@@ -13,8 +13,8 @@ struct highlighter {
 	struct analyzer analyzer;
 };
 
-int highlighter_init(struct highlighter *highlighter, const struct place *place, struct span words,
-		     struct error *err);
+int highlighter_init(struct highlighter *highlighter, const struct search_scope *scope,
+		     struct span words, struct error *err);
 /* Appends the line with its control characters escaped. */
 void highlighter_add(struct highlighter *highlighter, struct buffer *out, struct span line);
 void highlighter_finish(struct highlighter *highlighter);

@@ -7,7 +7,7 @@
 #include "tools/common/pairs.h"
 #include "tools/common/terminal.h"
 #include "tools/find/mcp_tools.h"
-#include "tools/find/place.h"
+#include "tools/find/search_scope.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -54,7 +54,7 @@ static json_t *initialize(const json_t *params)
 			 VECFS_VERSION);
 }
 
-static json_t *call_tool(json_t *places, const json_t *params)
+static json_t *call_tool(json_t *scopes, const json_t *params)
 {
 	CLEANUP(buffer_finish) struct buffer text = {0};
 	json_auto_t *result = NULL;
@@ -65,7 +65,7 @@ static json_t *call_tool(json_t *places, const json_t *params)
 	if (!name || (arguments && !json_is_object(arguments) && !json_is_null(arguments)))
 		return make_error(RPC_INVALID_PARAMS,
 				  "give a name, and the arguments as an object");
-	int rc = mcp_tools_call(places, name, arguments, &result, &err);
+	int rc = mcp_tools_call(scopes, name, arguments, &result, &err);
 
 	if (rc < 0)
 		file_id_add(&text, span_of(err.message)); /* a path in it may not be UTF-8 */
@@ -77,7 +77,7 @@ static json_t *call_tool(json_t *places, const json_t *params)
 			 "text", text.data, "structuredContent", result, "isError", rc < 0);
 }
 
-static json_t *dispatch(json_t *places, const char *method, const json_t *params)
+static json_t *dispatch(json_t *scopes, const char *method, const json_t *params)
 {
 	json_t *tools = NULL;
 	struct error err;
@@ -87,10 +87,10 @@ static json_t *dispatch(json_t *places, const char *method, const json_t *params
 	if (strcmp(method, "ping") == 0)
 		return json_pack("{s:{}}", "result");
 	if (strcmp(method, "tools/call") == 0)
-		return call_tool(places, params);
+		return call_tool(scopes, params);
 	if (strcmp(method, "tools/list") != 0)
 		return make_error(RPC_METHOD_NOT_FOUND, "there is no such method");
-	if (mcp_tools_describe(places, &tools, &err) < 0)
+	if (mcp_tools_describe(scopes, &tools, &err) < 0)
 		return make_error(RPC_INTERNAL_ERROR, err.message);
 	return json_pack("{s:{s:o}}", "result", "tools", tools);
 }
@@ -107,7 +107,7 @@ static int send_reply(json_t *id, json_t *body, struct error *err)
 	return line.failed ? error_nomem(err) : client_print(buffer_span(&line), err);
 }
 
-static int answer(json_t *places, const struct buffer *line, struct error *err)
+static int answer(json_t *scopes, const struct buffer *line, struct error *err)
 {
 	json_auto_t *message = NULL;
 
@@ -134,10 +134,10 @@ static int answer(json_t *places, const struct buffer *line, struct error *err)
 				  make_error(RPC_INVALID_REQUEST,
 					     "give one request, with a method and an id"),
 				  err);
-	return send_reply(id, dispatch(places, method, json_object_get(message, "params")), err);
+	return send_reply(id, dispatch(scopes, method, json_object_get(message, "params")), err);
 }
 
-static int serve(json_t *places, struct error *err)
+static int serve(json_t *scopes, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer line = {0};
 
@@ -146,19 +146,19 @@ static int serve(json_t *places, struct error *err)
 		for (byte = getchar(); byte != EOF && byte != '\n'; byte = getchar())
 			if (line.size <= MESSAGE_BYTES_MAX)
 				buffer_add(&line, &(char){(char)byte}, 1);
-		if (buffer_check(&line, err) < 0 || answer(places, &line, err) < 0)
+		if (buffer_check(&line, err) < 0 || answer(scopes, &line, err) < 0)
 			return error_result(err);
 	}
 	return ferror(stdin) ? error_set(err, EIO, "cannot read standard input") : 0;
 }
 
-/* Names a place by its last component, or if another has that name, by its whole path. */
-static int add_place(json_t *places, const char *given, struct error *err)
+/* Names a scope by its last component, or if another has that name, by its whole path. */
+static int add_scope(json_t *scopes, const char *given, struct error *err)
 {
-	CLEANUP(place_finish) struct place place = PLACE_NONE;
+	CLEANUP(search_scope_finish) struct search_scope scope = SEARCH_SCOPE_NONE;
 	CLEANUP(buffer_finish) struct buffer name = {0};
 
-	if (place_open(given, &place, err) < 0)
+	if (search_scope_open(given, &scope, err) < 0)
 		return error_result(err);
 	CLEANUP(free_pointer) char *path = realpath(given, NULL);
 
@@ -169,25 +169,25 @@ static int add_place(json_t *places, const char *given, struct error *err)
 		return error_nomem(err);
 	const char *brief = basename(name.data);
 
-	if (json_object_set_new(places, json_object_get(places, brief) ? name.data : brief,
+	if (json_object_set_new(scopes, json_object_get(scopes, brief) ? name.data : brief,
 				json_string_nocheck(path)) < 0)
 		return error_nomem(err);
 	return 0;
 }
 
-static int add_default_places(json_t *places, struct error *err)
+static int add_default_scopes(json_t *scopes, struct error *err)
 {
 	CLEANUP(pairs_finish) struct pairs pairs = {0};
-	int rc = add_place(places, ".", err);
+	int rc = add_scope(scopes, ".", err);
 
 	if (rc != -ENXIO)
 		return rc;
 	if (pairs_load(&pairs, err) < 0)
 		return error_result(err);
 	for (size_t i = 0; i < pairs.count; i++)
-		if (add_place(places, pairs.items[i].folder, err) < 0)
+		if (add_scope(scopes, pairs.items[i].folder, err) < 0)
 			say("%s is left out: %s", pairs.items[i].folder, err->message);
-	if (json_object_size(places) == 0)
+	if (json_object_size(scopes) == 0)
 		return error_set(
 			err, ENOENT,
 			"there is nothing to serve: run 'vecfs sync' in a folder, or give a COLLECTION");
@@ -196,18 +196,18 @@ static int add_default_places(json_t *places, struct error *err)
 
 int mcp_main(int argc, char **argv)
 {
-	json_auto_t *places = json_object();
+	json_auto_t *scopes = json_object();
 	struct error err;
 	int status;
 
 	if (answer_options("mcp", help, argc, argv, &status))
 		return status;
-	if (optind == argc && add_default_places(places, &err) < 0)
+	if (optind == argc && add_default_scopes(scopes, &err) < 0)
 		return say_failure(&err);
 	for (int i = optind; i < argc; i++)
-		if (add_place(places, argv[i], &err) < 0)
+		if (add_scope(scopes, argv[i], &err) < 0)
 			return say_failure(&err);
 	if (isatty(STDIN_FILENO))
 		say("waiting for JSON-RPC; an assistant runs this command. Ctrl-D stops");
-	return client_exit_status(serve(places, &err), &err);
+	return client_exit_status(serve(scopes, &err), &err);
 }

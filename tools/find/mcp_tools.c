@@ -22,7 +22,7 @@
 
 struct call {
 	json_t *arguments; /* they fit the tool's schema, and have its defaults */
-	struct place place;
+	struct search_scope scope;
 };
 
 struct tool {
@@ -47,7 +47,7 @@ static json_t *describe_record(const struct call *call, const json_t *record)
 {
 	CLEANUP(buffer_finish) struct buffer path = {0};
 	json_t *metadata = json_object_get(record, "metadata");
-	bool is_file = record_file_path(&call->place, record, &path);
+	bool is_file = record_file_path(&call->scope, record, &path);
 
 	if (metadata && printed_size(metadata) > METADATA_BYTES_MAX)
 		metadata = NULL;
@@ -58,10 +58,10 @@ static json_t *describe_record(const struct call *call, const json_t *record)
 }
 
 /* The caller releases its globs. */
-static struct selection selection_of(const struct call *call)
+static struct restriction restriction_of(const struct call *call)
 {
-	return (struct selection){json_object_get(call->arguments, "where"),
-				  json_pack("[O*]", json_object_get(call->arguments, "glob"))};
+	return (struct restriction){json_object_get(call->arguments, "where"),
+				    json_pack("[O*]", json_object_get(call->arguments, "glob"))};
 }
 
 /* Takes the reference to `item`. Returns 1, or 0 if the answer is full without it. */
@@ -79,12 +79,12 @@ static int run_search(const struct call *call, json_t **result, struct error *er
 {
 	struct search search = {answer_string(call->arguments, "query"),
 				answer_string(call->arguments, "mode").data,
-				integer_of(call, "limit"), HITS_PER_FILE, selection_of(call)};
-	json_auto_t *globs = search.selection.globs;
+				integer_of(call, "limit"), HITS_PER_FILE, restriction_of(call)};
+	json_auto_t *globs = search.restriction.globs;
 	json_auto_t *hits = NULL;
 	json_auto_t *items = json_array();
 	size_t size = 0;
-	int rc = globs ? search_run(&call->place, &search, &hits, err) : error_nomem(err);
+	int rc = globs ? search_run(&call->scope, &search, &hits, err) : error_nomem(err);
 
 	for (size_t i = 0; rc >= 0 && size <= ANSWER_BYTES && i < json_array_size(hits); i++) {
 		const json_t *hit = json_array_get(hits, i);
@@ -105,13 +105,13 @@ static int run_search(const struct call *call, json_t **result, struct error *er
 
 static int run_list(const struct call *call, json_t **result, struct error *err)
 {
-	struct selection selection = selection_of(call);
-	json_auto_t *globs = selection.globs;
+	struct restriction restriction = restriction_of(call);
+	json_auto_t *globs = restriction.globs;
 	json_auto_t *records = NULL;
 	json_auto_t *items = json_array();
 	json_int_t offset = integer_of(call, "offset"), limit = integer_of(call, "limit");
 	size_t size = 0;
-	int rc = globs ? search_list(&call->place, &selection, offset, limit + 1, &records, err)
+	int rc = globs ? search_list(&call->scope, &restriction, offset, limit + 1, &records, err)
 		       : error_nomem(err);
 	size_t count = MIN(json_array_size(records), (size_t)limit);
 
@@ -137,7 +137,7 @@ static int run_read(const struct call *call, json_t **result, struct error *err)
 	json_int_t total = 0, last = first - 1;
 	size_t skipped = (size_t)integer_of(call, "start_byte"), next_byte = 0;
 
-	if (search_fetch(&call->place, answer_string(call->arguments, "path"), &record, err) < 0)
+	if (search_fetch(&call->scope, answer_string(call->arguments, "path"), &record, err) < 0)
 		return error_result(err);
 	buffer_add_text(&text, "");
 	for (struct span rest = answer_string(record, "document"); rest.size > 0;) {
@@ -206,14 +206,14 @@ static const struct tool tools[] = {
 };
 
 /* NULL without memory. */
-static json_t *make_schema(const struct tool *tool, json_t *places)
+static json_t *make_schema(const struct tool *tool, json_t *scopes)
 {
 	json_auto_t *properties = NULL;
 	json_auto_t *names = json_array();
 	const char *name;
 	json_t *path;
 
-	json_object_foreach(places, name, path)
+	json_object_foreach(scopes, name, path)
 		if (json_array_append_new(names, json_string(name)) < 0)
 			return NULL;
 	json_tree_parse(span_of(tool->properties), 0, JSON_TREE_UNLIMITED, &properties, NULL);
@@ -226,14 +226,14 @@ static json_t *make_schema(const struct tool *tool, json_t *places)
 			 false);
 }
 
-int mcp_tools_describe(json_t *places, json_t **out, struct error *err)
+int mcp_tools_describe(json_t *scopes, json_t **out, struct error *err)
 {
 	json_auto_t *list = json_array();
 
 	for (const struct tool *tool = tools; tool < tools + COUNT_OF(tools); tool++) {
 		json_t *entry =
 			json_pack("{s:s,s:s,s:o,s:{s:b,s:b}}", "name", tool->name, "description",
-				  tool->description, "inputSchema", make_schema(tool, places),
+				  tool->description, "inputSchema", make_schema(tool, scopes),
 				  "annotations", "readOnlyHint", true, "openWorldHint", false);
 
 		if (json_array_append_new(list, entry) < 0)
@@ -315,7 +315,7 @@ static int check_arguments(const json_t *schema, json_t *arguments, json_t *chec
 	return 0;
 }
 
-int mcp_tools_call(json_t *places, const char *name, json_t *arguments, json_t **result,
+int mcp_tools_call(json_t *scopes, const char *name, json_t *arguments, json_t **result,
 		   struct error *err)
 {
 	const struct tool *tool = tools;
@@ -326,23 +326,23 @@ int mcp_tools_call(json_t *places, const char *name, json_t *arguments, json_t *
 		return error_set(err, ENOSYS, "there is no tool '%s'",
 				 label_of(span_of(name)).text);
 
-	json_auto_t *schema = make_schema(tool, places);
+	json_auto_t *schema = make_schema(tool, scopes);
 	json_auto_t *checked = json_object();
-	struct call call = {checked, PLACE_NONE};
+	struct call call = {checked, SEARCH_SCOPE_NONE};
 
 	if (!schema || !checked)
 		return error_nomem(err);
 	if (check_arguments(schema, arguments, checked, err) < 0)
 		return error_result(err);
 	const char *chosen = answer_string(checked, "collection").data;
-	const json_t *path = chosen ? json_object_get(places, chosen)
-				    : json_object_iter_value(json_object_iter(places));
+	const json_t *path = chosen ? json_object_get(scopes, chosen)
+				    : json_object_iter_value(json_object_iter(scopes));
 
 	/* It is opened for each call, so that the server never keeps the mount busy. */
-	int rc = place_open(json_string_value(path), &call.place, err);
+	int rc = search_scope_open(json_string_value(path), &call.scope, err);
 
 	if (rc >= 0)
 		rc = tool->run(&call, result, err);
-	place_finish(&call.place);
+	search_scope_finish(&call.scope);
 	return rc < 0 || *result ? rc : error_nomem(err);
 }

@@ -30,14 +30,14 @@ static bool is_plain_path(struct span id)
 	       !strstr(id.data, "/.") && !strstr(id.data, "//");
 }
 
-static void find_in_mount(const struct place *place, struct span id, struct buffer *path)
+static void find_in_mount(const struct search_scope *scope, struct span id, struct buffer *path)
 {
 	char name[NAME_SIZE];
 	struct stat st;
 
 	/* Within documents/, the current folder is in .live/, and the way is shorter from there. */
-	buffer_printf(path, "%s/%sdocuments/", place->collection_path.data,
-		      place->is_in_documents ? ".live/" : "");
+	buffer_printf(path, "%s/%sdocuments/", scope->collection_path.data,
+		      scope->is_in_documents ? ".live/" : "");
 	size_t size = path->size;
 
 	buffer_add_span(path, id);
@@ -70,10 +70,11 @@ static void add_relative(struct buffer *out, const char *path, const char *from)
 	buffer_add_text(out, path + shared + 1);
 }
 
-static int read_record(const struct place *place, struct result_file *file, struct error *err)
+static int read_record(const struct search_scope *scope, struct result_file *file,
+		       struct error *err)
 {
 	json_auto_t *record = NULL;
-	int rc = search_fetch(place, answer_string(file->record, "id"), &record, err);
+	int rc = search_fetch(scope, answer_string(file->record, "id"), &record, err);
 
 	if (rc < 0)
 		return rc == -ENOENT ? 0 : rc;
@@ -81,8 +82,8 @@ static int read_record(const struct place *place, struct result_file *file, stru
 	return buffer_check(&file->text, err);
 }
 
-static int read_plain_file(const struct place *place, const char *path, struct result_file *file,
-			   struct error *err)
+static int read_plain_file(const struct search_scope *scope, const char *path,
+			   struct result_file *file, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer bytes = {0};
 	CLEANUP(close_fd) int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -91,7 +92,7 @@ static int read_plain_file(const struct place *place, const char *path, struct r
 		file->is_gone = file->is_stale = true;
 		return buffer_check(&bytes, err);
 	}
-	int rc = decode_text(buffer_span(&bytes), place->encoding.data, &file->text, err);
+	int rc = decode_text(buffer_span(&bytes), scope->encoding.data, &file->text, err);
 
 	if (rc != -EILSEQ)
 		return rc;
@@ -99,14 +100,14 @@ static int read_plain_file(const struct place *place, const char *path, struct r
 	return 0;
 }
 
-static int open_file(const struct place *place, struct result_file *file, const char *from,
+static int open_file(const struct search_scope *scope, struct result_file *file, const char *from,
 		     bool needs_text, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer path = {0};
-	bool is_synced = record_file_path(place, file->record, &path);
+	bool is_synced = record_file_path(scope, file->record, &path);
 
 	if (!is_synced)
-		find_in_mount(place, answer_string(file->record, "id"), &path);
+		find_in_mount(scope, answer_string(file->record, "id"), &path);
 	if (path.failed)
 		return error_nomem(err);
 	if (from)
@@ -119,9 +120,9 @@ static int open_file(const struct place *place, struct result_file *file, const 
 	file->has_pages = record_has_pages(file->record);
 	file->is_stale = is_synced && record_is_stale(file->record, path.data);
 	if (is_synced && file_format_of(path.data) == FILE_PLAIN)
-		return read_plain_file(place, path.data, file, err);
+		return read_plain_file(scope, path.data, file, err);
 	file->is_gone = file->is_stale && access(path.data, R_OK) < 0;
-	return needs_text && !file->has_pages ? read_record(place, file, err) : 0;
+	return needs_text && !file->has_pages ? read_record(scope, file, err) : 0;
 }
 
 /* Moves a result to the nearest line that has its text. False if none has. */
@@ -172,7 +173,7 @@ static struct result_file *find_file(const struct results *results, const json_t
 	return NULL;
 }
 
-int results_make(struct results *results, const struct place *place, const json_t *hits,
+int results_make(struct results *results, const struct search_scope *scope, const json_t *hits,
 		 struct result_options options, struct error *err)
 {
 	CLEANUP(free_pointer) char *from = options.has_absolute_paths ? NULL : getcwd(NULL, 0);
@@ -197,7 +198,7 @@ int results_make(struct results *results, const struct place *place, const json_
 		if (!result.file) {
 			result.file = &results->files[results->file_count++];
 			result.file->record = hit;
-			if (open_file(place, result.file, from, options.needs_text, err) < 0)
+			if (open_file(scope, result.file, from, options.needs_text, err) < 0)
 				return error_result(err);
 		}
 		if (result.file->is_gone)

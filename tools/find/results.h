@@ -37,7 +37,7 @@ struct result_options {
 };
 
 /* Leaves out hits that their files no longer have. The caller finishes it, after a failure too. */
-int results_make(struct results *results, const struct place *place, const json_t *hits,
+int results_make(struct results *results, const struct search_scope *scope, const json_t *hits,
 		 struct result_options options, struct error *err);
 void results_finish(struct results *results);
 /* A line without the space at its end, and cut to the most that is shown. */

@@ -20,15 +20,15 @@ static json_t *on_id(const char *operator, json_t * operand)
 }
 
 /* Adds filters for the files that a pattern names, and for all in the folders that it names. */
-static int add_glob(json_t *alternatives, const struct place *place, const char *glob)
+static int add_glob(json_t *alternatives, const struct search_scope *scope, const char *glob)
 {
 	CLEANUP(buffer_finish) struct buffer pattern = {0};
 	size_t size = strlen(glob);
 	bool is_folder = size > 0 && glob[size - 1] == '/';
-	const char *top_end = strrchr(place->id.data, '/');
+	const char *top_end = strrchr(scope->id.data, '/');
 
 	size -= is_folder;
-	for (const char *at = place->id.data; top_end && at <= top_end; at++)
+	for (const char *at = scope->id.data; top_end && at <= top_end; at++)
 		buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
 	if (!memchr(glob, '/', size))
 		buffer_add_text(&pattern, "**/");
@@ -47,14 +47,14 @@ static int add_glob(json_t *alternatives, const struct place *place, const char 
 }
 
 /* Filters have no negation of a glob, so the ids that it matches are listed, to be left out. */
-static int add_exclusion(json_t *conditions, const struct place *place, json_t *unwanted,
+static int add_exclusion(json_t *conditions, const struct search_scope *scope, json_t *unwanted,
 			 struct error *err)
 {
 	json_auto_t *request = json_pack("{s:{s:O},s:[]}", "where", "$or", unwanted, "include");
 	json_auto_t *records = NULL;
 	json_auto_t *ids = json_array();
 
-	if (answer_ask(place->collection, request, &records, err) < 0)
+	if (answer_ask(scope->collection, request, &records, err) < 0)
 		return error_result(err);
 	for (size_t i = 0; i < json_array_size(records); i++)
 		if (json_array_append(ids, json_object_get(json_array_get(records, i), "id")) < 0)
@@ -65,28 +65,28 @@ static int add_exclusion(json_t *conditions, const struct place *place, json_t *
 	return 0;
 }
 
-static int add_filter(json_t *request, const struct place *place, const struct selection *selection,
-		      struct error *err)
+static int add_filter(json_t *request, const struct search_scope *scope,
+		      const struct restriction *restriction, struct error *err)
 {
 	json_auto_t *conditions = json_array();
 	json_auto_t *wanted = json_array();
 	json_auto_t *unwanted = json_array();
 	int failed = request ? 0 : -1;
 
-	for (size_t i = 0; i < json_array_size(selection->globs); i++) {
-		const char *glob = json_string_value(json_array_get(selection->globs, i));
+	for (size_t i = 0; i < json_array_size(restriction->globs); i++) {
+		const char *glob = json_string_value(json_array_get(restriction->globs, i));
 
-		failed |= add_glob(*glob == '!' ? unwanted : wanted, place, glob + (*glob == '!'));
+		failed |= add_glob(*glob == '!' ? unwanted : wanted, scope, glob + (*glob == '!'));
 	}
-	if (place->id.size > 0)
+	if (scope->id.size > 0)
 		failed |=
-			json_array_append_new(conditions, on_id(place->is_file ? "$eq" : "$prefix",
-								json_string(place->id.data)));
+			json_array_append_new(conditions, on_id(scope->is_file ? "$eq" : "$prefix",
+								json_string(scope->id.data)));
 	if (json_array_size(wanted) > 0)
 		failed |= json_array_append_new(conditions, json_pack("{s:O}", "$or", wanted));
-	if (selection->where)
-		failed |= json_array_append(conditions, selection->where);
-	if (json_array_size(unwanted) > 0 && add_exclusion(conditions, place, unwanted, err) < 0)
+	if (restriction->where)
+		failed |= json_array_append(conditions, restriction->where);
+	if (json_array_size(unwanted) > 0 && add_exclusion(conditions, scope, unwanted, err) < 0)
 		return error_result(err);
 	if (json_array_size(conditions) > 0)
 		failed |= json_object_set_new(request, "where",
@@ -113,7 +113,7 @@ static int set_mode(json_t *request, const char *mode, struct span words)
 						is_vector ? json_integer(1) : NULL));
 }
 
-int search_run(const struct place *place, const struct search *search, json_t **hits,
+int search_run(const struct search_scope *scope, const struct search *search, json_t **hits,
 	       struct error *err)
 {
 	json_auto_t *request = json_pack("{s:I,s:I,s:[ss]}", "k", search->k, "passages",
@@ -124,36 +124,38 @@ int search_run(const struct place *place, const struct search *search, json_t **
 	if (utf8_valid_prefix(search->words) < search->words.size)
 		return error_set(err, EILSEQ, "the words are not UTF-8");
 	if (!mode) {
-		if (target_read_json(place->collection, "config.json", &config, err) < 0)
+		if (target_read_json(scope->collection, "config.json", &config, err) < 0)
 			return error_result(err);
 		mode = answer_string(config, "embedder").data ? "hybrid" : "keyword";
 	}
-	if (add_filter(request, place, &search->selection, err) < 0)
+	if (add_filter(request, scope, &search->restriction, err) < 0)
 		return error_result(err);
 	if (set_mode(request, mode, search->words) < 0)
 		return error_nomem(err);
-	return answer_ask(place->collection, request, hits, err);
+	return answer_ask(scope->collection, request, hits, err);
 }
 
-int search_list(const struct place *place, const struct selection *selection, json_int_t offset,
-		json_int_t k, json_t **records, struct error *err)
+int search_list(const struct search_scope *scope, const struct restriction *restriction,
+		json_int_t offset, json_int_t k, json_t **records, struct error *err)
 {
 	json_auto_t *request = json_pack("{s:I,s:I,s:[ss]}", "k", k, "offset", offset, "include",
 					 "metadata", "uri");
 
-	if (add_filter(request, place, selection, err) < 0)
+	if (add_filter(request, scope, restriction, err) < 0)
 		return error_result(err);
-	return answer_ask(place->collection, request, records, err);
+	return answer_ask(scope->collection, request, records, err);
 }
 
-int search_fetch(const struct place *place, struct span id, json_t **record, struct error *err)
+int search_fetch(const struct search_scope *scope, struct span id, json_t **record,
+		 struct error *err)
 {
 	json_auto_t *request =
 		json_pack("{s:o,s:[sss]}", "where", on_id("$eq", json_stringn(id.data, id.size)),
 			  "include", "document", "metadata", "uri");
 	json_auto_t *records = NULL;
 
-	if (place_holds(place, id) && answer_ask(place->collection, request, &records, err) < 0)
+	if (search_scope_holds(scope, id) &&
+	    answer_ask(scope->collection, request, &records, err) < 0)
 		return error_result(err);
 	for (size_t i = 0; i < json_array_size(records); i++)
 		if (span_equal(answer_string(json_array_get(records, i), "id"), id)) {
@@ -169,10 +171,10 @@ bool record_has_pages(const json_t *record)
 	       file_format_of(answer_string(record, "id").data) == FILE_PDF;
 }
 
-bool record_file_path(const struct place *place, const json_t *record, struct buffer *path)
+bool record_file_path(const struct search_scope *scope, const json_t *record, struct buffer *path)
 {
 	CLEANUP(buffer_finish) struct buffer below = {0};
-	const char *folder = place->folder.data;
+	const char *folder = scope->folder.data;
 
 	if (!folder || !file_record_path(answer_string(record, "id"), answer_string(record, "uri"),
 					 folder, &below))

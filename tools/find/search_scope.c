@@ -1,4 +1,4 @@
-#include "tools/find/place.h"
+#include "tools/find/search_scope.h"
 
 #include "tools/common/client.h"
 #include "tools/common/file_record.h"
@@ -36,21 +36,21 @@ static const char *path_below(const char *path, const char *top)
 	return *path == '/' ? path + 1 : path;
 }
 
-static int open_pair(const struct pair *pair, struct place *place, struct error *err)
+static int open_pair(const struct pair *pair, struct search_scope *scope, struct error *err)
 {
-	buffer_set(&place->folder, span_of(pair->folder));
-	buffer_set(&place->encoding, span_of(pair->encoding));
-	if (buffer_check(&place->folder, err) < 0 || buffer_check(&place->encoding, err) < 0 ||
-	    pair_collection_path(pair, &place->collection_path, err) < 0)
+	buffer_set(&scope->folder, span_of(pair->folder));
+	buffer_set(&scope->encoding, span_of(pair->encoding));
+	if (buffer_check(&scope->folder, err) < 0 || buffer_check(&scope->encoding, err) < 0 ||
+	    pair_collection_path(pair, &scope->collection_path, err) < 0)
 		return error_result(err);
-	place->collection = client_open_collection(place->collection_path.data, err);
-	if (place->collection < 0)
+	scope->collection = client_open_collection(scope->collection_path.data, err);
+	if (scope->collection < 0)
 		return error_prefix(err, "mount this folder's store, or run 'vecfs sync' again: ");
 	return 0;
 }
 
 /* Returns the part of `real` that is an id, or NULL after a failure. */
-static const char *open_synced(const char *real, struct place *place, struct error *err)
+static const char *open_synced(const char *real, struct search_scope *scope, struct error *err)
 {
 	CLEANUP(pairs_finish) struct pairs pairs = {0};
 	CLEANUP(buffer_finish) struct buffer above = {0};
@@ -62,7 +62,7 @@ static const char *open_synced(const char *real, struct place *place, struct err
 		   real);
 	/* A folder whose collection has been removed gives way to a synced one that holds it. */
 	for (const struct pair *pair = pairs_find_enclosing(&pairs, real); pair;) {
-		if (open_pair(pair, place, err) == 0)
+		if (open_pair(pair, scope, err) == 0)
 			return path_below(real, pair->folder);
 		buffer_set(&above, (struct span){pair->folder, (size_t)(strrchr(pair->folder, '/') -
 									pair->folder)});
@@ -73,48 +73,48 @@ static const char *open_synced(const char *real, struct place *place, struct err
 	return NULL;
 }
 
-static const char *open_mounted(const char *real, struct place *place, struct error *err)
+static const char *open_mounted(const char *real, struct search_scope *scope, struct error *err)
 {
-	const char *inside = real + place->collection_path.size;
+	const char *inside = real + scope->collection_path.size;
 
-	place->collection = client_open_collection(place->collection_path.data, err);
-	if (place->collection < 0)
+	scope->collection = client_open_collection(scope->collection_path.data, err);
+	if (scope->collection < 0)
 		return NULL;
-	place->is_in_documents = path_is_within(inside, DOCUMENTS);
+	scope->is_in_documents = path_is_within(inside, DOCUMENTS);
 	return path_below(inside, DOCUMENTS);
 }
 
-int place_open(const char *path, struct place *place, struct error *err)
+int search_scope_open(const char *path, struct search_scope *scope, struct error *err)
 {
 	CLEANUP(free_pointer) char *real = realpath(path, NULL);
 	struct stat st;
 
 	if (!real || stat(real, &st) < 0)
 		return error_errno(err, "cannot open %s", path);
-	const char *below = find_enclosing_collection(real, &place->collection_path)
-				    ? open_mounted(real, place, err)
-				    : open_synced(real, place, err);
+	const char *below = find_enclosing_collection(real, &scope->collection_path)
+				    ? open_mounted(real, scope, err)
+				    : open_synced(real, scope, err);
 
 	if (!below)
 		return error_result(err);
-	place->is_file = *below && !S_ISDIR(st.st_mode);
-	file_id_add(&place->id, span_of(below));
-	buffer_add_text(&place->id, *below && !place->is_file ? "/" : "");
-	return buffer_check(&place->id, err);
+	scope->is_file = *below && !S_ISDIR(st.st_mode);
+	file_id_add(&scope->id, span_of(below));
+	buffer_add_text(&scope->id, *below && !scope->is_file ? "/" : "");
+	return buffer_check(&scope->id, err);
 }
 
-bool place_holds(const struct place *place, struct span id)
+bool search_scope_holds(const struct search_scope *scope, struct span id)
 {
-	if (!place->is_file && id.size > place->id.size)
-		id.size = place->id.size;
-	return span_equal(id, buffer_span(&place->id));
+	if (!scope->is_file && id.size > scope->id.size)
+		id.size = scope->id.size;
+	return span_equal(id, buffer_span(&scope->id));
 }
 
-void place_finish(struct place *place)
+void search_scope_finish(struct search_scope *scope)
 {
-	close_fd(&place->collection);
-	buffer_finish(&place->collection_path);
-	buffer_finish(&place->folder);
-	buffer_finish(&place->id);
-	buffer_finish(&place->encoding);
+	close_fd(&scope->collection);
+	buffer_finish(&scope->collection_path);
+	buffer_finish(&scope->folder);
+	buffer_finish(&scope->id);
+	buffer_finish(&scope->encoding);
 }

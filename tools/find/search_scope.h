@@ -3,8 +3,8 @@
 
 #include "index/base/bytes.h"
 
-/* Starts as PLACE_NONE. */
-struct place {
+/* Starts as SEARCH_SCOPE_NONE. */
+struct search_scope {
 	int collection;
 	struct buffer collection_path;
 	struct buffer
@@ -14,12 +14,12 @@ struct place {
 	bool is_file, is_in_documents;
 };
 
-#define PLACE_NONE ((struct place){.collection = -1})
+#define SEARCH_SCOPE_NONE ((struct search_scope){.collection = -1})
 
 /*
  * Takes a path in or below a synced folder or a collection, and mounts the user's own store if need
- * be. ENXIO for any other path. The caller finishes the place, after a failure too.
+ * be. ENXIO for any other path. The caller finishes the scope, after a failure too.
  */
-int place_open(const char *path, struct place *place, struct error *err);
-bool place_holds(const struct place *place, struct span id);
-void place_finish(struct place *place);
+int search_scope_open(const char *path, struct search_scope *scope, struct error *err);
+bool search_scope_holds(const struct search_scope *scope, struct span id);
+void search_scope_finish(struct search_scope *scope);
