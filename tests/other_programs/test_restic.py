@@ -31,6 +31,7 @@ def below(top):
     return {path: entry for path, entry in manifest(top).items() if path != "."}
 
 
+@pytest.mark.large
 def test_round_trip(filled, mount, restic, tmp_path):
     wanted, answers = below(filled.path), sample.answers(filled.path)
     restic("backup .", filled)
@@ -61,6 +62,7 @@ def test_a_later_backup_reads_only_what_changed(filled, restic):
     assert backup() == (0, 1)
 
 
+@pytest.mark.large
 def test_records_that_span_many_packs(make_mount, restic, seed):
     source, target = make_mount(), make_mount()
     chance = random.Random(seed)
@@ -78,8 +80,6 @@ RECORD = b'{"id":"a","document":"new","embedding":[2]}\n'
 # first open, and each other is START:END, or "time".
 PIECEWISE = f"""
 import os, sys
-
-pytestmark = pytest.mark.large
 with open("/proc/self/comm", "w") as name:
     name.write("restic")
 record = {RECORD!r}
