@@ -23,10 +23,11 @@ VICTIM = {
     ],
 }
 OTHER = {"id": "other", "document": "thanks", "metadata": {"n": 1}, "embedding": [0.0, 0.0, 1.0]}
+# Digits alone might also be in the collection's random UUID.
 BYTES = {
-    "document": b"1007",
-    "metadata": b"5005",
-    "uri": b"3003",
+    "document": b"y 1007",
+    "metadata": b"t-5005",
+    "uri": b"l-3003",
     "vector": struct.pack("<f", MARKED),
 }
 COLUMNS = {
@@ -122,7 +123,7 @@ def test_a_damaged_document_is_not_served_as_text_or_attributes(mount, filled):
 def test_a_damaged_scratch_file(mount, collection):
     (collection / "notes.txt").write_text("remember 4242")
     mount.unmount()
-    flip(mount.store, b"4242")
+    flip(mount.store, b"r 4242")
     assert "notes.txt" in vecfs("check", mount.store, status=1).stderr
     mount.start()
     with fails_with(errno.EIO):
