@@ -8,7 +8,7 @@ expect 0 mkdir "$mnt/.snapshots/s"
 
 expect t list "$mnt"
 expect s list "$mnt/.snapshots"
-expect 'ctl errors stats.json' list "$mnt/.live"
+expect 'ctl errors metrics stats.json' list "$mnt/.live"
 expect 'README config.json ctl documents errors export import query records scratch search similar stats.json wal' \
 	list .
 expect '.scratch a folder%2Ftext' list records
