@@ -2,21 +2,10 @@
 
 #include "index/base/json_tree.h"
 #include "tools/common/client.h"
+#include "tools/common/decode.h"
 #include "tools/common/wait_watch.h"
 
 #include <fcntl.h>
-
-struct span take_line(struct span *rest)
-{
-	if (rest->size == 0)
-		return *rest;
-	const char *end = memchr(rest->data, '\n', rest->size);
-	struct span line = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
-	size_t taken = line.size + (end ? 1 : 0);
-
-	*rest = (struct span){rest->data + taken, rest->size - taken};
-	return line;
-}
 
 int answer_parse(struct span lines, json_t **hits, struct error *err)
 {

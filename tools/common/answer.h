@@ -14,5 +14,3 @@ int answer_ask(int collection, const json_t *request, json_t **hits, struct erro
 int answer_parse(struct span lines, json_t **hits, struct error *err);
 /* A member that is a string; absent if there is none. It lasts as long as the object. */
 struct span answer_string(const json_t *object, const char *member);
-/* Takes what comes before the next line break off the front of `rest`, with that break. */
-struct span take_line(struct span *rest);

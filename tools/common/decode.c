@@ -132,3 +132,15 @@ bool decode_knows(const char *encoding)
 
 	return converter != NO_CONVERTER && iconv_close(converter) == 0;
 }
+
+struct span take_line(struct span *rest)
+{
+	if (rest->size == 0)
+		return *rest;
+	const char *end = memchr(rest->data, '\n', rest->size);
+	struct span line = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
+	size_t taken = line.size + (end ? 1 : 0);
+
+	*rest = (struct span){rest->data + taken, rest->size - taken};
+	return line;
+}

@@ -12,3 +12,6 @@ int decode_text(struct span bytes, const char *encoding, struct buffer *out, str
 /* Whether the start of a file shows that it is not text, in any encoding that it could have. */
 bool decode_is_binary(struct span start, const char *encoding);
 bool decode_knows(const char *encoding);
+
+/* Takes what comes before the next line break off the front of `rest`, with that break. */
+struct span take_line(struct span *rest);

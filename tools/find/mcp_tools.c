@@ -3,6 +3,7 @@
 #include "index/base/json_tree.h"
 #include "store/format/json/text.h"
 #include "tools/common/answer.h"
+#include "tools/common/decode.h"
 #include "tools/find/search.h"
 
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 #include "tools/find/print.h"
 
 #include "index/base/json_tree.h"
-#include "tools/common/answer.h"
+#include "tools/common/decode.h"
 #include "tools/common/file_record.h"
 #include "tools/common/terminal.h"
 

@@ -1,8 +1,8 @@
 #include "tools/sync/convert.h"
 
 #include "store/format/json/text.h"
-#include "tools/common/answer.h"
 #include "tools/common/child.h"
+#include "tools/common/decode.h"
 #include "tools/common/terminal.h"
 #include "tools/sync/extract/extract.h"
 

@@ -1,7 +1,7 @@
 #include "tools/sync/front_matter.h"
 
 #include "index/base/json_tree.h"
-#include "tools/common/answer.h"
+#include "tools/common/decode.h"
 
 #include <strings.h>
 #include <yaml.h>

@@ -1,7 +1,7 @@
 #include "tools/sync/ignore.h"
 
-#include "tools/common/answer.h"
 #include "tools/common/child.h"
+#include "tools/common/decode.h"
 #include "tools/common/pairs.h"
 #include "tools/common/path.h"
 #include "tools/common/terminal.h"
