@@ -204,6 +204,7 @@ def test_progress_on_a_terminal(old):
     assert "migrating" in shown and "now has format 2" in shown and "migrating: 10%" not in shown
 
 
+@pytest.mark.large
 def test_memory_does_not_grow_with_the_store(old):
     grow(old.store, 70_000)
     assert (old.store / DATABASE).stat().st_size > 100_000_000

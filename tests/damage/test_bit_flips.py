@@ -114,6 +114,7 @@ def try_to_mount(mount):
 
 
 @pytest.mark.slow
+@pytest.mark.large
 def test_random_flips(make_mount, tmp_path, rng, size, commit_seed):
     mount = make_mount()
     fill(mount, rng)

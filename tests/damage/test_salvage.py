@@ -268,6 +268,7 @@ def test_commits_in_the_wal_file(one_second, crashed, damaged, salvage):
 
 
 @pytest.mark.parametrize("harm", ["flipped", "zeroed"])
+@pytest.mark.large
 def test_a_damaged_frame_brings_nothing_back(one_second, crashed, damaged, salvage, harm):
     """The database file still has the deleted record, and the older version of the other."""
     wal = bytearray((damaged / WAL).read_bytes())

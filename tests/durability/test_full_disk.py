@@ -112,6 +112,7 @@ def test_a_delete_by_filter_works(disk, work):
     assert work.collection.names() == work.ids[:10]
 
 
+@pytest.mark.large
 def test_vacuum_needs_no_second_copy(disk, mount, collection):
     collection.load(
         {"id": n, "embedding": [n], "document": "x" * 5000, "metadata": {"gone": n % 4 == 0}}

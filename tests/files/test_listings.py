@@ -105,6 +105,7 @@ def directory(request, mount):
     return result
 
 
+@pytest.mark.large
 def test_replacing_each_name_by_a_rename(directory):
     seen = []
     for name in directory.scan():

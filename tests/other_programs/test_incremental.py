@@ -9,6 +9,8 @@ from harness import Collection, wait_until
 from . import sample
 from .programs import assert_same, manifest, sh
 
+pytestmark = pytest.mark.large
+
 # Each leaves the size of the record as it was, so only its time can show the change.
 ROUTES = {
     "write": "sed s/2024/2025/ records/short.md > $scratch; cat $scratch > records/short.md",

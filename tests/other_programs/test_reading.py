@@ -12,6 +12,8 @@ from harness.background import repeating
 from . import sample
 from .programs import sh
 
+pytestmark = pytest.mark.large
+
 EACH_FILE = "find . -type f -print0 | sort -z | xargs -0"
 READERS = {
     "find": r"find . ! -type d -printf '%p %y %s %m %U %G %T@ %l %n\n' | sort",

@@ -22,6 +22,8 @@ from . import sample
 from .changes import CHANGES
 from .programs import assert_same, manifest, paths_under, refused, sh
 
+pytestmark = pytest.mark.large
+
 
 def take(mount, name="s"):
     os.mkdir(mount / ".snapshots" / name)

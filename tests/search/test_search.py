@@ -20,7 +20,13 @@ from harness.vectors import (
 DIMENSION = 12
 # Each of the six threads that the daemon keeps fills its own when a large write first falls to it.
 REQUEST_BUFFERS = 6 << 20
-both_sizes = pytest.mark.parametrize("count", [40, GRAPH_RECORDS], ids=["small", "graph"])
+
+
+def graph(count):
+    return pytest.param(count, marks=pytest.mark.large)
+
+
+both_sizes = pytest.mark.parametrize("count", [40, graph(GRAPH_RECORDS)], ids=["small", "graph"])
 
 
 def fill(collection, vectors):
@@ -66,7 +72,7 @@ def test_a_removed_record_gives_way_to_the_next(collection, rng, others):
     assert (hit["id"], hit["distance"]) == ("b", 27)
 
 
-@pytest.mark.parametrize("count", [40, 2 * GRAPH_RECORDS], ids=["small", "graph"])
+@pytest.mark.parametrize("count", [40, graph(2 * GRAPH_RECORDS)], ids=["small", "graph"])
 def test_survivors_of_deletes_and_overwrites_find_themselves(mount, collection, rng, count):
     vectors = fill_randomly(collection, rng, count)
     for id in rng.choice(list(vectors), count // 2, replace=False):
@@ -133,7 +139,7 @@ def test_an_outlier_finds_itself(collection, rng, place, count):
     assert not_finding_themselves(collection, vectors) == []
 
 
-@pytest.mark.parametrize("count", [40, 10_000], ids=["small", "graph"])
+@pytest.mark.parametrize("count", [40, graph(10_000)], ids=["small", "graph"])
 def test_a_filter_on_the_farthest_finds_them_all(collection, rng, count):
     points = random_vectors(rng, count, DIMENSION)
     vectors = named(sorted(points, key=np.linalg.norm))

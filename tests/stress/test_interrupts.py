@@ -34,6 +34,7 @@ def interrupted(script, folder):
 
 
 @pytest.mark.parametrize("filters", [100, 30_000], ids=["a batch", "one long request"])
+@pytest.mark.large
 def test_a_query_that_would_take_minutes(mount, collection, filters):
     text = "ab" * 10_000
     collection.load({"id": n, "embedding": [1], "document": text} for n in range(500))

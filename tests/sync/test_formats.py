@@ -204,6 +204,7 @@ def test_a_file_that_goes_bad_loses_its_record(folder):
     assert folder.sync().stdout == "0 added, 0 changed, 1 removed, 1 skipped\n"
 
 
+@pytest.mark.large
 def test_a_text_that_no_record_can_hold_is_skipped(folder):
     """Each of these bytes takes six in JSON."""
     folder.write({"a": "first", "b": "\x01" * 12_000_000, "c": "last"})

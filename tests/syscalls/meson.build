@@ -44,6 +44,7 @@ foreach name : [
   'write/slow',
   'xattr/metadata',
 ]
-  test(name, shell, args: files(name + '.t'), protocol: 'tap', suite: 'syscalls', timeout: 300,
+  test(name, shell, args: files(name + '.t'), protocol: 'tap', timeout: 300,
+    suite: name == 'readdir/unlink-while-listing' ? ['syscalls', 'large'] : 'syscalls',
     env: {'VECFS': vecfs.full_path(), 'FSCALL': fscall.full_path()}, depends: [vecfs, fscall])
 endforeach

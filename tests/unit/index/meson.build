@@ -15,11 +15,12 @@ foreach name : ['allocation', 'churn', 'json_tree', 'kernels', 'lock', 'save', '
   exe = executable('test_index_' + name, 'test_' + name + '.c',
     link_with: index_fixture, dependencies: [index_dep, unit_dep, dependency('nettle')],
     link_args: index_test_link_args.get(name, []))
-  test('index-' + name, exe, protocol: 'tap', env: unit_env, suite: 'unit', timeout: 600)
+  test('index-' + name, exe, protocol: 'tap', env: unit_env, timeout: 600, priority: 1,
+    suite: name == 'shapes' ? ['unit', 'large'] : 'unit')
 endforeach
 
 # It builds for itself, so a sanitizer build would only repeat it.
 if host_machine.cpu_family() == 'x86_64' and get_option('b_sanitize') == 'none'
   test('index-cross-arm', find_program('cross-arm.sh'), protocol: 'tap', suite: ['unit', 'slow'],
-    timeout: 900)
+    timeout: 900, priority: 1)
 endif
