@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -44,7 +45,8 @@ __attribute__((constructor)) static void share_plan(void)
 
 static uint64_t draw(uint64_t bound)
 {
-	uint64_t bits = plan->random += 0x9e3779b97f4a7c15U;
+	const uint64_t step = 0x9e3779b97f4a7c15U;
+	uint64_t bits = atomic_fetch_add(&plan->random, step) + step;
 
 	bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
 	return (bits ^ bits >> 32) % bound;

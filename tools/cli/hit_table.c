@@ -75,6 +75,8 @@ static void add_number(struct buffer *cell, const json_t *number)
 /* As much of a text as could be shown, without white space at its ends. */
 static struct span start_of(struct span text)
 {
+	if (!text.data)
+		return text;
 	while (text.size > 0 && isspace((unsigned char)text.data[0]))
 		text = (struct span){text.data + 1, text.size - 1};
 	if (text.size > CELL_BYTES_MAX)

@@ -144,9 +144,12 @@ int convert_file(int fd, enum file_format format, const char *encoding, struct b
 		.streams = {fd, output, complaints},
 		.is_shielded = true,
 		.seconds = time_limit(),
-		.memory = is_pdf ? MEMORY_LIMIT : EXTRACTOR_MEMORY_LIMIT,
+		.memory = EXTRACTOR_MEMORY_LIMIT,
 		.output = TEXT_LIMIT,
 	};
+	if (is_pdf)
+		child.memory = MEMORY_LIMIT;
+
 	int status = child_run(&child, err);
 
 	if (status == -ENOENT && is_pdf)

@@ -83,6 +83,15 @@ static void checker_finish(struct checker *checker, bool passes_on_warnings)
 	*checker = (struct checker){0};
 }
 
+/* Returns a descriptor, and keeps its variable's cleanup from closing it. */
+static int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
 /* `setting` is one of git's, as after -c. */
 static int checker_start(struct checker *checker, const char *repository, const char *work_tree,
 			 const char *setting, struct error *err)
@@ -112,11 +121,10 @@ static int checker_start(struct checker *checker, const char *repository, const 
 	if (pid < 0)
 		return pid;
 	*checker = (struct checker){
-		.pid = pid, .answers = fdopen(ours, "r"), .complaints = complaints};
-	complaints = -1;
+		.pid = pid, .answers = fdopen(ours, "r"), .complaints = take_fd(&complaints)};
 	if (!checker->answers)
 		return error_nomem(err);
-	ours = -1;
+	take_fd(&ours); /* the stream closes it */
 	return 0;
 }
 

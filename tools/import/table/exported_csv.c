@@ -117,7 +117,7 @@ static char read_header(const struct input *input)
 		bool is_quoted = span_skip(&head, "\"");
 
 		if (!span_skip(&head, columns[i].name) || (is_quoted && !span_skip(&head, "\"")) ||
-		    head.size == 0 || !memchr(ends, head.data[0], strlen(ends)))
+		    head.size == 0 || !head.data[0] || !strchr(ends, head.data[0]))
 			return '\0';
 		if (i == 0)
 			delimiter = head.data[0];
