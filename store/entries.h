@@ -54,3 +54,9 @@ struct entry_range {
 /* The first entry of the range or, if `from_end`, the last. */
 int entries_first(struct store *store, struct entry_range range, bool from_end, struct entry *out,
 		  struct buffer *name, struct error *err);
+/*
+ * Moves `name` on to the next directory in the root, a tenant or a database. It starts as {0}.
+ * Returns 1, or 0 after the last.
+ */
+int entries_next(struct store *store, uint64_t parent, struct entry *out, struct buffer *name,
+		 struct error *err);

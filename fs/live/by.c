@@ -169,17 +169,6 @@ static int render_answer(struct call *call, struct buffer *out)
 	return answer_cache_render(call, call->node->name, search_among_records, out);
 }
 
-static int stat_answer(struct call *call, struct node_info *entry)
-{
-	CLEANUP(buffer_finish) struct buffer answer = {0};
-	int rc = live_attrs_below(call, NULL, LIVE_READ, &entry->attrs);
-
-	if (rc == 0)
-		rc = render_answer(call, &answer);
-	entry->attrs.size = answer.size;
-	return rc;
-}
-
 #define BELOW_BY .ino_range = INO_RANGE_BELOW_LIVE, .generated = true, .hides_names = true
 #define DIRECTORY_BELOW_BY .type = S_IFDIR, BELOW_BY, .stat = stat_directory
 
@@ -194,7 +183,7 @@ static const struct node_ops record_link_ops = {
 	.type = S_IFLNK, BELOW_BY, .stat = stat_link, .render = render_link};
 static const struct node_ops answer_ops = {.type = S_IFREG,
 					   BELOW_BY,
-					   .stat = stat_answer,
+					   .stat = live_stat_answer,
 					   .handle = &generated_handle,
 					   .render = render_answer};
 

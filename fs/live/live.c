@@ -179,6 +179,17 @@ int live_stat_rendered(struct call *call, struct node_info *entry)
 	return rc;
 }
 
+int live_stat_answer(struct call *call, struct node_info *entry)
+{
+	CLEANUP(buffer_finish) struct buffer answer = {0};
+	int rc = live_attrs_below(call, NULL, LIVE_READ, &entry->attrs);
+
+	if (rc == 0)
+		rc = call->node->ops->render(call, &answer);
+	entry->attrs.size = answer.size;
+	return rc;
+}
+
 int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs)
 {
 	if (which == SET_MTIME)

@@ -32,6 +32,8 @@ uint64_t live_ino_below(const struct call *call, const char *name);
 int live_stat(struct call *call, struct node_info *entry);
 /* The same for those with a `render`, which gives their size. */
 int live_stat_rendered(struct call *call, struct node_info *entry);
+/* The same for a file with a `render` further down, such as search/WORDS. */
+int live_stat_answer(struct call *call, struct node_info *entry);
 /* The `set_attrs` of those that are written to. cp -p and touch may set times, to no effect. */
 int live_set_attrs(struct call *call, unsigned which, const struct attrs *attrs);
 

@@ -27,20 +27,9 @@ static int render_answer(struct call *call, struct buffer *out)
 	return answer_cache_render(call, call->node->name, search, out);
 }
 
-static int stat_answer(struct call *call, struct node_info *entry)
-{
-	CLEANUP(buffer_finish) struct buffer answer = {0};
-	int rc = live_attrs_below(call, NULL, LIVE_READ, &entry->attrs);
-
-	if (rc == 0)
-		rc = render_answer(call, &answer);
-	entry->attrs.size = answer.size;
-	return rc;
-}
-
 #define ANSWER                                                                                     \
 	.type = S_IFREG, .ino_range = INO_RANGE_BELOW_LIVE, .generated = true,                     \
-	.stat = stat_answer, .handle = &generated_handle, .render = render_answer
+	.stat = live_stat_answer, .handle = &generated_handle, .render = render_answer
 
 static const struct node_ops words_ops = {ANSWER};
 static const struct node_ops lines_ops = {ANSWER};

@@ -24,6 +24,12 @@ bool span_equal(struct span a, struct span b)
 	return !a.data == !b.data && a.size == b.size && span_compare(a, b) == 0;
 }
 
+bool span_starts_with(struct span text, struct span prefix)
+{
+	return prefix.size == 0 ||
+	       (text.size >= prefix.size && memcmp(text.data, prefix.data, prefix.size) == 0);
+}
+
 char *buffer_reserve(struct buffer *buffer, size_t more)
 {
 	if (buffer->failed)

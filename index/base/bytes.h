@@ -50,6 +50,8 @@ static inline bool utf8_is_continuation(char byte)
 int span_compare(struct span a, struct span b);
 /* An absent span equals only another absent one. */
 bool span_equal(struct span a, struct span b);
+/* Every span starts with an empty or absent one. */
+bool span_starts_with(struct span text, struct span prefix);
 
 /* Room for `more` bytes at the returned end, or NULL. Follow it with buffer_advance. */
 char *buffer_reserve(struct buffer *buffer, size_t more);

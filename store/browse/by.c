@@ -7,6 +7,7 @@
 #include "store/browse/value_name.h"
 #include "store/files/paths.h"
 #include "store/format/json/cursor.h"
+#include "store/format/json/grammar.h"
 #include "store/format/json/json.h"
 #include "store/format/name.h"
 #include "store/records.h"
@@ -131,7 +132,7 @@ static int find_by_prefix(struct directory *directory, const char *name, struct 
 	size_t shared = is_key ? from.size : from.size - 1; /* all but the closing quote */
 	int rc;
 	while ((rc = walk_next(&walk, &item, err)) > 0) {
-		if (item.size < shared || memcmp(item.data, from.data, shared) != 0)
+		if (!span_starts_with(item, (struct span){from.data, shared}))
 			return 0;
 		if (name_item(directory, item, candidate, err) < 0)
 			return error_result(err);

@@ -7,13 +7,6 @@
 
 #define UNROUNDED_SIZE_MAX 8
 
-bool parses_as_json(struct span text)
-{
-	struct error ignored;
-
-	return grammar_check(text, &ignored) == 0;
-}
-
 void value_add_text(struct buffer *out, struct span json)
 {
 	CLEANUP(buffer_finish) struct buffer string = {0};

@@ -3,7 +3,6 @@
 
 #include "index/base/bytes.h"
 
-bool parses_as_json(struct span text);
 /* Appends a string bare, unless it is empty or would parse as JSON, and anything else as it is. */
 void value_add_text(struct buffer *out, struct span json);
 /* The reverse: sets `json` from such a text. Returns 1, or 0 if it stands for no scalar. */

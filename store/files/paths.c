@@ -227,11 +227,6 @@ int entries_walk(const struct place *folder, struct span prefix, bool is_shallow
 	}
 }
 
-static bool starts_with(struct span text, struct span prefix)
-{
-	return text.size >= prefix.size && memcmp(text.data, prefix.data, prefix.size) == 0;
-}
-
 int documents_walk(struct collection *collection, struct span prefix, bool is_shallow,
 		   document_visitor *visit, void *context, uint64_t *records_seen,
 		   struct error *err)
@@ -253,13 +248,13 @@ int documents_walk(struct collection *collection, struct span prefix, bool is_sh
 			scan.after = stored->cursor;
 			if (records_seen)
 				++*records_seen;
-			if (subfolder.data && starts_with(id, subfolder))
+			if (subfolder.data && span_starts_with(id, subfolder))
 				continue;
 			subfolder = (struct span){0};
 			if (stored->info.document_size < 0)
 				continue;
 			rc = advance_path(collection, id, &path, err);
-			if (rc < 0 || !starts_with(buffer_span(&path), prefix))
+			if (rc < 0 || !span_starts_with(buffer_span(&path), prefix))
 				continue;
 			rc = visit(context, id, path.data, err);
 

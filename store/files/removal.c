@@ -17,13 +17,11 @@ static void removal_finish(struct removal *removal)
 static int add_directory(struct removal *removal, const struct entry *entry, struct span name,
 			 struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer after = {0};
 	CLEANUP(buffer_finish) struct buffer child_name = {0};
-	struct entry_range inside = {.after = {.parent = entry->attrs.ino, .name = span_of("")}};
 
 	while (entry->kind < KIND_COLLECTION) {
 		struct entry child;
-		int rc = entries_first(removal->store, inside, false, &child, &child_name, err);
+		int rc = entries_next(removal->store, entry->attrs.ino, &child, &child_name, err);
 
 		if (rc == 0)
 			break;
@@ -31,10 +29,6 @@ static int add_directory(struct removal *removal, const struct entry *entry, str
 			rc = add_directory(removal, &child, buffer_span(&child_name), err);
 		if (rc < 0)
 			return rc;
-		buffer_set(&after, buffer_span(&child_name));
-		if (after.failed)
-			return error_nomem(err);
-		inside.after.name = buffer_span(&after);
 	}
 	if (entry->kind == KIND_ROOT)
 		return 0;

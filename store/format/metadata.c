@@ -194,13 +194,6 @@ int metadata_merge(struct buffer *metadata, struct span patch, struct error *err
 	return rc < 0 ? rc : rebuild(object.root, changes.root, (struct entry){0}, metadata, err);
 }
 
-static bool parses_as_json(struct span text)
-{
-	struct error ignored;
-
-	return grammar_check(text, &ignored) == 0;
-}
-
 int metadata_keys(struct span metadata, struct buffer *out, struct error *err)
 {
 	CLEANUP(json_tree_finish) struct json_tree tree = {0};

@@ -82,12 +82,6 @@ int local_get(struct collection *collection, const struct record_key *keys, size
 	return rc;
 }
 
-static bool has_prefix(struct span id, struct span prefix)
-{
-	return prefix.size == 0 ||
-	       (id.size >= prefix.size && memcmp(id.data, prefix.data, prefix.size) == 0);
-}
-
 /* Fails if a scan that ended after `last_id` may have done so because of a damaged index of ids. */
 static int confirm_end(const struct local_collection *collection, struct db *db,
 		       const struct record_scan *scan, struct span last_id, struct error *err)
@@ -136,7 +130,7 @@ int local_scan(struct collection *collection, const struct record_scan *scan,
 	while (page->count < scan->limit && (!scan->byte_limit || bytes < scan->byte_limit)) {
 		rc = sql_step(&sql, err);
 		page->is_last =
-			rc == 0 || (rc > 0 && !has_prefix(record_row_id(&sql), scan->prefix));
+			rc == 0 || (rc > 0 && !span_starts_with(record_row_id(&sql), scan->prefix));
 		if (rc < 0)
 			return rc;
 		if (page->is_last)

@@ -113,6 +113,17 @@ int entries_first(struct store *store, struct entry_range range, bool from_end, 
 	return store->backend->first_entry(store, range, from_end, out, name, err);
 }
 
+int entries_next(struct store *store, uint64_t parent, struct entry *out, struct buffer *name,
+		 struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer previous = *name;
+	struct entry_range range = {
+		.after = {parent, .name = previous.data ? buffer_span(&previous) : span_of("")}};
+
+	*name = (struct buffer){0};
+	return entries_first(store, range, false, out, name, err);
+}
+
 int collection_open(struct store *store, uint64_t ino, struct collection **out, struct error *err)
 {
 	return store->backend->open_collection(store, ino, out, err);

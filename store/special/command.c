@@ -28,23 +28,19 @@ static int change_collection(struct command_job *job, struct collection *collect
 static int find_collections(struct store *store, uint64_t parent, struct buffer *inos,
 			    struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer after = {0};
 	CLEANUP(buffer_finish) struct buffer name = {0};
-	struct entry_range range = {.after = {.parent = parent, .name = span_of("")}};
 	struct entry entry;
 	int rc;
 
-	while ((rc = entries_first(store, range, false, &entry, &name, err)) > 0) {
+	while ((rc = entries_next(store, parent, &entry, &name, err)) > 0) {
 		if (entry.kind == KIND_COLLECTION)
 			buffer_add(inos, &entry.attrs.ino, sizeof(entry.attrs.ino));
 		else if (entry.kind < KIND_COLLECTION)
 			rc = find_collections(store, entry.attrs.ino, inos, err);
 		if (rc < 0)
 			return rc;
-		buffer_set(&after, buffer_span(&name));
-		if (after.failed || inos->failed)
+		if (inos->failed)
 			return error_nomem(err);
-		range.after.name = buffer_span(&after);
 	}
 	return rc;
 }

@@ -131,28 +131,12 @@ static int read_parameter(struct api_call *call, const char *name, const char *t
 	return 0;
 }
 
-/* Moves `name` on to the next directory in `parent`. Returns 1, or 0 after the last. */
-static int next_directory(struct api_call *call, uint64_t parent, struct buffer *name,
-			  uint64_t *ino)
-{
-	CLEANUP(buffer_finish) struct buffer previous = *name;
-	struct entry_range range = {
-		.after = {parent, .name = previous.data ? buffer_span(&previous) : span_of("")}};
-	struct entry entry = {0};
-
-	*name = (struct buffer){0};
-
-	int rc = entries_first(call->store, range, false, &entry, name, call->err);
-	*ino = entry.attrs.ino;
-	return rc;
-}
-
 int api_list(struct api_call *call, uint64_t parent,
 	     int (*print)(struct api_call *call, const char *directory_name, uint64_t ino))
 {
 	CLEANUP(buffer_finish) struct buffer name = {0};
 	size_t limit = SIZE_MAX, offset = 0, printed = 0;
-	uint64_t ino;
+	struct entry entry;
 
 	if (read_parameter(call, "limit", call->exchange->limit, &limit) < 0 ||
 	    read_parameter(call, "offset", call->exchange->offset, &offset) < 0)
@@ -160,7 +144,7 @@ int api_list(struct api_call *call, uint64_t parent,
 	buffer_add_text(call->reply, "[");
 	for (size_t seen = 0; parent && printed < limit; seen++) {
 		size_t size = call->reply->size;
-		int rc = next_directory(call, parent, &name, &ino);
+		int rc = entries_next(call->store, parent, &entry, &name, call->err);
 
 		if (rc == 0)
 			break;
@@ -168,7 +152,7 @@ int api_list(struct api_call *call, uint64_t parent,
 			continue;
 		buffer_add_text(call->reply, printed ? "," : "");
 		if (rc > 0)
-			rc = print(call, name.data, ino);
+			rc = print(call, name.data, entry.attrs.ino);
 		if (rc == -ENOENT)
 			buffer_truncate(call->reply, size);
 		else if (rc < 0 || charge_add(&call->exchange->reply_memory,
@@ -308,10 +292,11 @@ int route_delete_database(struct api_call *call)
 int route_count_collections(struct api_call *call)
 {
 	CLEANUP(buffer_finish) struct buffer name = {0};
-	uint64_t database, ino, count = 0;
+	uint64_t database, count = 0;
+	struct entry entry;
 	int rc = api_find_database(call, &database);
 
-	while (rc >= 0 && (rc = next_directory(call, database, &name, &ino)) > 0)
+	while (rc >= 0 && (rc = entries_next(call->store, database, &entry, &name, call->err)) > 0)
 		count++;
 	json_add_count(call->reply, count);
 	return rc == -ENOENT ? 0 : rc;

@@ -301,3 +301,10 @@ int grammar_check(struct span text, struct error *err)
 		grammar_pass(&grammar, &text, 1);
 	return text.size ? grammar_fail(&grammar, "expected nothing after the value", err) : 0;
 }
+
+bool parses_as_json(struct span text)
+{
+	struct error ignored;
+
+	return grammar_check(text, &ignored) == 0;
+}

@@ -30,3 +30,5 @@ int grammar_fail(const struct grammar *grammar, const char *reason, struct error
 
 /* 0 if the text is one value and white space. */
 int grammar_check(struct span text, struct error *err);
+/* The same test, without the reason. */
+bool parses_as_json(struct span text);
