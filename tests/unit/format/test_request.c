@@ -160,6 +160,7 @@ static void a_doubtful_command_is_refused(void **state)
 
 		assert_refused(command_parse(span_of(refusals[i].input), &command, &err), EINVAL,
 			       refusals[i].message);
+		assert_null(command.filter);
 	}
 }
 
