@@ -141,6 +141,11 @@ enum store_capability {
 	/* Watchers hear of every change to a record or to settings, before its call returns. */
 	STORE_TELLS_CHANGES = 1 << 5,
 	STORE_HAS_KEYWORDS = 1 << 6, /* keyword and hybrid search */
+	STORE_KEEPS_BITS = 1 << 7,   /* vectors and doubles come back bit for bit */
+	STORE_HAS_PASSAGES = 1 << 8, /* a record may have several vectors, or none */
+	STORE_SCANS_BY_ID = 1 << 9,  /* records_scan goes in the order of the ids */
+	/* Tenants and databases can be renamed, and a directory can move to another parent. */
+	STORE_MOVES_DIRECTORIES = 1 << 10,
 };
 
 struct store_options {

@@ -19,6 +19,9 @@ from harness import VECFS, Mount, require  # noqa: E402
 from harness.command import seed_from_commit  # noqa: E402
 from text.mock_endpoint import MockEndpoint  # noqa: E402
 
+# These need other servers, which tests/remote/run installs.
+collect_ignore = ["remote"]
+
 DEADLINE_SECONDS = 240
 FULL_DEADLINE_SECONDS = 3600
 
@@ -123,6 +126,13 @@ def make_mount(request, size):
 def make_module_mount(size):
     """The same for a module's fixture, when its tests only read what is slow to load."""
     with mount_factory(size(4 * DEADLINE_SECONDS, FULL_DEADLINE_SECONDS)) as make:
+        yield make
+
+
+@pytest.fixture(scope="session")
+def make_session_mount():
+    """The same for a session's fixture."""
+    with mount_factory(FULL_DEADLINE_SECONDS) as make:
         yield make
 
 

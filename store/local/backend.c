@@ -150,7 +150,8 @@ static int upkeep(struct store *store, struct collection *collection, enum upkee
 const struct backend local_backend = {
 	.capabilities = STORE_KEEPS_ATTRS | STORE_HAS_LOG | STORE_HAS_SNAPSHOTS |
 			STORE_HAS_ATOMIC_BATCHES | STORE_ERASES | STORE_TELLS_CHANGES |
-			STORE_HAS_KEYWORDS,
+			STORE_HAS_KEYWORDS | STORE_KEEPS_BITS | STORE_HAS_PASSAGES |
+			STORE_SCANS_BY_ID | STORE_MOVES_DIRECTORIES,
 	.cache_seconds = INFINITY,
 	.open = open_store,
 	.close = close_store,

@@ -51,6 +51,36 @@ static void add_activity(struct buffer *out, const struct activity *activity)
 	add_count(out, "errors", activity->errors);
 }
 
+static void add_capabilities(struct buffer *out, const struct store *store)
+{
+	static const struct {
+		enum store_capability capability;
+		const char *name;
+	} names[] = {
+		{STORE_KEEPS_ATTRS, "attributes"},
+		{STORE_KEEPS_BITS, "exact_values"},
+		{STORE_HAS_PASSAGES, "passages"},
+		{STORE_HAS_KEYWORDS, "keywords"},
+		{STORE_SCANS_BY_ID, "id_order"},
+		{STORE_MOVES_DIRECTORIES, "directory_moves"},
+		{STORE_HAS_ATOMIC_BATCHES, "atomic_batches"},
+		{STORE_HAS_LOG, "log"},
+		{STORE_HAS_SNAPSHOTS, "snapshots"},
+		{STORE_ERASES, "erasure"},
+		{STORE_TELLS_CHANGES, "notifications"},
+	};
+	const char *separator = "";
+
+	buffer_add_text(out, "\"capabilities\":[");
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (!store_can(store, names[i].capability))
+			continue;
+		buffer_printf(out, "%s\"%s\"", separator, names[i].name);
+		separator = ",";
+	}
+	buffer_add_text(out, "],");
+}
+
 static int render_collection(struct collection *collection, struct buffer *out, struct error *err)
 {
 	struct collection_stats stats;
@@ -112,6 +142,7 @@ int stats_render(struct store *store, struct collection *collection, struct buff
 	int rc = collection ? render_collection(collection, out, err)
 			    : render_store(store, out, err);
 	add_activity(out, activity_of(store, collection));
+	add_capabilities(out, store);
 	buffer_printf(out, "\"simd\":\"%s\"}\n", simd_name());
 	return rc < 0 ? rc : buffer_check(out, err);
 }
