@@ -46,3 +46,9 @@ struct vecfs_import_stop {
 
 /* On an open `import`. */
 #define VECFS_IOC_IMPORT_STOP _IOR('v', 0xf4, struct vecfs_import_stop)
+
+/*
+ * On any open file or directory: 1 if the mount's options choose the embedder of new collections,
+ * and 0 if a client may choose for itself.
+ */
+#define VECFS_IOC_CHOOSES_EMBEDDER _IOR('v', 0xf5, int32_t)

@@ -189,6 +189,8 @@ int store_flush(struct store *store, struct error *err);
 uint64_t store_reserve_ino(struct store *store);
 const char *store_path(const struct store *store);
 bool store_is_read_only(const struct store *store);
+/* Whether its options name the embedder for new collections, or say where the default one is. */
+bool store_has_chosen_embedder(const struct store *store);
 /* EROFS for a snapshot or a read-only mount. */
 int store_check_writable(const struct store *store, struct error *err);
 

@@ -206,6 +206,11 @@ static void on_ioctl(fuse_req_t req, fuse_ino_t id, unsigned command, void *argu
 						  .outcome_inode = mount->options->outcome_inode};
 
 		fuse_reply_ioctl(req, 0, &identity, sizeof(identity));
+	} else if (command == VECFS_IOC_CHOOSES_EMBEDDER) {
+		const struct mount *mount = fuse_req_userdata(req);
+		int32_t chooses = store_has_chosen_embedder(mount->store);
+
+		fuse_reply_ioctl(req, 0, &chooses, sizeof(chooses));
 	} else {
 		fuse_reply_err(req, ENOTTY);
 	}

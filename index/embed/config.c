@@ -15,7 +15,8 @@
 #define COMMON_MEMBERS                                                                             \
 	"max_tokens", "document_prefix", "query_prefix", "dimensions", "check_vectors"
 
-static const char *const folder_members[] = {"path", "normalize", COMMON_MEMBERS, NULL};
+static const char *const folder_members[] = {"path", "normalize", "batch_size", COMMON_MEMBERS,
+					     NULL};
 static const char *const endpoint_members[] = {
 	"url",		 "model",	 "key_env", "key_file", "batch_size", "timeout_seconds",
 	"retry_seconds", COMMON_MEMBERS, NULL,
@@ -171,6 +172,7 @@ int embedder_config_parse(json_t *entry, const char *folder, bool can_be_pulled,
 	if (!json_object_get(entry, "path") && (!can_be_pulled || json_object_get(entry, "url")))
 		return parse_endpoint(entry, folder, config, err);
 	if (check_members(entry, folder_members, err) < 0 ||
+	    take_count(entry, "batch_size", 1, MAX_BATCH_SIZE, &config->batch_size, err) < 0 ||
 	    take_opt_out(entry, "normalize", &config->keeps_length, err) < 0)
 		return error_result(err);
 	return take_string(entry, "path", folder, &config->path, err);

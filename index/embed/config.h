@@ -21,7 +21,7 @@ struct embedder_config {
 	size_t dimensions;	    /* 0 for the model's own */
 	bool keeps_length;	    /* "normalize": false */
 	bool trusts_vectors;	    /* "check_vectors": false */
-	size_t batch_size;
+	size_t batch_size;	    /* the most texts at a time; 0 if a folder has no such limit */
 	long timeout_ms, patience_ms;
 };
 

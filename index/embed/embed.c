@@ -114,7 +114,7 @@ static int add_file(struct embedders *set, const char *file, struct error *err)
 
 /*
  * Adds the known models that the file does not define. One that it gives a path keeps its usual
- * max_tokens.
+ * max_tokens and batch_size.
  */
 static int add_known_models(struct embedders *set, struct error *err)
 {
@@ -129,6 +129,8 @@ static int add_known_models(struct embedders *set, struct error *err)
 		}
 		if (!embedder->config.url && !embedder->config.max_tokens)
 			embedder->config.max_tokens = model->max_tokens;
+		if (!embedder->config.batch_size)
+			embedder->config.batch_size = model->batch_size;
 	}
 	return 0;
 }
@@ -164,6 +166,15 @@ void embedders_destroy(struct embedders *set)
 	}
 	pthread_mutex_destroy(&set->lock);
 	free(set);
+}
+
+bool embedders_file_defines(struct embedders *set, const char *name)
+{
+	lock_acquire(&set->lock);
+	const struct embedder *embedder = lookup(set, name);
+	bool is_defined = embedder && !embedder->is_pulled;
+	lock_release(&set->lock);
+	return is_defined;
 }
 
 /* Gives the model's folder in the user's cache, if the model is there. */

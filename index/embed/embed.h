@@ -4,6 +4,8 @@
 #include "index/embed/embeddings.h"
 
 #define EMBEDDER_DEFAULT "all-MiniLM-L6-v2"
+/* The same model with 8-bit weights. It is quicker, and its vectors are close to the default's. */
+#define EMBEDDER_INT8 EMBEDDER_DEFAULT "-int8"
 
 struct embedders; /* the embedders that a mount knows by name */
 struct embedder;
@@ -11,6 +13,8 @@ struct embedder;
 /* Reads and checks the `embedders=` file, if not NULL. Loads no model and contacts nothing. */
 int embedders_create(const char *file, struct embedders **out, struct error *err);
 void embedders_destroy(struct embedders *set);
+/* Whether the file gives the name a folder or a server. */
+bool embedders_file_defines(struct embedders *set, const char *name);
 
 /*
  * *out belongs to the set. Loads a model on first use. ENODATA, with advice, if the name is unknown

@@ -13,18 +13,36 @@
 
 #define LONGEST_NAME_PART 96 /* the Hub's limit */
 
+#define MINILM_REPOSITORY "Xenova/all-MiniLM-L6-v2"
+#define MINILM_REVISION "751bff37182d3f1213fa05d7196b954e230abad9"
+#define MINILM_VOCABULARY_SHA256 "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3"
+
 const struct known_model known_models[] = {
 	{
 		.name = EMBEDDER_DEFAULT,
-		.repository = "Xenova/all-MiniLM-L6-v2",
-		.revision = "751bff37182d3f1213fa05d7196b954e230abad9",
+		.repository = MINILM_REPOSITORY,
+		.revision = MINILM_REVISION,
 		.max_tokens = 256,
-		.files = {{"vocab.txt",
-			   "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
-			   231508},
+		.files = {{"vocab.txt", MINILM_VOCABULARY_SHA256, 231508},
 			  {"onnx/model.onnx",
 			   "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
 			   90387606}},
+	},
+	/*
+	 * It takes the scale of each layer's input from the whole batch, so only a text that runs
+	 * alone always gets the same vector. Its weights lie within 64 of zero, so the 16-bit sums
+	 * of processors without VNNI cannot saturate.
+	 */
+	{
+		.name = EMBEDDER_INT8,
+		.repository = MINILM_REPOSITORY,
+		.revision = MINILM_REVISION,
+		.max_tokens = 256,
+		.batch_size = 1,
+		.files = {{"vocab.txt", MINILM_VOCABULARY_SHA256, 231508},
+			  {"onnx/model.onnx",
+			   "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+			   22972370, .source = "onnx/model_quantized.onnx"}},
 	},
 	{0},
 };

@@ -10,15 +10,17 @@
 #define MODEL_UNFINISHED_FILE "vecfs-pull.part.json"
 
 struct model_file {
-	const char *path; /* in the repository, and in the model's folder */
+	const char *path; /* in the model's folder */
 	const char *sha256;
 	uint64_t size;
+	const char *source; /* its path in the repository, if that is another */
 };
 
 struct known_model {
 	const char *name;
 	const char *repository, *revision; /* on the Hugging Face Hub */
 	size_t max_tokens;
+	size_t batch_size; /* as in struct embedder_config */
 	struct model_file files[2];
 };
 

@@ -10,6 +10,7 @@
 #include "index/embed/model_runner.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define BATCH_TOKENS 256
 #define SORTED_TEXTS 512 /* how many are tokenised and sorted at a time */
@@ -17,6 +18,7 @@
 struct local {
 	struct model_folder folder;
 	struct model_runner *runner;
+	size_t max_rows; /* in a batch */
 };
 
 struct sequence {
@@ -108,8 +110,10 @@ static int longest_first(const void *left, const void *right)
 }
 
 /* How many sequences run as one batch, so that none is padded by more than a sixteenth. */
-static size_t batch_rows(const struct sequence *sequences, size_t count)
+static size_t batch_rows(const struct embedding_job *job, size_t first)
 {
+	const struct sequence *sequences = job->sequences + first;
+	size_t count = MIN(job->count - first, job->local->max_rows);
 	size_t columns = sequences[0].length;
 	size_t rows = 1;
 
@@ -126,49 +130,77 @@ static bool take_batch(struct embedding_job *job, struct sequence_batch *batch)
 	if (more) {
 		const struct sequence *first = job->sequences + job->taken;
 
-		*batch = (struct sequence_batch){
-			job, first, batch_rows(first, job->count - job->taken), first->length};
+		*batch = (struct sequence_batch){job, first, batch_rows(job, job->taken),
+						 first->length};
 		job->taken += batch->rows;
 	}
 	lock_release(&job->lock);
 	return more;
 }
 
-/* Each thread runs this, until the job has no more batches or has failed. */
-static void run_batches(void *context)
+/* Returns false if the job has no more batches, or has failed. */
+static bool run_next_batch(struct embedding_job *job)
 {
-	struct embedding_job *job = context;
 	struct sequence_batch batch;
 	struct error err;
 
-	while (take_batch(job, &batch)) {
-		if (cancel_check(job->cancel, &err) == 0 && run_batch(&batch, &err) == 0)
-			continue;
-		lock_acquire(&job->lock);
-		*job->err = err;
-		job->rc = error_result(&err);
-		lock_release(&job->lock);
-	}
+	if (!take_batch(job, &batch))
+		return false;
+	if (cancel_check(job->cancel, &err) == 0 && run_batch(&batch, &err) == 0)
+		return true;
+	lock_acquire(&job->lock);
+	*job->err = err;
+	job->rc = error_result(&err);
+	lock_release(&job->lock);
+	return false;
 }
 
+static void run_batches(void *context)
+{
+	while (run_next_batch(context))
+		;
+}
+
+/*
+ * Whether the batches that are left would end sooner side by side, a processor each, than one after
+ * another on all the processors. Each goes to the processor that has had the fewest tokens.
+ */
+static bool is_quicker_side_by_side(const struct embedding_job *job, size_t processors)
+{
+	size_t loads[processors];
+	size_t total = 0;
+	size_t heaviest = 0;
+
+	memset(loads, 0, sizeof(loads));
+	for (size_t at = job->taken, rows; at < job->count; at += rows) {
+		size_t *lightest = loads;
+
+		for (size_t i = 1; i < processors; i++)
+			lightest = loads[i] < *lightest ? &loads[i] : lightest;
+		rows = batch_rows(job, at);
+		*lightest += rows * job->sequences[at].length;
+		total += rows * job->sequences[at].length;
+		heaviest = MAX(heaviest, *lightest);
+	}
+	return (double)heaviest * model_runner_lone_speedup(job->local->runner) <= (double)total;
+}
+
+/*
+ * A small file has too few passages to divide evenly, and its writer waits for them all. So the
+ * longest batches run on all the processors, until the rest do divide well.
+ */
 static void run_job(struct embedding_job *job)
 {
-	size_t width = model_runner_max_parallel(job->local->runner);
-	size_t batches = 0;
+	size_t processors = model_runner_max_parallel(job->local->runner);
 
 	qsort(job->sequences, job->count, sizeof(*job->sequences), longest_first);
-	for (size_t done = 0; done < job->count; batches++)
-		done += batch_rows(job->sequences + done, job->count - done);
-	/*
-	 * One batch gains little from many processors. So batches run side by side, a thread each,
-	 * as soon as there are half as many as processors.
-	 */
-	job->bulk = batches > 1 && batches * 2 >= width;
 	job->taken = 0;
-	if (job->bulk)
-		parallel_run(batches < width ? batches : width, run_batches, job);
-	else
-		run_batches(job);
+	job->bulk = false;
+	while (job->count - job->taken < 2 || !is_quicker_side_by_side(job, processors))
+		if (!run_next_batch(job))
+			return;
+	job->bulk = true;
+	parallel_run(MIN(job->count - job->taken, processors), run_batches, job);
 }
 
 static int local_run(void *state, const struct embed_request *request, struct span prefix,
@@ -234,6 +266,7 @@ static int local_open(const struct embedder_config *config, void **state,
 		local_close(local);
 		return error_result(err);
 	}
+	local->max_rows = config->batch_size ? config->batch_size : SIZE_MAX;
 	traits->counter = tokeniser_counter(&local->folder.tokeniser, local->folder.max_tokens);
 	for (size_t role = 0; role < TEXT_ROLES; role++)
 		traits->prompts[role] = local->folder.prompts[role].data;

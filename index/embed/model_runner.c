@@ -10,8 +10,10 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define MAX_THREADS_PER_BATCH 8 /* a batch is too small to keep more busy */
+#define SERIAL_SHARE 0.2	/* of a batch's work, which more threads do not shorten */
 
 struct model_runner {
 	const struct onnx_module *onnx;
@@ -26,6 +28,11 @@ struct model_runner {
 	pthread_cond_t ticket_finished;
 	uint64_t tickets_issued, tickets_finished;
 };
+
+static size_t threads_per_batch(const struct model_runner *runner)
+{
+	return MIN(runner->processors, MAX_THREADS_PER_BATCH);
+}
 
 int model_runner_create(const char *file, struct model_runner **out, struct error *err)
 {
@@ -47,9 +54,7 @@ int model_runner_create(const char *file, struct model_runner **out, struct erro
 		.ticket_finished = PTHREAD_COND_INITIALIZER,
 	};
 
-	size_t threads = runner->processors < MAX_THREADS_PER_BATCH ? runner->processors
-								    : MAX_THREADS_PER_BATCH;
-	int rc = runner->onnx->open(file, threads, &runner->multi_threaded, err);
+	int rc = runner->onnx->open(file, threads_per_batch(runner), &runner->multi_threaded, err);
 	if (rc < 0)
 		free(runner);
 	else
@@ -69,6 +74,11 @@ void model_runner_destroy(struct model_runner *runner)
 size_t model_runner_max_parallel(const struct model_runner *runner)
 {
 	return runner->processors;
+}
+
+double model_runner_lone_speedup(const struct model_runner *runner)
+{
+	return 1 / (SERIAL_SHARE + (1 - SERIAL_SHARE) / (double)threads_per_batch(runner));
 }
 
 static int load_single_threaded(struct model_runner *runner, struct error *err)

@@ -18,6 +18,8 @@ void model_runner_destroy(struct model_runner *runner);
 
 /* How many batches it can run side by side. */
 size_t model_runner_max_parallel(const struct model_runner *runner);
+/* How many times quicker a lone batch is than a bulk one. */
+double model_runner_lone_speedup(const struct model_runner *runner);
 /*
  * Runs one batch. Bulk batches queue for a processor, first come first served. Any other starts at
  * once.

@@ -72,6 +72,12 @@ bool store_is_read_only(const struct store *store)
 	return store->options.read_only;
 }
 
+bool store_has_chosen_embedder(const struct store *store)
+{
+	return store->options.embedder ||
+	       embedders_file_defines(store->embedders, EMBEDDER_DEFAULT);
+}
+
 int store_upkeep(struct store *store, struct collection *collection, enum upkeep_task task,
 		 const struct cancel *cancel, struct error *err)
 {

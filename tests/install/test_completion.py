@@ -40,7 +40,7 @@ COMPLETIONS = {
     "vecfs find --mode k": "vecfs find --mode keyword",
     "vecfs find --in stoc": "vecfs find --in stock.json",
     "vecfs model p": "vecfs model pull",
-    "vecfs model pull all-MiniLM-L6": "vecfs model pull all-MiniLM-L6-v2",
+    "vecfs model pull all-MiniLM-L6-v2-": "vecfs model pull all-MiniLM-L6-v2-int8",
 }
 
 

@@ -92,6 +92,12 @@ def test_a_clients_collection_never_takes_the_mounts_embedder(embedding_mount, f
     assert files.config()["embedder"] is None
 
 
+def test_the_int8_model_is_served_as_the_default_function(embedding_mount):
+    embedding_mount.collection(f"{HOME}/things", embedder="all-MiniLM-L6-v2-int8")
+    configuration = api_of(embedding_mount).collection().model["configuration_json"]
+    assert configuration["embedding_function"] == DEFAULT_FUNCTION
+
+
 @pytest.mark.parametrize("dimension, embedder", [(384, "all-MiniLM-L6-v2"), (3, None)])
 def test_the_default_function_is_the_default_model(embedding_mount, dimension, embedder):
     """Unless the vectors cannot be that model's."""

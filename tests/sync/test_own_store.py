@@ -1,9 +1,9 @@
 """With nothing set up, vecfs sync mounts the user's own store and pulls the model."""
 
+import json
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +11,7 @@ from harness import require_runtime, vecfs, wait_until
 from harness.manual import unmount_under
 from harness.mount import is_mounted
 from text.mock_endpoint import Reply, Server
+from text.reference import DEFAULT, INT8, pulled_model
 
 from .folder import NOTHING, user_environment
 
@@ -57,17 +58,36 @@ def test_a_home_folder_is_synced_without_the_store_and_its_mount(home, run):
     assert run("sync", "--hidden", cwd=".").stdout == NOTHING
 
 
-def test_the_first_run_pulls_the_model(home):
+def embedder_of(collection):
+    return json.loads((collection / "config.json").read_text())["embedder"]
+
+
+def test_the_first_run_pulls_the_int8_model_alone(home):
     require_runtime()
-    model = Path(vecfs("model", "list", "all-MiniLM-L6-v2").stdout.rstrip("\n").split("\t")[-1])
+    files = {"vocab.txt": "vocab.txt", "model_quantized.onnx": "onnx/model.onnx"}
+    model = pulled_model(INT8)
 
     def serve(request):
-        return Reply(
-            200, (model / request.path.split("/resolve/")[1].split("/", 1)[1]).read_bytes()
-        )
+        return Reply(200, (model / files[request.path.rpartition("/")[2]]).read_bytes())
 
     with Server(serve) as hub:
         env = user_environment(home, XDG_CACHE_HOME=None, HF_ENDPOINT=hub.address)
         result = vecfs("sync", home / "notes", env=env)
-    assert "fetching all-MiniLM-L6-v2" in result.stderr
+    assert f"fetching {INT8}" in result.stderr
     assert result.stdout == "1 added, 0 changed, 0 removed, 0 skipped\n"
+    assert embedder_of(home / "vecfs/local/files/notes") == INT8
+    assert os.listdir(home / ".cache/vecfs/models") == [INT8]
+
+
+@pytest.mark.parametrize("choice", ["an existing collection", "embedder=", "embedders="])
+def test_a_choice_of_the_default_model_stands(home, make_mount, choice):
+    require_runtime()
+    file = home / "embedders.json"
+    file.write_text(json.dumps({DEFAULT: {"path": str(pulled_model())}}))
+    options = {"embedder=": f"embedder={DEFAULT}", "embedders=": f"embedders={file}"}
+    collection = make_mount(options.get(choice, "defaults")) / "a/b/notes"
+    if choice not in options:
+        collection.mkdir(parents=True)
+    cache = pulled_model().parents[2]
+    vecfs("sync", home / "notes", collection, env=user_environment(home, XDG_CACHE_HOME=cache))
+    assert embedder_of(collection) == DEFAULT

@@ -14,6 +14,7 @@ onnxruntime = pytest.importorskip("onnxruntime")
 
 BUILD = VECFS.parents[1]
 DEFAULT = "all-MiniLM-L6-v2"
+INT8 = "all-MiniLM-L6-v2-int8"
 WINDOW = 256
 
 SAMPLES = {
@@ -32,9 +33,9 @@ SAMPLES = {
 }
 
 
-def pulled_model():
-    """The default model's folder."""
-    _, state, _, folder = vecfs("model", "list", DEFAULT).stdout.rstrip("\n").split("\t")
+def pulled_model(name=DEFAULT):
+    """A built-in model's folder."""
+    _, state, _, folder = vecfs("model", "list", name).stdout.rstrip("\n").split("\t")
     require(state == "present", "the model: run `vecfs model pull`")
     return Path(folder)
 

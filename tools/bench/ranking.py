@@ -20,25 +20,25 @@ from .client import Collection
 from .keywords import Bm25s, request
 from .measure import by_turns, rate
 from .mount import Mount
-from .passages import MODEL
 from .paths import CACHE
 from .results import Figure, Row
-from .text import pull_model
+from .text import FLOAT32, INT8, pull_model
 
 TITLE = "Ranking"
 UNIT = "nDCG@10"
 SCIFACT_TARGETS = {"hybrid": 0.725, "keyword": 0.68}
+INT8_LOSS = 0.005  # how far it may fall below the float32 model
 LEVEL = 0.99  # of bm25s's figure
 GAIN_ON_PROSE = 0.03
 GAIN_ON_CODE = -0.015
 
 
-def _load(mount: Mount, name: str, documents: dict[str, str]) -> Collection:
+def _load(mount: Mount, name: str, documents: dict[str, str], model: str = FLOAT32) -> Collection:
     records = "".join(
         json.dumps({"id": id_, "document": text}) + "\n" for id_, text in documents.items()
     ).encode()
-    kept = CACHE / "embedded" / f"{hashlib.sha256(MODEL.encode() + records).hexdigest()}.jsonl"
-    collection = Collection(mount, name, embedder=MODEL.split("/")[1])
+    kept = CACHE / "embedded" / f"{hashlib.sha256(model.encode() + records).hexdigest()}.jsonl"
+    collection = Collection(mount, name, embedder=model)
     collection.load([kept.read_bytes() if kept.exists() else records])
     if not kept.exists():
         kept.parent.mkdir(parents=True, exist_ok=True)
@@ -52,6 +52,19 @@ def _ndcg(collection: Collection, data: judged.Judged, mode: str) -> Figure:
         for query, text in data.queries.items()
     }
     return Figure(mode, [data.ndcg(rankings)])
+
+
+def _int8_rows(mount: Mount, data: judged.Judged, float32: list[Figure]) -> Iterator[Row]:
+    collection = _load(mount, f"{data.name}-int8", data.documents, INT8)
+    for figure in float32:
+        yield Row(
+            f"{data.name}, {figure.who}, with the model of `vecfs sync`",
+            UNIT,
+            Figure("int8", _ndcg(collection, data, figure.who).samples),
+            Figure("float32", figure.samples),
+            at_least=1 - INT8_LOSS / figure.median,
+            note=f"within {INT8_LOSS}",
+        )
 
 
 def _public_collection(bench: Bench, mount: Mount, data: judged.Judged) -> Iterator[Row]:
@@ -68,6 +81,9 @@ def _public_collection(bench: Bench, mount: Mount, data: judged.Judged) -> Itera
         at_least=GAIN_ON_CODE if "code" in data.name.lower() else GAIN_ON_PROSE,
         note=f"vector {vector.median:.3f}",
     )
+
+    if targets:
+        yield from _int8_rows(mount, data, [hybrid, vector])
 
     peer = bench.worker(partial(Bm25s, list(data.documents.values())))
     ids = list(data.documents)
@@ -97,7 +113,8 @@ def _public_collection(bench: Bench, mount: Mount, data: judged.Judged) -> Itera
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    pull_model(bench.vecfs)
+    for model in (FLOAT32, INT8):
+        pull_model(bench.vecfs, model)
     mount = bench.mount()
     for folder in filter(None, os.environ.get("VECFS_BENCH_JUDGED", "").split(":")):
         yield from _public_collection(bench, mount, judged.from_folder(Path(folder)))

@@ -16,10 +16,10 @@
 static const char help[] =
 	"Usage: vecfs model pull [NAME]\n"
 	"       vecfs model list [NAME]\n"
-	"Manage the models that turn text into vectors. NAME is " EMBEDDER_DEFAULT
-	", the default,\n"
-	"or the OWNER/NAME of a model on the Hugging Face Hub that has an ONNX file. Once it is\n"
-	"pulled, a collection's config.json can give that name as its \"embedder\".\n\n"
+	"Manage the models that turn text into vectors. NAME is " EMBEDDER_DEFAULT ", a mount's\n"
+	"default; " EMBEDDER_INT8 ", which 'vecfs sync' uses; or the OWNER/NAME of a model\n"
+	"on the Hugging Face Hub that has an ONNX file. With no NAME, pull fetches the first two.\n"
+	"A collection's config.json can then give the name as its \"embedder\".\n\n"
 	"  pull        fetch a model from the Hugging Face Hub, or check and mend one that is here\n"
 	"  list        print each model's name, state, size and folder, separated by tabs\n"
 	"  -h, --help  show this help\n\n"
@@ -105,6 +105,7 @@ static int pull_known(const struct known_model *model, const char *folder, struc
 	for (size_t i = 0; i < COUNT_OF(model->files); i++) {
 		struct hub_file file = {.repository = model->repository,
 					.path = model->files[i].path,
+					.source = model->files[i].source,
 					.size = model->files[i].size};
 
 		snprintf(file.revision, sizeof(file.revision), "%s", model->revision);
@@ -132,6 +133,15 @@ static int pull(const char *name, struct error *err)
 	return rc;
 }
 
+static int pull_all_known(struct error *err)
+{
+	int rc = 0;
+
+	for (const struct known_model *model = known_models; rc == 0 && model->name; model++)
+		rc = pull(model->name, err);
+	return rc;
+}
+
 int model_main(int argc, char **argv)
 {
 	int status;
@@ -144,8 +154,8 @@ int model_main(int argc, char **argv)
 	if (count > 2 || (strcmp(verb, "pull") != 0 && strcmp(verb, "list") != 0))
 		return say_usage("model", "model takes pull or list, and at most one NAME");
 
-	const char *name = count == 2 ? argv[optind + 1] : EMBEDDER_DEFAULT;
-	if (!model_can_be_pulled(name)) {
+	const char *name = count == 2 ? argv[optind + 1] : NULL;
+	if (name && !model_can_be_pulled(name)) {
 		say("there is no model '%s'; give its OWNER/NAME on the Hugging Face Hub, or name a folder that holds it with the mount option embedders=FILE",
 		    name);
 		return EXIT_FAILURE;
@@ -154,8 +164,8 @@ int model_main(int argc, char **argv)
 	struct error err;
 	int rc;
 	if (strcmp(verb, "pull") == 0)
-		rc = pull(name, &err);
+		rc = name ? pull(name, &err) : pull_all_known(&err);
 	else
-		rc = count == 2 ? list_model(name, false, &err) : list_all(&err);
+		rc = name ? list_model(name, false, &err) : list_all(&err);
 	return rc < 0 ? say_failure(&err) : EXIT_SUCCESS;
 }

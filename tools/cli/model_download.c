@@ -245,7 +245,8 @@ int model_download(struct hub_file *file, const char *folder, struct error *err)
 	buffer_printf(&path, "%s/%s", folder, file->path);
 	buffer_printf(&part, "%s/%s.part", folder, file->path);
 	buffer_printf(&url, "%s%s%s/resolve/%s/%s", hub, hub[strlen(hub) - 1] == '/' ? "" : "/",
-		      file->repository, file->revision[0] ? file->revision : "main", file->path);
+		      file->repository, file->revision[0] ? file->revision : "main",
+		      file->source ? file->source : file->path);
 	if (path.failed || part.failed || url.failed)
 		return error_nomem(err);
 	hash_file(path.data, found);

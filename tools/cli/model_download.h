@@ -8,7 +8,8 @@
 
 struct hub_file {
 	const char *repository;
-	const char *path; /* in the repository, and in the model's folder */
+	const char *path;   /* in the model's folder */
+	const char *source; /* its path in the repository, or NULL if that is the same */
 	/* Each of these is checked if it is given, and else filled in as far as the Hub tells. */
 	char revision[REVISION_SIZE];
 	char sha256[SHA256_HEX_SIZE];

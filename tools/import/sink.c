@@ -6,6 +6,7 @@
 #include "tools/import/sink.h"
 
 #include "fs/control.h"
+#include "index/base/parallel.h"
 #include "store/format/json/json.h"
 #include "tools/common/client.h"
 #include "tools/common/terminal.h"
@@ -16,8 +17,11 @@
 #include <unistd.h>
 
 #define BATCH_SIZE ((size_t)1 << 20)
-/* Embedding is slow. This much fills the model's batches and still lets the progress bar move. */
-#define BATCH_TEXT_SIZE ((size_t)32 << 10)
+/*
+ * Embedding is slow. This much for each processor keeps them all busy until near the end of a
+ * batch, and still lets the progress bar move.
+ */
+#define BATCH_TEXT_SIZE ((size_t)16 << 10)
 #define ID_PREFIX "{\"id\":"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are sent as they are in memory");
@@ -80,8 +84,10 @@ int sink_add(struct sink *sink, const struct record *record, const struct locati
 	buffer_add(&sink->entries, &entry, sizeof(entry));
 	if (!record->vector_count)
 		sink->text_size += record->document.size + 64;
-	if (sink->batch.size < BATCH_SIZE && sink->text_size < BATCH_TEXT_SIZE &&
-	    !sink->batch.failed)
+	bool has_enough_text = sink->text_size >= 2 * BATCH_TEXT_SIZE &&
+			       sink->text_size >= parallel_processor_count() * BATCH_TEXT_SIZE;
+
+	if (sink->batch.size < BATCH_SIZE && !has_enough_text && !sink->batch.failed)
 		return 0;
 	return sink_flush(sink, err);
 }

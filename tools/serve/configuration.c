@@ -293,7 +293,8 @@ json_t *configuration_get_function(const json_t *config)
 
 	if (given)
 		return json_incref(given);
-	if (is_text(JSON_PATH(config, "embedder"), EMBEDDER_DEFAULT))
+	if (is_text(JSON_PATH(config, "embedder"), EMBEDDER_DEFAULT) ||
+	    is_text(JSON_PATH(config, "embedder"), EMBEDDER_INT8))
 		return json_pack("{s:s, s:s, s:{}}", "type", "known", "name", "default", "config");
 	return json_null();
 }

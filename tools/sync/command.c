@@ -64,7 +64,7 @@ static void print_tally(const struct tally *tally, bool is_dry_run)
 	fflush(stdout);
 }
 
-/* Only the daemon knows which embedder a new collection takes, so a pull waits for its refusal. */
+/* Only the daemon knows which models it has, so a pull waits for its refusal. */
 static int run_pass(const struct pass_options *options, const struct scope *scope,
 		    struct tally *tally, struct error *err)
 {

@@ -1,5 +1,7 @@
 #include "tools/sync/pairing.h"
 
+#include "fs/control.h"
+#include "index/embed/embed.h"
 #include "store/format/name.h"
 #include "tools/common/answer.h"
 #include "tools/common/client.h"
@@ -171,11 +173,22 @@ static int take_given_collection(struct pairing *pairing, const char *given, str
 	return set_text(&pairing->pair->collection, collection, err);
 }
 
+/* Through a file system that passes on no ioctl, the choice is left to the mount. */
+static bool may_choose_embedder(int collection)
+{
+	CLEANUP(close_fd) int fd = openat(collection, "config.json", O_RDONLY | O_CLOEXEC);
+	int32_t mount_chooses;
+
+	return fd >= 0 && ioctl(fd, VECFS_IOC_CHOOSES_EMBEDDER, &mount_chooses) == 0 &&
+	       !mount_chooses;
+}
+
 static int prepare_new_collection(int collection, struct error *err)
 {
 	static const char *const targets[] = {".live/find", ".live/by", ".live/summary",
 					      ".live/map.svg"};
-	json_auto_t *settings = json_pack("{s:s}", "space", "cosine");
+	json_auto_t *settings = json_pack("{s:s, s:s*}", "space", "cosine", "embedder",
+					  may_choose_embedder(collection) ? EMBEDDER_INT8 : NULL);
 
 	for (size_t i = 0; i < COUNT_OF(targets); i++)
 		if (faccessat(collection, targets[i], F_OK, 0) == 0 &&
