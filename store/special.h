@@ -46,6 +46,11 @@ struct import;
 /* New records get the mode and owner in `attrs`. */
 int import_create(struct collection *collection, const struct attrs *attrs, struct import **out,
 		  struct error *err);
+/*
+ * Makes it a `restore`, before any write: it takes the lines of store/format/dump.h, and takes
+ * their vectors on trust. Unless `may_set_owner`, the records get the owner that new ones do.
+ */
+void import_set_restoring(struct import *import, bool may_set_owner);
 void import_destroy(struct import *import);
 /*
  * Commits every record that the piece completes, up to a bad one. A failure sticks, and its
@@ -69,6 +74,8 @@ const struct import_stop *import_get_stop(const struct import *import);
 struct export;
 
 int export_create(struct collection *collection, struct export **out, struct error *err);
+/* Makes it a `dump`, before any read: it gives the lines of store/format/dump.h. */
+void export_set_dumping(struct export *export);
 void export_destroy(struct export *export);
 /* *out is valid until the next call, and is shorter than `size` only at the end. */
 int export_read(struct export *export, uint64_t offset, size_t size, struct span *out,

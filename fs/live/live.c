@@ -33,6 +33,8 @@
 	ENTRY("by",         by_ops,        LIVE_SEARCH, WITH_OPTIONAL_LINK) \
 	ENTRY("summary",    summary_ops,   LIVE_READ,   WITH_OPTIONAL_LINK) \
 	ENTRY("map.svg",    map_ops,       LIVE_READ,   WITH_OPTIONAL_LINK) \
+	ENTRY("dump",       dump_ops,      LIVE_READ,   IN_COLLECTION) \
+	ENTRY("restore",    restore_ops,   LIVE_CHANGE, IN_COLLECTION) \
 	/* the end of the table */
 /* clang-format on */
 

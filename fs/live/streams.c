@@ -1,4 +1,4 @@
-/* import, export and ctl, which pass bytes straight through. import reads as empty. */
+/* import, restore, export, dump and ctl, which pass bytes straight through. */
 #include "fs/error_log.h"
 #include "fs/file/node_address.h"
 #include "fs/file/permissions.h"
@@ -17,11 +17,12 @@
 struct import_handle {
 	struct handle handle;
 	struct import *import; /* made at the first write */
-	bool unended;	       /* there are writes since the last end */
+	bool is_restore;
+	bool unended; /* there are writes since the last end */
 	struct error broken;
 };
 
-static int begin_import(struct call *call, struct import **out)
+static int begin_import(struct call *call, struct import_handle *state)
 {
 	struct attrs attrs;
 	int rc = node_address_stat_records(call, &attrs);
@@ -29,7 +30,10 @@ static int begin_import(struct call *call, struct import **out)
 	if (rc < 0)
 		return rc;
 	caller_attrs_for_new_record(call, &attrs);
-	return import_create(call->subtree->collection, &attrs, out, &call->err);
+	rc = import_create(call->subtree->collection, &attrs, &state->import, &call->err);
+	if (rc == 0 && state->is_restore)
+		import_set_restoring(state->import, call->caller.uid == 0);
+	return rc;
 }
 
 static int write_import(struct call *call, struct handle *handle, uint64_t offset, struct span data)
@@ -40,7 +44,7 @@ static int write_import(struct call *call, struct handle *handle, uint64_t offse
 
 	if (state->broken.code)
 		return call_repeat(call, &state->broken);
-	int rc = state->import ? 0 : begin_import(call, &state->import);
+	int rc = state->import ? 0 : begin_import(call, state);
 	if (rc == 0)
 		rc = handle_charge(call, handle, import_memory(state->import) + data.size);
 	if (rc == 0)
@@ -110,6 +114,32 @@ const struct node_ops import_ops = {
 	.handle = &import_handle,
 };
 
+static int open_restore(struct call *call, struct handle *handle)
+{
+	((struct import_handle *)handle)->is_restore = true;
+	return 0;
+}
+
+static const struct handle_ops restore_handle = {
+	.size = sizeof(struct import_handle),
+	.open = open_restore,
+	.write = write_import,
+	.flush = flush_import,
+	.release = end_import,
+	.describe_stop = describe_import_stop,
+	.finish = finish_import,
+};
+
+const struct node_ops restore_ops = {
+	.type = S_IFREG,
+	.ino_range = INO_RANGE_LIVE,
+	.cache = CACHE_ALL,
+	.block_size = STREAM_BLOCK_SIZE,
+	.stat = live_stat,
+	.set_attrs = live_set_attrs,
+	.handle = &restore_handle,
+};
+
 struct export_handle {
 	struct handle handle;
 	struct export *export;
@@ -163,6 +193,32 @@ const struct node_ops export_ops = {
 	.block_size = STREAM_BLOCK_SIZE,
 	.stat = stat_export,
 	.handle = &export_handle,
+};
+
+static int open_dump(struct call *call, struct handle *handle)
+{
+	int rc = open_export(call, handle);
+
+	if (rc == 0)
+		export_set_dumping(((struct export_handle *)handle)->export);
+	return rc;
+}
+
+static const struct handle_ops dump_handle = {
+	.size = sizeof(struct export_handle),
+	.open = open_dump,
+	.read = read_export,
+	.finish = finish_export,
+};
+
+const struct node_ops dump_ops = {
+	.type = S_IFREG,
+	.ino_range = INO_RANGE_LIVE,
+	.cache = CACHE_NAME,
+	.generated = true,
+	.block_size = STREAM_BLOCK_SIZE,
+	.stat = live_stat,
+	.handle = &dump_handle,
 };
 
 struct ctl_handle {

@@ -1,5 +1,6 @@
 /* `export`. It keeps its place by a cursor, so each record is whole, and comes once, under any
  * writes. */
+#include "store/format/dump.h"
 #include "store/records.h"
 #include "store/special.h"
 
@@ -14,6 +15,7 @@ struct export
 	struct buffer window;
 	uint64_t window_offset;
 	uint64_t records_seen, position_at_start;
+	bool is_dumping;
 };
 
 int export_create(struct collection *collection, struct export **out, struct error *err)
@@ -25,6 +27,11 @@ int export_create(struct collection *collection, struct export **out, struct err
 	export->collection = collection_retain(collection);
 	*out = export;
 	return 0;
+}
+
+void export_set_dumping(struct export *export)
+{
+	export->is_dumping = true;
 }
 
 void export_rewind(struct export *export)
@@ -43,6 +50,20 @@ void export_destroy(struct export *export)
 	free(export);
 }
 
+/* Appends what a line has before its record, and returns what it has after it. */
+static const char *start_line(const struct export *export, const struct attrs *attrs,
+			      struct buffer *out)
+{
+	if (!export->is_dumping)
+		return "\n";
+
+	bool are_known = store_can(collection_store(export->collection), STORE_KEEPS_ATTRS);
+	dump_render_start(&(struct dump_attributes){are_known, attrs->mode, attrs->uid, attrs->gid,
+						    attrs->mtime},
+			  out);
+	return DUMP_LINE_END;
+}
+
 /*
  * Extends the window toward `end`, passing over the records that end before `start`. Returns 1, or
  * 0 after the last record.
@@ -59,10 +80,13 @@ static int advance(struct export *export, uint64_t start, uint64_t end, struct e
 		rc = records_scan(export->collection, &scan, &page, err);
 		for (; rc == 0 && used < page.count; used++) {
 			const struct record_info *info = &page.records[used].info;
+			const char *line_end = start_line(export, &info->attrs, window);
+			uint64_t size = window->size + info->attrs.size - 1 + strlen(line_end);
 
-			if (info->is_damaged || export->window_offset + info->attrs.size > start)
+			buffer_truncate(window, 0);
+			if (info->is_damaged || export->window_offset + size > start)
 				break;
-			export->window_offset += info->attrs.size;
+			export->window_offset += size;
 		}
 	}
 	if (rc == 0 && used == 0) {
@@ -70,8 +94,11 @@ static int advance(struct export *export, uint64_t start, uint64_t end, struct e
 		scan.byte_limit = end - export->window_offset - window->size;
 		rc = records_scan(export->collection, &scan, &page, err);
 		for (; rc == 0 && used < page.count; used++) {
-			record_render(&page.records[used].record, window);
-			buffer_add_text(window, "\n");
+			const struct stored_record *stored = &page.records[used];
+			const char *line_end = start_line(export, &stored->info.attrs, window);
+
+			record_render(&stored->record, window);
+			buffer_add_text(window, line_end);
 		}
 	}
 	if (rc < 0)

@@ -1,10 +1,12 @@
 /* `import`: records are committed in groups, each before the write that completed it returns. */
 #include "store/files/edits.h"
 #include "store/files/sticky.h"
+#include "store/format/dump.h"
 #include "store/format/json/framer.h"
 #include "store/special.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* A group is one commit, which other writers and this collection's queries wait for. */
 #define GROUP_RECORDS 256
@@ -13,6 +15,7 @@
 struct import {
 	struct collection *collection;
 	struct attrs attrs;
+	bool is_restoring, may_set_owner;
 	struct framer *framer;
 	const struct sticky_user *user; /* of the write in progress */
 	size_t kept;
@@ -23,6 +26,7 @@ struct import {
 
 struct group {
 	struct draft drafts[GROUP_RECORDS];
+	struct dump_attributes attributes[GROUP_RECORDS];
 	size_t lines[GROUP_RECORDS];
 	size_t count, bytes;
 };
@@ -56,6 +60,12 @@ int import_create(struct collection *collection, const struct attrs *attrs, stru
 	return 0;
 }
 
+void import_set_restoring(struct import *import, bool may_set_owner)
+{
+	import->is_restoring = true;
+	import->may_set_owner = may_set_owner;
+}
+
 void import_destroy(struct import *import)
 {
 	if (!import)
@@ -71,13 +81,29 @@ static int check_sticky(const struct import *import, struct operation *put, stru
 	CLEANUP(stored_record_finish) struct stored_record old = {0};
 	int rc = records_get(import->collection, buffer_span(&put->draft->record.id), 0, &old, err);
 
+	enum sticky_change change = import->is_restoring ? STICKY_REMOVE : STICKY_OVERWRITE;
+
 	put->condition = precondition_of_record(&old);
-	return rc <= 0 ? rc : sticky_check(import->user, &old.info.attrs, STICKY_OVERWRITE, err);
+	return rc <= 0 ? rc : sticky_check(import->user, &old.info.attrs, change, err);
+}
+
+/* As if the record's file were replaced by a new one, which is then given these. */
+static void restore_attributes(const struct import *import, const struct dump_attributes *given,
+			       struct operation *put)
+{
+	put->keeps_attrs_if_same = false;
+	put->which = SET_MODE | SET_UID | SET_GID | SET_MTIME;
+	put->attrs.mode = import->may_set_owner ? given->mode : given->mode & ACCESSPERMS;
+	put->attrs.mtime = given->mtime;
+	if (import->may_set_owner) {
+		put->attrs.uid = given->uid;
+		put->attrs.gid = given->gid;
+	}
 }
 
 /* Commits all the drafts or none. After a failure, *failed_at is as in struct write_batch. */
-static int put_all(struct import *import, struct draft *drafts, size_t count, size_t *failed_at,
-		   struct error *err)
+static int put_all(struct import *import, struct group *group, size_t first, size_t count,
+		   size_t *failed_at, struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct place records = {import->collection, AREA_RECORDS, ""};
@@ -85,16 +111,18 @@ static int put_all(struct import *import, struct draft *drafts, size_t count, si
 
 	attrs.ino = 0;
 	attrs.mtime = time_now();
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = first; i < first + count; i++) {
 		/* A record that is there already, exactly, keeps its time. */
-		struct operation put = {OP_PUT_RECORD,	     import->collection,
-					.draft = &drafts[i], .attrs = attrs,
-					.which = SET_MTIME,  .keeps_attrs_if_same = true};
+		struct operation put = {
+			OP_PUT_RECORD,	import->collection, .draft = &group->drafts[i],
+			.attrs = attrs, .which = SET_MTIME, .keeps_attrs_if_same = true};
 		int rc = import->user ? check_sticky(import, &put, err) : 0;
 
-		*failed_at = i;
+		*failed_at = i - first;
 		if (rc < 0)
 			return rc;
+		if (group->attributes[i].are_known)
+			restore_attributes(import, &group->attributes[i], &put);
 		write_batch_add(&batch, put);
 	}
 	place_touch_parent(&batch, &records);
@@ -105,7 +133,7 @@ static int put_all(struct import *import, struct draft *drafts, size_t count, si
 }
 
 /* Commits the drafts up to one that is refused, and sets *count to how many that was. */
-static int commit(struct import *import, struct draft *drafts, size_t *count, struct error *err)
+static int commit(struct import *import, struct group *group, size_t *count, struct error *err)
 {
 	size_t wanted = *count;
 	size_t next_count = wanted;
@@ -113,8 +141,9 @@ static int commit(struct import *import, struct draft *drafts, size_t *count, st
 
 	for (*count = 0; *count < wanted;) {
 		size_t failed_at = 0;
-		int rc = put_all(import, drafts + *count, next_count, &failed_at, err);
-		bool is_refusal = rc == -EINVAL || rc == -EACCES || rc == -EAGAIN;
+		int rc = put_all(import, group, *count, next_count, &failed_at, err);
+		bool is_refusal = rc == -EINVAL || rc == -EACCES || rc == -EPERM || rc == -EFBIG ||
+				  rc == -ENOTSUP || rc == -EAGAIN;
 
 		if (rc == 0) {
 			*count += next_count;
@@ -143,10 +172,11 @@ static int store_group(struct import *import, struct group *group, const struct 
 {
 	struct error earlier;
 	size_t count = 0;
-	int rc = records_prepare(import->collection, group->drafts, group->count, edits_review,
-				 &count, cancel, err);
+	int rc = records_prepare(import->collection, group->drafts, group->count,
+				 import->is_restoring ? NULL : edits_review, &count, cancel, err);
 
-	if (records_check_vectors(import->collection, group->drafts, count, &import->vector_check,
+	if (!import->is_restoring &&
+	    records_check_vectors(import->collection, group->drafts, count, &import->vector_check,
 				  cancel, &earlier) < 0) {
 		*err = earlier;
 		rc = fail(import, group->lines[0], err);
@@ -155,7 +185,7 @@ static int store_group(struct import *import, struct group *group, const struct 
 		group_clear(group);
 		return rc;
 	}
-	if (count && commit(import, group->drafts, &count, &earlier) < 0) {
+	if (count && commit(import, group, &count, &earlier) < 0) {
 		*err = earlier;
 		rc = error_result(err);
 	}
@@ -178,9 +208,13 @@ static int parse_group(struct import *import, struct group *group, struct error 
 
 	while ((rc = framer_next(import->framer, &value, err)) > 0) {
 		struct draft *draft = &group->drafts[group->count];
+		struct dump_attributes *attributes = &group->attributes[group->count];
 
 		*draft = (struct draft){0};
-		rc = record_parse_hit(value, &draft->record, err);
+		*attributes = (struct dump_attributes){0};
+		rc = import->is_restoring ? dump_parse(value, attributes, &value, err) : 0;
+		if (rc == 0)
+			rc = record_parse_hit(value, &draft->record, err);
 		if (rc == 0 && !draft->record.id.size)
 			rc = error_set(err, EINVAL,
 				       "the record has no \"id\"; give each a string or a number");

@@ -1,6 +1,7 @@
 /* Whatever parses as a record has a canonical form that is JSON and reads back the same. */
 #include "tests/fuzz/forms.h"
 
+#include "store/format/dump.h"
 #include "store/format/json/grammar.h"
 #include "store/format/metadata.h"
 #include "store/format/record.h"
@@ -26,9 +27,14 @@ static void check_round_trip(const struct record *record)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(record_finish) struct record record = {0};
+	struct dump_attributes attributes;
+	struct span json;
 	struct error err;
 
-	if (record_parse(span_of_input(data, size), &record, &err) < 0)
+	/* It may come in a line of `dump`. */
+	if (dump_parse(span_of_input(data, size), &attributes, &json, &err) < 0)
+		json = span_of_input(data, size);
+	if (record_parse(json, &record, &err) < 0)
 		return 0;
 	record_check_passages(&record, &err);
 	check_round_trip(&record);
