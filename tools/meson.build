@@ -1,5 +1,6 @@
 subdir('sync')
 subdir('find')
+subdir('mirror')
 subdir('serve')
 
 vecfs_sources = files(
@@ -29,13 +30,15 @@ vecfs_sources = files(
   'common/own_store.c',
   'common/pairs.c',
   'common/path.c',
+  'common/stop_signals.c',
   'common/terminal.c',
   'common/wait_watch.c',
 )
 
 vecfs = executable('vecfs', vecfs_sources,
   dependencies: [
-    base_dep, embed_dep, find_dep, format_dep, fs_dep, import_dep, serve_dep, store_dep, sync_dep,
+    base_dep, embed_dep, find_dep, format_dep, fs_dep, import_dep, mirror_dep,
+    serve_dep, store_dep, sync_dep,
     dependency('jansson'), dependency('libutf8proc'), dependency('nettle'),
   ],
   link_depends: embed_modules + extractor + listener_module,

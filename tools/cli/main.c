@@ -37,6 +37,7 @@ static const struct subcommand commands[] = {
 	{"import", import_main, "add records from JSON, CSV, TSV, .npy or .fvecs files"},
 	{"export", export_main, "write the records to a .jsonl, .csv or .npy file"},
 	{"import-chroma", import_chroma_main, "copy a Chroma directory into a mount"},
+	{"mirror", mirror_main, "copy between two mounts, and keep the copy in step"},
 
 	/* Models */
 	{"model", model_main, "fetch or list the models that embed text"},

@@ -20,4 +20,5 @@ int query_main(int argc, char **argv);
 int follow_main(int argc, char **argv);
 int import_main(int argc, char **argv);
 int import_chroma_main(int argc, char **argv);
+int mirror_main(int argc, char **argv);
 int model_main(int argc, char **argv);

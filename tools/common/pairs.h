@@ -21,7 +21,7 @@ struct pairs {
 	size_t count;
 };
 
-/* Sets `out` to the path of a file in sync's state folder. */
+/* Sets `out` to the path of a file in the user's state folder. */
 int state_path(const char *name, struct buffer *out, struct error *err);
 /*
  * Returns a descriptor that holds the lock of this name in the state folder, which is made if it is

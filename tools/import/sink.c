@@ -27,7 +27,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are sent as they are in memory");
 
 struct sink_entry {
-	size_t start, id_size;
+	size_t start, id_start, id_size;
 	struct location location;
 };
 
@@ -73,7 +73,8 @@ int sink_add(struct sink *sink, const struct record *record, const struct locati
 	struct sink_entry entry = {.start = sink->batch.size, .location = *location};
 
 	add_text_member(&sink->batch, ID_PREFIX, &record->id);
-	entry.id_size = sink->batch.size - entry.start - strlen(ID_PREFIX);
+	entry.id_start = entry.start + strlen(ID_PREFIX);
+	entry.id_size = sink->batch.size - entry.id_start;
 	if (record->has_passages) {
 		buffer_truncate(&sink->batch, entry.start);
 		record_render(record, &sink->batch);
@@ -92,6 +93,22 @@ int sink_add(struct sink *sink, const struct record *record, const struct locati
 	return sink_flush(sink, err);
 }
 
+int sink_add_line(struct sink *sink, struct span line, struct span id, struct error *err)
+{
+	struct sink_entry entry = {.start = sink->batch.size, .id_size = id.size};
+
+	entry.id_start = entry.start + (id.size ? (size_t)(id.data - line.data) : 0);
+	buffer_add_span(&sink->batch, line);
+	buffer_add(&sink->entries, &entry, sizeof(entry));
+	return sink->batch.size < BATCH_SIZE && !sink->batch.failed ? 0 : sink_flush(sink, err);
+}
+
+static int open_file(const struct sink *sink, struct error *err)
+{
+	return client_open_live(sink->collection, sink->file ? sink->file : "import", O_WRONLY,
+				err);
+}
+
 static int write_batch(const struct sink *sink, struct span text, struct error *err)
 {
 	CLEANUP(wait_watch_finish) struct wait_watch watch;
@@ -108,7 +125,7 @@ static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct e
 	struct span text = {sink->batch.data + entries->start, sink->batch.size - entries->start};
 
 	if (sink->fd < 0) {
-		sink->fd = client_open_live(sink->collection, "import", O_WRONLY, err);
+		sink->fd = open_file(sink, err);
 		sink->handle_lines = 0;
 		if (sink->fd < 0)
 			return sink->fd;
@@ -130,8 +147,7 @@ static ssize_t send_some(struct sink *sink, size_t first, size_t count, struct e
 		   stop.cause.message);
 
 	size_t good = stop.kept - sink->handle_lines;
-	struct span id = {sink->batch.data + entries[good].start + strlen(ID_PREFIX),
-			  entries[good].id_size};
+	struct span id = {sink->batch.data + entries[good].id_start, entries[good].id_size};
 	sink->kept += good;
 	if (stop.line != stop.kept + 1 ||
 	    sink->refused(sink->context, &entries[good].location, id, err) < 0)
@@ -162,7 +178,7 @@ int sink_sync(struct sink *sink, struct error *err)
 	if (sink_flush(sink, err) < 0)
 		return error_result(err);
 	if (sink->fd < 0)
-		sink->fd = client_open_live(sink->collection, "import", O_WRONLY, err);
+		sink->fd = open_file(sink, err);
 	if (sink->fd < 0)
 		return sink->fd;
 

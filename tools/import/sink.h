@@ -8,7 +8,8 @@ struct sink {
 	int (*refused)(void *context, const struct location *location, struct span id,
 		       struct error *err);
 	void *context;
-	int collection; /* borrowed */
+	int collection;	  /* borrowed */
+	const char *file; /* in .live/; NULL for `import` */
 	uint64_t kept;
 
 	int fd; /* starts as -1 */
@@ -20,6 +21,8 @@ struct sink {
 /* The record has an id. Its metadata is any JSON object, or empty. */
 int sink_add(struct sink *sink, const struct record *record, const struct location *location,
 	     struct error *err);
+/* The same for a whole line, with its line break. `id` is the part of it that is the id. */
+int sink_add_line(struct sink *sink, struct span line, struct span id, struct error *err);
 /* Returns once the daemon has taken or refused all that was added. A failure drops the rest. */
 int sink_flush(struct sink *sink, struct error *err);
 /* Forgets the records that have not been sent. */

@@ -2,6 +2,7 @@
 #include "tools/common/child.h"
 #include "tools/common/commands.h"
 #include "tools/common/decode.h"
+#include "tools/common/stop_signals.h"
 #include "tools/common/terminal.h"
 #include "tools/sync/pairing.h"
 #include "tools/sync/pass.h"
@@ -9,7 +10,6 @@
 
 #include <getopt.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,30 +29,6 @@ static const char help[] =
 	"  --encoding NAME  of text that is not UTF-8, such as windows-1252; is remembered\n"
 	"  --dry-run        print what would be added, changed and removed\n"
 	"  -h, --help       show this help\n";
-
-static volatile sig_atomic_t stop_signal;
-
-static void note_signal(int number)
-{
-	stop_signal = number;
-}
-
-static bool is_stopping(void *context)
-{
-	return stop_signal != 0;
-}
-
-/* The first signal interrupts whatever call is waiting. A second of its kind ends the process. */
-static void catch_signals(void)
-{
-	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-	struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND}, former;
-
-	for (size_t i = 0; i < COUNT_OF(numbers); i++)
-		if (sigaction(numbers[i], NULL, &former) == 0 && former.sa_handler != SIG_IGN)
-			sigaction(numbers[i], &action, NULL);
-	signal(SIGPIPE, SIG_IGN);
-}
 
 static void print_tally(const struct tally *tally, bool is_dry_run)
 {
@@ -92,14 +68,14 @@ static int sync_once(const struct pass_options *options)
 
 	if (rc == -EPIPE)
 		return EXIT_SUCCESS;
-	if (rc < 0 && stop_signal)
+	if (rc < 0 && stop_signal())
 		say("interrupted; the next run goes on from here");
 	else if (rc < 0)
 		say_failure(&err);
-	if (rc >= 0 || stop_signal || tally.added + tally.changed + tally.removed > 0)
+	if (rc >= 0 || stop_signal() || tally.added + tally.changed + tally.removed > 0)
 		print_tally(&tally, options->is_dry_run);
-	if (rc < 0 && stop_signal)
-		return 128 + stop_signal;
+	if (rc < 0 && stop_signal())
+		return 128 + stop_signal();
 	return rc < 0 || tally.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -119,7 +95,7 @@ static int sync_for_ever(struct pass_options options)
 		if ((is_first && rc >= 0) || tally.added + tally.changed + tally.removed > 0)
 			print_tally(&tally, false);
 		/* An embedding server that is down may come back. */
-		if (rc == -EIO && !stop_signal)
+		if (rc == -EIO && !stop_signal())
 			say("%s; trying again in %d s", err.message, RETRY_SECONDS);
 		else if (rc < 0)
 			break;
@@ -129,7 +105,7 @@ static int sync_for_ever(struct pass_options options)
 			say("watching %s; Ctrl-C stops", options.pair->folder);
 		rc = watch_wait(watch, &changed, options.cancel, &err);
 	}
-	return stop_signal ? EXIT_SUCCESS : say_failure(&err);
+	return stop_signal() ? EXIT_SUCCESS : say_failure(&err);
 }
 
 static int run(const struct pairing_request *request, struct scan_options scan, bool watches)
@@ -141,10 +117,10 @@ static int run(const struct pairing_request *request, struct scan_options scan, 
 		return say_failure(&err);
 	if (pairing.is_new && !request->is_dry_run)
 		say("syncing %s with %s", pairing.pair->folder, pairing.collection.data);
-	catch_signals();
+	stop_signals_catch();
 
 	struct pass_options options = {pairing.pair, pairing.collection.data, scan,
-				       request->is_dry_run, &(struct cancel){is_stopping, NULL}};
+				       request->is_dry_run, &stop_signals_cancel};
 	return watches ? sync_for_ever(options) : sync_once(&options);
 }
 
