@@ -21,6 +21,7 @@ COMMANDS = [
     "follow",
     "import",
     "import-chroma",
+    "mirror",
     "model",
 ]
 

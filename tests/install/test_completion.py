@@ -33,6 +33,7 @@ COMPLETIONS = {
     "vecfs export --format c": "vecfs export --format csv",
     "vecfs export store stoc": "vecfs export store stock.json",
     "vecfs ctl store ree": "vecfs ctl store reembed",
+    "vecfs mirror store --f": "vecfs mirror store --follow",
     "vecfs ls st": "vecfs ls store",
     "vecfs sy": "vecfs sync",
     "vecfs sync --w": "vecfs sync --watch",
