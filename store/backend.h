@@ -18,9 +18,11 @@ struct store {
 	const struct backend *backend;
 	char *path; /* or address */
 	struct store_options options;
+	bool lacks_allow_write; /* the back end has made it read-only for that reason */
 	atomic_int references;
 	_Atomic uint64_t next_ino; /* the back end sets it as it opens */
-	struct store *live;	   /* the store itself, unless it is a snapshot */
+	double cache_seconds; /* see store_cache_seconds; the back end may set it as it opens */
+	struct store *live;   /* the store itself, unless it is a snapshot */
 
 	/* A snapshot's. */
 	uint64_t number;
@@ -79,7 +81,7 @@ struct retrieval {
 
 struct backend {
 	unsigned capabilities; /* a set of enum store_capability */
-	double cache_seconds;  /* see store_cache_seconds */
+	double cache_seconds;  /* what a store's starts as */
 
 	/* It calls store_init before anything that might report. */
 	int (*open)(const char *path, const struct store_options *options, struct store **out,

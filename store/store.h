@@ -146,7 +146,12 @@ enum store_capability {
 	STORE_SCANS_BY_ID = 1 << 9,  /* records_scan goes in the order of the ids */
 	/* Tenants and databases can be renamed, and a directory can move to another parent. */
 	STORE_MOVES_DIRECTORIES = 1 << 10,
+	STORE_IS_REMOTE = 1 << 11, /* each call may be a round trip to a server */
 };
+
+#define CACHE_SECONDS_DEFAULT 1.0
+#define TIMEOUT_SECONDS_DEFAULT 30.0
+#define TENANTS_MAX 32
 
 struct store_options {
 	bool read_only;
@@ -158,11 +163,22 @@ struct store_options {
 	/* Gets the failures in the background that no watcher does, as while closing. Optional. */
 	void (*failed)(void *context, const struct error *err);
 	void *context;
+
+	/* For a remote store. The strings need not outlast the opening. */
+	const char *token_file; /* or NULL */
+	const char *tenants[TENANTS_MAX];
+	size_t tenant_count;
+	bool allow_write;	/* to data that vecfs did not make */
+	double cache_seconds;	/* within which another client's change must show */
+	double timeout_seconds; /* for a request with all its tries; 0 for the default */
 };
 
+/* Whether this is meant as the address of a remote store, and not as a folder. */
+bool store_is_address(const char *path);
 /*
  * Opens the store in `dir`, making both if they are new. It starts threads, so fork first. EBUSY
  * if another process has it; EINVAL, with nothing changed, for a newer format or another folder.
+ * `dir` may also be an address.
  */
 int store_open(const char *dir, const struct store_options *options, struct store **out,
 	       struct error *err);

@@ -24,6 +24,9 @@ void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
 	call->id = id;
 	call->clears_set_id = false;
 	call->subtree = subtree_retain(node_subtree(call->node));
+	call->cancel = call_cancel(call);
+	if (!cancel_of_thread())
+		cancel_set_for_thread(&call->cancel);
 	call_restart(call);
 }
 
@@ -37,6 +40,8 @@ void call_restart(struct call *call)
 
 void call_finish(struct call *call)
 {
+	if (cancel_of_thread() == &call->cancel)
+		cancel_set_for_thread(NULL);
 	subtree_release(call->subtree);
 }
 
@@ -62,6 +67,8 @@ int call_check_writable(struct call *call)
 	if (call->subtree->id.snapshot)
 		return error_set(&call->err, EROFS,
 				 "a snapshot is read-only; copy it out to change it");
+	if (store_can(call->subtree->store, STORE_IS_REMOTE))
+		return store_check_writable(call->subtree->store, &call->err);
 	if (store_is_read_only(call->subtree->store))
 		return error_set(&call->err, EROFS, "the store is mounted with -o ro");
 	return 0;

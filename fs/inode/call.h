@@ -12,6 +12,7 @@ struct call {
 	struct subtree *subtree;
 	uint64_t stamp, moves; /* as they were when the call began; see kernel_cache.h */
 	bool clears_set_id;    /* it is a write by a caller who may not keep set-ID bits */
+	struct cancel cancel; /* the thread's, unless the call is within another */
 	struct error err;
 };
 

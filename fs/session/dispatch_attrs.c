@@ -12,6 +12,9 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 
+#define REMOTE_BLOCK_SIZE 4096
+#define REMOTE_BLOCKS ((uint64_t)1 << 38)
+
 static void reply_attrs(struct call *call, struct fuse_file_info *fi)
 {
 	struct node_info entry = {.ops = call->node->ops};
@@ -167,9 +170,14 @@ static void on_readlink(fuse_req_t req, fuse_ino_t id)
 static void on_statfs(fuse_req_t req, fuse_ino_t id)
 {
 	struct mount *mount = fuse_req_userdata(req);
-	struct statvfs st;
+	/* A server does not say how much room it has, and programs refuse a disk that has none. */
+	struct statvfs st = {.f_bsize = REMOTE_BLOCK_SIZE,
+			     .f_frsize = REMOTE_BLOCK_SIZE,
+			     .f_blocks = REMOTE_BLOCKS,
+			     .f_bfree = REMOTE_BLOCKS,
+			     .f_bavail = REMOTE_BLOCKS};
 
-	if (statvfs(store_path(mount->store), &st) < 0) {
+	if (!store_can(mount->store, STORE_IS_REMOTE) && statvfs(store_path(mount->store), &st) < 0) {
 		fuse_reply_err(req, errno);
 		return;
 	}

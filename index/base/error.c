@@ -54,3 +54,15 @@ int cancel_check(const struct cancel *cancel, struct error *err)
 		return error_set(err, EINTR, "interrupted");
 	return 0;
 }
+
+static _Thread_local const struct cancel *thread_cancel;
+
+void cancel_set_for_thread(const struct cancel *cancel)
+{
+	thread_cancel = cancel;
+}
+
+const struct cancel *cancel_of_thread(void)
+{
+	return thread_cancel;
+}

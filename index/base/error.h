@@ -44,3 +44,9 @@ struct cancel {
 
 /* Fails with EINTR once the caller has given up. cancel may be NULL. */
 int cancel_check(const struct cancel *cancel, struct error *err);
+/*
+ * A thread that serves a request names that request's cancel, or NULL once it is done. So a call
+ * that is quick on one machine, and takes no cancel, can still be given up when a server hangs.
+ */
+void cancel_set_for_thread(const struct cancel *cancel);
+const struct cancel *cancel_of_thread(void);

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define CONNECT_SECONDS 20L
+#define CONNECT_MS 20000L
 #define STALL_SECONDS 60L
 #define MAX_REDIRECTS 10L
 #define LONGEST_RETRY_MS 2e9 /* fits any long */
@@ -54,7 +54,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
 	curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &exchange->reply->status);
 	curl_easy_getinfo(exchange->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
 	exchange->reply->size = length > 0 ? (uint64_t)length : 0;
-	exchange->refused = exchange->reply->status / 100 != 2;
+	exchange->refused = exchange->reply->status / 100 != 2 && !request->takes_any_body;
 	if (exchange->refused)
 		return 0;
 	exchange->rc = request->receive(request->context, (struct span){data, size * count},
@@ -127,6 +127,7 @@ static bool set_strings(CURL *curl, const struct http_request *request)
 	       (may_use_proxy(request->url) || !curl_easy_setopt(curl, CURLOPT_PROXY, "")) &&
 	       !(request->offset && curl_easy_setopt(curl, CURLOPT_RANGE, range)) &&
 	       !curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") &&
+	       !curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method) &&
 	       !curl_easy_setopt(curl, CURLOPT_USERAGENT, "vecfs/" VECFS_VERSION) &&
 	       !curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, request->key) &&
 	       !(certificates && curl_easy_setopt(curl, CURLOPT_CAINFO, certificates));
@@ -143,7 +144,10 @@ static void set_behaviour(struct exchange *exchange, struct curl_slist *headers)
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, exchange);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS,
+			 request->connect_timeout_ms ? request->connect_timeout_ms : CONNECT_MS);
+	curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)request->is_sent_once);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, request->timeout_ms);
 	if (!request->timeout_ms) {
 		curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -152,10 +156,9 @@ static void set_behaviour(struct exchange *exchange, struct curl_slist *headers)
 	if (request->key)
 		curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
 	if (request->json.data) {
-		curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->json.size);
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->json.data);
-	} else {
+	} else if (!request->method) {
 		curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
 		curl_easy_setopt(curl, CURLOPT_MAXREDIRS, MAX_REDIRECTS);
 	}
@@ -204,21 +207,48 @@ static long retry_after_ms(struct http_client *client)
 	return (long)ceil(fmin(milliseconds, LONGEST_RETRY_MS));
 }
 
+static bool add_header(struct curl_slist **headers, const char *line)
+{
+	struct curl_slist *longer = curl_slist_append(*headers, line);
+
+	if (longer)
+		*headers = longer;
+	return longer;
+}
+
+static bool make_headers(const struct http_request *request, struct curl_slist **headers)
+{
+	char type[128];
+
+	snprintf(type, sizeof(type), "Content-Type: %s",
+		 request->content_type ? request->content_type : "application/json");
+	/* An empty Expect saves the round trip that libcurl would make before a large body. */
+	if (request->json.data && !(add_header(headers, type) && add_header(headers, "Expect:")))
+		return false;
+	for (const char *const *line = request->headers; line && *line; line++)
+		if (!add_header(headers, *line))
+			return false;
+	return true;
+}
+
 static int client_send(struct http_client *client, const struct http_request *request,
 		       struct http_reply *reply, struct error *err)
 {
 	struct exchange exchange = {.curl = client, .request = request, .reply = reply, .err = err};
-	struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
+	struct curl_slist *headers = NULL;
 	CURLcode code = CURLE_OUT_OF_MEMORY;
 	long redirects = 0;
+	long bytes_sent = 0;
 
-	if (headers && set_strings(client, request)) {
+	if (make_headers(request, &headers) && set_strings(client, request)) {
 		set_behaviour(&exchange, headers);
 		code = curl_easy_perform(client);
 	}
 	curl_easy_getinfo(client, CURLINFO_RESPONSE_CODE, &reply->status);
 	curl_easy_getinfo(client, CURLINFO_REDIRECT_COUNT, &redirects);
+	curl_easy_getinfo(client, CURLINFO_REQUEST_SIZE, &bytes_sent);
 	reply->redirects = (int)redirects;
+	reply->was_sent = bytes_sent > 0;
 	reply->retry_after_ms = reply->status ? retry_after_ms(client) : 0;
 	for (size_t i = 0; reply->status && i < request->wanted_header_count; i++) {
 		struct http_header *header = &request->wanted_headers[i];

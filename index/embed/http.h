@@ -19,6 +19,12 @@ struct http_request {
 	const char *key;  /* a bearer token, or NULL */
 	uint64_t offset;  /* a GET asks for the bytes from here on; status 206 if it gets them */
 	long timeout_ms;  /* for the whole exchange; 0 fails only one that has stalled */
+	long connect_timeout_ms;    /* 0 for the usual */
+	const char *method;	    /* in place of GET or POST; then no redirect is followed */
+	const char *content_type;   /* of `json`, if it is of another type after all */
+	const char *const *headers; /* more lines to send, which end with NULL; may be NULL */
+	bool takes_any_body;	    /* `receive` gets the body whatever the status */
+	bool is_sent_once; /* on a new connection, since libcurl repeats what an old one loses */
 	const struct cancel *cancel;
 	/* Takes the body of a 2xx reply, piece by piece. Its failure is the request's. */
 	int (*receive)(void *context, struct span piece, struct error *err);
@@ -33,6 +39,7 @@ struct http_reply {
 	uint64_t size;	     /* of the body, or 0 if it is unknown */
 	long retry_after_ms; /* or 0 */
 	int redirects;
+	bool was_sent; /* some of the request left this machine */
 };
 
 struct http_module {

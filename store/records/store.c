@@ -3,6 +3,7 @@
 #include "store/backend.h"
 #include "store/local.h"
 #include "store/records/past_vectors.h"
+#include "store/remote.h"
 
 static int unsupported(const char *what, struct error *err)
 {
@@ -32,10 +33,21 @@ int store_open_with(const struct backend *backend, const char *path,
 	return 0;
 }
 
+bool store_is_address(const char *path)
+{
+	size_t scheme = strcspn(path, ":/");
+
+	return scheme > 0 && span_starts_with(span_of(path + scheme), span_of("://"));
+}
+
 int store_open(const char *dir, const struct store_options *options, struct store **out,
 	       struct error *err)
 {
-	return store_open_with(&local_backend, dir, options, out, err);
+	const struct backend *backend = &local_backend;
+
+	if (store_is_address(dir) && remote_choose_backend(dir, &backend, err) < 0)
+		return error_result(err);
+	return store_open_with(backend, dir, options, out, err);
 }
 
 int store_close(struct store *store, struct error *err)
@@ -54,7 +66,7 @@ bool store_can(const struct store *store, enum store_capability capability)
 
 double store_cache_seconds(const struct store *store)
 {
-	return store->backend->cache_seconds;
+	return store->cache_seconds;
 }
 
 uint64_t store_reserve_ino(struct store *store)

@@ -68,6 +68,7 @@ static void add_capabilities(struct buffer *out, const struct store *store)
 		{STORE_HAS_SNAPSHOTS, "snapshots"},
 		{STORE_ERASES, "erasure"},
 		{STORE_TELLS_CHANGES, "notifications"},
+		{STORE_IS_REMOTE, "remote"},
 	};
 	const char *separator = "";
 

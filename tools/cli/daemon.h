@@ -5,11 +5,12 @@
 #include "tools/serve/server.h"
 
 struct daemon_options {
-	const char *store_path;	    /* absolute */
+	const char *store_path;	    /* absolute, or an address */
 	struct store_options store; /* less its holder and callback */
 	struct fs_options mount;    /* less its source, signals and outcome; no path, no mount */
 	struct server_options server;
-	bool use_syslog; /* rather than standard error */
+	bool has_remote_option; /* one was given that only a remote store takes */
+	bool use_syslog;	/* rather than standard error */
 };
 
 /*

@@ -20,13 +20,21 @@
 static const char help[] =
 	"Usage: vecfs mount [-f] [-o OPTIONS] STORE MOUNT\n"
 	"Shows the store in the folder STORE at MOUNT, making either if it is new.\n"
-	"Returns when the mount is ready.\n\n"
+	"Returns when the mount is ready. STORE may also be a server's address:\n"
+	"  chroma+http(s)://HOST:PORT                     a Chroma server, or another vecfs\n"
+	"  opensearch+http(s)://HOST:PORT,HOST:PORT/NAME  an OpenSearch cluster\n\n"
 	"  -f, --foreground  stay in the foreground, and log to standard error, not syslog\n"
 	"  -o OPTIONS        any of these, with commas between them:\n"
 	"      allow_other       let other users in, as owners and modes allow\n"
 	"      noexec            run no program from the mount\n"
 	"      shortcuts         give each new collection the optional links into its .live/\n" STORE_OPTIONS_HELP
 	"      listen=HOST:PORT  serve Chroma's HTTP API there too; the rest are for that\n" SERVER_OPTIONS_HELP
+	"    and for a server's address:\n"
+	"      token_file=FILE   the credential to send\n"
+	"      tenant=NAME       a Chroma tenant to list; may be repeated\n"
+	"      allow_write       allow changes to a Chroma server\n"
+	"      cache_seconds=N   how soon another client's change shows; 1 by default\n"
+	"      timeout=N         seconds until a silent server is an error; 30 by default\n"
 	"  -h, --help        show this help\n";
 
 static int check_device(struct error *err)
@@ -51,7 +59,8 @@ static int check_paths(const char *store, const char *mount, struct error *err)
 	CLEANUP(buffer_finish) struct buffer mounted = {0};
 	struct stat st;
 
-	if (path_is_within(store, mount) || path_is_within(mount, store))
+	if (!store_is_address(store) &&
+	    (path_is_within(store, mount) || path_is_within(mount, store)))
 		return error_set(err, EINVAL,
 				 "the store and the mount point must be separate folders, "
 				 "neither inside the other");
@@ -72,7 +81,7 @@ static int check_paths(const char *store, const char *mount, struct error *err)
 /* Returns 1 if the mount point is new. The store makes its own folder, for its owner alone. */
 static int make_folders(const char *store, const char *mount, struct error *err)
 {
-	int rc = path_make_parents(store, ACCESSPERMS, err);
+	int rc = store_is_address(store) ? 0 : path_make_parents(store, ACCESSPERMS, err);
 
 	if (rc == 0)
 		rc = path_make_parents(mount, ACCESSPERMS, err);
@@ -145,12 +154,15 @@ static int mount_store(const char *store_path, const char *mount_path,
 {
 	CLEANUP(buffer_finish) struct buffer store = {0};
 	CLEANUP(buffer_finish) struct buffer mount = {0};
+	bool is_remote = store_is_address(store_path);
 	struct error err;
 
-	if (path_resolve(store_path, &store, &err) < 0 ||
+	if (is_remote)
+		buffer_add_text(&store, store_path);
+	if ((is_remote ? buffer_check(&store, &err) : path_resolve(store_path, &store, &err)) < 0 ||
 	    path_resolve(mount_path, &mount, &err) < 0 ||
 	    check_paths(store.data, mount.data, &err) < 0 || check_device(&err) < 0 ||
-	    (!options.store.read_only && migrate_with_progress(store.data, &err) < 0))
+	    (!is_remote && !options.store.read_only && migrate_with_progress(store.data, &err) < 0))
 		return say_failure(&err);
 	int made = make_folders(store.data, mount.data, &err);
 	if (made < 0)
@@ -172,7 +184,7 @@ int mount_main(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	struct daemon_options options = {0};
+	struct daemon_options options = {.store.cache_seconds = CACHE_SECONDS_DEFAULT};
 	bool foreground = false;
 	bool sloppy = false;
 	struct error err;
@@ -193,7 +205,7 @@ int mount_main(int argc, char **argv)
 	}
 	if (argc - optind != 2)
 		return say_usage("mount", "mount takes a STORE and a MOUNT");
-	if (server_options_check(&options.server, &err) < 0)
+	if (mount_options_check(argv[optind], &options, &err) < 0)
 		return say_usage("mount", "%s", err.message);
 	return mount_store(argv[optind], argv[optind + 1], options, foreground);
 }

@@ -1,8 +1,13 @@
 #include "tools/cli/mount_options.h"
 
+#include "store/remote.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+
+#define SECONDS_MAX 86400
+#define TIMEOUT_SECONDS_MIN 0.1
 
 /*
  * Options that mount(8) passes on from fstab, which are accepted and ignored. A mount is always
@@ -48,6 +53,7 @@ static bool apply_switch(const char *option, struct daemon_options *options)
 		{"noexec", "exec", &options->mount.no_exec},
 		{"allow_other", "allow_other", &options->mount.allow_other},
 		{"shortcuts", "shortcuts", &options->mount.shortcuts},
+		{"allow_write", "allow_write", &options->store.allow_write},
 		{"no_token", "no_token", &options->server.no_token},
 		{"allow_reset", "allow_reset", &options->server.allow_reset},
 	};
@@ -99,22 +105,75 @@ static bool apply_text(const char *option, struct daemon_options *options)
 	return false;
 }
 
+static int parse_seconds(const char *option, double least, double *seconds, struct error *err)
+{
+	const char *text = strchr(option, '=') + 1;
+	char *end;
+
+	*seconds = strtod(text, &end);
+	if (!isdigit((unsigned char)*text) || *end || *seconds < least || *seconds > SECONDS_MAX)
+		return error_set(err, EINVAL, "%s is not a number of seconds from %g to %d", option,
+				 least, SECONDS_MAX);
+	return 0;
+}
+
+/* Returns 1 if the option is one of those that take a value and are for a remote store alone. */
+static int apply_remote(const char *option, struct store_options *store, struct error *err)
+{
+	const char *tenant = value_of(option, "tenant=");
+	int rc = 0;
+
+	if (value_of(option, "cache_seconds="))
+		rc = parse_seconds(option, 0, &store->cache_seconds, err);
+	else if (value_of(option, "timeout="))
+		rc = parse_seconds(option, TIMEOUT_SECONDS_MIN, &store->timeout_seconds, err);
+	else if (tenant && store->tenant_count == TENANTS_MAX)
+		rc = error_set(err, EINVAL, "tenant= can be given %d times at most", TENANTS_MAX);
+	else if (tenant)
+		store->tenants[store->tenant_count++] = tenant;
+	else
+		return 0;
+	return rc < 0 ? rc : 1;
+}
+
+int mount_options_check(const char *store, struct daemon_options *options, struct error *err)
+{
+	const struct backend *backend;
+
+	if (!store_is_address(store)) {
+		if (options->has_remote_option || options->store.allow_write)
+			return error_set(err, EINVAL,
+					 "tenant, allow_write, cache_seconds and timeout are for a "
+					 "remote store, and not for a folder");
+		return server_options_check(&options->server, err);
+	}
+	if (remote_choose_backend(store, &backend, err) < 0)
+		return error_result(err);
+	if (options->server.listen)
+		return error_set(err, EINVAL,
+				 "only a store in a folder can be served; "
+				 "clients can reach a remote one themselves");
+	options->store.token_file = options->server.token_file;
+	options->server.token_file = NULL;
+	options->mount.shortcuts = true;
+	return server_options_check(&options->server, err);
+}
+
 int mount_options_apply(char *list, bool sloppy, struct daemon_options *options, struct error *err)
 {
 	while (list) {
 		const char *option = strsep(&list, ",");
 		const char *memory = value_of(option, "memory=");
+		int rc = memory ? parse_size(memory, &options->store.memory, err)
+				: apply_remote(option, &options->store, err);
 
-		if (memory) {
-			int rc = parse_size(memory, &options->store.memory, err);
-
-			if (rc < 0)
-				return rc;
-		} else if (!apply_text(option, options) && !apply_switch(option, options) &&
-			   !sloppy) {
+		if (rc < 0)
+			return rc;
+		options->has_remote_option |= rc > 0;
+		if (rc == 0 && !memory && !apply_text(option, options) &&
+		    !apply_switch(option, options) && !sloppy)
 			return error_set(err, EINVAL, "unknown or incomplete mount option '%s'",
 					 option);
-		}
 	}
 	return 0;
 }

@@ -22,3 +22,5 @@
  * afterwards. With `sloppy`, as for mount -s, unknown options are ignored.
  */
 int mount_options_apply(char *list, bool sloppy, struct daemon_options *options, struct error *err);
+/* Checks that the options suit each other and the store, and completes those of a remote one. */
+int mount_options_check(const char *store, struct daemon_options *options, struct error *err);

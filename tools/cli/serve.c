@@ -54,7 +54,7 @@ int serve_main(int argc, char **argv)
 	}
 	if (argc - optind != 1)
 		return say_usage("serve", "serve takes one STORE");
-	if (server_options_check(&options.server, &err) < 0)
+	if (mount_options_check(argv[optind], &options, &err) < 0)
 		return say_usage("serve", "%s", err.message);
 	return serve(argv[optind], options, &err) < 0 ? say_failure(&err) : EXIT_SUCCESS;
 }
