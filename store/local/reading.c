@@ -9,7 +9,9 @@ int local_get_entry(struct store *store, struct address address, struct entry_pa
 		    struct entry *out, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	int rc = reader_begin(&reader, local_store_of(store)->engine, err);
+	struct engine *engine = local_store_of(store)->engine;
+	int rc = parts.data || parts.metadata ? reader_begin(&reader, engine, err)
+					      : reader_begin_brief(&reader, engine, err);
 
 	if (rc < 0)
 		return rc;
@@ -62,15 +64,18 @@ int local_get(struct collection *collection, const struct record_key *keys, size
 	      unsigned parts, struct stored_record *out, struct error *err)
 {
 	CLEANUP(reader_finish) struct reader reader = {0};
-	int rc = collection_read(local_collection_of(collection), &reader, err);
+	struct local_collection *local = local_collection_of(collection);
+	int rc = collection_check_present(local, err);
 
+	if (rc == 0)
+		rc = count > 1 || parts ? reader_begin(&reader, local->store->engine, err)
+					: reader_begin_brief(&reader, local->store->engine, err);
 	for (size_t i = 0; rc == 0 && i < count; i++) {
 		struct buffer *id = &out[i].record.id;
 		struct record_row row;
 
 		if (keys[i].id.data)
-			rc = collection_find_record(local_collection_of(collection), reader.db,
-						    keys[i].id, &row, err);
+			rc = collection_find_record(local, reader.db, keys[i].id, &row, err);
 		else
 			rc = record_find_short(reader.db, collection->ino, keys[i].short_form, &row,
 					       id, err);

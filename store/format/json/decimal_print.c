@@ -227,13 +227,52 @@ size_t decimal_print_float(char out[DECIMAL_SIZE], float value)
 	return (size_t)(put_decimal(out + (value < 0), float_decimal(fabsf(value))) - out);
 }
 
+/* Whether a fraction, in units of 2^-32, is less than `reach` from a whole number. */
+static ALWAYS_INLINE bool is_near_whole(uint32_t fraction, uint32_t reach)
+{
+	return fraction + reach < 2 * reach;
+}
+
+/*
+ * The size of the usual member of a vector, one with many digits and no exponent, or else 0. Every
+ * write needs this for each value, so it does without the digits: with `scale` as in
+ * shortest_float, a decimal place can go if the value, scaled to the place before, is within half a
+ * gap of a whole number. Only the fraction tells that, and it fits exactly in 32 bits.
+ */
+static ALWAYS_INLINE unsigned usual_float_size(float value)
+{
+	static const uint32_t powers_of_five[] = {1,	5,     25,    125,    625,
+						  3125, 15625, 78125, 390625, 1953125};
+	float magnitude = fabsf(value);
+	uint32_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	if (!(magnitude >= 1e-4F && magnitude < 0x1p17F) || (bits & 0x7fffff) == 0)
+		return 0;
+
+	int binary = (int)(bits >> 23 & 0xff) - 150;
+	int places = -((binary * 1233) >> 12) - 3; /* three fewer than `scale` */
+	uint32_t reach = powers_of_five[places] << (31 + binary + places);
+	uint32_t fraction = ((bits & 0x7fffff) | 0x800000) * 2 * reach;
+
+	if (is_near_whole(fraction, reach))
+		return 0;
+	places += 3 - is_near_whole(fraction * 10, reach * 10) -
+		  is_near_whole(fraction * 100, reach * 100);
+	return (bits >> 31) + (unsigned)(count_digits((uint32_t)magnitude) + 1 + places);
+}
+
 size_t decimal_floats_size(const float *values, size_t count)
 {
 	char unused[DECIMAL_SIZE];
 	size_t size = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (is_special(values[i]))
+		unsigned usual = usual_float_size(values[i]);
+
+		if (usual)
+			size += usual;
+		else if (is_special(values[i]))
 			size += put_special(unused, values[i]);
 		else
 			size += (size_t)decimal_size(float_decimal(fabsf(values[i]))) +

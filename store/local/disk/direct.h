@@ -9,7 +9,7 @@
 
 #include "store/local/disk/database_file.h"
 
-/* Good only while the file is complete and nothing writes to it; see reader_go_direct. */
+/* Good only while the file is whole and no checkpoint writes to it; see sql/checkpoint.h. */
 struct direct {
 	struct database_file *database_file;
 	uint32_t root;	/* the table's first page */

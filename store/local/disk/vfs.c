@@ -7,22 +7,23 @@
  * 3. A page enters the -wal file only once the database file has room for it, so a full disk
  *    fails the commit and never the checkpoint, which erasure depends on.
  * 4. Pages are read through one mapping that outlasts commits.
+ * 5. The frames of a commit are written together.
  */
 #include "store/local/disk/vfs.h"
 
+#include "store/local/disk/frame_buffer.h"
 #include "store/local/disk/scrub.h"
 
 #include <endian.h>
 #include <pthread.h>
 #include <string.h>
 
-#define FRAME_HEADER_BYTES 24
-
 struct vfs_file {
 	sqlite3_file base;
 	struct database_file *database_file; /* of a database file, once attached */
 	bool is_database;
-	struct vfs_file *database; /* of a -wal file */
+	struct vfs_file *database;  /* of a -wal file */
+	struct frame_buffer frames; /* likewise */
 	sqlite3_file inner[];
 };
 
@@ -63,6 +64,8 @@ static int vfs_write(sqlite3_file *handle, const void *data, int size, sqlite3_i
 	if (file->database && file->database->database_file && size == FRAME_HEADER_BYTES &&
 	    !make_room_for_frame(file->database->database_file, data))
 		return SQLITE_FULL;
+	if (file->database)
+		return frame_buffer_write(&file->frames, file->inner, data, size, offset);
 	return FORWARD(file, xWrite, data, size, offset);
 }
 
@@ -78,6 +81,8 @@ static int vfs_truncate(sqlite3_file *handle, sqlite3_int64 size)
 
 	if (file->database_file && size < database_file_size(file->database_file))
 		database_file_note_truncated(file->database_file, size);
+
+	frame_buffer_clear(&file->frames);
 
 	int rc = FORWARD(file, xTruncate, size);
 	if (rc != SQLITE_OK)
@@ -110,12 +115,18 @@ static int vfs_unfetch(sqlite3_file *handle, sqlite3_int64 offset, void *page)
 
 static int vfs_close(sqlite3_file *handle)
 {
+	frame_buffer_clear(&((struct vfs_file *)handle)->frames);
 	return FORWARD(handle, xClose);
 }
 
 static int vfs_read(sqlite3_file *handle, void *data, int size, sqlite3_int64 offset)
 {
-	const struct database_file *database_file = ((struct vfs_file *)handle)->database_file;
+	const struct vfs_file *file = (struct vfs_file *)handle;
+	const struct database_file *database_file = file->database_file;
+
+	if (frame_buffer_read(&file->frames, data, size, offset))
+		return SQLITE_OK;
+
 	int rc = FORWARD(handle, xRead, data, size, offset);
 
 	/* SQLite would take the missing bytes for zeros. */

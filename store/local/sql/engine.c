@@ -1,11 +1,13 @@
-/* Lock order: erasing, the write lock, file_lock, then either of the small mutexes. */
+/* Lock order: erasing, the write lock, the checkpointer's file_lock, then the pool's. */
 #include "store/local/sql/engine.h"
 
 #include "index/base/lock.h"
 #include "store/local/disk/page.h"
 #include "store/local/disk/reserve.h"
+#include "store/local/sql/checkpoint.h"
+#include "store/local/sql/reader_pool.h"
 #include "store/local/sql/schema.h"
-#include "store/local/sql/vectors.h"
+#include "store/local/sql/ticket_lock.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,7 +17,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define READERS_MAX 32
 #define CROWDING_WAL_BYTES (512 << 10)
 #define CROWDED_DISK_BYTES (8 << 20)
 #define COPIED_PAGES_PER_STEP 256
@@ -27,12 +28,7 @@ struct engine {
 	enum db_role reader_role;
 	int format;
 
-	/* The write lock is a ticket lock. */
-	pthread_mutex_t ticket_lock;
-	pthread_cond_t ticket_served;
-	uint64_t next_ticket, serving;
-	_Atomic pthread_t lock_holder; /* 0 for none */
-
+	struct ticket_lock write_lock;
 	struct db *writer; /* NULL if the engine is frozen */
 	struct reserve reserve;
 
@@ -40,18 +36,9 @@ struct engine {
 	ino_t wal_inode;
 	atomic_bool dirty;
 	pthread_mutex_t erasing;
-	struct db *checkpointer;
+	struct checkpointer checkpointer;
 
-	pthread_rwlock_t file_lock; /* a checkpoint writes; those who read without SQL read */
-	bool wal_was_emptied;	    /* by the latest checkpoint; see checkpoint_beside_writers */
-	struct mapped_vectors *vectors;
-	bool may_read_directly;
-
-	pthread_mutex_t pool_lock;
-	pthread_cond_t reader_returned;
-	struct db *idle_readers;
-	size_t reader_count;
-	bool closing;
+	struct reader_pool readers;
 };
 
 /* For the largest record or scratch file that there is now. If that is unknown, it stays. */
@@ -113,7 +100,7 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 		rc = db_script(engine->writer,
 			       "PRAGMA journal_mode = WAL; SELECT 1 FROM entries LIMIT 1", err);
 	if (rc >= 0)
-		rc = db_open(path, DB_READER, engine->database_file, &engine->checkpointer, err);
+		rc = db_open(path, DB_READER, engine->database_file, &engine->checkpointer.db, err);
 	if (rc < 0)
 		return rc;
 
@@ -141,10 +128,7 @@ static int map_vectors(struct engine *engine, struct error *err)
 	CLEANUP(reader_finish) struct reader reader = {0};
 	int rc = reader_begin(&reader, engine, err);
 
-	if (rc == 0)
-		rc = mapped_vectors_create(reader.db, &engine->vectors, err);
-	engine->may_read_directly = mapped_vectors_refresh(engine->vectors);
-	return rc;
+	return rc < 0 ? rc : direct_reading_start(&engine->checkpointer, reader.db, err);
 }
 
 static int start(struct engine *engine, const char *dir, bool read_only, struct error *err)
@@ -181,14 +165,12 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 	if (!engine)
 		return error_nomem(err);
 	*engine = (struct engine){
-		.ticket_lock = PTHREAD_MUTEX_INITIALIZER,
-		.ticket_served = PTHREAD_COND_INITIALIZER,
+		.write_lock = TICKET_LOCK_INITIALIZER,
 		.dir_fd = -1,
 		.wal_fd = -1,
 		.erasing = PTHREAD_MUTEX_INITIALIZER,
-		.file_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-		.pool_lock = PTHREAD_MUTEX_INITIALIZER,
-		.reader_returned = PTHREAD_COND_INITIALIZER,
+		.checkpointer = CHECKPOINTER_INITIALIZER,
+		.readers = READER_POOL_INITIALIZER,
 	};
 	int rc = start(engine, dir, read_only, err);
 	if (rc < 0) {
@@ -199,33 +181,12 @@ int engine_open(const char *dir, bool read_only, struct engine **out, struct err
 	return 0;
 }
 
-static void close_readers(struct engine *engine)
-{
-	lock_acquire(&engine->pool_lock);
-	engine->closing = true;
-	pthread_cond_broadcast(&engine->reader_returned);
-	while (engine->reader_count) {
-		struct db *db = engine->idle_readers;
-
-		if (!db) {
-			pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
-			continue;
-		}
-		engine->idle_readers = db->next_idle;
-		engine->reader_count--;
-		db_close(db);
-	}
-	lock_release(&engine->pool_lock);
-}
-
 void engine_abandon(struct engine *engine)
 {
-	close_readers(engine);
-	lock_acquire_write(&engine->file_lock);
-	engine->may_read_directly = false;
+	reader_pool_close(&engine->readers);
+	direct_reading_stop(&engine->checkpointer);
 	database_file_destroy(engine->database_file);
 	engine->database_file = NULL;
-	lock_release_rwlock(&engine->file_lock);
 }
 
 int engine_close(struct engine *engine, struct error *err)
@@ -235,49 +196,14 @@ int engine_close(struct engine *engine, struct error *err)
 	reserve_finish(&engine->reserve);
 
 	int rc = engine_erase(engine, err);
-	close_readers(engine);
-	db_close(engine->checkpointer);
+	reader_pool_close(&engine->readers);
+	checkpointer_finish(&engine->checkpointer);
 	db_close(engine->writer);
 	close_fd(&engine->wal_fd);
 	close_fd(&engine->dir_fd);
 	database_file_destroy(engine->database_file);
-	mapped_vectors_destroy(engine->vectors);
 	buffer_finish(&engine->path);
 	free(engine);
-	return rc;
-}
-
-/* Takes back a connection, or with NULL the right to one. */
-static void return_reader(struct engine *engine, struct db *db)
-{
-	lock_acquire(&engine->pool_lock);
-	if (db) {
-		db->next_idle = engine->idle_readers;
-		engine->idle_readers = db;
-	} else {
-		engine->reader_count--;
-	}
-	pthread_cond_broadcast(&engine->reader_returned);
-	lock_release(&engine->pool_lock);
-}
-
-/* Takes an idle connection, or leaves *db NULL and takes the right to open one. */
-static int take_reader(struct engine *engine, bool may_open, struct db **db, struct error *err)
-{
-	int rc = 0;
-
-	lock_acquire(&engine->pool_lock);
-	while (!engine->closing && !engine->idle_readers &&
-	       engine->reader_count >= (may_open ? READERS_MAX : 1))
-		pthread_cond_wait(&engine->reader_returned, &engine->pool_lock);
-	*db = engine->idle_readers;
-	if (engine->closing)
-		rc = error_set(err, ENOENT, "the snapshot was removed");
-	else if (*db)
-		engine->idle_readers = (*db)->next_idle;
-	else
-		engine->reader_count++;
-	lock_release(&engine->pool_lock);
 	return rc;
 }
 
@@ -304,14 +230,14 @@ static int open_reader(struct engine *engine, struct db **out, struct error *err
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err)
 {
 	struct db *db;
-	int rc = take_reader(engine, true, &db, err);
+	int rc = reader_pool_take(&engine->readers, true, &db, err);
 
 	if (rc < 0)
 		return rc;
 	/* If the files have gone, the connections that are open can still read them. */
 	if (!db && open_reader(engine, &db, err) < 0) {
-		return_reader(engine, NULL);
-		rc = take_reader(engine, false, &db, err);
+		reader_pool_return(&engine->readers, NULL);
+		rc = reader_pool_take(&engine->readers, false, &db, err);
 		if (rc < 0)
 			return rc;
 		rc = db ? 0 : error_result(err);
@@ -319,43 +245,12 @@ int reader_begin(struct reader *reader, struct engine *engine, struct error *err
 	if (rc == 0)
 		rc = sql_run(db, err, "BEGIN");
 	if (rc < 0) {
-		return_reader(engine, db);
+		reader_pool_return(&engine->readers, db);
 		return rc;
 	}
 	db_limit_values(db);
 	*reader = (struct reader){.engine = engine, .db = db};
 	return 0;
-}
-
-void reader_go_direct(struct reader *reader)
-{
-	struct engine *engine = reader->engine;
-
-	if (!lock_try_acquire_read(&engine->file_lock))
-		return;
-	if (!engine->dirty && engine->may_read_directly)
-		reader->vectors = engine->vectors;
-	else
-		lock_release_rwlock(&engine->file_lock);
-}
-
-void reader_finish(struct reader *reader)
-{
-	struct db *db = reader->db;
-	struct error ignored;
-
-	if (!db)
-		return;
-	if (reader->vectors)
-		lock_release_rwlock(&reader->engine->file_lock);
-	db_limit_values(db);
-	/* A connection that stayed in its transaction would hold up erasure for good. */
-	if (sql_run(db, &ignored, "COMMIT") < 0) {
-		db_close(db);
-		db = NULL;
-	}
-	return_reader(reader->engine, db);
-	*reader = (struct reader){0};
 }
 
 static void roll_back(struct db *writer)
@@ -366,14 +261,54 @@ static void roll_back(struct db *writer)
 		sql_run(writer, &ignored, "ROLLBACK");
 }
 
+int reader_begin_brief(struct reader *reader, struct engine *engine, struct error *err)
+{
+	if (!engine->dirty || engine->format != SCHEMA_FORMAT ||
+	    !ticket_lock_try_acquire(&engine->write_lock))
+		return reader_begin(reader, engine, err);
+	roll_back(engine->writer);
+
+	int rc = sql_run(engine->writer, err, "BEGIN");
+	if (rc < 0)
+		engine_unlock_writer(engine);
+	else
+		*reader = (struct reader){.engine = engine, .db = engine->writer};
+	return rc;
+}
+
+void reader_go_direct(struct reader *reader)
+{
+	reader->vectors = direct_reading_begin(&reader->engine->checkpointer);
+}
+
+void reader_finish(struct reader *reader)
+{
+	struct db *db = reader->db;
+	struct error ignored;
+
+	if (!db)
+		return;
+	if (db == reader->engine->writer) {
+		roll_back(db);
+		engine_unlock_writer(reader->engine);
+		*reader = (struct reader){0};
+		return;
+	}
+	if (reader->vectors)
+		direct_reading_end(&reader->engine->checkpointer);
+	db_limit_values(db);
+	/* A connection that stayed in its transaction would hold up erasure for good. */
+	if (sql_run(db, &ignored, "COMMIT") < 0) {
+		db_close(db);
+		db = NULL;
+	}
+	reader_pool_return(&reader->engine->readers, db);
+	*reader = (struct reader){0};
+}
+
 struct db *engine_lock_writer(struct engine *engine)
 {
-	lock_acquire(&engine->ticket_lock);
-	uint64_t ticket = engine->next_ticket++;
-	while (engine->serving != ticket)
-		pthread_cond_wait(&engine->ticket_served, &engine->ticket_lock);
-	lock_release(&engine->ticket_lock);
-	engine->lock_holder = pthread_self();
+	ticket_lock_acquire(&engine->write_lock);
 	/* The last writer's rollback may have failed for want of memory. */
 	if (engine->writer)
 		roll_back(engine->writer);
@@ -382,12 +317,7 @@ struct db *engine_lock_writer(struct engine *engine)
 
 void engine_unlock_writer(struct engine *engine)
 {
-	assert(engine_holds_writer(engine));
-	engine->lock_holder = 0;
-	lock_acquire(&engine->ticket_lock);
-	engine->serving++;
-	pthread_cond_broadcast(&engine->ticket_served);
-	lock_release(&engine->ticket_lock);
+	ticket_lock_release(&engine->write_lock);
 }
 
 void engine_yield_to_writers(struct engine *engine)
@@ -398,54 +328,18 @@ void engine_yield_to_writers(struct engine *engine)
 
 bool engine_holds_writer(struct engine *engine)
 {
-	return pthread_equal(engine->lock_holder, pthread_self());
-}
-
-static int run_checkpoint(struct engine *engine, struct db *db, int mode, struct error *err)
-{
-	assert(lock_is_held_for_writing(&engine->file_lock));
-
-	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, NULL, NULL);
-
-	engine->wal_was_emptied = mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
-	engine->may_read_directly = mapped_vectors_refresh(engine->vectors);
-	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
-}
-
-/*
- * Copies and syncs what the -wal file holds, while writers go on appending to it.
- *
- * SQLite 3.7.0 to 3.51.2 corrupt the database if a writer restarts the -wal file just after a
- * checkpoint has read its header (the "WAL-reset" bug). A writer restarts it only if an earlier
- * checkpoint has copied frames that are still there. So this one runs only if the checkpoint before
- * it emptied the file. Every other checkpoint keeps writers out.
- */
-static void checkpoint_beside_writers(struct engine *engine)
-{
-	struct error ignored;
-
-	lock_acquire_write(&engine->file_lock);
-	if (engine->wal_was_emptied)
-		run_checkpoint(engine, engine->checkpointer, SQLITE_CHECKPOINT_PASSIVE, &ignored);
-	lock_release_rwlock(&engine->file_lock);
-}
-
-static int checkpoint_and_truncate(struct engine *engine, struct error *err)
-{
-	assert(engine_holds_writer(engine));
-	lock_acquire_write(&engine->file_lock);
-	int rc = run_checkpoint(engine, engine->writer, SQLITE_CHECKPOINT_TRUNCATE, err);
-	lock_release_rwlock(&engine->file_lock);
-	return rc;
+	return ticket_lock_is_held(&engine->write_lock);
 }
 
 static int empty_wal(struct engine *engine, struct error *err)
 {
-	int rc = checkpoint_and_truncate(engine, err);
+	assert(engine_holds_writer(engine));
+
+	int rc = checkpoint_and_truncate(&engine->checkpointer, engine->writer, err);
 
 	if (rc == -ENOSPC) {
 		reserve_release(&engine->reserve);
-		rc = checkpoint_and_truncate(engine, err);
+		rc = checkpoint_and_truncate(&engine->checkpointer, engine->writer, err);
 	}
 	if (rc < 0)
 		return rc;
@@ -552,7 +446,7 @@ int engine_erase(struct engine *engine, struct error *err)
 	/* A checkpoint may grow the file again, and hide that it was cut short. */
 	database_file_check(engine->database_file, engine->dir_fd, ENGINE_FILE);
 	if (engine->dirty) {
-		checkpoint_beside_writers(engine);
+		checkpoint_beside_writers(&engine->checkpointer);
 		engine_lock_writer(engine);
 		rc = empty_wal(engine, err);
 		engine_unlock_writer(engine);

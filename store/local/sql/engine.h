@@ -34,7 +34,16 @@ struct reader {
 };
 
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err);
-/* Sets `vectors` to the table as it is now, unless the -wal file has commits. */
+/*
+ * The same, for finding one row with no long values. Each commit costs a reader its cached pages,
+ * so during a run of writes this borrows the writer's connection if that is idle. Writers wait
+ * meanwhile.
+ */
+int reader_begin_brief(struct reader *reader, struct engine *engine, struct error *err);
+/*
+ * After reader_begin: sets `vectors` to the table as of the latest checkpoint, unless one is under
+ * way. It lacks the vectors that are newer, and may have some that were deleted.
+ */
 void reader_go_direct(struct reader *reader);
 void reader_finish(struct reader *reader);
 

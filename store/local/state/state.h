@@ -64,7 +64,7 @@ struct local_store {
 	struct store base;
 	struct local_store *live; /* the store itself, unless it is a snapshot */
 	struct engine *engine;
-	int64_t next_key; /* under the engine's write lock */
+	int64_t next_key; /* under the engine's write lock; it only rises, as checkpoint.h needs */
 
 	pthread_mutex_t lock;
 	struct local_collection *collections; /* by inode number */

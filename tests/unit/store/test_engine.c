@@ -3,6 +3,7 @@
  */
 #include "store/local/disk/disk.h"
 #include "store/local/disk/scrub.h"
+#include "store/local/sql/checkpoint.h"
 #include "store/local/sql/engine.h"
 #include "store/local/sql/vectors.h"
 #include "store/local/state/folder_lock.h"
@@ -151,10 +152,6 @@ static void expect_direct_reads_to_agree(struct engine *engine, size_t dimension
 	float wanted[784];
 
 	insert_vectors(engine, dimension, count);
-	assert_int_equal(reader_begin(&reader, engine, &err), 0);
-	reader_go_direct(&reader);
-	assert_null(reader.vectors);
-	reader_finish(&reader);
 	assert_int_equal(engine_erase(engine, &err), 0);
 	assert_int_equal(reader_begin(&reader, engine, &err), 0);
 	reader_go_direct(&reader);
@@ -191,12 +188,123 @@ static void vectors_read_directly_are_those_that_sql_reads(void **state)
 	assert_int_equal(engine_close(engine, &err), 0);
 }
 
+/* Each vector holds its own key. */
+static void commit_vectors(struct engine *engine, int64_t first, int64_t end)
+{
+	struct db *db = engine_lock_writer(engine);
+
+	assert_int_equal(engine_begin(engine, true, &err), 0);
+	for (int64_t key = first; key < end; key++) {
+		float values[PIECE_VALUES_MAX] = {(float)key};
+		struct record record = {
+			.dimension = COUNT_OF(values), .vector_count = 1, .vectors = values};
+
+		assert_int_equal(vectors_insert(db, key, &record, NULL, &err), 0);
+	}
+	assert_int_equal(engine_commit(engine, &err), 0);
+	engine_unlock_writer(engine);
+}
+
+static void commits_leave_the_older_vectors_to_be_read_directly(void **state)
+{
+	struct engine *engine = open_engine();
+	struct reader reader = {0};
+	float values[PIECE_VALUES_MAX];
+
+	commit_vectors(engine, 1, 1000);
+	assert_int_equal(engine_erase(engine, &err), 0);
+	commit(engine, "DELETE FROM vectors WHERE key % 2 = 0; PRAGMA incremental_vacuum");
+	commit_vectors(engine, 1000, 2000);
+
+	assert_int_equal(reader_begin(&reader, engine, &err), 0);
+	reader_go_direct(&reader);
+	assert_non_null(reader.vectors);
+	for (int64_t key = 1; key < 2000; key += 2) {
+		assert_int_equal(
+			vector_load_directly(reader.vectors, key, COUNT_OF(values), values),
+			key < 1000);
+		assert_int_equal(vectors_fetch(reader.db, reader.vectors, key, COUNT_OF(values), 1,
+					       values, &err),
+				 0);
+		assert_int_equal((int64_t)values[0], key);
+	}
+	reader_finish(&reader);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
+/* A reader of the first commit keeps the checkpoint from copying the second. */
+static void a_file_that_is_half_checkpointed_is_not_read_directly(void **state)
+{
+	struct engine *engine = open_engine();
+	struct checkpointer checkpointer = CHECKPOINTER_INITIALIZER;
+	struct reader early = {0}, copier = {0};
+	int64_t count;
+
+	commit_vectors(engine, 1, 100);
+	assert_int_equal(reader_begin(&early, engine, &err), 0);
+	assert_int_equal(sql_number(early.db, &count, &err, "SELECT count(*) FROM vectors"), 1);
+	commit_vectors(engine, 100, 200);
+
+	assert_int_equal(reader_begin(&copier, engine, &err), 0);
+	checkpointer.db = copier.db;
+	assert_int_equal(direct_reading_start(&checkpointer, copier.db, &err), 0);
+	assert_int_equal(db_script(copier.db, "COMMIT", &err), 0);
+	checkpointer.wal_was_emptied = true;
+	checkpoint_beside_writers(&checkpointer);
+	assert_null(direct_reading_begin(&checkpointer));
+
+	reader_finish(&early);
+	checkpointer.wal_was_emptied = true;
+	checkpoint_beside_writers(&checkpointer);
+	assert_non_null(direct_reading_begin(&checkpointer));
+	direct_reading_end(&checkpointer);
+	direct_reading_stop(&checkpointer);
+	reader_finish(&copier);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
+#define INSERT_MANY                                                                                \
+	"WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 5000)"         \
+	" INSERT INTO vectors (piece) SELECT zeroblob(1000) FROM n;"
+
+/* They outgrow the writer's cache, so frames are read back, written over and checksummed again. */
+static void large_commits_survive_a_kill_and_what_was_rolled_back_does_not(void **state)
+{
+	pid_t child = fork();
+
+	if (child == 0) {
+		struct engine *engine = open_engine();
+
+		commit(engine, INSERT_MANY "UPDATE vectors SET checksum = x'01'");
+		struct db *db = engine_lock_writer(engine);
+		assert_int_equal(engine_begin(engine, true, &err), 0);
+		assert_int_equal(db_script(db, INSERT_MANY, &err), 0);
+		engine_rollback(engine);
+		engine_unlock_writer(engine);
+		commit(engine, "INSERT INTO vectors (checksum, piece) VALUES (x'01', x'01')");
+		commit(engine,
+		       INSERT_MANY "UPDATE vectors SET checksum = x'01' WHERE checksum IS NULL");
+		raise(SIGKILL);
+	}
+	assert_int_equal(waitpid(child, NULL, 0), child);
+
+	struct engine *engine = open_engine();
+	assert_int_equal(number(engine, "SELECT count(*) FROM vectors"), 10001);
+	assert_int_equal(number(engine, "SELECT count(*) FROM vectors WHERE checksum = x'01'"),
+			 10001);
+	expect_sound(engine);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
 #define IN_A_STORE(test) cmocka_unit_test_setup_teardown(test, make_store, remove_store)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_A_STORE(a_checkpoint_with_free_pages_leaves_the_pointer_maps_whole),
+		IN_A_STORE(commits_leave_the_older_vectors_to_be_read_directly),
+		IN_A_STORE(a_file_that_is_half_checkpointed_is_not_read_directly),
+		IN_A_STORE(large_commits_survive_a_kill_and_what_was_rolled_back_does_not),
 		IN_A_STORE(commits_that_are_only_in_the_wal_survive_a_kill),
 		IN_A_STORE(vectors_read_directly_are_those_that_sql_reads),
 		IN_A_STORE(the_file_cannot_grow_to_where_pages_are_mistaken),

@@ -1,0 +1,44 @@
+/*
+ * Copying the -wal file into the database file, and reading that file without SQL in between.
+ *
+ * After a checkpoint that copied every frame, the file is the database as it was at one commit,
+ * however many have come since. The vector under a key never changes, and an open store never
+ * gives a key out twice. So a vector that is found there is the right one, and one that is newer is
+ * not found.
+ */
+#pragma once
+
+#include "store/local/sql/vectors.h"
+
+#include <pthread.h>
+
+struct checkpointer {
+	struct db *db; /* for copying beside the writers; NULL if the engine is frozen */
+
+	pthread_rwlock_t file_lock; /* a checkpoint writes; those who read without SQL read */
+	bool wal_was_emptied;	    /* by the latest checkpoint */
+	bool file_is_whole;	    /* no checkpoint has left it between two commits */
+	struct mapped_vectors *vectors;
+	bool may_read_directly;
+};
+
+#define CHECKPOINTER_INITIALIZER                                                                   \
+	{                                                                                          \
+		.file_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP                     \
+	}
+
+void checkpointer_finish(struct checkpointer *checkpointer);
+
+/* Does as much as it can while writers go on, so that checkpoint_and_truncate has little left. */
+void checkpoint_beside_writers(struct checkpointer *checkpointer);
+/* Copies the rest, and empties the -wal file. The caller holds the write lock. */
+int checkpoint_and_truncate(struct checkpointer *checkpointer, struct db *writer,
+			    struct error *err);
+
+/* Finds the table of vectors, once, before any other thread has the engine. */
+int direct_reading_start(struct checkpointer *checkpointer, struct db *reader, struct error *err);
+/* Waits for those who are reading directly, and lets no others begin. */
+void direct_reading_stop(struct checkpointer *checkpointer);
+/* NULL if the file cannot be read now. Otherwise checkpoints wait until direct_reading_end. */
+const struct mapped_vectors *direct_reading_begin(struct checkpointer *checkpointer);
+void direct_reading_end(struct checkpointer *checkpointer);
