@@ -68,7 +68,7 @@ install_requirements() {
 	fi
 	step "Installing $1"
 	[ -x "$venv/bin/pip" ] || /usr/bin/python3 -m venv --system-site-packages "$venv"
-	"$venv/bin/pip" install --quiet --disable-pip-version-check -r "$1"
+	"$venv/bin/pip" install --quiet --disable-pip-version-check -r "$1" || return
 	cp "$1" "$installed"
 }
 
@@ -90,8 +90,9 @@ configure() {
 	quietly meson setup "${again[@]}" "$dir" "$@" && echo "$*" >"$dir/options"
 }
 
-# build DIR OPTION...
+# build DIR OPTION...: all of it, or $ninja_target. It waits for any other build in that folder.
 build() {
 	step "Building in $1/, which takes a minute or two the first time"
-	configure "$@" && quietly ninja -C "$1"
+	mkdir -p "$1"
+	{ flock 9 && configure "$@" && quietly ninja -C "$1" "${ninja_target:-all}"; } 9>"$1/lock"
 }
