@@ -1,6 +1,11 @@
-"""How long queries take while the same collection is loaded, snapshotted or vacuumed."""
+"""Queries during other work.
+
+Single queries run while their collection is loaded, snapshotted or vacuumed. Batches run beside a
+trickle of small writes, in short rounds that alternate with quiet ones.
+"""
 
 import itertools
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -12,11 +17,14 @@ import numpy as np
 from .bench import Bench
 from .client import Collection, import_lines, number_objects
 from .data import COMPARED, Dataset
-from .measure import seconds
+from .measure import by_turns, seconds
 from .results import Figure, Row
+from .searcher import MountSearcher
 
-TITLE = "The 99th percentile of queries during other work"
+TITLE = "Queries during other work"
 FLOOR_MS = 20
+WRITES_A_SECOND = 50
+SAMPLE_SECONDS = 0.4  # the time from one checkpoint to the next, so that each sample has one
 
 
 def _latencies(
@@ -65,7 +73,7 @@ def _compare(bench: Bench, data: Dataset) -> Iterator[Row]:
     for work, samples in rounds.items():
         everything = list(itertools.chain(*samples))
         yield Row(
-            f"{data.name}: during {work}",
+            f"{data.name}: the 99th percentile during {work}",
             "ms",
             Figure("vecfs", percentiles(work)),
             idle,
@@ -74,6 +82,61 @@ def _compare(bench: Bench, data: Dataset) -> Iterator[Row]:
         )
 
 
+def _beside_writes(
+    collection: Collection, records: Iterator[tuple[int, bytes]], sample: Callable[[], float]
+) -> float:
+    """Takes the sample while a file a record is written, on a schedule that does not slip."""
+    done = threading.Event()
+
+    def write() -> None:
+        start = time.perf_counter()
+        for count in itertools.count(1):
+            collection.put(*next(records))
+            if done.wait(start + count / WRITES_A_SECOND - time.perf_counter()):
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write)
+        try:
+            found = sample()
+        finally:
+            done.set()
+        writing.result()
+    collection.finish()
+    return found
+
+
+def _batches(bench: Bench, data: Dataset) -> Iterator[Row]:
+    collection = Collection.holding(bench.mount(), data)
+    other = Collection(collection.mount, "other", space=data.space)
+    searcher = MountSearcher(collection, data)
+    tuned = searcher.tune(searcher.sweep())
+    sample = partial(searcher.rate, tuned.ef, SAMPLE_SECONDS)
+    midpoints = (data.vectors[:2000] + data.vectors[2000:4000]) / 2
+    records = enumerate(itertools.cycle(number_objects(midpoints)), len(data.vectors))
+    collection.finish()
+    elsewhere, quiet, same = by_turns(
+        5 * bench.rounds,
+        {
+            "another collection": partial(_beside_writes, other, records, sample),
+            "quiet": sample,
+            "the same collection": partial(_beside_writes, collection, records, sample),
+        },
+    )
+    for figure, at_least in [(elsewhere, 0.95), (same, None)]:
+        yield Row(
+            f"{data.name}: a batch, beside {WRITES_A_SECOND} writes a second to {figure.who}",
+            "queries/s",
+            Figure("vecfs", figure.samples),
+            quiet,
+            at_least=at_least,
+            holds=tuned.reached,
+            note=f"recall {tuned}",
+        )
+
+
 def run(bench: Bench) -> Iterator[Row]:
     for name in COMPARED:
         yield from _compare(bench, bench.dataset(name))
+        with bench.scope() as scope:
+            yield from _batches(scope, bench.dataset(name))

@@ -81,7 +81,7 @@ def _single_queries(bench: Bench, data: Dataset, stores: _Stores) -> Iterator[Ro
         },
     )
     work = f"{data.name}: one query at a time"
-    yield Row(work, "queries/s", ours, theirs, at_least=4, holds=recall >= 0.995, note=note)
+    yield Row(work, "queries/s", ours, theirs, at_least=10, holds=recall >= 0.995, note=note)
     yield Row(work, "queries/s", ours, theirs_bare)
     yield Row(
         work, "queries/s", ours_whole, theirs, note="Python's encoding and decoding timed too"

@@ -10,7 +10,7 @@ import numpy as np
 from .bench import Bench
 from .chroma import Chroma
 from .client import Collection, hit_rows, import_lines
-from .data import blended
+from .data import COMPARED, Dataset, blended
 from .measure import by_turns, seconds
 from .results import Figure, Row
 
@@ -41,8 +41,12 @@ def _parallel_jobs(bench: Bench) -> Row:
     return Row(work, "right answers", Figure("vecfs", [right]), at_least=JOBS)
 
 
-def _restore(bench: Bench, archive: Path, count: int) -> Row:
-    chroma = bench.worker(partial(Chroma, bench.folder(), "minilm", bench.quick))
+def _restore(bench: Bench, data: Dataset) -> Row:
+    source, archive = Collection.holding(bench.mount(), data), bench.folder() / "backup.tar"
+    _run("tar", "-cf", archive, "-C", source.path, ".")
+    source.mount.stop()
+    count = len(data.vectors)
+    chroma = bench.worker(partial(Chroma, bench.folder(), data.name, bench.quick))
 
     def extract() -> float:
         with bench.scope() as scope:
@@ -56,7 +60,8 @@ def _restore(bench: Bench, archive: Path, count: int) -> Row:
         bench.long_rounds,
         {"vecfs": extract, "Chroma's single adds": lambda: chroma.call(Chroma.add_rate, 2)},
     )
-    return Row(f"`tar -x` of {count:,} records", "records/s", ours, theirs, at_least=15)
+    work = f"{data.name}: `tar -x` of {count:,} records"
+    return Row(work, "records/s", ours, theirs, at_least=20)
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -85,4 +90,6 @@ def run(bench: Bench) -> Iterator[Row]:
         )
         yield Row(f"`{tool}` of {count:,} records", "s", ours, theirs, at_most=at_most)
 
-    yield _restore(bench, archive, count)
+    for name in COMPARED:
+        with bench.scope() as scope:
+            yield _restore(scope, bench.dataset(name))

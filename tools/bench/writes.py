@@ -27,7 +27,7 @@ def _compare(bench: Bench, data: Dataset) -> Row:
         bench.rounds,
         {"vecfs": write_files, "Chroma": lambda: chroma.call(Chroma.add_rate, bench.time_box)},
     )
-    return Row(f"{data.name}: create, write, close", "records/s", ours, theirs, at_least=15)
+    return Row(f"{data.name}: create, write, close", "records/s", ours, theirs, at_least=25)
 
 
 def run(bench: Bench) -> Iterator[Row]:
