@@ -70,3 +70,18 @@ int dump_parse(struct span json, struct dump_attributes *attributes, struct span
 		return error_result(err);
 	return record->size ? 0 : error_set(err, EINVAL, "the line has no \"record\"");
 }
+
+struct span dump_find_id(struct span object)
+{
+	struct cursor cursor = cursor_of(object);
+
+	for (bool has_member = cursor_accept(&cursor, '{'); has_member && cursor_next(&cursor);) {
+		bool is_id = span_equal(cursor_take_key(&cursor), span_of("\"id\""));
+		struct span value = cursor_take(&cursor);
+
+		if (is_id)
+			return value;
+		has_member = value.size > 0;
+	}
+	return span_of("");
+}

@@ -22,3 +22,5 @@ void dump_render_start(const struct dump_attributes *attributes, struct buffer *
 /* Takes one whole value. *record points into it, and is left to record_parse. */
 int dump_parse(struct span json, struct dump_attributes *attributes, struct span *record,
 	       struct error *err);
+/* The id of a record or of a log entry, as JSON. It is empty if there is none. */
+struct span dump_find_id(struct span object);

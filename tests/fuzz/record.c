@@ -34,6 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	/* It may come in a line of `dump`. */
 	if (dump_parse(span_of_input(data, size), &attributes, &json, &err) < 0)
 		json = span_of_input(data, size);
+	assert(dump_find_id(json).size <= json.size);
 	if (record_parse(json, &record, &err) < 0)
 		return 0;
 	record_check_passages(&record, &err);

@@ -101,3 +101,30 @@ def test_import_never_counts_what_was_refused(remote, collection, tmp_path):
     assert "1 record kept" not in result.stderr
     vecfs("import", path, write_records(tmp_path / "good.jsonl", [1], [2]))
     assert collection.stats()["records"] == 3002
+
+
+def test_mirror_copies_each_way(remote, collection, make_mount, tmp_path):
+    def mirror(source, target):
+        return vecfs("mirror", source, target, env={"XDG_STATE_HOME": tmp_path}).stdout
+
+    far, near = remote("direct_io"), make_mount().collection()
+    assert mirror(far, near) == "3000 copied, 0 removed, 0 unchanged\n"
+    assert mirror(near, far.with_name("standby")) == "3000 copied, 0 removed, 0 unchanged\n"
+    near.delete("7")
+    near.put("8", [-1])
+    assert mirror(near, far.with_name("standby")) == "1 copied, 1 removed, 2998 unchanged\n"
+    standby = collection.path.with_name("standby")
+    assert (standby / ".live/dump").read_bytes() == (near / ".live/dump").read_bytes()
+
+
+def test_mirror_does_not_take_a_failed_read_for_the_end(remote, mount, make_mount, tmp_path):
+    state = {"XDG_STATE_HOME": tmp_path}
+    mount.collection().put("0", {"document": "a rare otter", "embedding": [0]})
+    far, copy = remote("direct_io"), make_mount().collection()
+    vecfs("mirror", far, copy, env=state)
+    mount.stop()
+    database = mount.store / "vecfs.sqlite3"
+    database.write_bytes(database.read_bytes().replace(b"a rare otter", b"a rare OTTER"))
+    mount.start()
+    assert "gave only" in vecfs("mirror", far, copy, env=state, status=1).stderr
+    assert copy.stats()["records"] == 3000

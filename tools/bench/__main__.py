@@ -26,6 +26,7 @@ PARTS = [
     "writes",
     "filters",
     "server",
+    "remote",
     "recall",
     "shell",
     "listing",

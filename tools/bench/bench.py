@@ -42,9 +42,11 @@ class Bench(ExitStack):
         self.callback(shutil.rmtree, folder)
         return folder
 
-    def mount(self, options: str = "", env: Mapping[str, str] | None = None) -> Mount:
-        """A new, empty store, mounted."""
-        mount = Mount(self.vecfs, self.folder(), options, env or {})
+    def mount(
+        self, options: str = "", env: Mapping[str, str] | None = None, address: str = ""
+    ) -> Mount:
+        """A new, empty store, mounted; or the remote one at `address`."""
+        mount = Mount(self.vecfs, self.folder(), options, env or {}, address)
         self.callback(mount.stop)
         mount.start()
         return mount

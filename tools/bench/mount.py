@@ -12,11 +12,14 @@ PATIENCE = 600  # seconds
 class Mount:
     """`home` gets the store, the mount point and the daemon's log."""
 
-    def __init__(self, vecfs: Path, home: Path, options: str, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, vecfs: Path, home: Path, options: str, env: Mapping[str, str], address: str = ""
+    ) -> None:
         self.vecfs = vecfs
         self.store = home / "store"
         self.path = home / "mnt"
         self.options = options
+        self._address = address
         self._log = home / "log"
         self._env = {**os.environ, **env}
         self._daemon: subprocess.Popen[bytes] | None = None
@@ -31,7 +34,14 @@ class Mount:
         options = ["-o", self.options] if self.options else []
         with self._log.open("ab") as log:
             self._daemon = subprocess.Popen(
-                [str(self.vecfs), "mount", "-f", *options, str(self.store), str(self.path)],
+                [
+                    str(self.vecfs),
+                    "mount",
+                    "-f",
+                    *options,
+                    self._address or str(self.store),
+                    str(self.path),
+                ],
                 stderr=log,
                 env=self._env,
                 start_new_session=True,  # Ctrl-C is for the benchmark, which then unmounts

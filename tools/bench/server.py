@@ -38,7 +38,7 @@ def _free_port() -> int:
         return port
 
 
-def _start_chroma(bench: Bench) -> int:
+def start_chroma(bench: Bench) -> int:
     port = _free_port()
     command = [str(Path(sys.executable).with_name("chroma")), "run", "--path", str(bench.folder())]
     chroma = subprocess.Popen(
@@ -155,7 +155,7 @@ def run(bench: Bench) -> Iterator[Row]:
     ranks = np.random.default_rng(1).permutation(len(vectors))
     port = _free_port()
     mount = bench.mount(f"listen={HOST}:{port}")
-    sides = [_Side(each, vectors, ranks) for each in (port, _start_chroma(bench))]
+    sides = [_Side(each, vectors, ranks) for each in (port, start_chroma(bench))]
 
     yield from _batched_adds(bench, sides, mount, queries, count)
     yield queries_row("Queries", None, None, 2)

@@ -128,9 +128,14 @@ static int replace_copy(struct mirror *mirror, struct transfer_job job, struct s
 
 	snprintf(beside, sizeof(beside), "%s" REPLACEMENT_SUFFIX, standing->below);
 	job.to = &replacement;
-	if (open_copy(mirror, beside, &replacement, err) < 0 ||
-	    copy_whole(mirror, &job, beside, false, err) != 0)
+	if (open_copy(mirror, beside, &replacement, err) < 0)
 		return error_result(err);
+	if (copy_whole(mirror, &job, beside, false, err) != 0) {
+		/* It is empty if TO cannot take the settings at all. */
+		if (err->code != EEXIST)
+			side_remove_empty(&mirror->to, beside, &(struct error){0});
+		return error_result(err);
+	}
 	if (mirror->tally.refused > refused)
 		return error_set(err, EINVAL, "%s stays, since %s lacks some records",
 				 old->path.data, replacement.path.data);

@@ -25,13 +25,15 @@ struct folder_pair {
 /* Appends each name with its NUL. */
 static int list_names(int folder, enum folder_kind kind, struct buffer *names, struct error *err)
 {
-	CLEANUP(close_fd) int fd = openat(folder, ".", DIRECTORY);
+	int fd = openat(folder, ".", DIRECTORY);
 	DIR *stream = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 
-	if (!stream)
-		return error_errno(err, "cannot list a folder");
-	fd = -1;
+	if (!stream) {
+		error_fill_errno(err, "cannot list a folder");
+		close_fd(&fd);
+		return error_result(err);
+	}
 	while (errno = 0, (entry = readdir(stream))) {
 		const char *name = entry->d_name;
 		bool is_own = strcmp(name, "config.json") == 0 || strcmp(name, "records") == 0;

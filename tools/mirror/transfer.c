@@ -78,22 +78,6 @@ static int fail_in(const struct open_collection *collection, struct error *err)
 	return error_prefix(err, "%s: ", collection->path.data);
 }
 
-/* The id of a record or of a log entry, as JSON. It is empty if there is none. */
-static struct span id_in(struct span object)
-{
-	struct cursor cursor = cursor_of(object);
-
-	for (bool has_member = cursor_accept(&cursor, '{'); has_member && cursor_next(&cursor);) {
-		bool is_id = span_equal(cursor_take_key(&cursor), span_of("\"id\""));
-		struct span value = cursor_take(&cursor);
-
-		if (is_id)
-			return value;
-		has_member = value.size > 0;
-	}
-	return span_of("");
-}
-
 static int send_record(struct transfer *transfer, struct span line, struct span id,
 		       struct error *err)
 {
@@ -169,14 +153,19 @@ static int refresh(struct transfer *transfer, struct span id, struct error *err)
 	if (client_read(fd, &text, err) < 0)
 		return fail_in(from, err);
 	/* A file that somebody is still making is empty, and no record yet. */
-	if (text.size == start)
+	if (text.size == start && file.st_size == 0)
 		return remove_record(transfer, id, err);
+	if (text.failed)
+		return error_nomem(err);
+	/* sshfs reports a failed read as the end of the file. */
+	if (text.data[text.size - 1] != '\n')
+		return error_set(err, EIO, "cannot read all of %s/%s", from->path.data, path);
 	buffer_truncate(&text, text.size - 1);
 	buffer_add_text(&text, DUMP_LINE_END);
 	if (text.failed)
 		return error_nomem(err);
 	return send_record(transfer, buffer_span(&text),
-			   id_in((struct span){text.data + start, text.size - start}), err);
+			   dump_find_id((struct span){text.data + start, text.size - start}), err);
 }
 
 typedef int dump_visitor(struct transfer *transfer, const struct dumped *dumped, struct error *err);
@@ -193,7 +182,7 @@ static int visit_lines(struct transfer *transfer, struct buffer *text, size_t fr
 		struct dumped dumped = {.line = {text->data + start, from - start}};
 		if (dump_parse(dumped.line, &dumped.attributes, &dumped.record, err) < 0)
 			return error_prefix(err, "cannot understand a collection's dump: ");
-		dumped.id = id_in(dumped.record);
+		dumped.id = dump_find_id(dumped.record);
 		if (visit(transfer, &dumped, err) < 0)
 			return error_result(err);
 		start = from;
@@ -234,9 +223,11 @@ static int read_dump(struct transfer *transfer, const struct open_collection *co
 	}
 	if (open_collection_recount(collection, &now, err) < 0)
 		return error_result(err);
-	/* With a log the daemon checks this itself, and knows whether there were writes meanwhile.
-	 */
-	if (text.size || (!collection->side->has_log && count < MIN(collection->records, now)))
+
+	/* With a log the daemon checks this itself, and knows of any writes meanwhile. But its
+	 * failure does not pass through sshfs. */
+	bool is_checked = collection->side->has_log && client_is_direct(fd);
+	if (text.size || (!is_checked && count < MIN(collection->records, now)))
 		return error_set(err, EIO, "%s gave only %" PRIu64 " of its %" PRIu64 " records",
 				 collection->path.data, count, now);
 	return 0;
@@ -309,7 +300,7 @@ static int compare_all(struct transfer *transfer, struct error *err)
 			++*transfer->losses;
 		else if (cancel_check(transfer->job.cancel, err) < 0 ||
 			 inventory_read_text(inventory, &item, &transfer->scratch, err) < 0 ||
-			 refresh(transfer, id_in(buffer_span(&transfer->scratch)), err) < 0)
+			 refresh(transfer, dump_find_id(buffer_span(&transfer->scratch)), err) < 0)
 			return error_result(err);
 	}
 	return rc;
@@ -349,8 +340,9 @@ int transfer_logged(const struct transfer_job *job, uint64_t position, struct er
 		is_purged = rc == -ENOENT;
 		if (rc < 0 && !is_purged)
 			return fail_in(job->from, err);
-		if (rc == 0 && (cancel_check(job->cancel, err) < 0 ||
-				refresh(&transfer, id_in(buffer_span(&transfer.scratch)), err) < 0))
+		if (rc == 0 &&
+		    (cancel_check(job->cancel, err) < 0 ||
+		     refresh(&transfer, dump_find_id(buffer_span(&transfer.scratch)), err) < 0))
 			return error_result(err);
 	}
 	return flush(&transfer, err) < 0 ? error_result(err) : is_purged;
