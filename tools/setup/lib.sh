@@ -72,6 +72,30 @@ install_requirements() {
 	cp "$1" "$installed"
 }
 
+# The user's own conda comes first, since it knows their mirrors.
+create_with_conda() {
+	local conda
+	conda=$(command -v micromamba || command -v mamba || command -v conda) &&
+		rm -rf "$1" &&
+		quietly "$conda" create --yes --prefix "$1" --override-channels --channel conda-forge "$2"
+}
+
+create_with_rattler() (
+	scratch=$(mktemp -d) || exit
+	trap 'rm -rf "$scratch"' EXIT
+	rm -rf "$1" &&
+		quietly /usr/bin/python3 -m venv "$scratch" &&
+		quietly "$scratch/bin/pip" install --only-binary :all: -r tools/setup/requirements-conda.txt &&
+		quietly "$scratch/bin/python" tools/setup/conda_create.py "$1" "$2"
+)
+
+# install_conda_package PREFIX SPEC: from conda-forge. PREFIX.unfinished exists until it is done.
+install_conda_package() {
+	mkdir -p "${1%/*}" && : >"$1.unfinished" &&
+		{ create_with_conda "$@" || create_with_rattler "$@"; } &&
+		rm "$1.unfinished"
+}
+
 # Sets $text_runtime to the prefix of ONNX Runtime. It is empty for the system's, or for none.
 text_runtime=
 find_text_runtime() {

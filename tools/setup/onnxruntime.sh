@@ -23,29 +23,9 @@ install_from_distribution() {
 		(install_packages "$debian_package") && system_has_it
 }
 
-# The user's own conda comes first, since it knows their mirrors.
-create_with_conda() {
-	local conda
-	conda=$(command -v micromamba || command -v mamba || command -v conda) &&
-		rm -rf "$prefix" &&
-		quietly "$conda" create --yes --prefix "$prefix" --override-channels \
-			--channel conda-forge "$conda_spec"
-}
-
-create_with_rattler() (
-	scratch=$(mktemp -d) || exit
-	trap 'rm -rf "$scratch"' EXIT
-	rm -rf "$prefix" &&
-		quietly /usr/bin/python3 -m venv "$scratch" &&
-		quietly "$scratch/bin/pip" install --only-binary :all: -r tools/setup/requirements-conda.txt &&
-		quietly "$scratch/bin/python" tools/setup/conda_create.py "$prefix" "$conda_spec"
-)
-
 install_from_conda_forge() {
 	step "Installing ONNX Runtime from conda-forge into $prefix"
-	mkdir -p "${prefix%/*}" && : >"$prefix.unfinished" &&
-		{ create_with_conda || create_with_rattler; } &&
-		rm "$prefix.unfinished" && prefix_has_it
+	install_conda_package "$prefix" "$conda_spec" && prefix_has_it
 }
 
 if system_has_it; then
