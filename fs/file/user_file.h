@@ -2,7 +2,7 @@
  * The user's files: records, documents, config.json and scratch files.
  *
  * The store has only whole versions, which these functions load and commit. What is being written
- * is staged in its handle (working_copy.c). A file that has lost its name stays readable and
+ * is staged in its handle (staging.h). A file that has lost its name stays readable and
  * writable through its handles, and is never committed again.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* The handle of a user's file. working_copy.c describes its states. */
+/* The handle of a user's file. staging.h describes its states. */
 #pragma once
 
 #include "fs/inode/handle.h"
