@@ -111,8 +111,10 @@ struct change {
 	uint64_t collection; /* its inode number */
 	uint64_t ino;	     /* of the record or of config.json */
 	struct span id;	     /* of the record; absent for CHANGE_SETTINGS */
-	/* For CHANGE_DIRECTORY, which has these and the directory's `ino` alone. */
+	/* For CHANGE_DIRECTORY, which has these three and the directory's `ino` alone. */
 	struct directory_place from, to;
+	const void
+		*origin; /* as whoever made the change gave it, so that they know it for theirs */
 };
 
 /*
@@ -224,20 +226,24 @@ int directory_list(struct store *store, struct listing *listing, uint64_t parent
  */
 int directory_make(struct store *store, uint64_t parent, const char *name, uint32_t umask,
 		   const char *const *links, struct attrs *attrs, struct error *err);
-/* The same, and in that commit gives a collection the settings that the JSON names. */
+/*
+ * The same, and in that commit gives a collection the settings that the JSON names. Here and below,
+ * `origin` is for struct change, and may be NULL.
+ */
 int directory_make_with(struct store *store, struct directory_place place, uint32_t umask,
 			const char *const *links, struct span settings, struct attrs *attrs,
-			struct error *err);
+			const void *origin, struct error *err);
 /*
  * Removes a directory with all that is in it, or empties the root. That is one commit, unless the
  * disk is too full for it.
  */
 int directory_remove_all(struct store *store, uint64_t ino, struct error *err);
 /* ENOTEMPTY while it has directories or records. */
-int directory_remove(struct store *store, uint64_t parent, const char *name, struct error *err);
+int directory_remove(struct store *store, uint64_t parent, const char *name, const void *origin,
+		     struct error *err);
 /* Within one level, or EPERM. It replaces an empty directory if `replace`; otherwise EEXIST. */
 int directory_rename(struct store *store, uint64_t parent, const char *name, uint64_t new_parent,
-		     const char *new_name, bool replace, struct error *err);
+		     const char *new_name, bool replace, const void *origin, struct error *err);
 /* Sets those named by `which`, and fills `attrs` with the result. */
 int directory_set_attrs(struct store *store, uint64_t ino, unsigned which, struct attrs *attrs,
 			struct error *err);

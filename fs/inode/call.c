@@ -4,19 +4,11 @@
 #include "fs/error_log.h"
 #include "store/activity.h"
 
-static _Thread_local const struct mount *served_mount;
-
-bool call_thread_serves(const struct mount *mount)
-{
-	return served_mount == mount;
-}
-
 void call_init(struct call *call, fuse_req_t req, fuse_ino_t id)
 {
 	struct mount *mount = fuse_req_userdata(req);
 	LOCKED(&mount->lock);
 
-	served_mount = mount;
 	call->mount = mount;
 	call->req = req;
 	call->caller = *fuse_req_ctx(req);

@@ -12,7 +12,7 @@ struct call {
 	struct subtree *subtree;
 	uint64_t stamp, moves; /* as they were when the call began; see kernel_cache.h */
 	bool clears_set_id;    /* it is a write by a caller who may not keep set-ID bits */
-	struct cancel cancel; /* the thread's, unless the call is within another */
+	struct cancel cancel;  /* the thread's, unless the call is within another */
 	struct error err;
 };
 
@@ -25,8 +25,6 @@ struct call {
 
 void call_init(struct call *call, fuse_req_t req, fuse_ino_t id);
 void call_finish(struct call *call);
-/* Whether this is a thread that serves the kernel's requests. */
-bool call_thread_serves(const struct mount *mount);
 /* Makes the call count as having begun now, for a second try. */
 void call_restart(struct call *call);
 

@@ -71,8 +71,10 @@ int level_list(struct call *call, struct readdir_reply *reply)
 static int level_mkdir(struct call *call, const char *name, struct node_info *entry)
 {
 	struct live_links links = live_list_links(call->mount->options->shortcuts);
-	int rc = directory_make(call->subtree->store, call->node->ino, name, call->caller.umask,
-				links.names, &entry->attrs, &call->err);
+	int rc = directory_make_with(call->subtree->store,
+				     (struct directory_place){call->node->ino, name},
+				     call->caller.umask, links.names, (struct span){0},
+				     &entry->attrs, call->mount, &call->err);
 
 	entry->ops = child_ops(call->node);
 	if (rc == 0 && entry->ops == &collection_ops)
@@ -112,7 +114,8 @@ static int level_rmdir(struct call *call, const char *name)
 	int rc = check_not_reserved(call, name);
 
 	if (rc == 0)
-		rc = directory_remove(call->subtree->store, call->node->ino, name, &call->err);
+		rc = directory_remove(call->subtree->store, call->node->ino, name, call->mount,
+				      &call->err);
 	if (rc == 0)
 		level_note_removed(call, name);
 	return rc;
@@ -127,7 +130,8 @@ static int level_rename(struct call *call, const char *name, struct call *target
 		rc = check_not_reserved(call, new_name);
 	if (rc == 0)
 		rc = directory_rename(call->subtree->store, call->node->ino, name,
-				      target->node->ino, new_name, replace, &call->err);
+				      target->node->ino, new_name, replace, call->mount,
+				      &call->err);
 	if (rc < 0)
 		return rc;
 	level_note_removed(target, new_name);

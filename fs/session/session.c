@@ -47,7 +47,7 @@ static void on_change(void *context, const struct change *change)
 	if (change->kind != CHANGE_DIRECTORY) {
 		kernel_cache_note_change(mount, change);
 		pollers_wake(mount, change->collection);
-	} else if (!call_thread_serves(mount)) {
+	} else if (change->origin != mount) {
 		kernel_cache_note_directory_change(mount, change);
 		if (!change->to.name)
 			level_forget_subtree(mount, (struct subtree_id){.collection = change->ino});

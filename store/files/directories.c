@@ -101,11 +101,13 @@ static void add_touch(struct write_batch *batch, uint64_t directory)
 			(struct operation){OP_TOUCH_ENTRY, .address = address_of(directory)});
 }
 
-static void tell(struct store *store, uint64_t ino, struct address from, struct address to)
+static void tell(struct store *store, uint64_t ino, struct address from, struct address to,
+		 const void *origin)
 {
-	store_tell_change(store, &(struct change){CHANGE_DIRECTORY, .ino = ino,
-						  .from = {from.parent, from.name.data},
-						  .to = {to.parent, to.name.data}});
+	store_tell_change(store,
+			  &(struct change){CHANGE_DIRECTORY, .ino = ino,
+					   .from = {from.parent, from.name.data},
+					   .to = {to.parent, to.name.data}, .origin = origin});
 }
 
 /* Adds one of a new collection's own entries. The batch keeps a copy of `data`. */
@@ -145,7 +147,7 @@ static int add_own_entries(struct write_batch *batch, const struct attrs *home, 
 
 static int make_once(struct store *store, struct address address, uint32_t umask,
 		     const char *const *links, struct span settings, struct attrs *attrs,
-		     struct error *err)
+		     const void *origin, struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct entry above;
@@ -172,7 +174,7 @@ static int make_once(struct store *store, struct address address, uint32_t umask
 	if (rc == 0)
 		rc = records_apply(store, &batch, err);
 	if (rc == 0)
-		tell(store, attrs->ino, (struct address){0}, address);
+		tell(store, attrs->ino, (struct address){0}, address, origin);
 	return rc;
 }
 
@@ -180,12 +182,12 @@ int directory_make(struct store *store, uint64_t parent, const char *name, uint3
 		   const char *const *links, struct attrs *attrs, struct error *err)
 {
 	return directory_make_with(store, (struct directory_place){parent, name}, umask, links,
-				   (struct span){0}, attrs, err);
+				   (struct span){0}, attrs, NULL, err);
 }
 
 int directory_make_with(struct store *store, struct directory_place place, uint32_t umask,
 			const char *const *links, struct span settings, struct attrs *attrs,
-			struct error *err)
+			const void *origin, struct error *err)
 {
 	unsigned tries = 0;
 	int rc = store_check_writable(store, err);
@@ -196,12 +198,13 @@ int directory_make_with(struct store *store, struct directory_place place, uint3
 		return rc;
 	do
 		rc = make_once(store, address_in(place.parent, place.name), umask, links, settings,
-			       attrs, err);
+			       attrs, origin, err);
 	while (records_should_retry(&rc, &tries, err));
 	return rc;
 }
 
-int directory_remove(struct store *store, uint64_t parent, const char *name, struct error *err)
+int directory_remove(struct store *store, uint64_t parent, const char *name, const void *origin,
+		     struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct attrs attrs = {0};
@@ -216,13 +219,13 @@ int directory_remove(struct store *store, uint64_t parent, const char *name, str
 	add_touch(&batch, parent);
 	rc = records_apply(store, &batch, err);
 	if (rc == 0)
-		tell(store, attrs.ino, address_in(parent, name), (struct address){0});
+		tell(store, attrs.ino, address_in(parent, name), (struct address){0}, origin);
 	return rc == -EAGAIN ? no_such_directory(err) : rc;
 }
 
 /* `also` is an operation for the same commit, or NULL. */
 static int rename_once(struct store *store, struct address from, struct address to, bool replace,
-		       const struct operation *also, struct error *err)
+		       const struct operation *also, const void *origin, struct error *err)
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct entry above;
@@ -251,12 +254,12 @@ static int rename_once(struct store *store, struct address from, struct address 
 		write_batch_add(&batch, *also);
 	rc = records_apply(store, &batch, err);
 	if (rc == 0)
-		tell(store, entry.attrs.ino, from, to);
+		tell(store, entry.attrs.ino, from, to, origin);
 	return rc;
 }
 
 int directory_rename(struct store *store, uint64_t parent, const char *name, uint64_t new_parent,
-		     const char *new_name, bool replace, struct error *err)
+		     const char *new_name, bool replace, const void *origin, struct error *err)
 {
 	unsigned tries = 0;
 	int rc = store_check_writable(store, err);
@@ -265,7 +268,7 @@ int directory_rename(struct store *store, uint64_t parent, const char *name, uin
 		return rc;
 	do
 		rc = rename_once(store, address_in(parent, name), address_in(new_parent, new_name),
-				 replace, NULL, err);
+				 replace, NULL, origin, err);
 	while (records_should_retry(&rc, &tries, err));
 	return rc;
 }
@@ -288,7 +291,7 @@ static int update_once(struct collection *collection, const char *new_name, stru
 
 		from.ino = collection->ino;
 		return rename_once(store, from, address_in(entry.parent, new_name), false,
-				   settings.data ? &configure : NULL, err);
+				   settings.data ? &configure : NULL, NULL, err);
 	}
 	if (settings.data)
 		write_batch_add(&batch, configure);

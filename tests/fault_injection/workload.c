@@ -50,12 +50,12 @@ static int make_collection(struct workload *work, const struct step *step)
 static int rename_collection(struct workload *work, const struct step *step)
 {
 	return directory_rename(work->store, work->database, step->name, work->database, step->text,
-				false, &work->err);
+				false, NULL, &work->err);
 }
 
 static int remove_collection(struct workload *work, const struct step *step)
 {
-	return directory_remove(work->store, work->database, step->name, &work->err);
+	return directory_remove(work->store, work->database, step->name, NULL, &work->err);
 }
 
 static struct place place_of(struct workload *work, const char *path)

@@ -201,7 +201,7 @@ static int make(struct api_call *call, struct wishes *wishes)
 		rc = directory_make_with(call->store,
 					 (struct directory_place){database, wishes->directory_name},
 					 call->api->umask, links.names,
-					 buffer_span(&wishes->settings), &attrs, call->err);
+					 buffer_span(&wishes->settings), &attrs, NULL, call->err);
 	if (rc == -ENOENT)
 		return error_set(call->err, EINVAL, "Database [%s] does not exist",
 				 label_of(call->database).text);
