@@ -1,4 +1,4 @@
-#include "store/local/recovery/cells.h"
+#include "store/local/disk/cells.h"
 
 #include "store/format/json/limits.h"
 

@@ -121,11 +121,13 @@ bool direct_seek(const struct direct *direct, struct direct_cursor *cursor, int6
 	return page;
 }
 
-/* Keys mostly run without gaps up to the leaf's last, which tells the cell without reading any. */
+/* Keys mostly run evenly up to the leaf's last, which tells the cell without reading any. */
 static size_t likely_cell(const struct direct_cursor *cursor, size_t count)
 {
 	uint64_t from_end = (uint64_t)(cursor->last_key - cursor->key);
 
+	if (cursor->stride > 1)
+		from_end /= (uint64_t)cursor->stride;
 	return from_end < count ? count - 1 - (size_t)from_end : count / 2;
 }
 
@@ -141,7 +143,7 @@ void direct_prefetch(const struct direct_cursor *cursor, size_t size)
 }
 
 /* A leaf cell is the row's size, its key, and the row. */
-const void *direct_tail(const struct direct_cursor *cursor, size_t size)
+struct span direct_row(const struct direct_cursor *cursor)
 {
 	const unsigned char *leaf = cursor->leaf;
 	size_t high = leaf[0] == LEAF_TABLE ? cell_count(leaf) : 0;
@@ -156,18 +158,23 @@ const void *direct_tail(const struct direct_cursor *cursor, size_t size)
 		if (at)
 			at = read_varint(leaf, at, &key);
 		if (!at)
-			return NULL;
+			break;
 		if (key == cursor->key) {
-			size_t end = at + (size_t)row_size;
-			bool whole = (size_t)row_size > size && row_size <= LOCAL_BYTES_MAX &&
-				     end <= PAGE_BYTES;
-
-			return whole ? leaf + end - size : NULL;
+			if (row_size > LOCAL_BYTES_MAX || at + (size_t)row_size > PAGE_BYTES)
+				break;
+			return (struct span){(const char *)leaf + at, (size_t)row_size};
 		}
 		if (key < cursor->key)
 			low = index + 1;
 		else
 			high = index;
 	}
-	return NULL;
+	return (struct span){0};
+}
+
+const void *direct_tail(const struct direct_cursor *cursor, size_t size)
+{
+	struct span row = direct_row(cursor);
+
+	return row.size > size ? row.data + row.size - size : NULL;
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "index/base/bytes.h"
 #include "store/local/disk/database_file.h"
 
 /* Good only while the file is whole and no checkpoint writes to it; see sql/checkpoint.h. */
@@ -24,11 +25,15 @@ bool direct_open(struct direct *direct);
 struct direct_cursor {
 	const unsigned char *leaf;
 	int64_t key, last_key; /* no key in the leaf is past last_key */
+	int64_t stride; /* how far apart the keys usually are, if the caller knows that it is over 1
+			 */
 };
 
 /* It does not touch the leaf, but asks for its header to be fetched. */
 bool direct_seek(const struct direct *direct, struct direct_cursor *cursor, int64_t key);
 /* Asks for the row's first `size` bytes, and some, to be fetched. */
 void direct_prefetch(const struct direct_cursor *cursor, size_t size);
+/* The row, unless it is missing or goes on in another page. */
+struct span direct_row(const struct direct_cursor *cursor);
 /* The last `size` bytes of the row, which end its last column, or NULL. They are not aligned. */
 const void *direct_tail(const struct direct_cursor *cursor, size_t size);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "store/local/recovery/cells.h"
+#include "store/local/disk/cells.h"
 #include "store/local/recovery/page_reader.h"
 
 struct row_visitor {

@@ -14,6 +14,28 @@ bool hit_needs_fetch(const struct hit *hit, unsigned parts)
 	return parts & ~(unsigned)PART_PASSAGE || (parts && hit->is_on_passage);
 }
 
+bool hit_needs_only_text(const struct hit *hit, unsigned parts)
+{
+	const unsigned text = PART_METADATA | PART_URI | PART_DOCUMENT;
+
+	return parts & text && !hit_needs_fetch(hit, parts & ~text);
+}
+
+int hit_take_text(struct hit *hit, const struct mapped_text *text, struct arena *arena,
+		  struct error *err)
+{
+	struct hit_content *content = arena_allocate(arena, sizeof(*content));
+
+	if (!content)
+		return error_nomem(err);
+	*content = (struct hit_content){.line = 1,
+					.metadata = text->metadata,
+					.uri = text->uri,
+					.document = text->document};
+	hit->content = content;
+	return 0;
+}
+
 static int check_passage(struct range passage, struct span text, struct error *err)
 {
 	if (!text.data || passage.start > passage.end || passage.end > text.size)

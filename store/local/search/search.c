@@ -211,6 +211,34 @@ static int find(struct search *search, struct error *err)
 	return find_nearest(search, query->vector, wanted_count(search), HNSW_NO_OWNER, err);
 }
 
+/*
+ * Reads without SQL the text of the rows that were found, from `first` on, if that is all that
+ * their hits need. Any that it leaves are not `is_found`.
+ */
+static void read_texts_ahead(const struct search *search, size_t first,
+			     struct mapped_text texts[MAPPED_TEXTS_MAX], struct arena *arena)
+{
+	const struct view *view = search->view;
+	size_t count = 0;
+
+	memset(texts, 0, MAPPED_TEXTS_MAX * sizeof(*texts));
+	if (search->scored.hits || !view->reader.records)
+		return;
+	for (; count < MAPPED_TEXTS_MAX && first + count < search->count; count++) {
+		const struct hnsw_hit *found = &search->found[first + count];
+		struct hit hit = hit_of_row(search, found);
+
+		if (!hit_needs_only_text(&hit, search->query->parts))
+			break;
+		texts[count].key = view->cache->rows.items[found->owner].key;
+		texts[count].version = hit.version;
+	}
+	if (count)
+		mapped_records_read(view->reader.records, texts, count,
+				    vector_keys(view->cache->config.dimension),
+				    search->query->parts, arena);
+}
+
 /* Turns the rows that were found into hits, which mean something once the view is left too. */
 static int make_hits(struct search *search, size_t content_bytes, struct hit_list *list,
 		     struct error *err)
@@ -219,6 +247,7 @@ static int make_hits(struct search *search, size_t content_bytes, struct hit_lis
 	const struct query *query = search->query;
 	const struct hit *scored = search->scored.hits;
 	size_t first = query->offset - search->skipped;
+	struct mapped_text texts[MAPPED_TEXTS_MAX];
 	bool is_fetching = true;
 
 	list->words = search->scored.words;
@@ -245,12 +274,18 @@ static int make_hits(struct search *search, size_t content_bytes, struct hit_lis
 		if (!is_fetching)
 			continue;
 
+		struct mapped_text *text = &texts[(i - first) % MAPPED_TEXTS_MAX];
+		if (text == texts)
+			read_texts_ahead(search, i, texts, &list->contents);
+
 		const struct row *row =
 			&cache->rows.items[scored ? rows_lookup(&cache->rows, hit->version)
 						  : search->found[i].owner];
-		int rc = hit_fetch(search->view->reader.db, search->view->collection->base.ino,
-				   row->key, row->has_vectors ? cache->config.dimension : 0, hit,
-				   query->parts, &list->contents, err);
+		int rc = text->is_found ? hit_take_text(hit, text, &list->contents, err)
+					: hit_fetch(search->view->reader.db,
+						    search->view->collection->base.ino, row->key,
+						    row->has_vectors ? cache->config.dimension : 0,
+						    hit, query->parts, &list->contents, err);
 		if (rc < 0)
 			return rc;
 	}

@@ -2,6 +2,8 @@
 
 #include "index/base/lock.h"
 
+#include <stdlib.h>
+
 /* A sync of less than this takes hardly longer than one of nothing. */
 #define UNSYNCED_BYTES_MAX (1 << 20)
 #define EARLY_SYNCS_MAX 2
@@ -10,12 +12,15 @@ void checkpointer_finish(struct checkpointer *checkpointer)
 {
 	db_close(checkpointer->db);
 	mapped_vectors_destroy(checkpointer->vectors);
+	free(checkpointer->records);
 }
 
-static void refresh_vectors(struct checkpointer *checkpointer)
+static void refresh_tables(struct checkpointer *checkpointer)
 {
 	checkpointer->may_read_directly =
 		checkpointer->file_is_whole && mapped_vectors_refresh(checkpointer->vectors);
+	checkpointer->may_read_records =
+		checkpointer->file_is_whole && mapped_records_refresh(checkpointer->records);
 }
 
 static int run_checkpoint(struct checkpointer *checkpointer, struct db *db, int mode,
@@ -29,7 +34,7 @@ static int run_checkpoint(struct checkpointer *checkpointer, struct db *db, int 
 	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, &frames, &copied);
 	checkpointer->wal_was_emptied = mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
 	checkpointer->file_is_whole = result == SQLITE_OK && copied == frames;
-	refresh_vectors(checkpointer);
+	refresh_tables(checkpointer);
 	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
 }
 
@@ -96,8 +101,10 @@ int direct_reading_start(struct checkpointer *checkpointer, struct db *reader, s
 {
 	int rc = mapped_vectors_create(reader, &checkpointer->vectors, err);
 
+	if (rc == 0)
+		rc = mapped_records_create(reader, &checkpointer->records, err);
 	checkpointer->file_is_whole |= !checkpointer->db;
-	refresh_vectors(checkpointer);
+	refresh_tables(checkpointer);
 	return rc;
 }
 
@@ -105,7 +112,9 @@ void direct_reading_stop(struct checkpointer *checkpointer)
 {
 	lock_acquire_write(&checkpointer->file_lock);
 	mapped_vectors_destroy(checkpointer->vectors);
+	free(checkpointer->records);
 	checkpointer->vectors = NULL;
+	checkpointer->records = NULL;
 	checkpointer->may_read_directly = false;
 	lock_release_rwlock(&checkpointer->file_lock);
 }
@@ -118,6 +127,11 @@ const struct mapped_vectors *direct_reading_begin(struct checkpointer *checkpoin
 		return checkpointer->vectors;
 	lock_release_rwlock(&checkpointer->file_lock);
 	return NULL;
+}
+
+const struct mapped_records *direct_reading_records(const struct checkpointer *checkpointer)
+{
+	return checkpointer->may_read_records ? checkpointer->records : NULL;
 }
 
 void direct_reading_end(struct checkpointer *checkpointer)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "store/local/sql/mapped_records.h"
 #include "store/local/sql/vectors.h"
 
 #include <pthread.h>
@@ -19,7 +20,8 @@ struct checkpointer {
 	bool wal_was_emptied;	    /* by the latest checkpoint */
 	bool file_is_whole;	    /* no checkpoint has left it between two commits */
 	struct mapped_vectors *vectors;
-	bool may_read_directly;
+	struct mapped_records *records;
+	bool may_read_directly, may_read_records;
 };
 
 #define CHECKPOINTER_INITIALIZER                                                                   \
@@ -35,10 +37,12 @@ void checkpoint_beside_writers(struct checkpointer *checkpointer);
 int checkpoint_and_truncate(struct checkpointer *checkpointer, struct db *writer,
 			    struct error *err);
 
-/* Finds the table of vectors, once, before any other thread has the engine. */
+/* Finds the tables, once, before any other thread has the engine. */
 int direct_reading_start(struct checkpointer *checkpointer, struct db *reader, struct error *err);
 /* Waits for those who are reading directly, and lets no others begin. */
 void direct_reading_stop(struct checkpointer *checkpointer);
 /* NULL if the file cannot be read now. Otherwise checkpoints wait until direct_reading_end. */
 const struct mapped_vectors *direct_reading_begin(struct checkpointer *checkpointer);
+/* Between those two calls: the table of records, or NULL if it cannot be read. */
+const struct mapped_records *direct_reading_records(const struct checkpointer *checkpointer);
 void direct_reading_end(struct checkpointer *checkpointer);

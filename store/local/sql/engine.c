@@ -279,6 +279,8 @@ int reader_begin_brief(struct reader *reader, struct engine *engine, struct erro
 void reader_go_direct(struct reader *reader)
 {
 	reader->vectors = direct_reading_begin(&reader->engine->checkpointer);
+	if (reader->vectors)
+		reader->records = direct_reading_records(&reader->engine->checkpointer);
 }
 
 void reader_finish(struct reader *reader)

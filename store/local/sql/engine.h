@@ -31,6 +31,7 @@ struct reader {
 	struct engine *engine;
 	struct db *db;
 	const struct mapped_vectors *vectors; /* NULL unless that table can be read without SQL */
+	const struct mapped_records *records; /* likewise */
 };
 
 int reader_begin(struct reader *reader, struct engine *engine, struct error *err);
@@ -41,8 +42,8 @@ int reader_begin(struct reader *reader, struct engine *engine, struct error *err
  */
 int reader_begin_brief(struct reader *reader, struct engine *engine, struct error *err);
 /*
- * After reader_begin: sets `vectors` to the table as of the latest checkpoint, unless one is under
- * way. It lacks the vectors that are newer, and may have some that were deleted.
+ * After reader_begin: sets `vectors` and `records` to the tables as of the latest checkpoint,
+ * unless one is under way. They lack the rows that are newer, and may have some that were deleted.
  */
 void reader_go_direct(struct reader *reader);
 void reader_finish(struct reader *reader);

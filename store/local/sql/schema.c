@@ -12,7 +12,10 @@
 	" mode INT NOT NULL, uid INT NOT NULL, gid INT NOT NULL,"                                  \
 	" mtime INT NOT NULL, mtime_ns INT NOT NULL, ctime INT NOT NULL, attrs_checksum INT,"
 
-/* Long values come last, since reading a column means passing all those before it. */
+/*
+ * Long values come last, since reading a column means passing all those before it.
+ * mapped_records.c knows the positions of some columns of `records`.
+ */
 static const char tables[] =
 	"CREATE TABLE entries (ino INTEGER PRIMARY KEY," ATTRS_DECLARED
 	" kind INT NOT NULL, parent INT NOT NULL, area INT NOT NULL,"

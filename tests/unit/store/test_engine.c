@@ -232,6 +232,50 @@ static void commits_leave_the_older_vectors_to_be_read_directly(void **state)
 	assert_int_equal(engine_close(engine, &err), 0);
 }
 
+static void a_rows_text_is_read_directly_only_at_its_version_and_undamaged(void **state)
+{
+	CLEANUP(record_finish) struct record record = {0};
+	CLEANUP(arena_finish) struct arena arena = {0};
+	struct engine *engine = open_engine();
+	struct db *db = engine_lock_writer(engine);
+	struct reader reader = {0};
+
+	buffer_add_text(&record.metadata, "{\"a\":1}");
+	assert_int_equal(engine_begin(engine, true, &err), 0);
+	for (int64_t key = 4; key <= 4000; key += 4) {
+		struct record_row row = {.key = key, .version = (uint64_t)key + 1};
+
+		buffer_finish(&record.id);
+		buffer_printf(&record.id, "%d", (int)key);
+		buffer_finish(&record.document);
+		buffer_printf(&record.document, "%-*d", key == 12 ? PAGE_BYTES : 0, (int)key);
+		assert_int_equal(record_insert(db, &row, &record, &err), 0);
+	}
+	assert_int_equal(db_script(db, "UPDATE records SET document = x'39' WHERE key = 8", &err),
+			 0);
+	assert_int_equal(engine_commit(engine, &err), 0);
+	engine_unlock_writer(engine);
+	assert_int_equal(engine_erase(engine, &err), 0);
+	assert_int_equal(reader_begin(&reader, engine, &err), 0);
+	reader_go_direct(&reader);
+	assert_non_null(reader.records);
+
+	/* Sound; another version; damaged; too long for a page; missing. */
+	struct mapped_text texts[] = {{.key = 2000, .version = 2001},
+				      {.key = 4, .version = 6},
+				      {.key = 8, .version = 9},
+				      {.key = 12, .version = 13},
+				      {.key = 4004, .version = 4005}};
+	mapped_records_read(reader.records, texts, COUNT_OF(texts), 4, PART_ALL, &arena);
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		assert_int_equal(texts[i].is_found, i == 0);
+	assert_true(span_equal(texts[0].document, span_of("2000")));
+	assert_true(span_equal(texts[0].metadata, buffer_span(&record.metadata)));
+	assert_null(texts[0].uri.data);
+	reader_finish(&reader);
+	assert_int_equal(engine_close(engine, &err), 0);
+}
+
 /* A reader of the first commit keeps the checkpoint from copying the second. */
 static void a_file_that_is_half_checkpointed_is_not_read_directly(void **state)
 {
@@ -303,6 +347,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_A_STORE(a_checkpoint_with_free_pages_leaves_the_pointer_maps_whole),
 		IN_A_STORE(commits_leave_the_older_vectors_to_be_read_directly),
+		IN_A_STORE(a_rows_text_is_read_directly_only_at_its_version_and_undamaged),
 		IN_A_STORE(a_file_that_is_half_checkpointed_is_not_read_directly),
 		IN_A_STORE(large_commits_survive_a_kill_and_what_was_rolled_back_does_not),
 		IN_A_STORE(commits_that_are_only_in_the_wal_survive_a_kill),
