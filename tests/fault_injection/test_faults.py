@@ -56,7 +56,7 @@ def test_each_call_behind_a_mount(make_mount, endpoint, tmp_path, size, commit_s
     mount = make_mount(endpoint.mount_options(tmp_path), env)
     collection = mount.collection(wal={"keep_entries": 2})
     session(mount, [])
-    stride = size(17 if fault == "ENOMEM" else 3, 1)
+    stride = size(17 if fault == "ENOMEM" else 1, 1)
     errors = 0
     for number in range(1 + commit_seed % stride, 100_000, stride):
         for name in collection.names():
