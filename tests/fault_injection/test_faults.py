@@ -39,6 +39,10 @@ def session(mount, done):
     done.append("a")
     collection.load([{"id": "b", "embedding": [1] * 16}])
     done.append("b")
+    collection.put("b", {"embedding": [2] * 16})
+    os.setxattr(collection / "documents/a", "user.m", b"2")
+    collection.configure(wal={"keep_entries": 3})
+    collection.configure(wal={"keep_entries": 2})
     assert collection.ids(text="some words", where={"n": 1}) == ["a"]
     write_file(collection / "query", {"like": "a", "format": "ids"})
     assert (collection / "query").read_text() == "b\n"
