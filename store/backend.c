@@ -22,6 +22,7 @@ int store_init(struct store *store, const struct backend *backend, const char *p
 	/* The caller's strings need not outlast the opening. */
 	store->options.embedder = options->embedder ? strdup(options->embedder) : NULL;
 	store->options.embedders = store->options.holder = store->options.token_file = NULL;
+	store->options.links = NULL;
 	store->options.tenant_count = 0;
 	if (!store->path || (options->embedder && !store->options.embedder))
 		return error_nomem(err);
@@ -39,8 +40,9 @@ int store_check_writable(const struct store *store, struct error *err)
 	if (!store->options.read_only)
 		return 0;
 	if (store->lacks_allow_write)
-		return error_set(err, EROFS,
-				 "vecfs did not make this store; mount it with -o allow_write to change it");
+		return error_set(
+			err, EROFS,
+			"vecfs did not make this store; mount it with -o allow_write to change it");
 	return error_set(err, EROFS, "%s cannot be changed",
 			 store->live == store ? "a read-only mount" : "a snapshot");
 }

@@ -83,6 +83,8 @@ struct record_scan {
 	int64_t fingerprint; /* if not 0, only records whose vectors vecfs made, and have this one
 			      */
 	unsigned parts;
+	/* The back end may leave out all but the id and the inode number. Then the size is 0. */
+	bool names_only;
 	size_t limit;
 	uint64_t byte_limit; /* if not 0, the page ends with the record whose size reaches this */
 };

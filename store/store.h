@@ -73,8 +73,8 @@ enum kind {
 struct item {
 	const char *name;
 	enum kind kind;
-	struct attrs attrs;
-	uint64_t cursor; /* 1 or more, below 2^62: pass it as `after` to go on past this item */
+	struct attrs attrs; /* a record whose size is 0 has only its inode number */
+	uint64_t cursor;    /* 1 or more, below 2^62: pass it as `after` to go on past this item */
 };
 
 /* Returns false to stop. It must be quick, and must not call the store. */
@@ -170,6 +170,8 @@ struct store_options {
 	const char *token_file; /* or NULL */
 	const char *tenants[TENANTS_MAX];
 	size_t tenant_count;
+	const char *const
+		*links;		/* for a collection that vecfs did not make; as in directory_make */
 	bool allow_write;	/* to data that vecfs did not make */
 	double cache_seconds;	/* within which another client's change must show */
 	double timeout_seconds; /* for a request with all its tries; 0 for the default */

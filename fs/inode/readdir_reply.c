@@ -37,7 +37,8 @@ bool readdir_reply_visit(void *context, const struct item *item)
 {
 	struct readdir_reply *reply = context;
 	struct node_info entry = {ops_of_kind(reply->call->node->ops->area, item->kind),
-				  item->attrs, 0};
+				  item->attrs,
+				  item->kind == KIND_RECORD && !item->attrs.size ? CACHE_ALL : 0};
 
 	return readdir_reply_add(reply, item->name, item->cursor, &entry);
 }

@@ -55,6 +55,13 @@ int cancel_check(const struct cancel *cancel, struct error *err)
 	return 0;
 }
 
+static bool is_never_requested(void *context)
+{
+	return false;
+}
+
+const struct cancel cancel_never = {is_never_requested, NULL};
+
 static _Thread_local const struct cancel *thread_cancel;
 
 void cancel_set_for_thread(const struct cancel *cancel)

@@ -42,6 +42,9 @@ struct cancel {
 	void *context;
 };
 
+/* For steps that must not be left half done. */
+extern const struct cancel cancel_never;
+
 /* Fails with EINTR once the caller has given up. cancel may be NULL. */
 int cancel_check(const struct cancel *cancel, struct error *err);
 /*

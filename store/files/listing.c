@@ -303,7 +303,7 @@ static int scan_records(struct scan *scan, struct error *err)
 {
 	CLEANUP(record_page_finish) struct record_page page = {0};
 	CLEANUP(log_page_finish) struct log_page log = {0};
-	struct record_scan wanted = {.limit = FIRST_PAGE_RECORDS};
+	struct record_scan wanted = {.names_only = true, .limit = FIRST_PAGE_RECORDS};
 	int rc = 0;
 
 	if (key_text(scan, KEY_RECORD).size)

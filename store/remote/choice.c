@@ -4,7 +4,7 @@
 int remote_choose_backend(const char *address, const struct backend **out, struct error *err)
 {
 	static const struct backend *const backends[] = {
-		[ENGINE_CHROMA] = NULL,
+		[ENGINE_CHROMA] = &chroma_backend,
 
 		[ENGINE_OPENSEARCH] = NULL,
 	};

@@ -1,6 +1,7 @@
 #include "tools/cli/daemon.h"
 
 #include "fs/control.h"
+#include "fs/links.h"
 #include "index/base/parallel.h"
 #include "tools/common/terminal.h"
 
@@ -58,6 +59,7 @@ static int serve_store(const struct daemon_options *options, struct error_log *l
 		       const struct fs_options *mount, struct error *err)
 {
 	struct store_options store_options = options->store;
+	struct live_links links = live_list_links(true);
 	struct server *server = NULL;
 	struct store *store;
 	struct error later;
@@ -65,6 +67,7 @@ static int serve_store(const struct daemon_options *options, struct error_log *l
 	if (options->server.listen && server_create(&options->server, &server, err) < 0)
 		return error_result(err);
 	store_options.holder = mount->mount_path ? mount->mount_path : server_url(server);
+	store_options.links = links.names;
 	store_options.failed = log_store_failure;
 	store_options.context = log;
 	int rc = store_open(options->store_path, &store_options, &store, err);

@@ -41,7 +41,7 @@ static int print(struct api_call *call, const char *directory_name, uint64_t ino
 	json_t *config = tree.root, *metadata = JSON_PATH(config, "metadata");
 	json_auto_t *name = name_of(config, directory_name);
 	json_auto_t *hnsw = configuration_get_hnsw(config);
-	json_auto_t *function = configuration_get_function(config);
+	json_auto_t *function = chroma_function_of_config(config);
 	json_auto_t *schema =
 		hnsw && function ? chroma_schema_complete(JSON_PATH(config, "chroma", "schema"),
 							  hnsw, function)

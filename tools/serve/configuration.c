@@ -286,15 +286,3 @@ json_t *configuration_get_hnsw(const json_t *config)
 	}
 	return json_incref(hnsw);
 }
-
-json_t *configuration_get_function(const json_t *config)
-{
-	json_t *given = JSON_PATH(config, "chroma", "embedding_function");
-
-	if (given)
-		return json_incref(given);
-	if (is_text(JSON_PATH(config, "embedder"), EMBEDDER_DEFAULT) ||
-	    is_text(JSON_PATH(config, "embedder"), EMBEDDER_INT8))
-		return json_pack("{s:s, s:s, s:{}}", "type", "known", "name", "default", "config");
-	return json_null();
-}

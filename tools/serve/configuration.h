@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "store/chroma_function.h"
 #include "tools/serve/routes.h"
 
 /* Loads the config.json of the collection with this inode number. */
@@ -24,15 +25,3 @@ int configuration_update(struct api_call *call, json_t *new_configuration, json_
 
 /* The space, and each parameter of the graph under Chroma's name for it. */
 json_t *configuration_get_hnsw(const json_t *config);
-/* The embedding function, or JSON's null. */
-json_t *configuration_get_function(const json_t *config);
-
-/* Follows a list of keys. NULL if one is missing, or if the value is null. */
-#define JSON_PATH(value, ...) json_follow(value, (const char *const[]){__VA_ARGS__, NULL})
-
-static inline json_t *json_follow(const json_t *value, const char *const *keys)
-{
-	while (*keys)
-		value = json_object_get(value, *keys++);
-	return json_is_null(value) ? NULL : (json_t *)value;
-}

@@ -37,6 +37,12 @@ struct scalar scalar_of_double(double value)
 	return (struct scalar){.kind = SCALAR_REAL, .rank = rank_of_double(value)};
 }
 
+double scalar_number(struct scalar number)
+{
+	return number.kind == SCALAR_INTEGER ? (double)(int64_t)(number.rank ^ SIGN)
+					     : double_of_rank(number.rank);
+}
+
 struct scalar scalar_of_json(struct span json)
 {
 	if (json.size == 0 || json.data[0] == '"')

@@ -25,6 +25,8 @@ struct scalar {
 
 struct scalar scalar_of_integer(int64_t value);
 struct scalar scalar_of_double(double value);
+/* The value of a number, as near as a double comes. */
+double scalar_number(struct scalar number);
 /* From one value of canonical metadata that is not an array. It points into `json`. */
 struct scalar scalar_of_json(struct span json);
 /* Sets `out` to the bytes of a string in canonical JSON. They are in `json`, or else in `scratch`.
