@@ -68,7 +68,7 @@ int api_collection_path(struct chroma_collection *collection, struct buffer *pat
 		return error_set(err, ENOENT, "the collection was removed");
 	buffer_set(path, buffer_span(&collection->path));
 	buffer_add_text(path, "/");
-	url_add_segment(path, span_of(collection->base.uuid));
+	url_add_segment(path, span_of(collection->uuid));
 	return buffer_check(path, err);
 }
 

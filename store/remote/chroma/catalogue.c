@@ -134,7 +134,8 @@ static int note_collection(struct chroma_collection *collection, json_t *descrip
 	json_object_del(description, "schema");
 	json_decref(collection->description);
 	collection->description = json_deep_copy(description);
-	if (strcmp(collection->base.uuid, uuid) != 0)
+	snprintf(collection->uuid, UUID_SIZE, "%s", uuid);
+	if (!collection->base.uuid[0])
 		snprintf(collection->base.uuid, UUID_SIZE, "%s", uuid);
 	return collection->description ? catalogue_show_settings(collection, err)
 				       : error_nomem(err);
@@ -160,7 +161,7 @@ int catalogue_note(struct chroma_store *store, const struct directory *parent, j
 	if (node && node->checked_at > asked_at)
 		return 0;
 	/* Another collection has taken the name. */
-	if (node && node->collection && !span_equal(span_of(node->collection->base.uuid), uuid)) {
+	if (node && node->collection && !span_equal(span_of(node->collection->uuid), uuid)) {
 		tree_remove(store, node);
 		node = NULL;
 	}

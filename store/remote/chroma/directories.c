@@ -206,7 +206,7 @@ static int make_again(struct chroma_collection *collection, const struct setting
 	STORE_LOCKED(store);
 	const char *uuid = json_string_value(JSON_PATH(made.root, "id"));
 	if (uuid)
-		snprintf(collection->base.uuid, UUID_SIZE, "%s", uuid);
+		snprintf(collection->uuid, UUID_SIZE, "%s", uuid);
 	store->changes++;
 	store->replacements--;
 	return rc;

@@ -28,6 +28,7 @@ struct bookmark {
 struct chroma_collection {
 	struct collection base;
 	struct buffer path; /* of its database's collections, in the API */
+	char uuid[UUID_SIZE]; /* the server's; `base` keeps the first if it is made again */
 	struct settings settings;
 	json_t *description; /* as the server gave it */
 	bool is_removed;
