@@ -89,3 +89,21 @@ def test_the_copy_outlasts_the_death_of_the_source(mount, collection, target):
         mount.kill()
         assert "vecfs: " in finish(process, 1)[1]
     assert Collection(target / NAME).export() == points(3)
+
+
+def test_a_collection_is_replaced_during_its_first_copy(mount, target):
+    (mount / "tenant").mkdir()
+    half_made = mount.collection("aside/database/collection")
+    half_made.load({"id": n, "document": "", "passages": []} for n in range(20_000))
+    with following(mount / "tenant", target / "tenant") as process:
+        sh("mv aside/database tenant/", mount)
+        copy = Collection(target / NAME)
+        wait_until(lambda: copy.path.exists() and copy.stats()["records"], "the first records")
+        with stopped(process):
+            Collection(mount / NAME).ctl('delete {"where":{"#id":{"$exists":true}}}\n')
+            (mount / NAME).rmdir()
+            new = mount.collection()
+            new.put("a", [1])
+        wait_until(
+            lambda: copy.stats()["records"] == 1 and copy.names() == ["a"], "the new one", 20
+        )

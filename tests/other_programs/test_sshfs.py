@@ -108,6 +108,7 @@ def test_mirror_copies_each_way(remote, collection, make_mount, tmp_path):
         return vecfs("mirror", source, target, env={"XDG_STATE_HOME": tmp_path}).stdout
 
     far, near = remote("direct_io"), make_mount().collection()
+    os.utime(collection / "README", (1, 1), follow_symlinks=False)
     assert mirror(far, near) == "3000 copied, 0 removed, 0 unchanged\n"
     assert mirror(near, far.with_name("standby")) == "3000 copied, 0 removed, 0 unchanged\n"
     near.delete("7")

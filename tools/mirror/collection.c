@@ -90,11 +90,9 @@ static int claim(struct mirror *mirror, const struct transfer_job *job, const ch
 }
 
 /* Returns 1 if TO cannot take the settings while it has records. */
-static int copy_whole(struct mirror *mirror, const struct transfer_job *job, const char *below,
-		      bool is_ours, struct error *err)
+static int copy_whole(const struct transfer_job *job, struct error *err)
 {
-	if (claim(mirror, job, below, is_ours, err) < 0 ||
-	    extras_prepare(job->from, job->to, err) < 0)
+	if (extras_prepare(job->from, job->to, err) < 0)
 		return error_result(err);
 
 	int rc = copy_settings(job->from, job->to, err);
@@ -128,12 +126,12 @@ static int replace_copy(struct mirror *mirror, struct transfer_job job, struct s
 
 	snprintf(beside, sizeof(beside), "%s" REPLACEMENT_SUFFIX, standing->below);
 	job.to = &replacement;
-	if (open_copy(mirror, beside, &replacement, err) < 0)
+	if (open_copy(mirror, beside, &replacement, err) < 0 ||
+	    claim(mirror, &job, beside, false, err) < 0)
 		return error_result(err);
-	if (copy_whole(mirror, &job, beside, false, err) != 0) {
+	if (copy_whole(&job, err) != 0) {
 		/* It is empty if TO cannot take the settings at all. */
-		if (err->code != EEXIST)
-			side_remove_empty(&mirror->to, beside, &(struct error){0});
+		side_remove_empty(&mirror->to, beside, &(struct error){0});
 		return error_result(err);
 	}
 	if (mirror->tally.refused > refused)
@@ -173,9 +171,10 @@ int mirror_collection(struct mirror *mirror, struct standing *standing, struct e
 	bool is_ours = strcmp(standing->to_uuid, to.uuid) == 0;
 	int rc = log_will_do && is_ours ? transfer_logged(&job, standing->log_position, err) : 1;
 	if (rc > 0) {
-		rc = copy_whole(mirror, &job, standing->below, is_ours, err);
-		if (rc >= 0)
-			memcpy(standing->to_uuid, to.uuid, sizeof(standing->to_uuid));
+		if (claim(mirror, &job, standing->below, is_ours, err) < 0)
+			return error_result(err);
+		memcpy(standing->to_uuid, to.uuid, sizeof(standing->to_uuid));
+		rc = copy_whole(&job, err);
 	}
 	if (rc > 0)
 		rc = replace_copy(mirror, job, standing, err);

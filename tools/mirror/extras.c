@@ -19,7 +19,8 @@ enum folder_kind {
 struct folder_pair {
 	int from, to; /* `from` is -1 where it has no such folder */
 	enum folder_kind kind;
-	uint64_t *losses; /* if not NULL, nothing is changed */
+	uint64_t *losses;	   /* if not NULL, nothing is changed */
+	bool sets_link_attributes; /* through sshfs, that would set those of the targets */
 };
 
 /* Appends each name with its NUL. */
@@ -100,7 +101,7 @@ static int descend(const struct folder_pair *pair, const char *name, bool is_in_
 
 	if (to < 0)
 		return error_errno(err, "cannot open %s", name);
-	return copy_folder(&(struct folder_pair){from, to, kind, pair->losses}, err);
+	return copy_folder(&(struct folder_pair){from, to, kind, .losses = pair->losses}, err);
 }
 
 /* Returns 1 if the file's content differs, and leaves FROM's in `wanted`. */
@@ -174,6 +175,8 @@ static int copy_entry(const struct folder_pair *pair, const char *name, struct e
 	if ((S_ISDIR(wanted.st_mode) && descend(pair, name, true, FOLDER_SCRATCH, err) < 0) ||
 	    (S_ISREG(wanted.st_mode) && copy_file(pair, name, err) < 0))
 		return error_result(err);
+	if (S_ISLNK(wanted.st_mode) && !pair->sets_link_attributes)
+		return 0;
 	return attributes_copy(pair->from, pair->to, name, err);
 }
 
@@ -210,7 +213,7 @@ static bool have_extras(const struct open_collection *from, const struct open_co
 int extras_copy(const struct open_collection *from, const struct open_collection *to,
 		struct error *err)
 {
-	struct folder_pair pair = {from->fd, to->fd, FOLDER_COLLECTION, NULL};
+	struct folder_pair pair = {from->fd, to->fd, FOLDER_COLLECTION, NULL, to->side->is_direct};
 
 	if (have_extras(from, to) && (copy_collection(&pair, err) < 0 ||
 				      attributes_copy(from->fd, to->fd, "config.json", err) < 0 ||
@@ -223,7 +226,7 @@ int extras_copy(const struct open_collection *from, const struct open_collection
 int extras_count_losses(const struct open_collection *from, const struct open_collection *to,
 			uint64_t *losses, struct error *err)
 {
-	struct folder_pair pair = {from->fd, to->fd, FOLDER_COLLECTION, NULL};
+	struct folder_pair pair = {from->fd, to->fd, FOLDER_COLLECTION, NULL, false};
 
 	pair.losses = losses;
 	if (have_extras(from, to) && copy_collection(&pair, err) < 0)

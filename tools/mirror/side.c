@@ -64,7 +64,8 @@ static int find_mount(struct side *side, const char *given, struct error *err)
 		side->root = target_open_mount(top.data, err);
 		if (side->root >= 0) {
 			side->mount_size = top.size;
-			if (!mount_point_find(top.data, &side->store))
+			side->is_direct = mount_point_find(top.data, &side->store);
+			if (!side->is_direct)
 				buffer_set(&side->store, buffer_span(&top));
 			return buffer_check(&side->store, err);
 		}

@@ -18,6 +18,7 @@ struct side {
 	size_t mount_size;   /* how much of the path is the mount point */
 	struct buffer store; /* its folder or address, or else the mount point */
 	int depth;	     /* 0 for a whole store or snapshot, up to COLLECTION_DEPTH */
+	bool is_direct;	     /* not through sshfs or the like */
 	/* Of its capabilities. They are known once any stats.json has been read. */
 	bool has_attributes, has_exact_values, has_log;
 };

@@ -226,7 +226,7 @@ static int read_dump(struct transfer *transfer, const struct open_collection *co
 
 	/* With a log the daemon checks this itself, and knows of any writes meanwhile. But its
 	 * failure does not pass through sshfs. */
-	bool is_checked = collection->side->has_log && client_is_direct(fd);
+	bool is_checked = collection->side->has_log && collection->side->is_direct;
 	if (text.size || (!is_checked && count < MIN(collection->records, now)))
 		return error_set(err, EIO, "%s gave only %" PRIu64 " of its %" PRIu64 " records",
 				 collection->path.data, count, now);
