@@ -1,6 +1,7 @@
 """Running vecfs mirror, and comparing its two sides."""
 
 import contextlib
+import errno
 import signal
 import subprocess
 
@@ -57,10 +58,22 @@ def following(source, target):
             process.kill()
 
 
-def wait_for_copy(original, path):
-    def is_same():
-        with contextlib.suppress(FileNotFoundError):
-            copy = Collection(path)
-            return copy.config() == original.config() and copy.export() == original.export()
+def wait_for(condition, what):
+    """As wait_until, for a condition on a collection that may be missing or replaced meanwhile."""
 
-    wait_until(is_same, f"{path} to be in step")
+    def holds():
+        try:
+            return condition()
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESTALE):
+                raise
+
+    wait_until(holds, what)
+
+
+def wait_for_copy(original, path):
+    copy = Collection(path)
+    wait_for(
+        lambda: copy.config() == original.config() and copy.export() == original.export(),
+        f"{path} to be in step",
+    )

@@ -7,7 +7,7 @@ import signal
 from harness import Collection, wait_until
 from other_programs.programs import sh
 
-from .runs import NAME, finish, following, points, wait_for_copy
+from .runs import NAME, finish, following, points, wait_for, wait_for_copy
 
 
 @contextlib.contextmanager
@@ -98,12 +98,10 @@ def test_a_collection_is_replaced_during_its_first_copy(mount, target):
     with following(mount / "tenant", target / "tenant") as process:
         sh("mv aside/database tenant/", mount)
         copy = Collection(target / NAME)
-        wait_until(lambda: copy.path.exists() and copy.stats()["records"], "the first records")
+        wait_for(lambda: copy.stats()["records"], "the first records")
         with stopped(process):
             Collection(mount / NAME).ctl('delete {"where":{"#id":{"$exists":true}}}\n')
             (mount / NAME).rmdir()
             new = mount.collection()
             new.put("a", [1])
-        wait_until(
-            lambda: copy.stats()["records"] == 1 and copy.names() == ["a"], "the new one", 20
-        )
+        wait_for_copy(new, copy.path)

@@ -14,6 +14,7 @@ from search.test_filters import RECORDS
 from text.mock_endpoint import MockEndpoint
 
 from .backend import CACHE_SECONDS, PETS, Backend
+from .cluster import cluster, own_cluster, session_cluster  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +46,8 @@ def backend(request, make_session_mount, embedder, tmp_path_factory):
         else:
             more = f",cache_seconds={CACHE_SECONDS}"
             if request.param == "opensearch":
-                address = request.getfixturevalue("cluster").address("conformance")
+                nodes = request.getfixturevalue("session_cluster")
+                address = nodes.address(cleanup.enter_context(nodes.store()))
             else:
                 port = (
                     request.getfixturevalue("chroma_port")
@@ -56,6 +58,14 @@ def backend(request, make_session_mount, embedder, tmp_path_factory):
                 more += ",allow_write,tenant=acme"
             first, second = mount(address, more), mount(address, more)
         yield Backend(first, second)
+
+
+@pytest.fixture(autouse=True)
+def all_nodes_up(request):
+    """Where several runs share a cluster, another's test of failover must wait for this one."""
+    spec = getattr(request.node, "callspec", None)
+    if spec and spec.params.get("backend") == "opensearch":
+        request.getfixturevalue("cluster")
 
 
 @pytest.fixture(scope="session")
