@@ -116,7 +116,7 @@ def _batches(bench: Bench, data: Dataset) -> Iterator[Row]:
     records = enumerate(itertools.cycle(number_objects(midpoints)), len(data.vectors))
     collection.finish()
     elsewhere, quiet, same = by_turns(
-        5 * bench.rounds,
+        7 * bench.rounds,
         {
             "another collection": partial(_beside_writes, other, records, sample),
             "quiet": sample,
@@ -124,14 +124,15 @@ def _batches(bench: Bench, data: Dataset) -> Iterator[Row]:
         },
     )
     for figure, at_least in [(elsewhere, 0.95), (same, None)]:
+        # The machine's speed drifts by more than the writes cost, so each round has its own ratio.
+        shares = [busy / calm for busy, calm in zip(figure.samples, quiet.samples, strict=True)]
         yield Row(
             f"{data.name}: a batch, beside {WRITES_A_SECOND} writes a second to {figure.who}",
-            "queries/s",
-            Figure("vecfs", figure.samples),
-            quiet,
+            "of the quiet rate",
+            Figure("vecfs", shares),
             at_least=at_least,
             holds=tuned.reached,
-            note=f"recall {tuned}",
+            note=f"recall {tuned}; {quiet.median:,.0f} queries/s when quiet",
         )
 
 
