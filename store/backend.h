@@ -130,6 +130,8 @@ struct backend {
 
 	/* The rest are optional. */
 
+	int (*describe_settings)(struct collection *collection, struct collection_info *out,
+				 struct error *err);
 	int (*open_by_uuid)(struct store *store, const char *uuid, struct collection **out,
 			    struct error *err);
 	/* These fill in what only the back end knows. */

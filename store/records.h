@@ -28,6 +28,9 @@ struct collection_info {
 
 int collection_describe(struct collection *collection, struct collection_info *out,
 			struct error *err);
+/* The same, but the counts may be left 0, since a server takes long to make them. */
+int collection_describe_settings(struct collection *collection, struct collection_info *out,
+				 struct error *err);
 
 /* Reading */
 

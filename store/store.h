@@ -171,9 +171,10 @@ struct store_options {
 	const char *tenants[TENANTS_MAX];
 	size_t tenant_count;
 	const char *const
-		*links;		/* for a collection that vecfs did not make; as in directory_make */
-	bool allow_write;	/* to data that vecfs did not make */
-	double cache_seconds;	/* within which another client's change must show */
+		*links;	      /* for a collection that vecfs did not make; as in directory_make */
+	unsigned shards;      /* of each new collection in a cluster; 0 for one on each data node */
+	bool allow_write;     /* to data that vecfs did not make */
+	double cache_seconds; /* within which another client's change must show */
 	double timeout_seconds; /* for a request with all its tries; 0 for the default */
 };
 

@@ -66,9 +66,9 @@ static struct span fold_into(struct buffer *buffer, struct span text, enum foldi
 	return buffer_span(buffer);
 }
 
-static uint64_t hash(struct span text, uint64_t salt)
+static uint64_t hash(const struct analyzer *analyzer, struct span text, uint64_t salt)
 {
-	return XXH3_64bits_withSeed(text.data, text.size, seed + salt);
+	return XXH3_64bits_withSeed(text.data, text.size, (analyzer->is_stable ? 0 : seed) + salt);
 }
 
 /* The term for a word's stem, without accents. */
@@ -77,9 +77,9 @@ static uint64_t stem_term(struct analyzer *analyzer, struct span word, enum fold
 	struct span stem = fold_into(&analyzer->folded, word, folding);
 
 	if (word.size > LONGEST_WORD || stem.size == 0 || !analyzer->stem_seed)
-		return hash(stem, 0);
+		return hash(analyzer, stem, 0);
 
-	uint64_t key = hash(stem, analyzer->stem_seed);
+	uint64_t key = hash(analyzer, stem, analyzer->stem_seed);
 	size_t slot = key % STEM_CACHE_SLOTS;
 	uint64_t term = atomic_load_explicit(&stem_cache[slot].term, memory_order_relaxed);
 	if ((atomic_load_explicit(&stem_cache[slot].check, memory_order_relaxed) ^ term) == key)
@@ -99,7 +99,7 @@ static uint64_t stem_term(struct analyzer *analyzer, struct span word, enum fold
 		analyzer->out_of_memory = true;
 		return 0;
 	}
-	term = hash(stem, 0);
+	term = hash(analyzer, stem, 0);
 	atomic_store_explicit(&stem_cache[slot].term, term, memory_order_relaxed);
 	atomic_store_explicit(&stem_cache[slot].check, key ^ term, memory_order_relaxed);
 	return term;
@@ -120,7 +120,7 @@ static void add_spelling(struct analyzer *analyzer, enum token_kind kind, struct
 	struct span folded =
 		fold_into(&analyzer->folded, span_between(text, start, end), FOLD_CASE_AND_ACCENTS);
 
-	add_token(analyzer, kind, hash(folded, 1), start, end);
+	add_token(analyzer, kind, hash(analyzer, folded, 1), start, end);
 }
 
 /* Whether two lower-case letters start at `offset`. One alone is a plural, as in `URLs`. */
@@ -277,7 +277,7 @@ int analyzer_run(struct analyzer *analyzer, struct span text, struct error *err)
 	assert(text.size <= UINT32_MAX);
 	pthread_once(&seed_once, choose_seed);
 	if (!analyzer->stem_seed && strcmp(analyzer->language, NO_LANGUAGE) != 0)
-		analyzer->stem_seed = hash(span_of(analyzer->language), 0) | 1;
+		analyzer->stem_seed = hash(analyzer, span_of(analyzer->language), 0) | 1;
 	analyzer->count = 0;
 	analyzer->groups = 0;
 	for (walk.ended = !word_next(text, 0, &walk.word); !walk.ended; analyzer->groups++) {

@@ -31,6 +31,8 @@ struct token {
 /* For one thread at a time. Starts as {.language = ...}, with a name from language.h. */
 struct analyzer {
 	const char *language;
+	bool is_stable; /* its terms have no seed: they are part of the format of a cluster's store
+			 */
 	struct sb_stemmer *stemmer; /* made when it is first needed */
 	struct buffer folded, stem;
 	struct token *tokens; /* of the last text; their groups are in order */

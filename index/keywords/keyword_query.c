@@ -211,7 +211,8 @@ static void drop_repeats(struct keyword_query *query)
 int keyword_query_parse(struct keyword_query *query, const char *language, struct span text,
 			struct error *err)
 {
-	CLEANUP(analyzer_finish) struct analyzer analyzer = {.language = language};
+	CLEANUP(analyzer_finish)
+	struct analyzer analyzer = {language, .is_stable = query->is_stable};
 	int rc = keyword_query_check(text, err);
 
 	query->language = language;

@@ -24,6 +24,7 @@ struct query_term {
 /* Starts as {0}. */
 struct keyword_query {
 	const char *language;
+	bool is_stable;		  /* as an analyzer's; set it before parsing */
 	struct query_term *terms; /* distinct; by group, and in a group from parts to wholes */
 	size_t count;
 	uint32_t groups; /* that have terms */

@@ -62,7 +62,7 @@ int edits_remember(struct collection *collection, struct span id, struct error *
 {
 	CLEANUP(stored_record_finish) struct stored_record stored = {0};
 	struct collection_info info;
-	int rc = collection_describe(collection, &info, err);
+	int rc = collection_describe_settings(collection, &info, err);
 
 	if (rc == 0 && info.embedder[0])
 		rc = records_get(collection, id, PART_DOCUMENT | PART_VECTORS, &stored, err);

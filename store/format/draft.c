@@ -65,6 +65,20 @@ int draft_check_fit(const struct draft *draft, const struct settings *settings, 
 	return 0;
 }
 
+int draft_carry_embedder(struct draft *draft, const char *old, const char *new, uint64_t vectors,
+			 struct error *err)
+{
+	if (strcmp(old, new) == 0 || draft->record.vector_count == 0)
+		return 0;
+	if (new[0] || vectors)
+		return error_set(
+			err, EINVAL,
+			"the collections have different embedders (%s and %s), whose vectors cannot be compared",
+			old[0] ? old : "none", new[0] ? new : "none");
+	memcpy(draft->embedder, old, sizeof(draft->embedder));
+	return 0;
+}
+
 bool record_has_same_vectors(const struct record *a, const struct record *b)
 {
 	size_t count = a->vector_count;
@@ -73,6 +87,20 @@ bool record_has_same_vectors(const struct record *a, const struct record *b)
 	       (count == 0 ||
 		(a->dimension == b->dimension &&
 		 memcmp(a->vectors, b->vectors, count * a->dimension * sizeof(float)) == 0));
+}
+
+bool record_has_same_passages(const struct record *a, const struct record *b)
+{
+	return record_has_same_vectors(a, b) && a->has_passages == b->has_passages &&
+	       (!a->has_passages || a->vector_count == 0 ||
+		memcmp(a->passages, b->passages, a->vector_count * sizeof(struct range)) == 0);
+}
+
+bool record_has_same_text(const struct record *a, const struct record *b)
+{
+	return span_equal(buffer_span(&a->document), buffer_span(&b->document)) &&
+	       span_equal(buffer_span(&a->metadata), buffer_span(&b->metadata)) &&
+	       span_equal(buffer_span(&a->uri), buffer_span(&b->uri));
 }
 
 int64_t record_fingerprint(const struct record *record)

@@ -27,8 +27,18 @@ int draft_measure(struct draft *draft, struct error *err);
 /* EINVAL unless a collection with these settings, and this many vectors, can take the draft's. */
 int draft_check_fit(const struct draft *draft, const struct settings *settings, uint64_t vectors,
 		    struct error *err);
+/*
+ * For a move from a collection with the embedder `old` to one with `new` and this many vectors.
+ * One that has neither takes on the old embedder.
+ */
+int draft_carry_embedder(struct draft *draft, const char *old, const char *new, uint64_t vectors,
+			 struct error *err);
 
 /* Whether the values of their vectors are equal, bit for bit. */
 bool record_has_same_vectors(const struct record *a, const struct record *b);
+/* Whether their passages' ranges are equal too. */
+bool record_has_same_passages(const struct record *a, const struct record *b);
+/* Whether their documents, metadata and URIs are equal. */
+bool record_has_same_text(const struct record *a, const struct record *b);
 /* The same for any records that have the same vectors, and never 0. */
 int64_t record_fingerprint(const struct record *record);

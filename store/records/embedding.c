@@ -48,8 +48,10 @@ int collection_embedder(struct collection *collection, bool for_write,
 	const struct store *live = collection->store->live;
 	const char *fallback = live->options.embedder ? live->options.embedder : EMBEDDER_DEFAULT;
 	struct collection_info info;
-	int rc = collection_describe(collection, &info, err);
+	int rc = collection_describe_settings(collection, &info, err);
 
+	if (rc == 0 && !info.embedder[0])
+		rc = collection_describe(collection, &info, err);
 	if (rc < 0)
 		return rc;
 
@@ -333,7 +335,7 @@ static int prepare(struct collection *collection, struct draft *drafts, size_t c
 	struct error later;
 	size_t planned = 0;
 	size_t embedded = 0;
-	int rc = collection_describe(collection, &info, err);
+	int rc = collection_describe_settings(collection, &info, err);
 
 	*ready = 0;
 	if (rc < 0)

@@ -63,11 +63,13 @@ int records_check_scan(struct collection *collection, uint64_t position, uint64_
 		       struct error *err)
 {
 	struct collection_info info;
-	int rc = collection_describe(collection, &info, err);
 
 	/* Without a log, nothing tells whether there were writes meanwhile. */
-	if (rc < 0 || !store_can(collection->store, STORE_HAS_LOG) || info.log_last != position ||
-	    info.records == records_seen)
+	if (!store_can(collection->store, STORE_HAS_LOG))
+		return collection_describe_settings(collection, &info, err);
+
+	int rc = collection_describe(collection, &info, err);
+	if (rc < 0 || info.log_last != position || info.records == records_seen)
 		return rc;
 	return error_set(
 		err, EIO,

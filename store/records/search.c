@@ -61,7 +61,7 @@ static int add_snippets(const struct search *search, size_t query, struct hit_li
 	int rc = 0;
 
 	if (!list->words)
-		rc = collection_describe(search->collection, &info, err);
+		rc = collection_describe_settings(search->collection, &info, err);
 	if (rc == 0 && !list->words)
 		rc = hit_list_parse_words(list, &search->queries[query], info.language, err);
 	return rc < 0 ? rc : hits_add_snippets(list, hits, count, err);
@@ -109,7 +109,7 @@ static int expand_and_hand_over(const struct search *search, size_t number, stru
 		return answer_again(search, number, err);
 	if (rc < 0 || list->count == 0)
 		return MIN(rc, 0);
-	rc = collection_describe(search->collection, &info, err);
+	rc = collection_describe_settings(search->collection, &info, err);
 	if (rc == 0)
 		rc = hit_list_parse_words(list, query, info.language, err);
 	if (rc == 0 && query->subject == QUERY_LIKE) {
@@ -236,8 +236,10 @@ static int find_embedder(struct collection *collection, struct embedder **out, s
 {
 	char name[EMBEDDER_NAME_SIZE];
 	struct collection_info info;
-	int rc = collection_describe(collection, &info, err);
+	int rc = collection_describe_settings(collection, &info, err);
 
+	if (rc == 0 && !info.embedder[0])
+		rc = collection_describe(collection, &info, err);
 	if (rc == 0 && !info.embedder[0] && info.records == 0)
 		return error_set(err, ENODATA,
 				 "the collection is empty; copy text into its documents/ first");
@@ -361,7 +363,7 @@ static int check_query(struct collection *collection, const struct query *query,
 		rc = records_get(collection, query->text, 0, &like, err);
 		return rc == 0 ? query_fail_like(query, err) : MIN(rc, 0);
 	}
-	rc = collection_describe(collection, &info, err);
+	rc = collection_describe_settings(collection, &info, err);
 	if (rc < 0 || query->subject != QUERY_VECTOR)
 		return rc;
 	return query_check_dimension(query, info.dimension, err);

@@ -181,6 +181,15 @@ int collection_describe(struct collection *collection, struct collection_info *o
 	return collection->store->backend->describe(collection, out, err);
 }
 
+int collection_describe_settings(struct collection *collection, struct collection_info *out,
+				 struct error *err)
+{
+	const struct backend *backend = collection->store->backend;
+
+	return backend->describe_settings ? backend->describe_settings(collection, out, err)
+					  : backend->describe(collection, out, err);
+}
+
 int collection_get_stats(struct collection *collection, struct collection_stats *out,
 			 struct error *err)
 {

@@ -150,7 +150,7 @@ int records_check_vectors(struct collection *collection, const struct draft *dra
 	if (foreign == 0 || check->seen < check->next)
 		return 0;
 	check->next = check->seen * SAMPLE_SIZE;
-	if (collection_describe(collection, &info, err) < 0)
+	if (collection_describe_settings(collection, &info, err) < 0)
 		return error_result(err);
 
 	/* A collection with no embedder is about to take the one that embedded a draft. */

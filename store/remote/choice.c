@@ -5,13 +5,12 @@ int remote_choose_backend(const char *address, const struct backend **out, struc
 {
 	static const struct backend *const backends[] = {
 		[ENGINE_CHROMA] = &chroma_backend,
-
-		[ENGINE_OPENSEARCH] = NULL,
+		[ENGINE_OPENSEARCH] = &opensearch_backend,
 	};
 	struct remote_address parsed;
 
 	if (remote_address_parse(address, &parsed, err) < 0)
 		return error_result(err);
 	*out = backends[parsed.engine];
-	return *out ? 0 : error_set(err, ENOTSUP, "this vecfs has no such back end");
+	return 0;
 }

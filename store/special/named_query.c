@@ -49,6 +49,8 @@ int query_find(struct collection *collection, const char *words, const struct fi
 	if (rc == 0)
 		rc = request_init(&request, SUBJECT_TEXT, buffer_span(&text), err);
 	if (rc == 0)
+		rc = collection_describe_settings(collection, &info, err);
+	if (rc == 0 && !info.embedder[0])
 		rc = collection_describe(collection, &info, err);
 	if (rc != 0)
 		return rc;

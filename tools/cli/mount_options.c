@@ -117,6 +117,19 @@ static int parse_seconds(const char *option, double least, double *seconds, stru
 	return 0;
 }
 
+static int parse_shards(const char *option, unsigned *shards, struct error *err)
+{
+	const unsigned most = 1024; /* OpenSearch's limit */
+	const char *text = strchr(option, '=') + 1;
+	char *end;
+	unsigned long count = strtoul(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || count < 1 || count > most)
+		return error_set(err, EINVAL, "%s is not a number from 1 to %u", option, most);
+	*shards = (unsigned)count;
+	return 0;
+}
+
 /* Returns 1 if the option is one of those that take a value and are for a remote store alone. */
 static int apply_remote(const char *option, struct store_options *store, struct error *err)
 {
@@ -127,6 +140,8 @@ static int apply_remote(const char *option, struct store_options *store, struct 
 		rc = parse_seconds(option, 0, &store->cache_seconds, err);
 	else if (value_of(option, "timeout="))
 		rc = parse_seconds(option, TIMEOUT_SECONDS_MIN, &store->timeout_seconds, err);
+	else if (value_of(option, "shards="))
+		rc = parse_shards(option, &store->shards, err);
 	else if (tenant && store->tenant_count == TENANTS_MAX)
 		rc = error_set(err, EINVAL, "tenant= can be given %d times at most", TENANTS_MAX);
 	else if (tenant)
@@ -142,9 +157,10 @@ int mount_options_check(const char *store, struct daemon_options *options, struc
 
 	if (!store_is_address(store)) {
 		if (options->has_remote_option || options->store.allow_write)
-			return error_set(err, EINVAL,
-					 "tenant, allow_write, cache_seconds and timeout are for a "
-					 "remote store, and not for a folder");
+			return error_set(
+				err, EINVAL,
+				"tenant, shards, allow_write, cache_seconds and timeout are for a "
+				"remote store, and not for a folder");
 		return server_options_check(&options->server, err);
 	}
 	if (remote_choose_backend(store, &backend, err) < 0)

@@ -25,20 +25,6 @@ static int adopt_dimension_and_embedder(struct txn *txn, struct txn_collection *
 	return txn_save_settings(txn, pending, NULL, err);
 }
 
-static bool same_vector_rows(const struct record *a, const struct record *b)
-{
-	return record_has_same_vectors(a, b) && a->has_passages == b->has_passages &&
-	       (!a->has_passages || a->vector_count == 0 ||
-		memcmp(a->passages, b->passages, a->vector_count * sizeof(struct range)) == 0);
-}
-
-static bool same_text(const struct record *a, const struct record *b)
-{
-	return span_equal(buffer_span(&a->document), buffer_span(&b->document)) &&
-	       span_equal(buffer_span(&a->metadata), buffer_span(&b->metadata)) &&
-	       span_equal(buffer_span(&a->uri), buffer_span(&b->uri));
-}
-
 /* Returns 1 if the record is stored exactly as the draft has it, and 0 if not. */
 static int draft_is_stored(struct db *db, const struct draft *draft, const struct record_row *old,
 			   struct error *err)
@@ -51,7 +37,8 @@ static int draft_is_stored(struct db *db, const struct draft *draft, const struc
 	int rc = record_load(db, old, PART_ALL, &before, NULL, err);
 	if (rc < 0)
 		return rc == -EIO ? 0 : rc;
-	return same_vector_rows(&before, &draft->record) && same_text(&before, &draft->record);
+	return record_has_same_passages(&before, &draft->record) &&
+	       record_has_same_text(&before, &draft->record);
 }
 
 static struct record_change *add_change(struct txn *txn, struct local_collection *collection,
@@ -153,8 +140,8 @@ static int put_draft(struct txn *txn, struct txn_collection *pending, const stru
 		change->renumbered = attrs->ino != old->attrs.ino;
 		change->was_damaged = rc == -EIO;
 		change->same_vectors =
-			!change->was_damaged && same_vector_rows(&before, &draft->record);
-		if (change->same_vectors && same_text(&before, &draft->record)) {
+			!change->was_damaged && record_has_same_passages(&before, &draft->record);
+		if (change->same_vectors && record_has_same_text(&before, &draft->record)) {
 			rc = record_save_attrs(txn->db, old->key, attrs, err);
 			return rc < 0 ? rc : 1;
 		}
@@ -271,24 +258,6 @@ int write_put_record(struct txn *txn, struct operation *operation, struct error 
 	return put_over(txn, operation, draft, &target, err);
 }
 
-/* A collection with no embedder and no vectors takes on the embedder of the record's old one. */
-static int carry_embedder(const struct txn_collection *from, const struct txn_collection *to,
-			  struct draft *draft, struct error *err)
-{
-	const char *old = from->settings->embedder;
-	const char *new = to->settings->embedder;
-
-	if (strcmp(old, new) == 0 || draft->record.vector_count == 0)
-		return 0;
-	if (new[0] || to->counts.vectors)
-		return error_set(
-			err, EINVAL,
-			"the collections have different embedders (%s and %s), whose vectors cannot be compared",
-			old[0] ? old : "none", new[0] ? new : "none");
-	memcpy(draft->embedder, old, sizeof(draft->embedder));
-	return 0;
-}
-
 int write_move_record(struct txn *txn, struct operation *operation, struct error *err)
 {
 	CLEANUP(draft_finish) struct draft loaded = {0};
@@ -312,7 +281,9 @@ int write_move_record(struct txn *txn, struct operation *operation, struct error
 		rc = record_load_draft(&loaded, txn->db, &source.row, err);
 	buffer_set(&draft->record.id, operation->id);
 	if (rc == 0)
-		rc = carry_embedder(source.pending, target.pending, draft, err);
+		rc = draft_carry_embedder(draft, source.pending->settings->embedder,
+					  target.pending->settings->embedder,
+					  target.pending->counts.vectors, err);
 	if (rc == 0)
 		rc = draft_measure(draft, err);
 	if (rc == 0)

@@ -1,0 +1,356 @@
+/*
+ * A window is all the records in a range of ids. Scans are served from windows, and so are gets
+ * that come in the order of ids, as tar's and rsync's do: one request then serves many files.
+ */
+#include "store/remote/opensearch/reading.h"
+
+#include "store/format/json/json.h"
+#include "store/remote/opensearch/index.h"
+#include "store/remote/opensearch/terms.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define FIRST_ROWS 32
+#define MISSES_BEFORE_READING_AHEAD 3
+#define LAST_CHARACTER "\xf4\x8f\xbf\xbf"
+
+/* It does not change once it is shared. */
+struct window {
+	atomic_int references;
+	const struct cluster_collection *collection;
+	struct freshness freshness;
+	unsigned fields;
+	struct span after; /* the range starts past this; it is absent for the row of one get */
+	bool reaches_end;  /* or else the range ends with the last row */
+	struct row_page page;
+	_Atomic size_t gets; /* that it has served */
+};
+
+static void window_release(struct window **pointer)
+{
+	struct window *window = *pointer;
+
+	*pointer = NULL;
+	if (window && --window->references == 0) {
+		row_page_finish(&window->page);
+		free(window);
+	}
+}
+
+void windows_finish(struct cluster_store *store)
+{
+	for (size_t i = 0; i < WINDOWS; i++)
+		window_release(&store->windows[i]);
+}
+
+static struct span last_id(const struct window *window)
+{
+	return window->page.count ? row_id(&window->page.rows[window->page.count - 1].row)
+				  : window->after;
+}
+
+/* The index of the first row whose id is not before `id`. */
+static size_t first_row_from(const struct window *window, struct span id)
+{
+	size_t low = 0;
+
+	for (size_t high = window->page.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (span_compare(row_id(&window->page.rows[middle].row), id) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Whether it tells of that id or, with `is_next`, of the record that follows it. */
+static bool covers(const struct window *window, struct span id, bool is_next)
+{
+	if (!window->after.data)
+		return !is_next && span_equal(id, last_id(window));
+	return span_compare(id, window->after) > -(int)is_next &&
+	       (window->reaches_end || span_compare(id, last_id(window)) < !is_next);
+}
+
+static void move_to_front(struct cluster_store *store, size_t index)
+{
+	struct window *window = store->windows[index];
+
+	memmove((void *)(store->windows + 1), (void *)store->windows, index * sizeof(void *));
+	store->windows[0] = window;
+}
+
+/* Gives a reference, or NULL. */
+static struct window *find_window(struct cluster_collection *collection, struct span id,
+				  bool is_next, unsigned fields)
+{
+	struct cluster_store *store = store_of(collection);
+	struct window *found = NULL;
+
+	pthread_mutex_lock(&store->lock);
+	for (size_t i = 0; !found && i < WINDOWS && store->windows[i]; i++) {
+		struct window *window = store->windows[i];
+
+		if (window->collection != collection || fields & ~window->fields ||
+		    !is_fresh(collection, window->freshness) || !covers(window, id, is_next))
+			continue;
+		found = window;
+		found->references++;
+		move_to_front(store, i);
+	}
+	pthread_mutex_unlock(&store->lock);
+	return found;
+}
+
+/* It takes the place of the window that it goes on from, or else of the oldest. */
+static void share_window(struct cluster_collection *collection, struct window *window)
+{
+	struct cluster_store *store = store_of(collection);
+	size_t index = 0;
+
+	window->references++;
+	pthread_mutex_lock(&store->lock);
+	for (; index + 1 < WINDOWS && store->windows[index]; index++)
+		if (store->windows[index]->collection == collection &&
+		    store->windows[index]->fields == window->fields &&
+		    span_equal(last_id(store->windows[index]), window->after))
+			break;
+
+	struct window *old = store->windows[index];
+	store->windows[index] = window;
+	move_to_front(store, index);
+	pthread_mutex_unlock(&store->lock);
+	window_release(&old);
+}
+
+/*
+ * How many rows to read after an id, if the reader is going through a window: more than that had,
+ * if it was put to use. Otherwise 0.
+ */
+static size_t size_to_go_on(struct cluster_collection *collection, struct span id, unsigned fields,
+			    bool is_for_gets)
+{
+	struct cluster_store *store = store_of(collection);
+	size_t size = 0;
+
+	pthread_mutex_lock(&store->lock);
+	for (size_t i = 0; size == 0 && i < WINDOWS && store->windows[i]; i++) {
+		const struct window *window = store->windows[i];
+
+		if (window->collection != collection || window->fields != fields ||
+		    !window->after.data || span_compare(id, window->after) <= 0)
+			continue;
+		if (is_for_gets && window->freshness.writes == collection->writes && window->gets)
+			size = MIN(next_page_size(&window->page), 4 * window->gets);
+		else if (!is_for_gets && span_compare(id, last_id(window)) <= 0)
+			size = next_page_size(&window->page);
+	}
+	pthread_mutex_unlock(&store->lock);
+	return size;
+}
+
+static struct window *window_create(struct cluster_collection *collection, unsigned fields)
+{
+	struct window *window = malloc(sizeof(*window));
+
+	if (window)
+		*window = (struct window){
+			1, collection, {time_elapsed(), collection->writes}, .fields = fields};
+	return window;
+}
+
+/* Reads the rows after an id. Only a window of all records, with no `query`, is shared. */
+static int read_window(struct cluster_collection *collection, struct span after, struct span query,
+		       unsigned fields, size_t size, struct window **out, struct error *err)
+{
+	CLEANUP(buffer_finish) struct buffer place = {0};
+	struct window *window = *out = window_create(collection, fields);
+
+	if (after.size) {
+		buffer_add_text(&place, "[");
+		json_add_string(&place, after);
+		buffer_add_text(&place, "]");
+	}
+	if (!window || place.failed)
+		return error_nomem(err);
+
+	/* A window is of no use unless it has some time left to live. */
+	struct row_search search = {query.data ? query : span_of(MATCH_ALL_QUERY),
+				    .after = buffer_span(&place), .fields = fields, .size = size};
+	int rc = index_refresh(collection, store_of(collection)->cache_seconds / 2,
+			       &window->freshness, err);
+	if (rc > 0)
+		rc = index_read_page(collection, &search, &window->page, err);
+	if (rc < 0)
+		return rc;
+	window->reaches_end = window->page.count < size;
+	window->after = after.size ? arena_copy(&window->page.memory, after) : span_of("");
+	if (window->page.memory.failed)
+		return error_nomem(err);
+	for (size_t i = 0; i < window->page.count; i++)
+		if (span_compare(row_id(&window->page.rows[i].row),
+				 i ? row_id(&window->page.rows[i - 1].row) : after) <= 0)
+			return fail_reply(err, "a page");
+	if (!query.data)
+		share_window(collection, window);
+	return 0;
+}
+
+/* Notes a get that no window served. Returns whether those come in order, with no write between. */
+static bool note_miss(struct cluster_collection *collection, struct span id)
+{
+	struct cluster_store *store = store_of(collection);
+
+	pthread_mutex_lock(&store->lock);
+	bool is_in_order = collection->last_missed_writes == collection->writes &&
+			   span_compare(id, buffer_span(&collection->last_missed)) > 0;
+	size_t misses = is_in_order ? collection->misses_in_order + 1 : 0;
+
+	collection->misses_in_order = misses;
+	collection->last_missed_writes = collection->writes;
+	buffer_set(&collection->last_missed, id);
+	pthread_mutex_unlock(&store->lock);
+	return misses >= MISSES_BEFORE_READING_AHEAD;
+}
+
+/* A failure is left for the get that needs those rows to meet. */
+static void read_ahead(struct cluster_collection *collection, struct span id)
+{
+	CLEANUP(window_release) struct window *window = NULL;
+	struct error ignored;
+
+	if (!note_miss(collection, id) || store_of(collection)->cache_seconds == 0)
+		return;
+
+	size_t size = size_to_go_on(collection, id, FIELD_ALL, true);
+	read_window(collection, id, (struct span){0}, FIELD_ALL, size ? size : FIRST_ROWS, &window,
+		    &ignored);
+}
+
+static int get_from_server(struct cluster_collection *collection, const struct record_key *keys,
+			   size_t count, unsigned parts, struct stored_record *out,
+			   struct error *err)
+{
+	CLEANUP(window_release) struct window *window = window_create(collection, FIELD_ALL);
+	struct arena *memory = window ? &window->page.memory : NULL;
+	struct lookup *lookups = memory ? arena_allocate(memory, count * sizeof(*lookups)) : NULL;
+	struct lookup **all = lookups ? arena_allocate(memory, count * sizeof(void *)) : NULL;
+	struct found_row *found = all ? arena_allocate(memory, sizeof(*found)) : NULL;
+
+	if (!found)
+		return error_nomem(err);
+	for (size_t i = 0; i < count; i++) {
+		lookups[i].key = keys[i];
+		all[i] = &lookups[i];
+	}
+
+	int rc = index_get(collection, all, count, memory, err);
+	for (size_t i = 0; rc == 0 && i < count; i++)
+		if (lookups[i].revision.term)
+			rc = row_copy(&lookups[i].row, parts, &out[i], err);
+	if (rc < 0 || count > 1 || !out->exists)
+		return rc;
+	*found = (struct found_row){.row = lookups->row};
+	window->page.rows = found;
+	window->page.count = 1;
+	read_ahead(collection, last_id(window));
+	share_window(collection, window);
+	return 0;
+}
+
+int cluster_get(struct collection *base, const struct record_key *keys, size_t count,
+		unsigned parts, struct stored_record *out, struct error *err)
+{
+	struct cluster_collection *collection = cluster_collection_of(base);
+	CLEANUP(catalogue_release) struct catalogue *catalogue = NULL;
+	CLEANUP(window_release) struct window *window = NULL;
+
+	if (count == 1 && keys->id.size)
+		window = find_window(collection, keys->id, false, fields_of_parts(parts));
+	if (window) {
+		size_t index = first_row_from(window, keys->id);
+
+		if (index == window->page.count ||
+		    !span_equal(row_id(&window->page.rows[index].row), keys->id))
+			return 0;
+		window->gets++;
+		return row_copy(&window->page.rows[index].row, parts, out, err);
+	}
+
+	int rc = catalogue_get(store_of(collection), collection, true, &catalogue, err);
+	if (rc < 0 || count == 0 || catalogue->index.shards == 0)
+		return rc;
+	return get_from_server(collection, keys, count, parts, out, err);
+}
+
+/* Leaves the query absent for a scan that windows can serve. */
+static void render_scan_query(const struct record_scan *scan, struct buffer *query)
+{
+	if (scan->fingerprint) {
+		buffer_printf(query, "{\"term\":{\"terms\":" TERM_FINGERPRINT "}}",
+			      (uint64_t)scan->fingerprint);
+	} else if (scan->prefix.size) {
+		buffer_add_text(query, "{\"prefix\":{\"id\":");
+		json_add_string(query, scan->prefix);
+		buffer_add_text(query, "}}");
+	}
+}
+
+static void find_start(const struct record_scan *scan, struct buffer *after)
+{
+	buffer_set(after, span_of(""));
+	if (scan->skipped_prefix.data) {
+		buffer_add_span(after, scan->skipped_prefix);
+		buffer_add_text(after, LAST_CHARACTER);
+	}
+	if (span_compare(buffer_span(after), scan->after) < 0)
+		buffer_set(after, scan->after);
+}
+
+/* A record's cursor is its id. */
+int cluster_scan(struct collection *base, const struct record_scan *scan, struct record_page *page,
+		 struct error *err)
+{
+	struct cluster_collection *collection = cluster_collection_of(base);
+	CLEANUP(window_release) struct window *window = NULL;
+	CLEANUP(buffer_finish) struct buffer query = {0};
+	CLEANUP(buffer_finish) struct buffer start = {0};
+	unsigned fields = scan->parts ? FIELD_ALL : FIELD_HEAD;
+
+	render_scan_query(scan, &query);
+	find_start(scan, &start);
+	if (query.failed || start.failed)
+		return error_nomem(err);
+
+	struct span after = buffer_span(&start);
+	if (!query.data)
+		window = find_window(collection, after, true, fields);
+	if (!window) {
+		size_t size = query.data ? 0 : size_to_go_on(collection, after, fields, false);
+
+		if (size == 0)
+			size = MIN(scan->limit, scan->parts ? FIRST_ROWS : PAGE_ROWS_MAX);
+		if (read_window(collection, after, buffer_span(&query), fields, size, &window,
+				err) < 0)
+			return error_result(err);
+	}
+
+	size_t index = first_row_from(window, after);
+	uint64_t bytes = 0;
+	for (; index < window->page.count && page->count < scan->limit &&
+	       (!scan->byte_limit || bytes < scan->byte_limit);
+	     index++) {
+		const struct row *row = &window->page.rows[index].row;
+
+		if (span_equal(row_id(row), after) || !span_starts_with(row_id(row), scan->prefix))
+			continue;
+		if (row_copy(row, scan->parts, &page->records[page->count++], err) < 0)
+			return error_result(err);
+		bytes += row->info.attrs.size;
+	}
+	page->is_last = index == window->page.count && window->reaches_end;
+	return 0;
+}
