@@ -134,6 +134,8 @@ struct backend {
 				 struct error *err);
 	int (*open_by_uuid)(struct store *store, const char *uuid, struct collection **out,
 			    struct error *err);
+	int (*expect_reads)(struct collection *collection, const struct span *ids, size_t count,
+			    struct error *err);
 	/* These fill in what only the back end knows. */
 	int (*collection_stats)(struct collection *collection, struct collection_stats *out,
 				struct error *err);

@@ -113,6 +113,7 @@ store_sources = files(
   'remote/choice.c',
   'remote/chroma/api.c',
   'remote/chroma/backend.c',
+  'remote/chroma/cache.c',
   'remote/chroma/catalogue.c',
   'remote/chroma/description.c',
   'remote/chroma/directories.c',

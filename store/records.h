@@ -70,6 +70,9 @@ struct record_key {
  */
 int records_get_many(struct collection *collection, const struct record_key *keys, size_t count,
 		     unsigned parts, struct stored_record *out, struct error *err);
+/* Lets a server be asked at once for records that are about to be got one by one. */
+int records_expect_reads(struct collection *collection, const struct span *ids, size_t count,
+			 struct error *err);
 /* Returns 1 if the record exists, and 0 if not. */
 int records_get(struct collection *collection, struct span id, unsigned parts,
 		struct stored_record *out, struct error *err);

@@ -184,3 +184,30 @@ int edits_review(struct collection *collection, struct draft *draft, struct reco
 	before.record = (struct record){0};
 	return 0;
 }
+
+int edits_expect_reviews(struct collection *collection, const struct draft *drafts, size_t count,
+			 struct error *err)
+{
+	CLEANUP(arena_finish) struct arena memory = {0};
+	struct collection_info info;
+
+	if (!store_can(collection_store(collection), STORE_IS_REMOTE))
+		return 0;
+
+	int rc = collection_describe(collection, &info, err);
+	if (rc < 0 || !info.embedder[0])
+		return rc;
+
+	struct span *ids = arena_allocate(&memory, 2 * count * sizeof(*ids));
+	for (size_t i = 0; !memory.failed && i < count; i++) {
+		struct span id = buffer_span(&drafts[i].record.id);
+		char *backup = arena_allocate(&memory, id.size + 1);
+
+		if (backup)
+			*(char *)mempcpy(backup, id.data, id.size) = '~';
+		ids[2 * i] = id;
+		ids[2 * i + 1] = (struct span){backup, id.size + 1};
+	}
+	return memory.failed ? error_nomem(err)
+			     : records_expect_reads(collection, ids, 2 * count, err);
+}

@@ -21,3 +21,6 @@ int edits_get_backup(struct collection *collection, struct span id, unsigned par
  * that it had, so this takes it from the log, if that still has it.
  */
 int edits_recall_id(const struct place *place, struct resolved_file *file, struct error *err);
+/* Tells a remote store which records edits_review will ask for, to look at these drafts. */
+int edits_expect_reviews(struct collection *collection, const struct draft *drafts, size_t count,
+			 struct error *err);

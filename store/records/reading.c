@@ -30,6 +30,14 @@ int records_get_many(struct collection *collection, const struct record_key *key
 	return collection->store->backend->get(collection, keys, count, parts, out, err);
 }
 
+int records_expect_reads(struct collection *collection, const struct span *ids, size_t count,
+			 struct error *err)
+{
+	const struct backend *backend = collection->store->backend;
+
+	return backend->expect_reads ? backend->expect_reads(collection, ids, count, err) : 0;
+}
+
 int records_get(struct collection *collection, struct span id, unsigned parts,
 		struct stored_record *out, struct error *err)
 {

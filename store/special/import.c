@@ -11,6 +11,9 @@
 /* A group is one commit, which other writers and this collection's queries wait for. */
 #define GROUP_RECORDS 256
 #define GROUP_BYTES ((size_t)1 << 20)
+/* A server takes long over each request, so all that a write brings goes together. */
+#define REMOTE_GROUP_RECORDS 600
+#define REMOTE_GROUP_BYTES ((size_t)2 << 20)
 
 struct import {
 	struct collection *collection;
@@ -25,9 +28,9 @@ struct import {
 };
 
 struct group {
-	struct draft drafts[GROUP_RECORDS];
-	struct dump_attributes attributes[GROUP_RECORDS];
-	size_t lines[GROUP_RECORDS];
+	struct draft drafts[REMOTE_GROUP_RECORDS];
+	struct dump_attributes attributes[REMOTE_GROUP_RECORDS];
+	size_t lines[REMOTE_GROUP_RECORDS];
 	size_t count, bytes;
 };
 
@@ -172,9 +175,14 @@ static int store_group(struct import *import, struct group *group, const struct 
 {
 	struct error earlier;
 	size_t count = 0;
-	int rc = records_prepare(import->collection, group->drafts, group->count,
-				 import->is_restoring ? NULL : edits_review, &count, cancel, err);
+	int rc = import->is_restoring ? 0
+				      : edits_expect_reviews(import->collection, group->drafts,
+							     group->count, err);
 
+	if (rc == 0)
+		rc = records_prepare(import->collection, group->drafts, group->count,
+				     import->is_restoring ? NULL : edits_review, &count, cancel,
+				     err);
 	if (!import->is_restoring &&
 	    records_check_vectors(import->collection, group->drafts, count, &import->vector_check,
 				  cancel, &earlier) < 0) {
@@ -203,6 +211,7 @@ static int store_group(struct import *import, struct group *group, const struct 
 /* Parses records into the group until it is full (1), or the piece is used up (0). */
 static int parse_group(struct import *import, struct group *group, struct error *err)
 {
+	bool is_remote = store_can(collection_store(import->collection), STORE_IS_REMOTE);
 	struct span value;
 	int rc;
 
@@ -224,7 +233,8 @@ static int parse_group(struct import *import, struct group *group, struct error 
 		}
 		group->lines[group->count++] = framer_line(import->framer);
 		group->bytes += value.size;
-		if (group->bytes >= GROUP_BYTES || group->count == GROUP_RECORDS)
+		if (group->bytes >= (is_remote ? REMOTE_GROUP_BYTES : GROUP_BYTES) ||
+		    group->count == (is_remote ? REMOTE_GROUP_RECORDS : GROUP_RECORDS))
 			return 1;
 	}
 	return rc;

@@ -4,8 +4,10 @@ instrumented = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
 fuzzers = []
 foreach name, uses : {
+  'address': store_dep,
   'api': serve_dep,
   'by': store_dep,
+  'chroma_answer': store_dep,
   'chroma_index': reader_dep,
   'chroma_pattern': format_dep,
   'embedders': embed_dep,

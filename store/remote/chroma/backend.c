@@ -2,6 +2,7 @@
 #include "store/format/name.h"
 #include "store/remote.h"
 #include "store/remote/chroma/api.h"
+#include "store/remote/chroma/cache.h"
 #include "store/remote/chroma/catalogue.h"
 #include "store/remote/chroma/directories.h"
 #include "store/remote/chroma/reading.h"
@@ -23,8 +24,10 @@ static const struct remote_dialect dialect = {
 static int close_store(struct store *base, struct error *err)
 {
 	struct chroma_store *store = chroma_store_of(base);
-	struct tree_node *root = tree_find(store, (struct address){.ino = STORE_ROOT});
 
+	cache_stop(store);
+
+	struct tree_node *root = tree_find(store, (struct address){.ino = STORE_ROOT});
 	if (root)
 		tree_remove(store, root);
 	pages_forget(store, 0);
@@ -100,6 +103,7 @@ static int open_store(const char *path, const struct store_options *options, str
 	store->owner = (struct attrs){
 		.mode = 0755, .uid = geteuid(), .gid = getegid(), .mtime = now, .ctime = now};
 	pthread_mutex_init(&store->lock, NULL);
+	pthread_cond_init(&store->ahead.ended, NULL);
 	if (rc == 0)
 		rc = tree_add(store, (struct address){.name = span_of("")}, KIND_ROOT, store->owner,
 			      &root, err);
@@ -280,5 +284,6 @@ const struct backend chroma_backend = {
 	.count = chroma_count,
 	.browse = chroma_browse,
 	.upkeep = upkeep,
+	.expect_reads = chroma_expect_reads,
 	.store_stats = store_stats,
 };

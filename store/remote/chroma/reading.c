@@ -1,136 +1,12 @@
-/*
- * One file takes several calls, and a program such as tar reads the files in the order of their
- * listing. So a few recent pages are kept, and a reader who goes in that order is served from
- * windows: whole pages, fetched ahead.
- */
 #include "store/remote/chroma/reading.h"
 
 #include "store/format/name.h"
 #include "store/remote/chroma/api.h"
-#include "store/remote/chroma/paging.h"
+#include "store/remote/chroma/cache.h"
 #include "store/remote/tally.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-
-static void forget_among(struct page **pages, size_t count, uint64_t collection)
-{
-	for (size_t i = 0; i < count; i++)
-		if (pages[i] && (!collection || pages[i]->collection == collection))
-			page_release(&pages[i]);
-}
-
-void pages_forget(struct chroma_store *store, uint64_t collection)
-{
-	forget_among(store->windows, WINDOWS_KEPT, collection);
-	forget_among(store->lookups, LOOKUPS_KEPT, collection);
-}
-
-static uint64_t changes_of(struct chroma_collection *collection)
-{
-	STORE_LOCKED(store_of(collection));
-
-	return collection->changes;
-}
-
-/* `changes` is the collection's from before the page was asked for. */
-static void keep_page(struct chroma_collection *collection, uint64_t changes, struct page *page,
-		      bool is_window)
-{
-	struct chroma_store *store = store_of(collection);
-	struct page **pages = is_window ? store->windows : store->lookups;
-	size_t last = (is_window ? WINDOWS_KEPT : LOOKUPS_KEPT) - 1;
-	CLEANUP(page_release) struct page *oldest = NULL;
-	STORE_LOCKED(store);
-
-	if (is_window && page->position == 0 && page->count)
-		collection->first_hash = page->rows[0].hash;
-	if (changes != collection->changes)
-		return;
-	oldest = pages[last];
-	memmove((void *)(pages + 1), (void *)pages, last * sizeof(struct page *));
-	pages[0] = page_retain(page);
-}
-
-static bool is_noted_absent(const struct page *page, uint64_t hash)
-{
-	const uint64_t *hashes = (const uint64_t *)page->absent.data;
-
-	for (size_t i = 0; i < page->absent.size / sizeof(hash); i++)
-		if (hashes[i] == hash)
-			return true;
-	return false;
-}
-
-/* Returns 1 if a fresh page tells, and then fills `out` if the record exists. */
-static int get_from_kept(struct chroma_collection *collection, struct span id, unsigned parts,
-			 struct stored_record *out, struct error *err)
-{
-	struct chroma_store *store = store_of(collection);
-	STORE_LOCKED(store);
-
-	for (size_t i = 0; i < WINDOWS_KEPT + LOOKUPS_KEPT; i++) {
-		bool is_window = i < WINDOWS_KEPT;
-		const struct page *page =
-			is_window ? store->windows[i] : store->lookups[i - WINDOWS_KEPT];
-
-		if (!page || page->collection != collection->base.ino || page->parts != PART_ALL ||
-		    !is_fresh(store, page->asked_at))
-			continue;
-
-		size_t index = page_find(page, id);
-		if (index < (is_window ? page_walk_end(page) : page->count)) {
-			if (is_window)
-				collection->last_read = page_bookmark(page, index);
-			return page_copy_record(&page->rows[index], parts, out, err) < 0
-				       ? error_result(err)
-				       : 1;
-		}
-		if (is_noted_absent(page, hash_of_id(id)))
-			return 1;
-	}
-	return 0;
-}
-
-/* Whether the id is the first of a listing or follows the last one read, and where that was. */
-static bool is_read_in_order(struct chroma_collection *collection, struct span id,
-			     struct bookmark *after)
-{
-	uint64_t hash = hash_of_id(id);
-	STORE_LOCKED(store_of(collection));
-
-	*after = collection->last_read;
-	for (size_t i = 0; i < after->anchor_count; i++)
-		if (after->anchors[i] == hash) {
-			collection->last_read = (struct bookmark){0};
-			return true;
-		}
-	*after = (struct bookmark){0};
-	if (collection->first_hash != hash)
-		return false;
-	collection->first_hash = 0;
-	return true;
-}
-
-/* Returns as get_from_kept does. */
-static int get_by_fetching_ahead(struct chroma_collection *collection, struct span id,
-				 unsigned parts, struct stored_record *out, struct error *err)
-{
-	CLEANUP(page_release) struct page *page = NULL;
-	uint64_t changes = changes_of(collection);
-	struct bookmark after;
-	size_t next;
-
-	if (store_of(collection)->cache_seconds == 0 || !is_read_in_order(collection, id, &after))
-		return 0;
-	if (page_fetch_after(&(struct selection){collection, .parts = PART_ALL}, &after, &page,
-			     &next, err) < 0)
-		return err->code == EIO ? 0 : error_result(err);
-	/* If the window is too old by now, it is not kept, and so none is fetched after it. */
-	if (is_fresh(store_of(collection), page->asked_at))
-		keep_page(collection, changes, page, true);
-	return get_from_kept(collection, id, parts, out, err);
-}
 
 struct long_id_search {
 	const char *short_form;
@@ -149,13 +25,13 @@ static int compare_short_form(void *context, const struct page_row *row, struct 
 	return search->id->failed ? error_nomem(err) : 1;
 }
 
-/* Fills out[wanted[i]] for ids[i], which may repeat. */
+/* Fills out[wanted[i]] for ids[i], which may repeat, unless `out` is NULL. */
 static int get_from_server(struct chroma_collection *collection, const struct span *ids,
 			   const size_t *wanted, size_t count, unsigned parts,
 			   struct stored_record *out, struct error *err)
 {
 	CLEANUP(page_release) struct page *page = NULL;
-	uint64_t changes = changes_of(collection);
+	uint64_t changes = cache_changes_of(collection);
 	int rc = page_fetch_ids(&(struct selection){collection, .parts = PART_ALL}, ids, count,
 				&page, err);
 
@@ -163,14 +39,25 @@ static int get_from_server(struct chroma_collection *collection, const struct sp
 		size_t index = page_find(page, ids[i]);
 		uint64_t hash = hash_of_id(ids[i]);
 
-		if (index < page->count)
+		if (index < page->count && out)
 			rc = page_copy_record(&page->rows[index], parts, &out[wanted[i]], err);
 		/* A single missing name is asked for anew each time, as the kernel does. */
-		else if (count > 1)
+		if (index == page->count && count > 1)
 			buffer_add(&page->absent, &hash, sizeof(hash));
 	}
 	if (rc == 0 && (page->count || page->absent.size))
-		keep_page(collection, changes, page, false);
+		cache_keep_page(collection, changes, page, false);
+	return rc;
+}
+
+int chroma_expect_reads(struct collection *collection, const struct span *ids, size_t count,
+			struct error *err)
+{
+	int rc = 0;
+
+	for (size_t done = 0; rc == 0 && done < count; done += RECORDS_PER_REQUEST)
+		rc = get_from_server(chroma_collection_of(collection), ids + done, NULL,
+				     MIN(count - done, RECORDS_PER_REQUEST), 0, NULL, err);
 	return rc;
 }
 
@@ -195,10 +82,10 @@ int chroma_get(struct collection *base, const struct record_key *keys, size_t co
 			id = arena_copy(&long_ids, buffer_span(&long_id));
 		if (rc >= 0)
 			rc = long_ids.failed ? error_nomem(err)
-			     : id.size	     ? get_from_kept(collection, id, parts, &out[i], err)
+			     : id.size	     ? cache_get(collection, id, parts, &out[i], err)
 					     : 1;
 		if (rc == 0 && count == 1)
-			rc = get_by_fetching_ahead(collection, id, parts, &out[i], err);
+			rc = cache_get_in_order(collection, id, parts, &out[i], err);
 		if (rc == 0) {
 			ids[missing] = id;
 			wanted[missing++] = i;
@@ -210,33 +97,6 @@ int chroma_get(struct collection *base, const struct record_key *keys, size_t co
 		if (rc < 0)
 			return rc;
 	}
-	return 0;
-}
-
-/* A scan goes on in the window that it was in however old that is, but starts on a new one. */
-static int find_window(const struct selection *selection, const struct bookmark *after,
-		       struct page **out, size_t *next, struct error *err)
-{
-	struct chroma_store *store = store_of(selection->collection);
-	uint64_t changes = changes_of(selection->collection);
-
-	page_release(out);
-	pthread_mutex_lock(&store->lock);
-	for (size_t i = 0; i < WINDOWS_KEPT; i++) {
-		struct page *page = store->windows[i];
-
-		if (!page || page->serial != after->page || selection->parts & ~page->parts)
-			continue;
-		*next = after->position + 1 - page->position;
-		if (page->is_last || *next < page_walk_end(page))
-			*out = page_retain(page);
-	}
-	pthread_mutex_unlock(&store->lock);
-	if (*out)
-		return 0;
-	if (page_fetch_after(selection, after, out, next, err) < 0)
-		return error_result(err);
-	keep_page(selection->collection, changes, *out, true);
 	return 0;
 }
 
@@ -310,7 +170,7 @@ int chroma_scan(struct collection *base, const struct record_scan *scan, struct 
 	while (rc == 0 && page->count == 0 && !page->is_last) {
 		size_t next = 0;
 
-		rc = find_window(&selection, &after, &window, &next, err);
+		rc = cache_find_window(&selection, &after, &window, &next, err);
 		if (rc < 0)
 			return rc;
 		for (; rc == 0 && next < page_walk_end(window) && page->count < scan->limit &&
@@ -336,7 +196,7 @@ int collection_count_now(struct chroma_collection *collection, uint64_t *out,
 			 const struct cancel *cancel, struct error *err)
 {
 	CLEANUP(remote_reply_finish) struct remote_reply reply = {0};
-	uint64_t changes = changes_of(collection);
+	uint64_t changes = cache_changes_of(collection);
 	double asked_at = time_elapsed();
 	size_t count;
 

@@ -5,6 +5,8 @@
 
 int chroma_get(struct collection *collection, const struct record_key *keys, size_t count,
 	       unsigned parts, struct stored_record *out, struct error *err);
+int chroma_expect_reads(struct collection *collection, const struct span *ids, size_t count,
+			struct error *err);
 int chroma_scan(struct collection *collection, const struct record_scan *scan,
 		struct record_page *page, struct error *err);
 int chroma_count(struct collection *collection, struct record_scope scope, uint64_t *out,
@@ -15,5 +17,3 @@ int chroma_browse(struct collection *collection, const struct browse *browse,
 /* Asks the server how many records there are, and notes it. */
 int collection_count_now(struct chroma_collection *collection, uint64_t *out,
 			 const struct cancel *cancel, struct error *err);
-/* Drops the pages that are kept of a collection, or of all for 0. Hold the lock. */
-void pages_forget(struct chroma_store *store, uint64_t collection);

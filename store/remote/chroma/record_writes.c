@@ -9,10 +9,9 @@
 #include "store/format/json/text.h"
 #include "store/format/metadata.h"
 #include "store/remote/chroma/api.h"
+#include "store/remote/chroma/cache.h"
 #include "store/remote/chroma/catalogue.h"
 #include "store/remote/chroma/directories.h"
-#include "store/remote/chroma/paging.h"
-#include "store/remote/chroma/reading.h"
 #include "store/remote/chroma/where.h"
 
 #include <nettle/base64.h>
@@ -97,6 +96,11 @@ static bool is_changed(const struct group *group, size_t index)
 	enum operation_outcome outcome = group->operations[index].outcome;
 
 	return outcome == OUTCOME_ADDED || outcome == OUTCOME_CHANGED;
+}
+
+static bool is_added(const struct group *group, size_t index)
+{
+	return group->operations[index].outcome == OUTCOME_ADDED;
 }
 
 static bool loses_text(const struct group *group, size_t index)
@@ -228,6 +232,13 @@ static int send_group(const struct group *group, struct error *err)
 		return send_chosen(group, "update", METADATAS, is_changed, NULL, err);
 	if (kind != OP_PUT_RECORD)
 		return 0;
+
+	size_t added = 0;
+	while (added < group->count && is_added(group, added))
+		added++;
+	/* This is quicker. If another client has just added one too, theirs counts as the later. */
+	if (added == group->count)
+		return send_chosen(group, "add", URIS, is_added, NULL, err);
 	/* The first upsert shows that the server takes the records, before any is deleted. */
 	if (send_chosen(group, "upsert", URIS, is_changed, NULL, err) < 0)
 		return error_result(err);

@@ -27,7 +27,7 @@ struct bookmark {
 
 struct chroma_collection {
 	struct collection base;
-	struct buffer path; /* of its database's collections, in the API */
+	struct buffer path;   /* of its database's collections, in the API */
 	char uuid[UUID_SIZE]; /* the server's; `base` keeps the first if it is made again */
 	struct settings settings;
 	json_t *description; /* as the server gave it */
@@ -38,6 +38,16 @@ struct chroma_collection {
 	double count_time;
 	uint64_t first_hash;	   /* of the id that a listing last began with */
 	struct bookmark last_read; /* of the record last got by its id from a window */
+};
+
+/* The one thread that fetches a reader's next window. */
+struct read_ahead {
+	pthread_t thread;
+	bool was_started, is_running;
+	atomic_bool must_stop;
+	pthread_cond_t ended;
+	struct chroma_collection *collection; /* a counted reference while it runs */
+	struct bookmark after;
 };
 
 struct chroma_store {
@@ -56,6 +66,7 @@ struct chroma_store {
 	size_t scratch_bytes;
 	/* Recent pages, newest first: runs of whole records, and records that were got by id. */
 	struct page *windows[WINDOWS_KEPT], *lookups[LOOKUPS_KEPT];
+	struct read_ahead ahead;
 	_Atomic uint64_t next_page;
 };
 

@@ -1,6 +1,6 @@
 #include "store/remote/chroma/tree.h"
 
-#include "store/remote/chroma/reading.h"
+#include "store/remote/chroma/cache.h"
 
 #include <stdlib.h>
 
