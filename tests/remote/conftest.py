@@ -15,6 +15,7 @@ from text.mock_endpoint import MockEndpoint
 
 from .backend import CACHE_SECONDS, PETS, Backend
 from .cluster import cluster, own_cluster, session_cluster  # noqa: F401
+from .foreign import mount_proxy, proxy  # noqa: F401
 
 
 @pytest.fixture(scope="session")
