@@ -21,7 +21,8 @@ struct collection_info {
 	enum space space;
 	const char *language; /* of keywords; it lasts */
 	uint64_t records, vectors;
-	uint64_t bytes; /* of all the records as canonical JSON, a line each */
+	uint64_t
+		bytes; /* of all the records as canonical JSON, a line each; 0 if it is not known */
 	/* The numbers of the first log entry that is shown, and of the latest. */
 	uint64_t log_first, log_last;
 };

@@ -45,7 +45,9 @@ static bool caller_gave_up(void *context)
 {
 	struct call *call = context;
 
+	/* A daemon that is told to stop finishes its own work, but does not wait for a server. */
 	return fuse_session_exited(call->mount->session) ||
+	       (call->mount->is_stopping && store_can(call->mount->store, STORE_IS_REMOTE)) ||
 	       (fuse_req_interrupted(call->req) && process_is_told_to_stop(call->caller.pid));
 }
 

@@ -50,6 +50,7 @@ struct mount {
 
 	atomic_uint_fast64_t serial; /* the source of stamps and generation numbers */
 	atomic_uint_fast64_t moves;  /* counts the nodes that lost or changed their name */
+	atomic_bool is_stopping;     /* it only finishes the requests that it has taken */
 	atomic_size_t held;	     /* bytes in open handles */
 
 	struct error_log *error_log;

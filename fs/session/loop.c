@@ -257,7 +257,8 @@ static void wait_for_stop(int stop_fd, int signal_fd)
 		;
 }
 
-int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *err)
+int loop_run(struct fuse_session *session, sigset_t stop_signals, atomic_bool *is_stopping,
+	     struct error *err)
 {
 	CLEANUP(close_fd) int stop_fd = eventfd(0, EFD_CLOEXEC);
 	CLEANUP(close_fd) int signal_fd = signalfd(-1, &stop_signals, SFD_CLOEXEC);
@@ -281,6 +282,7 @@ int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *
 	if (!started)
 		return error_set(err, EAGAIN, "cannot start a thread");
 	wait_for_stop(stop_fd, signal_fd);
+	*is_stopping = true;
 
 	lock_acquire(&loop.lock);
 	stop(&loop, 0);

@@ -16,6 +16,7 @@
 /*
  * Serves the session until it is unmounted, or one of `stop_signals` comes. The
  * caller has those blocked. It returns once every request that was taken is answered, and leaves
- * the device non-blocking.
+ * the device non-blocking. It sets *is_stopping before it waits for them.
  */
-int loop_run(struct fuse_session *session, sigset_t stop_signals, struct error *err);
+int loop_run(struct fuse_session *session, sigset_t stop_signals, atomic_bool *is_stopping,
+	     struct error *err);

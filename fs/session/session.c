@@ -155,7 +155,7 @@ static int serve(struct mount *mount, struct error *err)
 					 : "");
 	store_watch(mount->store, &watcher);
 
-	int rc = loop_run(mount->session, options->stop_signals, err);
+	int rc = loop_run(mount->session, options->stop_signals, &mount->is_stopping, err);
 	serve_until_invalidator_stops(mount);
 	store_unwatch(mount->store, &watcher);
 	posix_locks_fail_waiters(mount->locks);

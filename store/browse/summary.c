@@ -55,8 +55,11 @@ static void add_heading(struct buffer *out, struct span title, const struct coll
 	buffer_add_text(out, "\n  Size      ");
 	if (stats->store_bytes != STORE_BYTES_UNKNOWN)
 		buffer_printf(out, "%s in the store, ", display_size(stats->store_bytes).text);
-	buffer_printf(out, "%s as JSON\n  Space     %s", display_size(info->bytes).text,
-		      settings_space_name(info->space));
+	if (info->records && !info->bytes)
+		buffer_add_text(out, "not known to the server");
+	else
+		buffer_printf(out, "%s as JSON", display_size(info->bytes).text);
+	buffer_printf(out, "\n  Space     %s", settings_space_name(info->space));
 	if (info->dimension)
 		buffer_printf(out, ", %s dimension%s", display_count(info->dimension).text,
 			      plural(info->dimension));

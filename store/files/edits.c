@@ -194,7 +194,7 @@ int edits_expect_reviews(struct collection *collection, const struct draft *draf
 	if (!store_can(collection_store(collection), STORE_IS_REMOTE))
 		return 0;
 
-	int rc = collection_describe(collection, &info, err);
+	int rc = collection_describe_settings(collection, &info, err);
 	if (rc < 0 || !info.embedder[0])
 		return rc;
 

@@ -97,7 +97,10 @@ static int render_collection(struct collection *collection, struct buffer *out, 
 	else
 		buffer_add_text(out, "\"dimension\":null,");
 	add_count(out, "vectors", info->vectors);
-	add_count(out, "export_bytes", info->bytes);
+	if (info->records && !info->bytes)
+		buffer_add_text(out, "\"export_bytes\":null,");
+	else
+		add_count(out, "export_bytes", info->bytes);
 	add_count(out, "wal_entries", info->log_last + 1 - info->log_first);
 	add_count(out, "wal_first", info->log_first);
 	add_count(out, "wal_last", info->log_last);

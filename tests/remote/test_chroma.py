@@ -10,6 +10,7 @@ import pytest
 from harness import Collection, fails_with, require_runtime
 from harness.collection import decode_lines
 from harness.server import Server
+from text.reference import pulled_model
 
 from .foreign import DATABASE, make_collection, seen_in
 
@@ -35,7 +36,7 @@ def test_it_is_read_only_without_allow_write(large, proxy, mount_proxy):
     }
     assert collection.ids(embedding=[7.1, 1], k=2) == ["r7", "r8"]
     assert sorted(os.listdir(collection / "by/odd")) == ["false", "true"]
-    assert "700 records" in (collection / "summary").read_text()
+    assert "Records   700\n  Size      not known" in (collection / "summary").read_text()
     for change in (
         lambda: collection.put("r7", [0, 0]),
         lambda: collection.delete("r7"),
@@ -200,6 +201,7 @@ def test_only_chromas_default_function_is_taken_for_an_embedder(chroma_port, mou
 
 def test_find_searches_by_meaning(chroma_port, mount_proxy):
     require_runtime()
+    pulled_model()
     made = make_collection(chroma_port, configuration={"embedding_function": DEFAULT_FUNCTION})
     collection = seen_in(mount_proxy(), made)
     collection.load(

@@ -79,7 +79,7 @@ def test_ctrl_c_and_unmounting_do_not_wait_for_a_silent_server(made, proxy, moun
         assert reader.wait(60) == -signal.SIGINT
     reader = start_reader("records/r2")
     mount.stop()
-    assert reader.wait(60) == 1
+    assert reader.wait(60) == 1, "cat must fail"
 
 
 def cut_connection(handler, status, body):

@@ -276,6 +276,7 @@ const struct backend chroma_backend = {
 	.open_collection = open_collection,
 	.free_collection = free_collection,
 	.describe = chroma_describe,
+	.describe_settings = chroma_describe_settings,
 	.get = chroma_get,
 	.scan = chroma_scan,
 	.apply = apply,

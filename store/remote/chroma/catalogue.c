@@ -413,19 +413,17 @@ int chroma_first_entry(struct store *base, struct entry_range range, bool from_e
 			 out, err);
 }
 
-int chroma_describe(struct collection *base, struct collection_info *out, struct error *err)
+int chroma_describe_settings(struct collection *base, struct collection_info *out,
+			     struct error *err)
 {
 	struct chroma_collection *collection = chroma_collection_of(base);
 	struct chroma_store *store = store_of(collection);
 
 	pthread_mutex_lock(&store->lock);
 	bool must_check = collection->is_removed || find_stale(store, find_ino(store, base->ino));
-	bool must_count = !is_fresh(store, collection->count_time);
-	uint64_t records = collection->records;
 	pthread_mutex_unlock(&store->lock);
 
-	if ((must_check && catalogue_check_ino(store, base->ino, err) < 0) ||
-	    (must_count && collection_count_now(collection, &records, NULL, err) < 0))
+	if (must_check && catalogue_check_ino(store, base->ino, err) < 0)
 		return error_result(err);
 
 	STORE_LOCKED(store);
@@ -434,9 +432,24 @@ int chroma_describe(struct collection *base, struct collection_info *out, struct
 					.client_function = settings->client_function,
 					.space = settings->space,
 					.language = settings_language(settings),
-					.records = records,
-					.vectors = records,
 					.log_first = 1};
 	memcpy(out->embedder, settings->embedder, sizeof(out->embedder));
 	return 0;
+}
+
+int chroma_describe(struct collection *base, struct collection_info *out, struct error *err)
+{
+	struct chroma_collection *collection = chroma_collection_of(base);
+	struct chroma_store *store = store_of(collection);
+	int rc = chroma_describe_settings(base, out, err);
+
+	pthread_mutex_lock(&store->lock);
+	bool must_count = !is_fresh(store, collection->count_time);
+	out->records = collection->records;
+	pthread_mutex_unlock(&store->lock);
+
+	if (rc == 0 && must_count)
+		rc = collection_count_now(collection, &out->records, NULL, err);
+	out->vectors = out->records;
+	return rc;
 }

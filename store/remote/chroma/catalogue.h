@@ -36,4 +36,6 @@ int chroma_get_entry(struct store *store, struct address address, struct entry_p
 		     struct entry *out, struct error *err);
 int chroma_first_entry(struct store *store, struct entry_range range, bool from_end,
 		       struct entry *out, struct buffer *name, struct error *err);
+int chroma_describe_settings(struct collection *collection, struct collection_info *out,
+			     struct error *err);
 int chroma_describe(struct collection *collection, struct collection_info *out, struct error *err);

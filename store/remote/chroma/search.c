@@ -283,7 +283,7 @@ static int answer(struct collection *collection, const struct retrieval *retriev
 	struct search search = {chroma_collection_of(collection), query, retrieval->cancel,
 				.wanted = query->offset + MIN(query->k, SIZE_MAX - query->offset)};
 	struct collection_info info;
-	int rc = collection_describe(collection, &info, err);
+	int rc = collection_describe_settings(collection, &info, err);
 
 	if (rc == 0 && query->subject == QUERY_VECTOR) {
 		rc = query_check_dimension(query, info.dimension, err);
