@@ -1,94 +1,123 @@
-"""A batch of queries, and memory, beside the HNSW libraries."""
+"""A batch of queries, a bulk load and memory, beside the index libraries."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from .bench import Bench
-from .client import Collection
+from .client import Collection, import_lines
 from .data import COMPARED, Dataset
-from .libraries import FLOAT32, QUANTISED, Library
-from .measure import by_turns, resident_mib
+from .libraries import FAISS, HNSWLIB, Library, peers
+from .measure import by_turns, resident_mib, resting_mib, seconds
 from .results import Curve, Figure, Row
 from .searcher import TARGET_RECALL, LibrarySearcher, MountSearcher, Searcher, Tuning
+from .worker import Worker
 
-TITLE = f"A batch of queries at recall@10 {TARGET_RECALL}, and memory"
-AVX2 = "vecfs AVX2"
-
-
-def _mounts(bench: Bench, data: Dataset) -> dict[str, MountSearcher]:
-    collections = {"vecfs": Collection.holding(bench.mount(), data)}
-    if collections["vecfs"].stats()["simd"].startswith("avx512"):
-        collections[AVX2] = Collection.holding(bench.mount(env={"VECFS_SIMD": "avx2"}), data)
-    return {who: MountSearcher(collection, data) for who, collection in collections.items()}
+TITLE = f"A batch of queries at recall@10 {TARGET_RECALL}, a bulk load, and memory"
+SMALL_CODE_BITS = {"fashion-rotated": 2, "minilm": 1}
+OURS = "vecfs"
+SMALL = "vecfs, small codes"
+AVX2 = "vecfs, AVX2"
 
 
-def _libraries(bench: Bench, data: Dataset) -> dict[str, LibrarySearcher]:
-    makers = FLOAT32 | QUANTISED
-    if data.space == "l2":
-        del makers["usearch i8"]  # it scales each vector to unit length, so it is for angles only
-    return {
-        who: LibrarySearcher(bench.worker(partial(make, data.name, bench.quick)), data)
-        for who, make in makers.items()
-    }
+class _Loads:
+    """Each load replaces that side's index. The last two are the ones that are searched."""
+
+    collection: Collection
+    faiss: Worker[Library]
+
+    def __init__(self, bench: Bench, data: Dataset, make_faiss: Callable[[], Library]) -> None:
+        self._data = data
+        self._make_faiss = make_faiss
+        self._lines = import_lines(data.vectors)
+        self._ours, self._theirs = bench.scope(), bench.scope()
+
+    def load_vecfs(self) -> float:
+        self._ours.close()
+        self.collection = Collection(self._ours.mount(), space=self._data.space)
+        took = seconds(lambda: self.collection.load([self._lines]))
+        self.collection.finish()
+        return len(self._data.vectors) / took
+
+    def load_faiss(self) -> float:
+        self._theirs.close()
+        self.faiss = self._theirs.worker(self._make_faiss)
+        return self.faiss.call(Library.build_rate)
 
 
-def _speed_rows(name: str, rates: dict[str, Figure], tuned: dict[str, Tuning]) -> Iterator[Row]:
-    def row(work: str, ours: str, other: str, at_least: float | None = None) -> Row:
-        note = f"recall {tuned[ours]}, beside {tuned[other]}"
+class _Contest:
+    """Every contender at the least effort that reaches the recall, timed by turns."""
+
+    def __init__(self, bench: Bench, name: str, searchers: dict[str, Searcher]) -> None:
+        self._name = name
+        self.curves = []
+        self.tuned: dict[str, Tuning] = {}
+        for who, searcher in searchers.items():
+            sweep = searcher.sweep()
+            self.tuned[who] = searcher.tune(sweep)
+            rates = [searcher.rate(point.ef, bench.time_box / 8) for point in sweep]
+            self.curves.append(Curve(name, who, [point.recall for point in sweep], rates))
+        samplers = {
+            who: partial(searcher.rate, self.tuned[who].ef, bench.time_box / 5)
+            for who, searcher in searchers.items()
+        }
+        self.rates = {figure.who: figure for figure in by_turns(2 * bench.rounds + 1, samplers)}
+
+    def rank(self, who: str) -> tuple[bool, float]:
+        return self.tuned[who].reached, self.rates[who].median
+
+    def row(self, work: str, ours: str, other: str, at_least: float | None = None) -> Row:
         return Row(
-            f"{name}: {work}",
+            f"{self._name}: {work}",
             "queries/s",
-            rates[ours],
-            rates[other],
+            self.rates[ours],
+            self.rates[other],
             at_least=at_least,
-            holds=tuned[ours].reached,
-            note=note,
+            holds=self.tuned[ours].reached,
+            note=f"recall {self.tuned[ours]}, beside {self.tuned[other]}",
         )
 
-    fastest = max(FLOAT32, key=lambda who: (tuned[who].reached, rates[who].median))
-    yield row("the fastest float32 peer", "vecfs", fastest, 2)
-    if AVX2 in rates:
-        yield row("held to AVX2", AVX2, fastest, 1)
-    for who in FLOAT32:
-        if who != fastest:
-            yield row("float32", "vecfs", who, 1 if who == "hnswlib" else None)
-    for who in QUANTISED:
-        if who in rates:
-            yield row(
-                "quantised" if tuned[who].reached else "quantised, short of the recall",
-                "vecfs",
-                who,
-            )
 
-
-def _memory_row(name: str, ours: MountSearcher, hnswlib: LibrarySearcher) -> Row:
-    pid = ours.collection.mount.pid
-    return Row(
-        f"{name}: anonymous memory",
-        "MiB",
-        Figure("vecfs", [resident_mib(pid)]),
-        Figure("hnswlib", [hnswlib.worker.call(Library.memory_mib)]),
-        at_most=0.5,
-        note=f"vecfs also has {resident_mib(pid, 'RssFile'):.0f} MiB of mapped pages",
-    )
+def _other_mounts(bench: Bench, data: Dataset, ours: Collection) -> dict[str, Collection]:
+    bits = SMALL_CODE_BITS[data.name]
+    mounts = {SMALL: Collection.holding(bench.mount(), data, hnsw={"code_bits": bits})}
+    if ours.stats()["simd"].startswith("avx512"):
+        mounts[AVX2] = Collection.holding(bench.mount(env={"VECFS_SIMD": "avx2"}), data)
+    return mounts
 
 
 def _compare(bench: Bench, data: Dataset) -> Iterator[Row | Curve]:
-    mounts, libraries = _mounts(bench, data), _libraries(bench, data)
-    searchers: dict[str, Searcher] = {**mounts, **libraries}
-    tuned = {}
-    for who, searcher in searchers.items():
-        sweep = searcher.sweep()
-        tuned[who] = searcher.tune(sweep)
-        rates = [searcher.rate(point.ef, bench.time_box / 8) for point in sweep]
-        yield Curve(data.name, who, [point.recall for point in sweep], rates)
-    samplers = {
-        who: partial(searcher.rate, tuned[who].ef, bench.time_box / 3)
-        for who, searcher in searchers.items()
-    }
-    figures = by_turns(bench.rounds + 2, samplers)
-    yield from _speed_rows(data.name, {figure.who: figure for figure in figures}, tuned)
-    yield _memory_row(data.name, mounts["vecfs"], libraries["hnswlib"])
+    makers = peers(data.name, bench.quick)
+    loads = _Loads(bench, data, makers.pop(FAISS))
+    load, theirs = by_turns(bench.rounds, {OURS: loads.load_vecfs, FAISS: loads.load_faiss})
+    yield Row(f"{data.name}: bulk load", "records/s", load, theirs, at_least=4)
+
+    mounts = {OURS: loads.collection} | _other_mounts(bench, data, loads.collection)
+    libraries = {who: bench.worker(make) for who, make in makers.items()}
+    for who, library in libraries.items():
+        built = Figure(who, [library.call(Library.build_rate)])
+        yield Row(f"{data.name}: bulk load", "records/s", load, built)
+    libraries[FAISS] = loads.faiss
+
+    searchers: dict[str, Searcher] = {who: MountSearcher(it, data) for who, it in mounts.items()}
+    searchers |= {who: LibrarySearcher(it, data) for who, it in libraries.items()}
+    contest = _Contest(bench, data.name, searchers)
+    yield from contest.curves
+    fastest, *others = sorted(libraries, key=contest.rank, reverse=True)
+    yield contest.row("a batch, beside the fastest peer", OURS, fastest, 1.25)
+    for who in others:
+        yield contest.row("a batch", OURS, who)
+    if AVX2 in mounts:
+        yield contest.row("a batch, beside AVX-512", AVX2, OURS)
+    small_speed = contest.row("a batch", SMALL, FAISS, 1)
+    yield small_speed
+
+    hnswlib = Figure(HNSWLIB, [libraries[HNSWLIB].call(Library.memory_mib)])
+    for who, at_most, holds in [(OURS, 0.5, True), (SMALL, 0.2, bool(small_speed.met))]:
+        pid = mounts[who].mount.pid
+        memory = Figure(who, [resting_mib(pid)])
+        note = f"and {resident_mib(pid, 'RssFile'):.0f} MiB of mapped pages"
+        work = f"{data.name}: anonymous memory"
+        yield Row(work, "MiB", memory, hnswlib, at_most=at_most, holds=holds, note=note)
 
 
 def run(bench: Bench) -> Iterator[Row | Curve]:

@@ -1,4 +1,8 @@
-"""What browsing costs as a collection grows tenfold."""
+"""What browsing costs as a collection grows tenfold.
+
+Both collections are in one store. "Just after a write" is the median of many, each after a record
+was replaced.
+"""
 
 import json
 import os

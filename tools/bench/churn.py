@@ -1,4 +1,8 @@
-"""A collection whose records have been replaced many times, beside a fresh build of the same."""
+"""A collection whose records have been replaced many times, beside a fresh build of the same.
+
+Records are overwritten through `import`. Both are then searched at the ef where the fresh build
+reaches recall 0.99. Unlinks and inserts are a file each, with repair and linking included.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -64,6 +64,16 @@ def _write_all(fd: int, data: bytes) -> None:
         rest = rest[os.write(fd, rest) :]
 
 
+def write_durably(path: Path, chunks: Iterable[bytes]) -> None:
+    fd = os.open(path, os.O_WRONLY)
+    try:
+        for chunk in chunks:
+            _write_all(fd, chunk)
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
 class Collection:
     """Makes the collection `name`, with `config` as its settings."""
 
@@ -77,8 +87,10 @@ class Collection:
             (self.path / "config.json").write_text(json.dumps(config))
 
     @staticmethod
-    def holding(mount: Mount, data: Dataset) -> "Collection":
-        collection = Collection(mount, space=data.space)
+    def holding(
+        mount: Mount, data: Dataset, name: str = "records", **config: object
+    ) -> "Collection":
+        collection = Collection(mount, name, space=data.space, **config)
         collection.load([import_lines(data.vectors)])
         return collection
 
@@ -89,25 +101,21 @@ class Collection:
         (self.path / "ctl").write_text(command + "\n")
 
     def control_durably(self, command: str) -> None:
-        fd = os.open(self.path / "ctl", os.O_WRONLY)
-        try:
-            _write_all(fd, f"{command}\n".encode())
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+        write_durably(self.path / "ctl", [f"{command}\n".encode()])
 
-    def wait_for_index(self) -> None:
+    def wait_for_index(self, patience: float = PATIENCE) -> None:
         """Returns when every vector is linked into the graph."""
-        deadline = time.monotonic() + PATIENCE
+        start = time.monotonic()
         while True:
             stats = self.stats()
             if stats["index_backlog"] == 0 and stats["index_state"] == "ready":
                 return
-            if time.monotonic() > deadline:
+            waited = time.monotonic() - start
+            if waited > patience:
                 raise RuntimeError(f"the index did not become ready: {stats}")
             if stats["index_state"] == "unloaded":  # it is loaded on first use
                 self.ask(json.dumps([1] * stats["dimension"]).encode())
-            time.sleep(0.01)
+            time.sleep(max(0.01, waited / 200))
 
     def finish(self) -> None:
         """Returns when all changes so far are durable, erased and linked."""
@@ -116,13 +124,7 @@ class Collection:
 
     def load(self, chunks: Iterable[bytes]) -> None:
         """Writes to `import`, and returns when the records are durable and linked."""
-        fd = os.open(self.path / "import", os.O_WRONLY)
-        try:
-            for chunk in chunks:
-                _write_all(fd, chunk)
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+        write_durably(self.path / "import", chunks)
         self.wait_for_index()
 
     def put(self, name: object, record: bytes) -> None:

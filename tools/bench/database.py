@@ -1,6 +1,11 @@
-"""A store's life beside embedded Chroma: load it, query it, close it and open it again."""
+"""A store's life beside embedded Chroma: load it, query it, close it and open it again.
+
+A single query is an open, a write, reads to the end and a close. Opening is from starting the
+daemon to its first answer, beside a new Chroma client's, with Python's imports left out.
+"""
 
 import json
+import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
@@ -27,7 +32,7 @@ class _Stores:
     def __init__(self, bench: Bench, data: Dataset) -> None:
         self._bench = bench
         self._data = data
-        self._lines = import_lines(data.vectors)
+        self.with_encoding = Figure("vecfs and base64", [])
         self._ours, self._theirs = bench.scope(), bench.scope()
 
     def _start_chroma(self) -> None:
@@ -37,7 +42,11 @@ class _Stores:
     def load_vecfs(self) -> float:
         self._ours.close()
         self.collection = Collection(self._ours.mount(), space=self._data.space)
-        return len(self._data.vectors) / seconds(lambda: self.collection.load([self._lines]))
+        count, start = len(self._data.vectors), time.perf_counter()
+        lines = import_lines(self._data.vectors)
+        took = seconds(lambda: self.collection.load([lines]))
+        self.with_encoding.samples.append(count / (time.perf_counter() - start))
+        return count / took
 
     def load_chroma(self) -> float:
         self._theirs.close()
@@ -63,7 +72,12 @@ def _single_queries(bench: Bench, data: Dataset, stores: _Stores) -> Iterator[Ro
     collection, limit = stores.collection, bench.time_box
     requests = number_objects(data.queries)
     recall = collection.ask_recall(requests, data.truth)
-    note = f"recall {recall:.4f}, beside {stores.chroma.call(Chroma.recall):.4f}"
+    yield Row(
+        f"{data.name}: recall@10 at the default settings",
+        "recall",
+        Figure("vecfs", [recall]),
+        Figure("Chroma", [stores.chroma.call(Chroma.recall)]),
+    )
 
     def ask_from_python(vector: Vectors) -> object:
         answer = collection.ask(json.dumps(vector.tolist()).encode())
@@ -81,7 +95,7 @@ def _single_queries(bench: Bench, data: Dataset, stores: _Stores) -> Iterator[Ro
         },
     )
     work = f"{data.name}: one query at a time"
-    yield Row(work, "queries/s", ours, theirs, at_least=10, holds=recall >= 0.995, note=note)
+    yield Row(work, "queries/s", ours, theirs, at_least=10, holds=recall >= 0.995)
     yield Row(work, "queries/s", ours, theirs_bare)
     yield Row(
         work, "queries/s", ours_whole, theirs, note="Python's encoding and decoding timed too"
@@ -94,6 +108,8 @@ def _compare(bench: Bench, data: Dataset) -> Iterator[Row]:
         bench.long_rounds, {"vecfs": stores.load_vecfs, "Chroma": stores.load_chroma}
     )
     yield Row(f"{data.name}: bulk load", "records/s", ours, theirs, at_least=3)
+    note = "Python's encoding timed too"
+    yield Row(f"{data.name}: bulk load", "records/s", stores.with_encoding, theirs, note=note)
 
     yield from _single_queries(bench, data, stores)
 

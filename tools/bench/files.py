@@ -3,6 +3,11 @@
 The large folders are embedded by a stand-in, a local server that hashes words, since the model
 would take most of an hour over them. Their passages are therefore cut by the estimate of tokens
 that is used for servers. The rows that say so use the built-in model, on this project's manual.
+
+A search is five words in a row from the folder, never asked twice. `vecfs find` gives up to three
+hits a file and checks each against the file, and find/WORDS gives one. In Python's manual it is
+slowest when searchindex.js, one line of 3.6 MB, is a hit, as the stand-in often makes it: the
+daemon then loads all of that record's vectors, and `find` reads the whole file.
 """
 
 import itertools

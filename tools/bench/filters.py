@@ -1,4 +1,8 @@
-"""Filtered queries on Fashion-MNIST, one at a time, beside embedded Chroma."""
+"""Filtered queries on Fashion-MNIST, one at a time, beside embedded Chroma.
+
+The filtered fields are independent of the vectors, except the class. A target also needs recall@10
+of 0.99.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

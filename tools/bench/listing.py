@@ -1,4 +1,13 @@
-"""Counting, paging and updating 200,000 records, beside embedded Chroma."""
+"""Counting, paging and updating 200,000 records, beside embedded Chroma.
+
+The records are random, in graphs that are sparse because nothing here searches them. No filter
+comes twice in a row. Chroma's pages slow down with their offset, so it reads a few that are spread
+evenly.
+
+An update of scattered records changes most pages of the table, so vecfs writes about the whole
+table to the -wal file and then to the database. Chroma does not erase the old values, so the row
+without `sync` is the like one.
+"""
 
 import itertools
 import json

@@ -1,4 +1,7 @@
-"""A thousand collections in one mount, with and without a budget for their indexes."""
+"""A thousand collections in one mount, with and without a budget for their indexes.
+
+Each collection must find one of its own vectors after a remount.
+"""
 
 import json
 from collections.abc import Iterator

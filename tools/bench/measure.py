@@ -1,9 +1,11 @@
 """Clocks and gauges."""
 
+import math
 import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeVar
 
@@ -48,6 +50,25 @@ def resident_mib(pid: int, kind: str = "RssAnon") -> float:
     if not match:
         raise RuntimeError(f"process {pid} has ended")
     return int(match[1]) / 1024
+
+
+def resting_mib(pid: int) -> float:
+    """Anonymous memory, once it has not fallen for two seconds."""
+    before, now = math.inf, resident_mib(pid)
+    while now < before:
+        time.sleep(2)
+        before, now = now, resident_mib(pid)
+    return now
+
+
+def watching(work: Callable[[], T], look: Callable[[], object], pause: float) -> T:
+    """Does the work on another thread, and calls `look`, with pauses, until it is done."""
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(work)
+        look()
+        while not wait([working], pause).done:
+            look()
+        return working.result()
 
 
 def disk_mib(directory: Path) -> float:

@@ -3,6 +3,9 @@
 $VECFS_BENCH_JUDGED names folders of public collections, with colons between; judged.py has their
 layout. The identifiers and the code are made from Python's manual and library. Embedding takes
 minutes, so each collection's export is kept in the benchmark's cache.
+
+SciFact is in BEIR's test split. A piece that `grep -w` finds is relevant to an identifier, which
+favours keywords. The fusion's constants were chosen on these same sets, with none held out.
 """
 
 import hashlib

@@ -1,4 +1,8 @@
-"""Recall at the default settings: on Fashion-MNIST, and on data that is hard on 8-bit codes."""
+"""Recall at the default settings: on Fashion-MNIST, and on data that is hard on 8-bit codes.
+
+Each k is asked with no filter, and under five: 10%, 50% and 90% of the records at random, five
+classes, and nine.
+"""
 
 from collections.abc import Iterator
 

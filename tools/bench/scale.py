@@ -1,4 +1,9 @@
-"""A million records beside a tenth of them."""
+"""A million records beside a tenth of them.
+
+The records are blends, and the queries real. Blends form tight clusters that a walk must cross, and
+one query in two hundred misses its cluster and so all ten neighbours. That makes a sample of fewer
+than all 2,000 queries too coarse to tune on.
+"""
 
 import subprocess
 import time

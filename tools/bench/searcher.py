@@ -1,31 +1,34 @@
 """Batch search at a chosen effort, the same way for vecfs and for a library."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .client import Collection, batch_request
-from .data import Dataset, K, recall
+from .data import Dataset, K, Rows, Vectors, recall
 from .libraries import Library
 from .worker import Worker
 
 TARGET_RECALL = 0.99
-EFFORTS = [K, 14, 20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 896, 1280]
+EFFORTS = [1, 2, 3, 5, 7, *(step << power for power in range(9) for step in (10, 14))]
 
 
 @dataclass(frozen=True)
 class Tuning:
     ef: int
     recall: float
+    target: float = TARGET_RECALL
 
     @property
     def reached(self) -> bool:
-        return self.recall >= TARGET_RECALL
+        return self.recall >= self.target
 
     def __str__(self) -> str:
-        return f"{self.recall:.4f} at ef {self.ef}"
+        return f"{self.recall:.4f} at effort {self.ef}"
 
 
 class Searcher(ABC):
+    least_effort = K
+
     @abstractmethod
     def recall(self, ef: int) -> float: ...
 
@@ -35,27 +38,36 @@ class Searcher(ABC):
 
     def sweep(self) -> list[Tuning]:
         """Rising efforts, until the recall is well past the target or has stopped growing."""
-        points = [Tuning(K, self.recall(K))]
-        for ef in EFFORTS[1:]:
+        points = []
+        for ef in (ef for ef in EFFORTS if ef >= self.least_effort):
             points.append(Tuning(ef, self.recall(ef)))
-            stalled = len(points) > 2 and points[-1].recall - points[-3].recall < 0.001
+            stalled = len(points) > 3 and points[-1].recall - points[-4].recall < 0.001
             if points[-1].recall >= 0.997 or stalled:
                 break
         return points
 
-    def tune(self, sweep: list[Tuning]) -> Tuning:
+    def tune(self, sweep: list[Tuning], target: float = TARGET_RECALL) -> Tuning:
         """The smallest ef that reaches the target, or else the last of the sweep."""
+        sweep = [replace(point, target=target) for point in sweep]
         high = next((point for point in sweep if point.reached), sweep[-1])
         low = max((point.ef for point in sweep if point.ef < high.ef), default=high.ef)
         while high.reached and high.ef - low > 1:
             ef = (low + high.ef) // 2
-            middle = Tuning(ef, self.recall(ef))
+            middle = Tuning(ef, self.recall(ef), target)
             low, high = (low, middle) if middle.reached else (ef, high)
         return high
 
 
+@dataclass(frozen=True)
+class Questions:
+    """What a search needs of a data set that is too large to hold."""
+
+    queries: Vectors
+    truth: Rows
+
+
 class MountSearcher(Searcher):
-    def __init__(self, collection: Collection, data: Dataset) -> None:
+    def __init__(self, collection: Collection, data: Dataset | Questions) -> None:
         self.collection = collection
         self._data = data
 
@@ -71,6 +83,7 @@ class MountSearcher(Searcher):
 class LibrarySearcher(Searcher):
     def __init__(self, worker: Worker[Library], data: Dataset) -> None:
         self.worker = worker
+        self.least_effort = worker.call(Library.least_effort)
         self._data = data
 
     def recall(self, ef: int) -> float:

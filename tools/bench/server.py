@@ -1,4 +1,10 @@
-"""Chroma's HTTP API: vecfs beside `chroma run`, with the same client, whose time is included."""
+"""Chroma's HTTP API: vecfs beside `chroma run`, with the same client, whose time is included.
+
+Both are on loopback, at their default settings. The records are the first dimensions of
+fashion-rotated, with one metadata key, which the filters compare with a bound. Batched adds fill a
+new collection and end with a query, by when every record can be found. The plain client is
+http.client, with bodies made beforehand and replies not parsed.
+"""
 
 import contextlib
 import http.client
@@ -131,7 +137,7 @@ def _batched_adds(
         theirs.samples.append(count / sides[1].load_seconds(name, count))
         their_early.samples.append(sides[1].query_rate(queries, None, bench.time_box))
     yield Row("Batched adds", "records/s", answered, theirs, at_least=5)
-    yield Row("Batched adds", "records/s", linked, theirs, note="until all is durable and linked")
+    yield Row("Batched adds, until all is durable and linked", "records/s", linked, theirs)
     yield Row("Queries right after them", "queries/s", early, their_early, note="while it links")
 
 
