@@ -1,7 +1,6 @@
 """Measures vecfs through a real mount, by turns with its peers. See docs/performance.md."""
 
 import argparse
-import datetime
 import importlib
 import os
 import re
@@ -10,10 +9,11 @@ import subprocess
 import sys
 import time
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
-from . import plot, report
+from . import headlines, plot, report
 from .bench import Bench
 from .measure import THREADS
 from .paths import CACHE, REPOSITORY
@@ -40,15 +40,21 @@ PARTS = [
     "scale",
     "many",
     "importing",
+    "processors",
+    "huge",
 ]
+ONLY_BY_NAME = ["huge"]
+SIMD = {"avx512_vnni": "AVX-512 VNNI", "avx2": "AVX2", "asimd": "NEON"}
 
 
 def _setting() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processors = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"model name\s*: (.*)", processors)
+    best = next((f" with {name}" for flag, name in SIMD.items() if f" {flag}" in processors), "")
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / (1 << 30)
     return (
-        f"Measured on {datetime.date.today()} on {model[1] if model else os.uname().machine}, "
-        f"{THREADS} threads, {memory:.0f} GiB, Linux {os.uname().release.split('-')[0]}."
+        f"{THREADS} threads of {model[1] if model else os.uname().machine}{best}, "
+        f"{memory:.0f} GiB of memory and Linux {os.uname().release.split('-')[0]}"
     )
 
 
@@ -82,32 +88,33 @@ def _run_part(name: str, bench: Bench, saved: Path) -> bool:
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all by default"
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default all but huge"
     )
     parser.add_argument("--saved", action="store_true", help="measure nothing; use saved results")
     scale = parser.add_mutually_exclusive_group()
     scale.add_argument("--quick", action="store_true", help="a tenth of the size, for trying")
-    scale.add_argument("--publish", action="store_true", help="put the results in the manual")
+    scale.add_argument(
+        "--publish", action="store_true", help="write the figures of the manual and the README"
+    )
     arguments = parser.parse_args()
     for name in set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {name!r}; choose from {', '.join(PARTS)}")
     return arguments
 
 
-def _report(saved: list[Path], folder: Path, publish: bool) -> None:
-    sections = {}
-    for part in (Results.load(path) for path in saved if path.exists()):
-        sections[part.title] = report.section(part)
-        if part.curves:
-            picture = (REPOSITORY / "docs" if publish else folder) / "performance.svg"
-            plot.draw(part.curves, picture)
-            link = picture.name if publish else picture
-            sections[part.title] += f"![Recall against queries a second]({link})\n\n"
-    print(report.markdown(sections.values()), end="")
-    if missing := [f"`{path.stem}`" for path in saved if not path.exists()]:
-        print(f"Not measured: {', '.join(missing)}.")
-    if publish:
-        report.publish([_module(name).TITLE for name in PARTS], sections)
+def _load(saved: Mapping[str, Path], names: list[str], if_missing: str) -> dict[str, Results]:
+    if missing := [name for name in names if not saved[name].exists()]:
+        print(f"{if_missing}: {', '.join(missing)}", file=sys.stderr)
+    return {name: Results.load(saved[name]) for name in names if name not in missing}
+
+
+def _draw(results: Mapping[str, Results], folder: Path) -> str:
+    """Draws the curves, if there are any, and returns the Markdown that shows them."""
+    curves = [curve for part in results.values() for curve in part.curves]
+    if not curves:
+        return ""
+    plot.draw(curves, folder / "performance.svg")
+    return f"![Recall against queries a second]({folder / 'performance.svg'})\n"
 
 
 def main() -> int:
@@ -115,13 +122,23 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it unmounts
     folder = CACHE / ("results-quick" if arguments.quick else "results")
     saved = {name: folder / f"{name}.json" for name in PARTS}
-    chosen = arguments.parts or PARTS
+    chosen = arguments.parts or [
+        name for name in PARTS if arguments.saved or name not in ONLY_BY_NAME
+    ]
     failed = [
         name
         for name in ([] if arguments.saved else chosen)
         if not _run_part(name, Bench(Path(os.environ["VECFS"]), arguments.quick), saved[name])
     ]
-    _report([saved[name] for name in chosen], folder, arguments.publish)
+    results = _load(saved, chosen, "not measured")
+    print(report.markdown(map(report.section, results.values())) + _draw(results, folder), end="")
+    if arguments.publish:
+        results = _load(saved, headlines.PARTS, "not measured, and so left out of the manual")
+        try:
+            report.publish(results)
+        except RuntimeError as error:
+            sys.exit(str(error))
+        _draw(results, REPOSITORY / "docs")
     if failed:
         print(f"these parts failed: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

@@ -61,7 +61,7 @@ class Curve:
 
 @dataclass
 class Results:
-    """All that one part found, and where and when."""
+    """All that one part found, and on what machine."""
 
     title: str
     setting: str
