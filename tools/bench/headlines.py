@@ -61,8 +61,8 @@ MANUAL = {
         Headline("Batched adds, until durable and linked", "server", "Batched adds, until*"),
     ],
     "Text": [
-        Headline("`vecfs sync`", "text", "`vecfs sync` of*"),
-        Headline("Ranking SciFact, with its 8-bit model", "ranking", "scifact, hybrid, with*"),
+        Headline("Loading, by `vecfs sync`", "text", "`vecfs sync` of*"),
+        Headline("A search in words, beside embedding them alone", "text", "`search/WORDS`"),
     ],
     "Sharing the machine": [
         Headline("A batch, beside 50 writes a second", "busy", "*to another collection"),
