@@ -8,6 +8,7 @@ from .client import Collection, import_lines
 from .data import COMPARED, Dataset
 from .libraries import FAISS, HNSWLIB, Library, peers
 from .measure import by_turns, resident_mib, resting_mib, seconds
+from .plot import LEAST_RECALL
 from .results import Curve, Figure, Row
 from .searcher import TARGET_RECALL, LibrarySearcher, MountSearcher, Searcher, Tuning
 from .worker import Worker
@@ -54,8 +55,10 @@ class _Contest:
         for who, searcher in searchers.items():
             sweep = searcher.sweep()
             self.tuned[who] = searcher.tune(sweep)
-            rates = [searcher.rate(point.ef, bench.time_box / 8) for point in sweep]
-            self.curves.append(Curve(name, who, [point.recall for point in sweep], rates))
+            # The plot needs only one point to the left of its edge.
+            shown = sweep[max(0, sum(point.recall < LEAST_RECALL for point in sweep) - 1) :]
+            rates = [searcher.rate(point.ef, bench.time_box / 8) for point in shown]
+            self.curves.append(Curve(name, who, [point.recall for point in shown], rates))
         samplers = {
             who: partial(searcher.rate, self.tuned[who].ef, bench.time_box / 5)
             for who, searcher in searchers.items()
@@ -88,7 +91,8 @@ def _other_mounts(bench: Bench, data: Dataset, ours: Collection) -> dict[str, Co
 def _compare(bench: Bench, data: Dataset) -> Iterator[Row | Curve]:
     makers = peers(data.name, bench.quick)
     loads = _Loads(bench, data, makers.pop(FAISS))
-    load, theirs = by_turns(bench.rounds, {OURS: loads.load_vecfs, FAISS: loads.load_faiss})
+    load, theirs = by_turns(bench.long_rounds, {OURS: loads.load_vecfs, FAISS: loads.load_faiss})
+    load.samples.append(loads.load_vecfs())  # so that each of faiss's long loads is between two
     yield Row(f"{data.name}: bulk load", "records/s", load, theirs, at_least=4)
 
     mounts = {OURS: loads.collection} | _other_mounts(bench, data, loads.collection)

@@ -53,7 +53,6 @@ MANUAL = {
         Headline("Its recall, at the default settings", "database", "*default settings"),
         Headline("A bulk load, with the client's encoding", "database", "*load", "*base64"),
         Headline("One file a record, beside single adds", "writes", "*create, write, close"),
-        Headline("`tar -x` of a backup", "shell", "*`tar -x`*"),
     ],
     "Through Chroma's HTTP client": [
         Headline("Queries", "server", "Queries"),
@@ -62,7 +61,6 @@ MANUAL = {
     ],
     "Text": [
         Headline("Loading, by `vecfs sync`", "text", "`vecfs sync` of*"),
-        Headline("A search in words, beside embedding them alone", "text", "`search/WORDS`"),
     ],
     "Sharing the machine": [
         Headline("A batch, beside 50 writes a second", "busy", "*to another collection"),
@@ -74,6 +72,7 @@ MANUAL = {
     ],
     "Ten million records": [
         _huge("The load, until durable and linked", "bulk load"),
+        _huge("Peak memory in that load", "peak memory in the load"),
         _huge("Another collection's queries meanwhile, 99th percentile", "*99th percentile"),
         _huge("Mount to first answer", "mount to first answer"),
         _huge("A batch at recall 0.95 / 0.99", "a batch at*"),

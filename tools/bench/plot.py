@@ -35,10 +35,7 @@ def draw(curves: Sequence[Curve], path: Path) -> None:
     for column, name in enumerate(names):
         axes = figure.add_subplot(1, len(names), column + 1)
         for curve in (curve for curve in curves if curve.data == name):
-            # Points far to the left of the panel would stretch its scale.
-            first = max(0, sum(recall < LEAST_RECALL for recall in curve.recalls) - 1)
-            points = curve.recalls[first:], curve.rates[first:]
-            axes.plot(*points, label=curve.who, marker=".", **styles[curve.who])
+            axes.plot(curve.recalls, curve.rates, label=curve.who, marker=".", **styles[curve.who])
         axes.set(title=TITLES[name], xlabel="recall@10", ylabel="queries a second")
         axes.set(xlim=(LEAST_RECALL, 1), ylim=(0, None))
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -91,7 +91,7 @@ def _manual_line(words: str, rows: list[Row]) -> str:
     missed = any(row.met is False or not row.holds for row in rows)
     return _cells(
         words,
-        _amounts([row.ours for row in rows], unit) + ("" if unit == "recall" else f" {unit}"),
+        _amounts([row.ours for row in rows], unit) + {"recall": "", "%": "%"}.get(unit, f" {unit}"),
         f"{names}: {_amounts(others, unit)}" if others else "",
         " / ".join(f"{_number(row.value)}x" for row in rows if row.other),
         f"{_distinct(map(_target, rows))} {VERDICTS[False] if missed else ''}".strip(),

@@ -42,7 +42,7 @@ class Searcher(ABC):
         for ef in (ef for ef in EFFORTS if ef >= self.least_effort):
             points.append(Tuning(ef, self.recall(ef)))
             stalled = len(points) > 3 and points[-1].recall - points[-4].recall < 0.001
-            if points[-1].recall >= 0.997 or stalled:
+            if (len(points) > 2 and points[-1].recall >= 0.997) or stalled:
                 break
         return points
 
