@@ -188,7 +188,10 @@ static int try_node(struct attempt *attempt, struct error *err)
 		.takes_any_body = true,
 		.is_sent_once = !request->is_repeatable,
 		.timeout_ms = 1 + (long)ceil(fmax(seconds, 0) *
-					     (has_next && request->is_repeatable ? 500 : 1000)),
+					     (has_next && request->is_repeatable &&
+							      !request->must_not_overtake
+						      ? 500
+						      : 1000)),
 		.connect_timeout_ms = has_next ? (long)(seconds * 250) : 0,
 		.cancel = attempt->cancel,
 		.receive = receive,
@@ -229,7 +232,9 @@ static int prepare_next_try(struct attempt *attempt, struct error *err)
 	attempt->node = (attempt->node + 1) % nodes;
 	attempt->reply->was_repeated |= may_have_acted;
 	err->code = EIO;
-	if (may_have_acted && !attempt->request->is_repeatable)
+	if (may_have_acted &&
+	    (!attempt->request->is_repeatable ||
+	     (attempt->request->must_not_overtake && attempt->last.status == 504)))
 		return error_prefix(err, "the change may or may not have been made: ");
 	if (attempt->tries % nodes == 0)
 		wait_ms = MAX(attempt->last.retry_after_ms,

@@ -27,6 +27,8 @@ struct remote_request {
 	 * acted on: there was no connection, or the status was 429.
 	 */
 	bool is_repeatable;
+	/* A try that timed out may yet arrive, and would undo a later write. So none follows it. */
+	bool must_not_overtake;
 	const struct cancel *cancel; /* NULL for the thread's; see cancel_of_thread */
 };
 

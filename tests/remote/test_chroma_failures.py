@@ -151,6 +151,16 @@ def test_a_second_address_takes_over(made, chroma_port, proxy, make_mount):
     assert len(proxy.sent("get")) == 1
 
 
+def test_a_write_that_may_yet_arrive_is_not_overtaken(chroma_port, proxy, make_mount):
+    made = make_collection(chroma_port)
+    address = f"{proxy.address},127.0.0.1:{chroma_port}"
+    collection = seen_in(make_mount("allow_write,timeout=1.5", store=address), made)
+    proxy.fault = lambda handler, request: request.route == "add" and proxy.hang(handler, request)
+    with fails_with(errno.EIO):
+        collection.put("a", [1, 1])
+    assert (len(proxy.sent("add")), made.count()) == (1, 0)
+
+
 def test_the_credential_is_sent_and_never_shown(made, proxy, mount_proxy, tmp_path):
     def quote_it(handler, request):
         message = f"no good: {request.headers['Authorization']}"

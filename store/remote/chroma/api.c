@@ -83,10 +83,14 @@ int api_send_to(struct chroma_collection *collection, const char *route, const s
 	if (path.failed || (body && body->failed))
 		return error_nomem(err);
 
+	bool is_read = !body || strcmp(route, "get") == 0 || strcmp(route, "query") == 0;
 	/* Each write names its records and gives their new state, so it may be sent twice. */
-	struct remote_request request = {body ? "POST" : "GET", path.data,
+	struct remote_request request = {body ? "POST" : "GET",
+					 path.data,
 					 body ? buffer_span(body) : (struct span){0},
-					 .is_repeatable = true, .cancel = cancel};
+					 .is_repeatable = true,
+					 .must_not_overtake = !is_read,
+					 .cancel = cancel};
 	return api_send(store_of(collection), &request, reply, err);
 }
 
