@@ -26,7 +26,7 @@ from .results import Figure, Row
 from .server import start_chroma
 
 TITLE = "Remote back ends"
-RECORDS = 5000
+RECORDS = 10_000
 DIMENSION = 384
 QUERIES = 50
 # Memory is compared between two collections of small records.
@@ -156,7 +156,8 @@ def _memory(bench: Bench, engine: str, mount: Callable[[Bench], Mount]) -> Row:
 
     many, few = peak(bench.scaled(MANY)), peak(bench.scaled(FEW))
     note = "over `import`, `export` and a query"
-    return Row(f"{engine}: the daemon's peak memory", "MiB", many, few, at_most=1.2, note=note)
+    bound = None if bench.quick else 1.2  # a tenth of FEW does not fill one batch
+    return Row(f"{engine}: the daemon's peak memory", "MiB", many, few, at_most=bound, note=note)
 
 
 def run(bench: Bench) -> Iterator[Row]:
