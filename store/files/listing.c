@@ -336,17 +336,38 @@ static size_t first_name_after(const struct listing *listing, struct span name)
 	return low;
 }
 
+/* Most names are ids as they are, so a server can be asked for the next page of them at once. */
+static int expect_names(const struct scan *scan, size_t first, struct error *err)
+{
+	CLEANUP(arena_finish) struct arena memory = {0};
+	CLEANUP(buffer_finish) struct buffer path = {0};
+	size_t count = MIN(scan->listing->name_count - first, PAGE_RECORDS_MAX);
+	struct span ids[PAGE_RECORDS_MAX];
+
+	if (count == 0 || !store_can(scan->store, STORE_IS_REMOTE))
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		set_path(scan, span_of(scan->listing->sorted[first + i]), &path);
+		ids[i] = arena_copy(&memory, buffer_span(&path));
+	}
+	return path.failed || memory.failed
+		       ? error_nomem(err)
+		       : records_expect_reads(scan->place->collection, ids, count, err);
+}
+
 static int scan_collected_names(struct scan *scan, struct error *err)
 {
 	CLEANUP(buffer_finish) struct buffer path = {0};
 	const struct listing *listing = scan->listing;
+	size_t first = first_name_after(listing, key_text(scan, KEY_NAME));
 	int rc = 0;
 
-	for (size_t i = first_name_after(listing, key_text(scan, KEY_NAME));
-	     rc == 0 && i < listing->name_count; i++) {
+	for (size_t i = first; rc == 0 && i < listing->name_count; i++) {
 		CLEANUP(resolved_file_finish) struct resolved_file file = {0};
 		const char *name = listing->sorted[i];
 
+		if ((i - first) % PAGE_RECORDS_MAX == 0 && expect_names(scan, i, err) < 0)
+			return error_result(err);
 		if (i > 0 && strcmp(name, listing->sorted[i - 1]) == 0)
 			continue;
 		set_path(scan, span_of(name), &path);

@@ -90,8 +90,14 @@ static int change_some(struct change_job *job, const struct match *matches, size
 {
 	CLEANUP(write_batch_finish) struct write_batch batch = {0};
 	struct place records = {job->collection, AREA_RECORDS, ""};
+	struct span ids[RECORDS_PER_COMMIT];
 	size_t count = 0;
 
+	/* edits_remember reads them one by one. */
+	for (size_t i = 0; i < most; i++)
+		ids[i] = matches[i].id;
+	if (most && !job->patch.data && records_expect_reads(job->collection, ids, most, err) < 0)
+		return error_result(err);
 	for (uint64_t bytes = 0; count < most && bytes < BYTES_PER_COMMIT; count++) {
 		const struct match *match = &matches[count];
 		int rc = job->patch.data ? 0 : edits_remember(job->collection, match->id, err);

@@ -63,6 +63,18 @@ def test_tar_fetches_ahead_and_restores_into_a_folder(large, proxy, mount_proxy,
     assert restored.stats()["records"] == LARGE
 
 
+def test_documents_are_listed_and_replaced_in_batches(chroma_port, proxy, mount_proxy):
+    made = make_collection(chroma_port, configuration={"embedding_function": DEFAULT_FUNCTION})
+    ids = [f"d{n}" for n in range(350)]
+    made.add(ids=ids, embeddings=[[n, 1] for n in range(350)], documents=ids)
+    collection = seen_in(mount_proxy("allow_write,cache_seconds=600"), made)
+    assert sorted(os.listdir(collection / "documents")) == sorted(ids)
+    assert (collection / "documents/d0").read_text() == "d0"
+    collection.load({"id": name, "embedding": [0, 0]} for name in ids[:200])
+    assert collection.command('delete {"where":{"#id":{"$prefix":"d"}}}') == [{"matched": 350}]
+    assert len(proxy.sent("get")) < 40
+
+
 def count_predicates(where):
     ((key, value),) = where.items()
     return sum(map(count_predicates, value)) if key in ("$and", "$or") else 1

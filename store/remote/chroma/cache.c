@@ -35,14 +35,13 @@ void cache_keep_page(struct chroma_collection *collection, uint64_t changes, str
 	struct chroma_store *store = store_of(collection);
 	struct page **pages = is_window ? store->windows : store->lookups;
 	size_t last = (is_window ? WINDOWS_KEPT : LOOKUPS_KEPT) - 1;
-	CLEANUP(page_release) struct page *oldest = NULL;
 	STORE_LOCKED(store);
 
 	if (is_window && page->position == 0 && page->count)
 		collection->first_hash = page->rows[0].hash;
 	if (changes != collection->changes)
 		return;
-	oldest = pages[last];
+	page_release(&pages[last]);
 	memmove((void *)(pages + 1), (void *)pages, last * sizeof(struct page *));
 	pages[0] = page_retain(page);
 }

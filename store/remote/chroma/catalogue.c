@@ -20,6 +20,13 @@ static struct tree_node *find_ino(struct chroma_store *store, uint64_t ino)
 	return ino ? tree_find(store, (struct address){.ino = ino}) : NULL;
 }
 
+/* Whether what is known of a directory is later than an answer that was asked for then. */
+static bool outranks_answer(const struct tree_node *node, double asked_at)
+{
+	return node->checked_at >= asked_at ||
+	       (node->collection && node->collection->is_being_made_again);
+}
+
 static void add_children_path(struct chroma_store *store, const struct tree_node *node,
 			      struct buffer *path)
 {
@@ -126,6 +133,9 @@ static int note_collection(struct chroma_collection *collection, json_t *descrip
 	settings_init(&settings);
 	if (description_read(description, &settings, err) < 0)
 		return error_result(err);
+	/* The answer may be from just before this process wrote the first record. */
+	if (!settings.dimension && collection->records)
+		settings.dimension = collection->settings.dimension;
 
 	struct settings old = collection->settings;
 	collection->settings = settings;
@@ -158,7 +168,7 @@ int catalogue_note(struct chroma_store *store, const struct directory *parent, j
 
 	struct address address = {parent->entry.attrs.ino, AREA_HOME, .name = span_of(name)};
 	struct tree_node *node = tree_find(store, address);
-	if (node && node->checked_at > asked_at)
+	if (node && outranks_answer(node, asked_at))
 		return 0;
 	/* Another collection has taken the name. */
 	if (node && node->collection && !span_equal(span_of(node->collection->uuid), uuid)) {
@@ -189,7 +199,7 @@ static int fail_changing(struct error *err)
 	return error_set(err, EBUSY, "the server's directories keep changing; try again");
 }
 
-/* Returns 1 if this process changed a directory meanwhile, so that the answer may be out of date.
+/* Returns 1 if this process removed a directory meanwhile, so that the answer may be out of date.
  */
 static int check_once(struct chroma_store *store, struct address address, struct span original,
 		      struct error *err)
@@ -209,15 +219,15 @@ static int check_once(struct chroma_store *store, struct address address, struct
 		return rc;
 
 	STORE_LOCKED(store);
-	if (store->changes != parent.changes || store->replacements)
+	struct tree_node *node = tree_find(store, address);
+	if (rc == 0 && !node && store->changes != parent.changes)
 		return 1;
 	if (rc == 0 && span_equal(json_tree_string(JSON_PATH(answer.root, "name")), original))
 		return catalogue_note(store, &parent, answer.root, store->owner, asked_at, err);
 	if (rc == 0 && !JSON_PATH(answer.root, "name"))
 		return api_fail_shape(store, err);
 
-	struct tree_node *node = tree_find(store, address);
-	if (node && node->checked_at < asked_at)
+	if (node && !outranks_answer(node, asked_at))
 		tree_remove(store, node);
 	return 0;
 }
@@ -263,7 +273,7 @@ static void drop_unseen(struct chroma_store *store, uint64_t parent, double sinc
 	struct entry_range range = {.after = {parent, AREA_HOME, .name = span_of("")}};
 
 	for (struct tree_node *node; (node = tree_first(store, range, false));) {
-		if (node->checked_at < since)
+		if (!outranks_answer(node, since))
 			tree_remove(store, node);
 		else
 			range.after.name = buffer_span(&node->name);
@@ -295,7 +305,7 @@ static int list_once(struct chroma_store *store, uint64_t ino, struct error *err
 
 		STORE_LOCKED(store);
 		size_t count = json_array_size(page.root);
-		if (store->changes != parent.changes || store->replacements ||
+		if (store->changes != parent.changes ||
 		    (offset &&
 		     !json_equal(last.root, JSON_PATH(json_array_get(page.root, 0), "name"))))
 			return 1;

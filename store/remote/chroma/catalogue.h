@@ -32,10 +32,10 @@ int catalogue_note(struct chroma_store *store, const struct directory *parent, j
 int catalogue_show_settings(struct chroma_collection *collection, struct error *err);
 
 /* Operations of struct backend. */
-int chroma_get_entry(struct store *store, struct address address, struct entry_parts parts,
+int chroma_get_entry(struct store *base, struct address address, struct entry_parts parts,
 		     struct entry *out, struct error *err);
-int chroma_first_entry(struct store *store, struct entry_range range, bool from_end,
+int chroma_first_entry(struct store *base, struct entry_range range, bool from_end,
 		       struct entry *out, struct buffer *name, struct error *err);
-int chroma_describe_settings(struct collection *collection, struct collection_info *out,
+int chroma_describe_settings(struct collection *base, struct collection_info *out,
 			     struct error *err);
-int chroma_describe(struct collection *collection, struct collection_info *out, struct error *err);
+int chroma_describe(struct collection *base, struct collection_info *out, struct error *err);

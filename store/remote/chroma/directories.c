@@ -47,7 +47,6 @@ int server_make_directory(struct chroma_store *store, struct operation *operatio
 	struct tree_node *found = tree_find(store, operation->address);
 	if (found)
 		tree_remove(store, found);
-	store->changes++;
 	operation->outcome = OUTCOME_ADDED;
 	return catalogue_note(store, &parent, is_collection ? made.root : body, operation->attrs,
 			      time_elapsed(), err);
@@ -177,6 +176,7 @@ int server_move_directory(struct chroma_store *store, struct operation *operatio
 		return 0;
 	if (found)
 		tree_remove(store, found);
+	node->checked_at = time_elapsed();
 	buffer_set(&node->data, json_tree_string(JSON_PATH(body, "new_name")));
 	return node->data.failed ? error_nomem(err)
 				 : tree_move(store, node, operation->address, err);
@@ -195,7 +195,9 @@ static int make_again(struct chroma_collection *collection, const struct setting
 		return error_result(err);
 	if (json_object_set(body, "name", JSON_PATH(current, "name")) < 0)
 		return error_nomem(err);
-	store->replacements++;
+	pthread_mutex_lock(&store->lock);
+	collection->is_being_made_again = true;
+	pthread_mutex_unlock(&store->lock);
 	cancel_set_for_thread(&cancel_never);
 
 	int rc = delete_by_name(store, collection->base.ino, err);
@@ -207,8 +209,10 @@ static int make_again(struct chroma_collection *collection, const struct setting
 	const char *uuid = json_string_value(JSON_PATH(made.root, "id"));
 	if (uuid)
 		snprintf(collection->uuid, UUID_SIZE, "%s", uuid);
-	store->changes++;
-	store->replacements--;
+	struct tree_node *node = tree_find(store, (struct address){.ino = collection->base.ino});
+	if (node)
+		node->checked_at = time_elapsed();
+	collection->is_being_made_again = false;
 	return rc;
 }
 
@@ -253,9 +257,6 @@ int server_configure(struct chroma_collection *collection, struct span json,
 	if (description_write(&settings, current.root, false, &body, err) < 0 ||
 	    put_collection(store, ino, body, err) < 0)
 		return error_result(err);
-	pthread_mutex_lock(&store->lock);
-	store->changes++;
-	pthread_mutex_unlock(&store->lock);
 	if (fixed && (collection_count_now(collection, &records, NULL, err) < 0 ||
 		      (records ? fail_precondition(err)
 			       : make_again(collection, &settings, current.root, err)) < 0))

@@ -14,6 +14,7 @@
 #include "store/remote/chroma/directories.h"
 #include "store/remote/chroma/where.h"
 
+#include <assert.h>
 #include <nettle/base64.h>
 #include <stdlib.h>
 
@@ -305,7 +306,6 @@ static void note_write(const struct group *group, bool is_known)
 		collection->records++;
 		if (collection->settings.dimension)
 			continue;
-		store_of(collection)->changes++;
 		collection->settings.dimension = operation->draft->record.dimension;
 		catalogue_show_settings(collection, &ignored);
 	}
@@ -320,6 +320,7 @@ static int write_group(struct group *group, size_t *done, struct error *err)
 	*done = SIZE_MAX;
 	if (page_fetch_ids(&selection, group->ids, count, &group->page, err) < 0)
 		return error_result(err);
+	assert(group->page);
 	for (*done = 0; *done < count; ++*done) {
 		if (plan(group, *done, err) < 0) {
 			note_write(group, false);

@@ -260,7 +260,7 @@ static int make_hits(struct search *search, struct hit_list *list, struct error 
 	list->hits = calloc(candidate_count(search) + 1, sizeof(*list->hits));
 	if (!list->hits)
 		return error_nomem(err);
-	for (size_t i = query->offset; i < candidate_count(search); i++) {
+	for (size_t i = query->offset; candidates && i < candidate_count(search); i++) {
 		const struct page_row *row = candidates[i].row;
 		struct hit *hit = &list->hits[list->count++];
 

@@ -32,6 +32,7 @@ struct chroma_collection {
 	struct settings settings;
 	json_t *description; /* as the server gave it */
 	bool is_removed;
+	bool is_being_made_again; /* so the server may lack it for a moment; see directories.c */
 
 	uint64_t changes; /* moves after each write of records by this process */
 	uint64_t records;
@@ -59,9 +60,8 @@ struct chroma_store {
 	struct attrs owner;	      /* what everything on the server is shown with */
 
 	pthread_mutex_t lock;
-	uint64_t changes;	 /* moves with each change of a directory or of settings */
-	atomic_int replacements; /* of collections that are being made again; see directories.c */
-	struct buffer by_place;	 /* pointers to each struct tree_node, in the order of addresses */
+	uint64_t changes;	/* moves with each removal or rename of a directory */
+	struct buffer by_place; /* pointers to each struct tree_node, in the order of addresses */
 	struct tree_node *by_ino;
 	size_t scratch_bytes;
 	/* Recent pages, newest first: runs of whole records, and records that were got by id. */
