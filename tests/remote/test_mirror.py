@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from harness import Collection, vecfs, wait_until
+from harness.server import Server
 from harness.vectors import random_vectors
 from mirror.runs import following, mirror, points, refusal
 from other_programs.programs import assert_same, manifest, sh
 
 from .backend import PETS, by_id
+from .proxy import Proxy
 
 LONG = {"id": "long", "document": "ab", "passages": [{"start": 1, "end": 2, "embedding": [1, 2]}]}
 
@@ -74,3 +76,45 @@ def test_a_folder_is_followed_into_it_but_only_a_log_can_be_followed(backend, mo
         wait_until(lambda: by_id(copy.export()) == original.export(), "the changes")
     if not backend.can("log"):
         assert "no log to follow" in refusal(copy, mount / "tenant/database/back", "--follow")
+
+
+@pytest.fixture
+def proxy(tmp_path):
+    with Server(tmp_path) as server, Proxy(server.port) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def far(make_mount, proxy):
+    made = make_mount("allow_write,tenant=tenant,cache_seconds=0", store=proxy.address)
+    yield made.collection()
+    made.close()
+
+
+def test_following_goes_on_when_the_server_is_back(proxy, far, collection):
+    def refuse(handler, _):
+        handler.answer(500, b"{}")
+        return True
+
+    collection.load(points(3))
+    with following(collection, far) as process:
+        proxy.fault = refuse
+        collection.delete("r00000")
+        assert str(far) in process.stderr.readline()
+        proxy.fault = None
+        collection.put("later", [1, 1])
+        wait_until(lambda: by_id(far.export()) == collection.export(), "the changes")
+
+
+def test_a_server_that_gives_a_short_listing_costs_nothing(proxy, far, collection):
+    def leave_all_out(handler, request):
+        if request.route != "get" or request.body.get("ids"):
+            return False
+        handler.answer(200, b'{"ids":[],"embeddings":[],"documents":[],"metadatas":[],"uris":[]}')
+        return True
+
+    far.load(points(3))
+    mirror(far, collection)
+    proxy.fault = leave_all_out
+    assert str(far) in refusal(far, collection)
+    assert collection.export() == points(3)
