@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 
 #define MAX_THREADS 64
 
@@ -13,8 +14,12 @@ struct parallel_job {
 
 size_t parallel_processor_count(void)
 {
+	const char *wanted = getenv("VECFS_THREADS");
+	long threads = wanted ? strtol(wanted, NULL, 10) : 0;
 	cpu_set_t set;
 
+	if (threads > 0)
+		return threads > MAX_THREADS ? MAX_THREADS : (size_t)threads;
 	if (sched_getaffinity(0, sizeof(set), &set) < 0)
 		return 1;
 	int count = CPU_COUNT(&set);

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* The processors that this process may run on. */
+/* The processors that this process may run on, unless VECFS_THREADS gives another number. */
 size_t parallel_processor_count(void);
 
 /*

@@ -5,6 +5,7 @@
 
 #include "index/codes/kernels.h"
 #include "index/codes/layout.h"
+#include "index/codes/rotated.h"
 
 #include <float.h>
 #include <math.h>
@@ -24,13 +25,15 @@ static inline const void *half_at(const struct estimator *estimator, enum precis
 	return quantizer_code_half(estimator->quantizer, &estimator->codes, precision, slot);
 }
 
-void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
-		    struct vector_code codes, struct vector_code code)
+void estimator_init_query(struct estimator *estimator, const struct quantizer *quantizer,
+			  struct vector_code codes, struct vector_code code, const float *vector)
 {
 	estimator->quantizer = quantizer;
 	estimator->codes = codes;
 	estimator->code = code;
-	if (quantizer->is_float32)
+	if (quantizer->kind == CODE_ROTATED)
+		rotated_init_estimator(estimator, vector);
+	if (quantizer->kind != CODE_8_BIT)
 		return;
 
 	const struct code_header *fine = (const struct code_header *)code.halves[PRECISION_FINE];
@@ -43,6 +46,12 @@ void estimator_init(struct estimator *estimator, const struct quantizer *quantiz
 	kernels->unpack(code_half_plane(code.halves[PRECISION_COARSE]),
 			code_half_plane(code.halves[PRECISION_FINE]), quantizer->plane_size,
 			estimator->components);
+}
+
+void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
+		    struct vector_code codes, struct vector_code code)
+{
+	estimator_init_query(estimator, quantizer, codes, code, NULL);
 }
 
 /* Always inline: compiled alone, it seems to have no effect, and the calls are dropped. */
@@ -67,7 +76,7 @@ void estimator_prefetch(const struct estimator *estimator, enum precision precis
 			const uint32_t *slots, size_t count)
 {
 	prefetch_halves(estimator, PRECISION_COARSE, slots, count);
-	if (precision == PRECISION_FINE && !estimator->quantizer->is_float32)
+	if (precision == PRECISION_FINE && estimator->quantizer->kind == CODE_8_BIT)
 		prefetch_halves(estimator, PRECISION_FINE, slots, count);
 }
 
@@ -109,7 +118,11 @@ void estimator_estimate(const struct estimator *estimator, enum precision precis
 {
 	const struct quantizer *quantizer = estimator->quantizer;
 
-	if (quantizer->is_float32) {
+	if (quantizer->kind == CODE_ROTATED) {
+		rotated_estimate(estimator, slots, count, estimates);
+		return;
+	}
+	if (quantizer->kind == CODE_FLOAT32) {
 		for (size_t i = 0; i < count; i++)
 			estimates[i] = distance_unrounded(
 				quantizer->space,
@@ -186,8 +199,14 @@ static inline struct error_bound error_bound_of(const struct estimator *estimato
 struct distance_bounds estimator_bounds(const struct estimator *estimator, enum precision precision,
 					uint32_t slot, double estimate)
 {
-	if (estimator->quantizer->is_float32)
+	if (estimator->quantizer->kind == CODE_FLOAT32)
 		return (struct distance_bounds){estimate, estimate};
+	if (estimator->quantizer->kind == CODE_ROTATED) {
+		double error = rotated_greatest_error(estimator, slot);
+
+		return (struct distance_bounds){to_distance(estimator, estimate - error),
+						to_distance(estimator, estimate + error)};
+	}
 
 	struct error_bound bound = error_bound_of(estimator, precision, slot, estimate);
 	/*
@@ -200,10 +219,14 @@ struct distance_bounds estimator_bounds(const struct estimator *estimator, enum 
 }
 
 double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t slot,
-				    double estimate)
+				    double estimate, double deviations)
 {
-	if (estimator->quantizer->is_float32)
+	if (estimator->quantizer->kind == CODE_FLOAT32)
 		return estimate;
+	if (estimator->quantizer->kind == CODE_ROTATED)
+		return to_distance(estimator,
+				   estimate - deviations *
+						      rotated_deviation(estimator, slot, estimate));
 
 	struct error_bound bound = error_bound_of(estimator, PRECISION_FINE, slot, estimate);
 	return to_distance(estimator,
@@ -214,8 +237,10 @@ double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t 
 double estimator_likely_error(const struct estimator *estimator, enum precision precision,
 			      uint32_t slot, double estimate)
 {
-	if (estimator->quantizer->is_float32)
+	if (estimator->quantizer->kind == CODE_FLOAT32)
 		return 0;
+	if (estimator->quantizer->kind == CODE_ROTATED)
+		return LIKELY_ERROR_DEVIATIONS * rotated_deviation(estimator, slot, estimate);
 
 	struct error_bound bound = error_bound_of(estimator, precision, slot, estimate);
 	return estimator->quantizer->likely_error_fraction * (bound.linear + bound.square);
@@ -227,7 +252,10 @@ double estimator_best_possible(const struct estimator *estimator, uint32_t slot)
 
 	if (quantizer->space != SPACE_IP)
 		return 0;
-	if (!quantizer->is_float32)
+	if (quantizer->kind == CODE_ROTATED)
+		return -sqrt(estimator->square) *
+		       rotated_length(quantizer, half_at(estimator, PRECISION_COARSE, slot));
+	if (quantizer->kind == CODE_8_BIT)
 		return -sqrt(estimator->square *
 			     ((const struct code_header *)half_at(estimator, PRECISION_FINE, slot))
 				     ->square);

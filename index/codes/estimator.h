@@ -14,6 +14,7 @@ struct estimator {
 	struct vector_code codes, code;
 	/* Each value is near centre + step * component; `total` is the sum of those. */
 	double centre, step, total, square, residual;
+	bool is_query; /* for small codes: the components are a vector's, and not a code's */
 	_Alignas(64) int8_t components[QUANTIZER_MAX_DIMENSION];
 };
 
@@ -23,6 +24,9 @@ struct distance_bounds {
 
 void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
 		    struct vector_code codes, struct vector_code code);
+/* The same for a vector and its code. Beside small codes, the vector gives finer estimates. */
+void estimator_init_query(struct estimator *estimator, const struct quantizer *quantizer,
+			  struct vector_code codes, struct vector_code code, const float *vector);
 /* Starts to bring the codes into the processor's cache. */
 void estimator_prefetch(const struct estimator *estimator, enum precision precision,
 			const uint32_t *slots, size_t count);
@@ -33,15 +37,15 @@ void estimator_estimate(const struct estimator *estimator, enum precision precis
 void estimator_prefetch_and_estimate(const struct estimator *estimator, enum precision precision,
 				     const uint32_t *slots, size_t count, double *estimates);
 
-/* The unrounded distance between the two vectors is certain to be within these. */
+/* The unrounded distance from a query to the vector is certain to be within these. */
 struct distance_bounds estimator_bounds(const struct estimator *estimator, enum precision precision,
 					uint32_t slot, double estimate);
 /*
  * A tighter lower bound from a fine estimate. It holds unless the rounding errors line up with the
- * vectors far more than by chance.
+ * vectors far more than by chance. For small codes it allows for this many standard deviations.
  */
 double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t slot,
-				    double estimate);
+				    double estimate, double deviations);
 /* How far rounding may plausibly have moved the estimate, in the estimate's units. */
 double estimator_likely_error(const struct estimator *estimator, enum precision precision,
 			      uint32_t slot, double estimate);

@@ -15,6 +15,10 @@
 #define PLANE_BLOCK 16 /* n is a multiple of this */
 #define COMPONENT_MAX 255
 /*
+ * A small code's plane has fields of 1, 2 or 4 bits. Each block of it holds a run of fields: the
+ * first PLANE_BLOCK in the lowest bits of its bytes, the next in the bits above those, and so on.
+ */
+/*
  * Unpacking subtracts this from each component, because processors multiply unsigned by signed
  * bytes.
  */
@@ -23,6 +27,11 @@
 #define ERROR_UNITS_PER_STEP 256
 /* The keys that insert_key handles at once. */
 #define KEY_BLOCK 8
+/* A tile has a multiple of this many rows, and of this many columns. */
+#define TILE_ROWS 2
+#define TILE_COLUMNS 4
+/* A nibble takes a byte in a tile, whose rows and columns are a multiple of this long. */
+#define TILE_BLOCK 32
 
 struct extremes {
 	float low, high;
@@ -41,11 +50,35 @@ struct planes {
 	size_t count;
 };
 
+/* Vectors of nibbles, to be multiplied each with each. The columns lie end to end. */
+struct tile {
+	const uint8_t *const *rows;
+	size_t row_count;
+	const uint8_t *columns;
+	size_t column_count, length;
+};
+
+struct tile_numbers {
+	const double *bases, *steps, *totals, *squares;
+};
+
 struct kernels {
 	const char *name;
 	bool (*supported)(void);
 	/* The dot product of unpacked components with the nibbles of each plane. */
 	void (*dot_planes)(const int8_t *components, const struct planes *planes, int32_t *dots);
+	/* The same with the fields of each plane. */
+	void (*dot_fields)(const int8_t *components, const struct planes *planes, unsigned bits,
+			   int32_t *dots);
+	/* The dot product of each row with each column. Those of two rows are `stride` apart. */
+	void (*dot_tile)(const struct tile *tile, int32_t *dots, size_t stride);
+	/* Turns those of one row into squared distances; block.h says what the numbers are. */
+	void (*finish_tile_row)(double base, double step, double sum, double square,
+				const struct tile_numbers *columns, const int32_t *dots,
+				size_t count, double *estimates);
+	/* Lists the places of those of up to 256 values that are below the limit, and counts them.
+	 */
+	size_t (*find_below)(const double *values, size_t count, double limit, uint8_t *places);
 	double (*dot)(const float *a, const float *b, size_t length);
 	double (*squared_distance)(const float *a, const float *b, size_t length);
 	/* The least and the greatest value. If any value is not finite, one of the two is not. */
@@ -59,6 +92,17 @@ struct kernels {
 	struct nibble_sums (*pack)(const uint8_t *components, size_t size, uint8_t *high,
 				   uint8_t *low);
 	void (*unpack)(const uint8_t *high, const uint8_t *low, size_t size, int8_t *components);
+	/* Each puts a byte for each nibble or field of a plane, in their order. The second returns
+	 * their sum. */
+	void (*unpack_nibbles)(const uint8_t *plane, size_t size, uint8_t *nibbles);
+	int32_t (*unpack_fields)(const uint8_t *plane, size_t size, unsigned bits, uint8_t *fields);
+	/* Negates a fixed pseudo-random half of the values, another for each round. */
+	void (*flip_signs)(float *values, size_t length, unsigned round);
+	/*
+	 * One stage of a Walsh-Hadamard transform, in the form that suits any even length: it
+	 * interleaves the sums and the differences of the two halves.
+	 */
+	void (*butterflies)(const float *values, size_t half, float *out);
 	/*
 	 * Inserts among `count` sorted keys. keys[-1] is -infinity, and KEY_BLOCK of +infinity
 	 * follow them.

@@ -3,6 +3,7 @@
 
 #define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
 #define REGISTER_SIZE 64
+#include "index/codes/kernels_avx2.h"
 #include "index/codes/kernels_shared.h"
 
 #include <immintrin.h>
@@ -60,6 +61,9 @@ const struct kernels kernels_avx512 = {
 	.name = "avx512",
 	.supported = supported,
 	.dot_planes = dot_planes,
+	.dot_fields = avx2_dot_fields,
+	.dot_tile = avx2_dot_tile,
+	.find_below = avx2_find_below,
 	SHARED_KERNELS,
 };
 

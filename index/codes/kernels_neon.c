@@ -52,6 +52,57 @@ dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots,
 	}
 }
 
+__attribute__((always_inline)) static inline void
+dot_fields(const int8_t *components, const struct planes *planes, unsigned bits, int32_t *dots,
+	   int32x4_t (*add)(int32x4_t, int8x16_t, int8x16_t))
+{
+	const uint8x16_t mask = vdupq_n_u8((uint8_t)((1U << bits) - 1));
+	const int8x16_t down = vdupq_n_s8((int8_t) - (int)bits);
+
+	for (size_t i = 0; i < planes->count; i++) {
+		const int8_t *next = components;
+		int32x4_t sums = vdupq_n_s32(0);
+
+		for (size_t at = 0; at < planes->size; at += PLANE_BLOCK) {
+			uint8x16_t block = vld1q_u8(plane_at(planes, i) + at);
+
+			for (unsigned shift = 0; shift < 8; shift += bits, next += PLANE_BLOCK) {
+				sums = add(sums, vreinterpretq_s8_u8(vandq_u8(block, mask)),
+					   vld1q_s8(next));
+				block = vshlq_u8(block, down);
+			}
+		}
+		dots[i] = vaddvq_s32(sums);
+	}
+}
+
+__attribute__((always_inline)) static inline void
+dot_small_tile(const uint8_t *const *rows, const uint8_t *columns, size_t length, int32_t *dots,
+	       size_t stride, int32x4_t (*add)(int32x4_t, int8x16_t, int8x16_t))
+{
+	int32x4_t sums[TILE_ROWS][TILE_COLUMNS] = {0};
+
+	for (size_t at = 0; at < length; at += sizeof(int8x16_t))
+		for (size_t row = 0; row < TILE_ROWS; row++)
+			for (size_t i = 0; i < TILE_COLUMNS; i++)
+				sums[row][i] =
+					add(sums[row][i], vld1q_s8((const int8_t *)rows[row] + at),
+					    vld1q_s8((const int8_t *)columns + i * length + at));
+	for (size_t row = 0; row < TILE_ROWS; row++)
+		for (size_t i = 0; i < TILE_COLUMNS; i++)
+			dots[row * stride + i] = vaddvq_s32(sums[row][i]);
+}
+
+__attribute__((always_inline)) static inline void
+dot_tile(const struct tile *tile, int32_t *dots, size_t stride,
+	 int32x4_t (*add)(int32x4_t, int8x16_t, int8x16_t))
+{
+	for (size_t column = 0; column < tile->column_count; column += TILE_COLUMNS)
+		for (size_t row = 0; row < tile->row_count; row += TILE_ROWS)
+			dot_small_tile(tile->rows + row, tile->columns + column * tile->length,
+				       tile->length, dots + row * stride + column, stride, add);
+}
+
 static void dot_planes_widened(const int8_t *components, const struct planes *planes, int32_t *dots)
 {
 	dot_planes(components, planes, dots, add_widened);
@@ -62,10 +113,35 @@ static void dot_planes_dotted(const int8_t *components, const struct planes *pla
 	dot_planes(components, planes, dots, add_dotted);
 }
 
+static void dot_fields_widened(const int8_t *components, const struct planes *planes, unsigned bits,
+			       int32_t *dots)
+{
+	dot_fields(components, planes, bits, dots, add_widened);
+}
+
+static void dot_tile_widened(const struct tile *tile, int32_t *dots, size_t stride)
+{
+	dot_tile(tile, dots, stride, add_widened);
+}
+
+static void dot_fields_dotted(const int8_t *components, const struct planes *planes, unsigned bits,
+			      int32_t *dots)
+{
+	dot_fields(components, planes, bits, dots, add_dotted);
+}
+
+static void dot_tile_dotted(const struct tile *tile, int32_t *dots, size_t stride)
+{
+	dot_tile(tile, dots, stride, add_dotted);
+}
+
 const struct kernels kernels_neon = {
 	.name = "neon",
 	.supported = has_neon,
 	.dot_planes = dot_planes_widened,
+	.dot_fields = dot_fields_widened,
+	.dot_tile = dot_tile_widened,
+	.find_below = find_below,
 	SHARED_KERNELS,
 };
 
@@ -73,6 +149,9 @@ const struct kernels kernels_neon_dot = {
 	.name = "neon-dot",
 	.supported = has_dot_product,
 	.dot_planes = dot_planes_dotted,
+	.dot_fields = dot_fields_dotted,
+	.dot_tile = dot_tile_dotted,
+	.find_below = find_below,
 	SHARED_KERNELS,
 };
 

@@ -20,7 +20,9 @@
 
 #define SHARED_KERNELS                                                                             \
 	.dot = dot, .squared_distance = squared_distance, .extremes = extremes,                    \
-	.quantise = quantise, .pack = pack, .unpack = unpack, .insert_key = insert_key
+	.quantise = quantise, .pack = pack, .unpack = unpack, .unpack_nibbles = unpack_nibbles,    \
+	.unpack_fields = unpack_fields, .flip_signs = flip_signs, .butterflies = butterflies,      \
+	.finish_tile_row = finish_tile_row, .insert_key = insert_key
 
 TARGET static inline double term(double a, double b, bool difference)
 {
@@ -141,6 +143,86 @@ TARGET static inline void unpack(const uint8_t *highs, const uint8_t *lows, size
 		*(byte_block *)(components + at) = (high << 4 | (low & 0xf)) ^ COMPONENT_CENTRE;
 		*(byte_block *)(components + size + at) =
 			((high & 0xf0) | low >> 4) ^ COMPONENT_CENTRE;
+	}
+}
+
+TARGET static inline void unpack_nibbles(const uint8_t *restrict plane, size_t size,
+					 uint8_t *restrict nibbles)
+{
+	for (size_t at = 0; at < size; at += PLANE_BLOCK) {
+		byte_block both = *(const byte_block *)(plane + at);
+
+		*(byte_block *)(nibbles + at) = both & 0xf;
+		*(byte_block *)(nibbles + size + at) = both >> 4;
+	}
+}
+
+typedef uint32_t word_block __attribute__((vector_size(PLANE_BLOCK), aligned(1), may_alias));
+
+TARGET static inline int32_t unpack_fields(const uint8_t *restrict plane, size_t size,
+					   unsigned bits, uint8_t *restrict fields)
+{
+	uint32_t mask = ((1U << bits) - 1) * 0x01010101U;
+	word_block sums = {0};
+
+	for (size_t at = 0; at < size; at += PLANE_BLOCK) {
+		word_block byte_sums = {0};
+
+		for (unsigned shift = 0; shift < 8; shift += bits, fields += PLANE_BLOCK) {
+			word_block run = *(const word_block *)(plane + at) >> shift & mask;
+
+			*(word_block *)fields = run;
+			byte_sums += run;
+		}
+		sums += byte_sums * 0x01010101U >> 24;
+	}
+	return (int32_t)(sums[0] + sums[1] + sums[2] + sums[3]);
+}
+
+TARGET static inline void finish_tile_row(double base, double step, double sum, double square,
+					  const struct tile_numbers *columns, const int32_t *dots,
+					  size_t count, double *restrict estimates)
+{
+	const double *bases = columns->bases, *steps = columns->steps, *totals = columns->totals,
+		     *squares = columns->squares;
+
+	for (size_t i = 0; i < count; i++)
+		estimates[i] = square + squares[i] -
+			       (2 * base * totals[i] + 2 * step * sum * bases[i] +
+				2 * step * (steps[i] * dots[i]));
+}
+
+TARGET static inline size_t find_below(const double *values, size_t count, double limit,
+				       uint8_t *places)
+{
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		places[found] = (uint8_t)i;
+		found += values[i] < limit;
+	}
+	return found;
+}
+
+TARGET static inline void flip_signs(float *values, size_t length, unsigned round)
+{
+	for (uint32_t i = 0; i < (uint32_t)length; i++) {
+		uint32_t hash = (i + (round << 20)) * 0x9e3779b1U, bits;
+
+		hash = (hash ^ hash >> 15) * 0x85ebca77U;
+		hash = (hash ^ hash >> 13) * 0xc2b2ae3dU;
+		memcpy(&bits, &values[i], sizeof(bits));
+		bits ^= hash & 0x80000000U;
+		memcpy(&values[i], &bits, sizeof(bits));
+	}
+}
+
+TARGET static inline void butterflies(const float *restrict values, size_t half,
+				      float *restrict out)
+{
+	for (size_t i = 0; i < half; i++) {
+		out[2 * i] = values[i] + values[half + i];
+		out[2 * i + 1] = values[i] - values[half + i];
 	}
 }
 

@@ -4,33 +4,46 @@
  */
 #include "index/codes/kernels.h"
 #include "index/codes/layout.h"
+#include "index/codes/rotated.h"
 
 #include <assert.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-/* An error of up to this many standard deviations counts as likely. */
-#define LIKELY_ERROR_DEVIATIONS 3.5
+#include <sys/param.h>
 
 void quantizer_init(struct quantizer *quantizer, enum space space, size_t dimension,
-		    bool is_float32)
+		    enum code_kind kind, unsigned bits)
 {
 	assert(dimension <= QUANTIZER_MAX_DIMENSION);
-	size_t plane_size = ((dimension + 1) / 2 + PLANE_BLOCK - 1) / PLANE_BLOCK * PLANE_BLOCK;
+	bool is_small = kind == CODE_ROTATED && (bits == 1 || bits == 2 || bits == 4) &&
+			dimension >= ROTATED_MIN_DIMENSION && dimension <= ROTATED_MAX_DIMENSION;
+	size_t per_byte = is_small ? 8 / bits : 2;
+	size_t plane_size = roundup(howmany(dimension, per_byte), PLANE_BLOCK);
 	size_t half_size = sizeof(struct code_header) + plane_size;
-	size_t float32_size = dimension * sizeof(float);
 
-	is_float32 = is_float32 || float32_size <= 2 * half_size;
 	*quantizer = (struct quantizer){
 		.space = space,
-		.is_float32 = is_float32,
+		.kind = CODE_8_BIT,
 		.dimension = dimension,
+		.width = plane_size * per_byte,
 		.plane_size = plane_size,
-		.half_sizes = {is_float32 ? float32_size : half_size, is_float32 ? 0 : half_size},
+		.half_sizes = {half_size, half_size},
 		.root_dimension = sqrt((double)dimension),
+		.root_width = sqrt((double)(plane_size * per_byte)),
 		.likely_error_fraction = fmin(1, LIKELY_ERROR_DEVIATIONS / sqrt((double)dimension)),
 	};
+	if (is_small) {
+		quantizer->kind = CODE_ROTATED;
+		quantizer->bits = bits;
+		quantizer->half_sizes[PRECISION_COARSE] =
+			sizeof(struct rotated_header) + plane_size;
+		quantizer->half_sizes[PRECISION_FINE] = 0;
+	} else if (kind == CODE_FLOAT32 || dimension * sizeof(float) <= 2 * half_size) {
+		quantizer->kind = CODE_FLOAT32;
+		quantizer->half_sizes[PRECISION_COARSE] = dimension * sizeof(float);
+		quantizer->half_sizes[PRECISION_FINE] = 0;
+	}
 }
 
 int quantizer_check_finite(const float *values, size_t count, struct error *err)
@@ -135,7 +148,11 @@ static void encode_zero_under_cosine(const struct quantizer *quantizer, struct v
 void quantizer_encode(const struct quantizer *quantizer, const float *vector,
 		      struct vector_code code)
 {
-	if (quantizer->is_float32) {
+	if (quantizer->kind == CODE_ROTATED) {
+		rotated_encode(quantizer, vector, code.halves[PRECISION_COARSE]);
+		return;
+	}
+	if (quantizer->kind == CODE_FLOAT32) {
 		memcpy(code.halves[PRECISION_COARSE], vector,
 		       quantizer->half_sizes[PRECISION_COARSE]);
 		return;

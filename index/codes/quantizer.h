@@ -6,7 +6,8 @@
  * first holds the high nibbles, and alone gives a coarse estimate for half the memory traffic.
  *
  * For data that 8 bits cannot tell apart, the code is the float32 vector itself, all in the first
- * half. Nothing is trained: a code depends on its vector alone.
+ * half. A small code (rotated.h) has only a first half too. Nothing is trained: a code depends on
+ * its vector alone.
  */
 #pragma once
 
@@ -15,10 +16,12 @@
 #include <stdint.h>
 
 #define QUANTIZER_MAX_DIMENSION 65536
+/* An error of up to this many standard deviations counts as likely. */
+#define LIKELY_ERROR_DEVIATIONS 3.5
 
 /*
- * An estimate from the first half of a code, or from both. It also numbers the halves. Float32
- * codes give the same estimate at either precision.
+ * An estimate from the first half of a code, or from both. It also numbers the halves. Codes
+ * with one half give the same estimate at either precision.
  */
 enum precision {
 	PRECISION_COARSE,
@@ -31,19 +34,32 @@ struct vector_code {
 	char *halves[PRECISION_COUNT];
 };
 
+/* A saved graph has these numbers. */
+enum code_kind {
+	CODE_8_BIT,
+	CODE_FLOAT32,
+	CODE_ROTATED,
+	CODE_KINDS,
+};
+
 struct quantizer {
 	enum space space;
-	bool is_float32;
+	enum code_kind kind;
+	unsigned bits; /* of each field of a small code */
 	size_t dimension;
+	size_t width; /* the components that a code has, with its padding */
 	size_t plane_size, half_sizes[PRECISION_COUNT];
-	double root_dimension;
+	double root_dimension, root_width;
 	/* how much of a rounding error may lie along any one direction */
 	double likely_error_fraction;
 };
 
-/* Codes are float32 anyway if quantized ones would be no smaller. */
+/*
+ * Where the kind does not suit the dimension, it takes the next finer one. So does CODE_ROTATED
+ * unless `bits` is 1, 2 or 4.
+ */
 void quantizer_init(struct quantizer *quantizer, enum space space, size_t dimension,
-		    bool is_float32);
+		    enum code_kind kind, unsigned bits);
 /* EINVAL unless all the values are finite. */
 int quantizer_check_finite(const float *values, size_t count, struct error *err);
 /* Sets every byte of the code, whose halves must be aligned for a double. */

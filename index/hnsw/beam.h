@@ -89,7 +89,8 @@ static inline struct beam beam_begin(struct workspace *workspace, const struct b
 			    precision,
 			    workspace->key_memory + KEY_BLOCK,
 			    .limit = INFINITY,
-			    .may_meet_tombstones = workspace->graph->tombstone_count > 0,
+			    .may_meet_tombstones = workspace->graph->tombstone_count > 0 ||
+						   workspace->graph->round,
 			    .margin_limit = -INFINITY};
 
 	workspace_clear_visited(workspace);
@@ -106,7 +107,7 @@ static inline bool beam_filter_rejects(const struct beam *beam, uint32_t node)
 	const struct graph *graph = beam->graph;
 
 	for (uint32_t at = graph_node(graph, node)->first_ref; at;
-	     at = graph_ref(graph, at)->next_duplicate)
+	     at = graph_ref_ties(graph, at).next_duplicate)
 		if (hnsw_query_allows(beam->params.filter, graph_ref(graph, at)->owner))
 			return false;
 	return true;
@@ -139,6 +140,11 @@ static inline void beam_update_margin(struct beam *beam, double key)
 		return;
 	double least = estimator_best_possible(beam->params.estimator, beam_key_node(last));
 	beam->margin_limit = last + beam->params.margin * (last + beam->origin - least);
+	if (beam->params.error_margin > 0)
+		beam->margin_limit +=
+			beam->params.error_margin *
+			estimator_likely_error(beam->params.estimator, beam->precision,
+					       beam_key_node(last), last + beam->origin);
 }
 
 /* Inserts a key in order. The caller has checked that there is room. */

@@ -111,7 +111,8 @@ enum precision beam_search_precision(const struct graph *graph)
 {
 	size_t ambiguous = (size_t)graph->ambiguity_counts[AMBIGUITY_COARSE] +
 			   graph->ambiguity_counts[AMBIGUITY_FINE];
-	bool pays = !graph->quantizer.is_float32 && graph->config.dimension >= MIN_COARSE_DIMENSION;
+	bool pays = graph->quantizer.kind == CODE_8_BIT &&
+		    graph->config.dimension >= MIN_COARSE_DIMENSION;
 
 	return pays && ambiguous * COARSE_AMBIGUOUS_ONE_IN <= graph->linked_count ? PRECISION_COARSE
 										  : PRECISION_FINE;
@@ -242,6 +243,20 @@ static const struct scored_node *near_end(const struct workspace *workspace)
 	return &workspace->found[workspace->found_count / 8];
 }
 
+/*
+ * Small codes seldom put the nearest in order, which a wider beam and re-ranking make up for. But
+ * nothing does if their likely error dwarfs the distances themselves.
+ */
+static bool small_codes_are_useless(const struct estimator *estimator,
+				    const struct scored_node *far)
+{
+	double distance = far->estimate - estimator_best_possible(estimator, far->node);
+
+	return !estimator->is_query && distance < estimator_likely_error(estimator, PRECISION_FINE,
+									 far->node, far->estimate) /
+							  2;
+}
+
 enum ambiguity beam_search_ambiguity(const struct workspace *workspace,
 				     const struct estimator *estimator)
 {
@@ -251,6 +266,8 @@ enum ambiguity beam_search_ambiguity(const struct workspace *workspace,
 	const struct scored_node *far = &workspace->found[workspace->found_count - 1];
 	double spread = far->estimate - near_end(workspace)->estimate;
 
+	if (estimator->quantizer->kind == CODE_ROTATED)
+		return small_codes_are_useless(estimator, far) ? AMBIGUITY_FINE : AMBIGUITY_NONE;
 	if (spread <= estimator_likely_error(estimator, PRECISION_FINE, far->node, far->estimate))
 		return AMBIGUITY_FINE;
 	return spread <= estimator_likely_error(estimator, PRECISION_COARSE, far->node,

@@ -24,6 +24,7 @@ struct beam_params {
 	 * 0.
 	 */
 	double margin;
+	double error_margin; /* this fraction of their estimates' likely error is added to that */
 	size_t max_width;
 	size_t max_steps;
 };

@@ -35,8 +35,8 @@ static void init_spinning_mutex(pthread_mutex_t *mutex)
 	pthread_mutexattr_destroy(&attributes);
 }
 
-int graph_create(const struct hnsw_config *config, bool is_float32, pthread_rwlock_t *resize_lock,
-		 struct graph **out, struct error *err)
+int graph_create(const struct hnsw_config *config, enum code_kind kind,
+		 pthread_rwlock_t *resize_lock, struct graph **out, struct error *err)
 {
 	int rc = check_config(config, err);
 	if (rc < 0)
@@ -48,7 +48,8 @@ int graph_create(const struct hnsw_config *config, bool is_float32, pthread_rwlo
 	graph->config = *config;
 	graph->resize_lock = resize_lock;
 	graph->ref_end = 1;
-	quantizer_init(&graph->quantizer, config->space, config->dimension, is_float32);
+	quantizer_init(&graph->quantizer, config->space, config->dimension, kind,
+		       config->code_bits);
 	init_spinning_mutex(&graph->link_lock);
 	init_spinning_mutex(&graph->state_lock);
 	char *scratch_code = malloc(quantizer_code_size(&graph->quantizer));
@@ -76,6 +77,7 @@ void graph_destroy(struct graph *graph)
 		&graph->links,
 		&graph->upper_links,
 		&graph->refs,
+		&graph->ties,
 		&graph->owners,
 		&graph->buckets,
 		&graph->waiting.positions,
@@ -83,6 +85,7 @@ void graph_destroy(struct graph *graph)
 	};
 	for (size_t i = 0; i < COUNT_OF(regions); i++)
 		region_finish(regions[i]);
+	assert(!graph->round);
 	workspaces_destroy(graph);
 	pthread_mutex_destroy(&graph->link_lock);
 	pthread_mutex_destroy(&graph->state_lock);
@@ -110,6 +113,7 @@ void graph_update_memory_use(struct graph *graph)
 	memory += region_use(&graph->links, nodes * list_size(graph, 0));
 	memory += region_use(&graph->upper_links, graph->upper_end * list_size(graph, 1));
 	memory += region_use(&graph->refs, graph->ref_end * sizeof(struct vector_ref));
+	memory += region_use(&graph->ties, graph->ties_end * sizeof(struct ref_ties));
 	memory += region_use(&graph->owners, graph->owner_end * sizeof(uint32_t));
 	memory += region_use(&graph->buckets, graph->bucket_count * sizeof(uint32_t));
 	atomic_store_explicit(&graph->array_memory, memory, memory_order_relaxed);
@@ -175,8 +179,9 @@ static void clear_node(struct graph *graph, uint32_t slot)
 {
 	struct graph_node *node = graph_node(graph, slot);
 
-	node->first_ref = node->parent = 0;
-	node->ambiguity = AMBIGUITY_NONE;
+	node->first_ref = 0;
+	link_write(&node->parent, 0);
+	atomic_store_explicit(&node->ambiguity, AMBIGUITY_NONE, memory_order_relaxed);
 	node->is_hashed = false;
 	for (unsigned level = 0; level <= node->level; level++)
 		memset((void *)graph_node_links(graph, slot, level), 0, list_size(graph, level));

@@ -9,7 +9,8 @@
  * Invariants, which validate.c checks:
  * 1. Every linked node but the root has a parent: an older node that keeps a link to it on level 0.
  *    The parents form a spanning tree, so every node can be reached from the root.
- * 2. A link may lead to a tombstone, which searches skip, but never to a waiting or free node.
+ * 2. A link may lead to a tombstone, which searches skip, but never to a free node. Nor does one
+ *    lead to a waiting node, unless a round of bulk linking has taken that (bulk.c).
  * 3. A slot is reused only in an exclusive call, and only after every worker that could have seen a
  *    link to it has released resize_lock.
  *
@@ -18,11 +19,10 @@
  *   arrays, to reuse slots and to replace the graph.
  * - link_lock: for changing links, parents, the root, the entry point and the sweep. Only workers
  *   and saving take it.
- * - state_lock: for the insert queue, the chains of tombstones and free slots, and changes of a
- *   node's state.
- * Searches read the graph under none of them: the caller keeps searches apart from all that moves
- * or reuses memory, and links are atomic. Refs, owners and buckets change only in exclusive calls,
- * and workers never read them.
+ * - state_lock: for the insert queue, the round, the chains of tombstones and free slots, and
+ * changes of a node's state. Searches read the graph under none of them: the caller keeps searches
+ * apart from all that moves or reuses memory, and links are atomic. Refs, owners and buckets change
+ * only in exclusive calls, and workers never read them.
  */
 #pragma once
 
@@ -70,17 +70,29 @@ enum ambiguity {
 struct graph_node {
 	uint32_t first_ref;
 	uint32_t next; /* in its hash bucket while it has refs, and afterwards in a graph_chain */
-	uint32_t parent;
-	uint32_t link_order; /* counts the nodes linked before it */
-	uint32_t upper;	     /* the index in upper_links of its list for level 1 */
-	uint8_t level;	     /* stays with the slot, and so does `upper` */
-	uint8_t ambiguity;
+	link_t parent;
+	union {
+		uint32_t link_order;	 /* counts the nodes linked before it */
+		uint32_t round_position; /* until then: in the queue, from the start of its round */
+	};
+	uint32_t upper; /* the index in upper_links of its list for level 1 */
+	uint8_t level;	/* stays with the slot, and so does `upper` */
+	_Atomic uint8_t ambiguity;
 	bool is_hashed; /* its code is set, and it is in a hash bucket */
 };
 
 struct vector_ref {
-	uint32_t owner, part, node;
-	uint32_t next_part; /* of the same owner; in a free ref, the next free one */
+	uint32_t owner;
+	uint32_t node; /* in a free ref, the next free one */
+};
+
+/*
+ * The rest of a ref, which is all 0 for an owner's only vector that has no duplicate. So the array
+ * ends after the last ref that has needed it.
+ */
+struct ref_ties {
+	uint32_t part;
+	uint32_t next_part;			     /* of the same owner */
 	uint32_t next_duplicate, previous_duplicate; /* the other refs of the same node */
 };
 
@@ -111,8 +123,8 @@ struct graph {
 	struct region nodes, halves[PRECISION_COUNT], links, upper_links;
 	uint32_t node_end, node_capacity, upper_end;
 
-	struct region refs, owners, buckets;
-	uint32_t ref_end, free_ref, vector_count;
+	struct region refs, ties, owners, buckets;
+	uint32_t ref_end, ties_end, free_ref, vector_count;
 	size_t owner_end, owner_count, bucket_count, hashed_count;
 	struct vector_code scratch_code; /* for a vector that is being added */
 	uint64_t *unrestored; /* while loading: a bit for each saved owner not yet restored */
@@ -125,6 +137,7 @@ struct graph {
 	uint32_t sweep_at, sweep_end;
 
 	struct insert_queue waiting;
+	_Atomic(struct bulk_round *) round; /* NULL unless one is under way */
 	struct graph_chain unrepaired, repaired, sweeping, swept, free;
 	_Atomic uint32_t waiting_count, linked_count, unrepaired_count;
 	_Atomic uint32_t tombstone_count; /* unrepaired, repaired or being swept */
@@ -239,6 +252,12 @@ static inline struct vector_ref *graph_ref(const struct graph *graph, uint32_t r
 	return (struct vector_ref *)graph->refs.data + ref;
 }
 
+static inline struct ref_ties graph_ref_ties(const struct graph *graph, uint32_t ref)
+{
+	return ref < graph->ties_end ? ((const struct ref_ties *)graph->ties.data)[ref]
+				     : (struct ref_ties){0};
+}
+
 /* The ref of the owner's part 0, or 0 if the owner is unknown. */
 static inline uint32_t graph_first_ref_of_owner(const struct graph *graph, size_t owner)
 {
@@ -260,11 +279,11 @@ static inline void bit_flip(uint64_t *bits, size_t at)
 	bits[at / 64] ^= UINT64_C(1) << (at % 64);
 }
 
-/* As hnsw_create, with a choice between 8-bit and float32 codes. */
-int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, struct hnsw **out,
+/* As hnsw_create, with a choice of codes. */
+int hnsw_create_with_codes(const struct hnsw_config *config, enum code_kind kind, struct hnsw **out,
 			   struct error *err);
-int graph_create(const struct hnsw_config *config, bool is_float32, pthread_rwlock_t *resize_lock,
-		 struct graph **out, struct error *err);
+int graph_create(const struct hnsw_config *config, enum code_kind kind,
+		 pthread_rwlock_t *resize_lock, struct graph **out, struct error *err);
 void graph_destroy(struct graph *graph);
 /* Exclusive. Tells the regions how full they are, and brings array_memory up to date. */
 void graph_update_memory_use(struct graph *graph);

@@ -5,10 +5,11 @@
 #include "index/hnsw/rebuild.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define WORK_NANOSECONDS 1000000
 
-int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, struct hnsw **out,
+int hnsw_create_with_codes(const struct hnsw_config *config, enum code_kind kind, struct hnsw **out,
 			   struct error *err)
 {
 	struct hnsw *index = calloc(1, sizeof(*index));
@@ -22,7 +23,7 @@ int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, st
 	pthread_rwlock_init(&index->resize_lock, &attributes);
 	pthread_rwlockattr_destroy(&attributes);
 
-	int rc = graph_create(config, is_float32, &index->resize_lock, &index->graph, err);
+	int rc = graph_create(config, kind, &index->resize_lock, &index->graph, err);
 	if (rc < 0) {
 		hnsw_destroy(index);
 		return rc;
@@ -33,13 +34,15 @@ int hnsw_create_with_codes(const struct hnsw_config *config, bool is_float32, st
 
 int hnsw_create(const struct hnsw_config *config, struct hnsw **out, struct error *err)
 {
-	return hnsw_create_with_codes(config, false, out, err);
+	return hnsw_create_with_codes(config, CODE_ROTATED, out, err);
 }
 
 void hnsw_destroy(struct hnsw *index)
 {
 	if (!index)
 		return;
+	if (index->graph)
+		bulk_abandon(index->graph);
 	graph_destroy(index->graph);
 	graph_destroy(index->replacement);
 	graph_destroy(index->retired);
@@ -82,8 +85,9 @@ static size_t count_backlog(const struct hnsw *index)
 	const struct graph *graph = index->graph;
 	size_t to_link_again = index->replacement ? graph->linked_count : 0;
 
-	return to_link_again + graph->waiting_count + graph->unrepaired_count +
-	       sweep_backlog(graph);
+	/* A round may have a last step to take after its last node. */
+	return to_link_again + MAX(graph->waiting_count, graph->round != NULL) +
+	       graph->unrepaired_count + sweep_backlog(graph);
 }
 
 size_t hnsw_backlog(const struct hnsw *index)
@@ -119,19 +123,23 @@ bool hnsw_needs_rebuild(const struct hnsw *index)
 /*
  * Returns 1 if it found a job. Repairs go first, so that new nodes are linked into a sound graph.
  */
-static int do_job(struct graph *graph, struct error *err)
+static int do_job(struct graph *graph, bool more_is_coming, struct error *err)
 {
 	assert(!graph->unrestored);
+	size_t width = MAX(insert_beam_width(graph), graph_max_links(graph, 0));
 	CLEANUP(workspace_release)
-	struct workspace *workspace =
-		workspace_acquire(graph, beam_capacity(graph, insert_beam_width(graph)));
+	struct workspace *workspace = workspace_acquire(graph, beam_capacity(graph, width));
 
 	if (!workspace)
 		return error_nomem(err);
-	return repair_next(workspace) || sweep_next(workspace) || insert_next(workspace);
+	if (repair_next(workspace) || sweep_next(workspace))
+		return 1;
+
+	int rc = bulk_next(workspace, more_is_coming, err);
+	return rc == 0 && !(more_is_coming && bulk_suits(graph)) ? insert_next(workspace) : rc;
 }
 
-int hnsw_work(struct hnsw *index, struct error *err)
+static int work(struct hnsw *index, bool more_is_coming, struct error *err)
 {
 	int64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + WORK_NANOSECONDS;
 	int worked = 0;
@@ -142,11 +150,44 @@ int hnsw_work(struct hnsw *index, struct error *err)
 		return 0;
 	do {
 		lock_acquire_read(&index->resize_lock);
-		int rc = do_job(index->graph, err);
+		int rc = do_job(index->graph, more_is_coming, err);
 		lock_release_rwlock(&index->resize_lock);
 		if (rc <= 0)
 			return rc < 0 ? rc : worked;
 		worked = 1;
 	} while (clock_nanoseconds(CLOCK_MONOTONIC) < deadline);
 	return worked;
+}
+
+int hnsw_work(struct hnsw *index, struct error *err)
+{
+	return work(index, false, err);
+}
+
+int hnsw_work_in_bulk(struct hnsw *index, struct error *err)
+{
+	return work(index, true, err);
+}
+
+static size_t count_bulk_work(const struct hnsw *index)
+{
+	const struct graph *graph = index->graph;
+
+	return graph->round || graph->unrepaired_count || sweep_backlog(graph) ||
+	       bulk_is_due(graph, true);
+}
+
+bool hnsw_has_bulk_work(const struct hnsw *index)
+{
+	return read_counts(index, count_bulk_work) != 0;
+}
+
+static size_t count_suits_bulk(const struct hnsw *index)
+{
+	return bulk_suits(index->graph) && !index->replacement && !rebuild_is_due(index->graph);
+}
+
+bool hnsw_suits_bulk(const struct hnsw *index)
+{
+	return read_counts(index, count_suits_bulk) != 0;
 }

@@ -1,7 +1,7 @@
 /*
- * A nearest-neighbor index: an HNSW graph over 8-bit codes. It keeps no float vectors; it asks its
- * caller for the few that it needs to re-rank the best candidates exactly. docs/index.md explains
- * the design.
+ * A nearest-neighbor index: an HNSW graph over codes of 8 bits a value, or fewer. It keeps no float
+ * vectors; it asks its caller for the few that it needs to re-rank the best candidates exactly.
+ * docs/index.md explains the design.
  *
  * Vectors belong to owners, which the caller numbers densely from 0 and may reuse at once after a
  * removal. An owner has one or more vectors, its parts, and is found once, at its best part. In the
@@ -11,8 +11,7 @@
  * repair, which hnsw_work does; until then a search scans what is not linked.
  *
  * Threads: the caller keeps the calls marked "exclusive" apart from each other and from those
- * marked "shared". hnsw_work, hnsw_backlog, hnsw_needs_rebuild and hnsw_memory may run beside any
- * call but hnsw_destroy.
+ * marked "shared". The calls that have no mark may run beside any but hnsw_destroy.
  */
 #pragma once
 
@@ -29,6 +28,7 @@ struct hnsw_config {
 	size_t dimension;
 	size_t max_neighbors;	/* 2 to 256 */
 	size_t ef_construction; /* 1 to 4096 */
+	unsigned code_bits;	/* 1, 2 or 4 for small codes; otherwise 0 */
 };
 
 struct hnsw_hit {
@@ -80,6 +80,16 @@ size_t hnsw_backlog(const struct hnsw *index);
 int hnsw_work(struct hnsw *index, struct error *err);
 
 /*
+ * Many vectors at once are linked several times faster than one by one, if the index suits that.
+ * While more are coming and nobody searches, use hnsw_work_in_bulk in place of hnsw_work: it lets
+ * them wait until they are as many as the linked ones. hnsw_has_bulk_work tells when it has any
+ * work.
+ */
+bool hnsw_suits_bulk(const struct hnsw *index);
+bool hnsw_has_bulk_work(const struct hnsw *index);
+int hnsw_work_in_bulk(struct hnsw *index, struct error *err);
+
+/*
  * Whether the index should be rebuilt, or a rebuild is under way. It should be when its codes are
  * too coarse for the data or most of its slots are empty. Searches are right either way.
  */
@@ -111,8 +121,17 @@ int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
  */
 int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *hint, struct error *err);
 
-/* Shared. Appends the graph, which holds no vector, to `out`. */
-int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err);
+/* Takes a buffer's bytes, and empties it. */
+struct spill {
+	int (*take)(void *context, struct buffer *buffer, struct error *err);
+	void *context;
+};
+
+/*
+ * Shared. Appends the graph, which holds no vector, to `out`. If there is a `spill`, that is called
+ * whenever `out` has grown to some megabytes.
+ */
+int hnsw_save(struct hnsw *index, struct buffer *out, const struct spill *spill, struct error *err);
 
 /*
  * Loading takes three steps: hnsw_load, then hnsw_restore for each saved owner that still exists,

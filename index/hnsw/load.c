@@ -55,7 +55,7 @@ static int read_header(struct loader *loader, const struct hnsw_config *config, 
 	    header[HEADER_MAX_NEIGHBORS] != config->max_neighbors ||
 	    header[HEADER_EF_CONSTRUCTION] != config->ef_construction)
 		return error_set(err, EINVAL, "the saved graph was built with other settings");
-	if (header[HEADER_NODES] >= MAX_SLOTS ||
+	if (header[HEADER_CODE_KIND] >= CODE_KINDS || header[HEADER_NODES] >= MAX_SLOTS ||
 	    header[HEADER_NODES] > loader->rest.size / (2 * sizeof(uint32_t)) ||
 	    header[HEADER_ROOT] > header[HEADER_NODES] ||
 	    header[HEADER_ENTRY_POINT] > header[HEADER_NODES])
@@ -102,7 +102,7 @@ static int read_node(struct loader *loader, struct error *err)
 
 	node->ambiguity = (uint8_t)(flags >> SAVED_AMBIGUITY_SHIFT);
 	node->link_order = take_word(loader);
-	node->parent = take_word(loader);
+	link_write(&node->parent, take_word(loader));
 	if (node->parent > loader->header[HEADER_NODES] || node->link_order > MAX_SLOTS)
 		return damaged(err, "a node's parent or age is impossible");
 	if (node->link_order >= graph->next_link_order)
@@ -195,7 +195,8 @@ int hnsw_load(const struct hnsw_config *config, struct span saved, size_t owner_
 
 	if (rc < 0)
 		return rc;
-	rc = hnsw_create_with_codes(config, loader.header[HEADER_IS_FLOAT32], &index, err);
+	rc = hnsw_create_with_codes(config, (enum code_kind)loader.header[HEADER_CODE_KIND], &index,
+				    err);
 	if (rc < 0)
 		return rc;
 	loader.graph = index->graph;

@@ -5,11 +5,8 @@
 
 #include "index/hnsw/beam_search.h"
 
-/*
- * Estimates made at once. A small batch wastes few after the first that occludes; a large one costs
- * less for each.
- */
-#define OCCLUSION_BATCH 4
+#include <math.h>
+
 /* A long link is pruned only for a neighbor within this fraction of its squared length. */
 #define LONG_LINK_DISCOUNT 0.85
 /*
@@ -51,9 +48,22 @@ bool neighbors_contain(const struct neighbor_list *list, uint32_t node)
 	return false;
 }
 
+static bool is_alive(const struct graph *graph, uint32_t node)
+{
+	enum graph_node_state state = graph_node_state(graph, node);
+
+	return state == NODE_LINKED || state == NODE_WAITING;
+}
+
 void neighbors_drop_tombstones(const struct graph *graph, struct neighbor_list *list)
 {
-	list->count = graph_keep_linked_nodes(graph, list->nodes, list->count);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		list->nodes[kept] = list->nodes[i];
+		kept += is_alive(graph, list->nodes[i]);
+	}
+	list->count = kept;
 }
 
 /*
@@ -82,31 +92,66 @@ void neighbors_rank(const struct graph *graph, uint32_t node, const struct neigh
 bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *list,
 		       const struct scored_node *candidate)
 {
-	enum precision precision = precision_near(graph, candidate->node);
-	double estimates[OCCLUSION_BATCH];
+	double estimates[COUNT_OF(list->nodes)];
 	struct estimator estimator;
+	bool occluded = false;
 
 	graph_node_estimator(graph, candidate->node, &estimator);
-	for (size_t at = 0; at < list->count; at += OCCLUSION_BATCH) {
-		size_t count =
-			list->count - at < OCCLUSION_BATCH ? list->count - at : OCCLUSION_BATCH;
-		bool occluded = false;
-
-		estimator_estimate(&estimator, precision, list->nodes + at, count, estimates);
-		for (size_t i = 0; i < count; i++)
-			occluded |= estimates[i] < candidate->estimate;
-		if (occluded)
-			return true;
-	}
-	return false;
+	estimator_estimate(&estimator, precision_near(graph, candidate->node), list->nodes,
+			   list->count, estimates);
+	for (size_t i = 0; i < list->count; i++)
+		occluded |= estimates[i] < candidate->estimate;
+	return occluded;
 }
 
-void neighbors_select(const struct graph *graph, struct neighbor_list *list, size_t most,
-		      const struct scored_node *ranked, size_t count)
+/* Candidates in order. One is occluded by a kept node that is nearer to it than its `reach`. */
+struct candidates {
+	size_t first, end;
+	uint32_t nodes[2 * MAX_LINKS];
+	double reaches[2 * MAX_LINKS];
+};
+
+static void drop_occluded(const struct graph *graph, struct candidates *rest, uint32_t by)
 {
-	for (size_t i = 0; i < count && list->count < most; i++)
-		if (!neighbors_occlude(graph, list, &ranked[i]))
-			list->nodes[list->count++] = ranked[i].node;
+	double estimates[COUNT_OF(rest->nodes)];
+	struct estimator estimator;
+	size_t kept = rest->first;
+
+	if (rest->first == rest->end)
+		return;
+	graph_node_estimator(graph, by, &estimator);
+	estimator_estimate(&estimator, precision_near(graph, by), rest->nodes + kept,
+			   rest->end - kept, estimates + kept);
+	for (size_t i = rest->first; i < rest->end; i++) {
+		bool stays = estimates[i] >= rest->reaches[i];
+
+		rest->nodes[kept] = rest->nodes[i];
+		rest->reaches[kept] = rest->reaches[i];
+		kept += stays;
+	}
+	rest->end = kept;
+}
+
+/* Each node that is kept strikes out those that it occludes, all in one call of the kernel. */
+void neighbors_select(const struct graph *graph, struct neighbor_list *list, size_t most,
+		      const struct scored_node *ranked, size_t count, double discount)
+{
+	struct candidates rest;
+
+	for (size_t at = 0; at < count && list->count < most;) {
+		for (rest.first = rest.end = 0; at < count && rest.end < COUNT_OF(rest.nodes);
+		     at++) {
+			rest.nodes[rest.end] = ranked[at].node;
+			rest.reaches[rest.end++] = discount * ranked[at].estimate;
+		}
+		for (size_t applied = 0; list->count < most;) {
+			while (applied < list->count)
+				drop_occluded(graph, &rest, list->nodes[applied++]);
+			if (rest.first == rest.end)
+				break;
+			list->nodes[list->count++] = rest.nodes[rest.first++];
+		}
+	}
 }
 
 static bool is_child(const struct graph *graph, uint32_t node, uint32_t parent)
@@ -115,71 +160,129 @@ static bool is_child(const struct graph *graph, uint32_t node, uint32_t parent)
 }
 
 /*
- * Whether the links that are kept make this one redundant. Inside a tight cluster, some neighbor is
- * always slightly nearer to any far node, so the plain rule would prune every link out of the
- * cluster. A link longer than `long_from` therefore goes only if a neighbor is clearly nearer.
- */
-static bool is_prunable(const struct graph *graph, const struct neighbor_list *kept,
-			struct scored_node link, double long_from)
-{
-	if (graph->config.space != SPACE_IP && link.estimate > long_from)
-		link.estimate *= LONG_LINK_DISCOUNT;
-	return neighbors_occlude(graph, kept, &link);
-}
-
-/*
- * Cuts a list down to what fits, keeping the children and then the nearest that are not prunable.
- * Links over `long_ratio` times as long as the near ones count as long; with 0, they all do.
+ * Cuts a list down to what fits, keeping the children and then the nearest that are not occluded.
+ *
+ * Inside a tight cluster, some neighbor is always slightly nearer to any far node, so the plain
+ * rule would prune every link out of the cluster. A long link therefore goes only if a neighbor is
+ * clearly nearer. Links over `long_ratio` times as long as the near ones count as long; with 0,
+ * they all do.
  */
 static void prune(const struct graph *graph, uint32_t node, unsigned level, double long_ratio,
 		  struct neighbor_list *list)
 {
 	struct scored_node ranked[COUNT_OF(list->nodes)];
 	size_t count = list->count, room = graph_max_links(graph, level);
-	bool child[COUNT_OF(list->nodes)];
+	struct candidates rest;
 
 	neighbors_rank(graph, node, list, ranked);
-	for (size_t i = 0; i < count; i++) {
-		// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): list_rank sets them all
-		child[i] = level == 0 && is_child(graph, ranked[i].node, node);
-		room -= child[i];
+	for (rest.first = rest.end = 0; rest.end < count; rest.end++) {
+		struct scored_node link = ranked[rest.end];
+		bool is_long = graph->config.space != SPACE_IP &&
+			       link.estimate > long_ratio * ranked[count / 8].estimate;
+		bool child = level == 0 && room && is_child(graph, link.node, node);
+
+		rest.nodes[rest.end] = link.node;
+		rest.reaches[rest.end] =
+			child ? -INFINITY : link.estimate * (is_long ? LONG_LINK_DISCOUNT : 1);
+		room -= child;
 	}
-	list->count = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (!child[i] &&
-		    (room == 0 ||
-		     is_prunable(graph, list, ranked[i], long_ratio * ranked[count / 8].estimate)))
+	for (list->count = 0; rest.first < rest.end;) {
+		bool child = rest.reaches[rest.first] == -INFINITY;
+		uint32_t next = rest.nodes[rest.first++];
+
+		if (!child && room == 0)
 			continue;
-		room -= !child[i];
-		list->nodes[list->count++] = ranked[i].node;
+		room -= !child;
+		list->nodes[list->count++] = next;
+		if (room)
+			drop_occluded(graph, &rest, next);
 	}
+}
+
+/* Adds those of the nodes that the list lacks, and makes it fit. */
+static void add_and_prune(const struct graph *graph, uint32_t from, unsigned level,
+			  struct neighbor_list *list, const uint32_t *to, size_t count)
+{
+	size_t width = graph_max_links(graph, level);
+
+	for (size_t i = 0; i < count; i++)
+		if (!neighbors_contain(list, to[i]))
+			list->nodes[list->count++] = to[i];
+	neighbors_drop_tombstones(graph, list);
+	if (list->count <= width)
+		return;
+	prune(graph, from, level, 0, list);
+	/*
+	 * In many dimensions the list often stays full, and would be pruned at every insert. So
+	 * prune its short links by the plain rule.
+	 */
+	if (list->count == width)
+		prune(graph, from, level, LONG_LINK_RATIO, list);
+}
+
+bool neighbors_append(struct graph *graph, uint32_t from, uint32_t to, unsigned level)
+{
+	assert(lock_is_held(&graph->link_lock));
+	link_t *links = graph_node_links(graph, from, level);
+
+	for (size_t i = 0, width = graph_max_links(graph, level); i < width; i++) {
+		uint32_t next = link_read(&links[i]);
+
+		if (!next)
+			link_write(&links[i], to);
+		if (!next || next == to)
+			return true;
+	}
+	return false;
 }
 
 void neighbors_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned level)
 {
-	assert(lock_is_held(&graph->link_lock));
-	size_t width = graph_max_links(graph, level);
 	struct neighbor_list list;
 
+	if (neighbors_append(graph, from, to, level))
+		return;
 	neighbors_read(graph, from, level, &list);
-	if (neighbors_contain(&list, to))
-		return;
-	if (list.count < width) {
-		link_write(&graph_node_links(graph, from, level)[list.count], to);
-		return;
-	}
-	list.nodes[list.count++] = to;
-	neighbors_drop_tombstones(graph, &list);
-	if (list.count > width) {
-		prune(graph, from, level, 0, &list);
-		/*
-		 * In many dimensions the list often stays full, and would be pruned at every
-		 * insert. So prune its short links by the plain rule.
-		 */
-		if (list.count == width)
-			prune(graph, from, level, LONG_LINK_RATIO, &list);
-	}
+	add_and_prune(graph, from, level, &list, &to, 1);
 	neighbors_write(graph, from, level, &list);
+}
+
+/* Whether `after`, which was made from the list `before` without the lock, may replace it. */
+static bool is_still_valid(const struct graph *graph, uint32_t node, unsigned level,
+			   const struct neighbor_list *before, const struct neighbor_list *after)
+{
+	struct neighbor_list now;
+
+	neighbors_read(graph, node, level, &now);
+	if (now.count != before->count ||
+	    memcmp(now.nodes, before->nodes, now.count * sizeof(*now.nodes)) != 0)
+		return false;
+	for (size_t i = 0; level == 0 && i < now.count; i++)
+		if (is_child(graph, now.nodes[i], node) && !neighbors_contain(after, now.nodes[i]))
+			return false;
+	return true;
+}
+
+void neighbors_connect_unlocked(struct graph *graph, uint32_t from, const uint32_t *to,
+				size_t count, unsigned level)
+{
+	struct neighbor_list before, after;
+
+	for (bool done = false; !done;) {
+		neighbors_read(graph, from, level, &before);
+		memcpy(after.nodes, before.nodes, before.count * sizeof(*before.nodes));
+		after.count = before.count;
+		add_and_prune(graph, from, level, &after, to, count);
+
+		lock_acquire(&graph->link_lock);
+		done = !is_alive(graph, from);
+		if (!done && is_still_valid(graph, from, level, &before, &after)) {
+			neighbors_drop_tombstones(graph, &after);
+			neighbors_write(graph, from, level, &after);
+			done = true;
+		}
+		lock_release(&graph->link_lock);
+	}
 }
 
 /*
@@ -201,7 +304,7 @@ static bool has_room_for_child(const struct graph *graph, uint32_t node,
 
 static void set_parent(struct graph *graph, uint32_t parent, uint32_t node)
 {
-	graph_node(graph, node)->parent = parent;
+	link_write(&graph_node(graph, node)->parent, parent);
 	neighbors_connect(graph, parent, node, 0);
 }
 
@@ -224,7 +327,7 @@ static void attach_below(struct graph *graph, uint32_t at, uint32_t node)
 			at = child;
 			continue;
 		}
-		graph_node(graph, child)->parent = 0;
+		link_write(&graph_node(graph, child)->parent, 0);
 		set_parent(graph, at, node);
 		at = node;
 		node = child;
@@ -239,7 +342,7 @@ void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct sc
 	uint32_t root = link_read(&graph->root), nearest_older = 0;
 	struct neighbor_list children;
 
-	graph_node(graph, node)->parent = 0;
+	link_write(&graph_node(graph, node)->parent, 0);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t near = ranked[i].node;
 

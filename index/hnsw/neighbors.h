@@ -3,10 +3,10 @@
 
 #include "index/hnsw/workspace.h"
 
-/* A copy of one list of links, with room for the one that makes it overflow. */
+/* A copy of one list of links, with room for those that make it overflow. */
 struct neighbor_list {
 	size_t count;
-	uint32_t nodes[MAX_LINKS + 1];
+	uint32_t nodes[2 * MAX_LINKS];
 };
 
 void neighbors_read(const struct graph *graph, uint32_t node, unsigned level,
@@ -28,13 +28,22 @@ bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *li
 		       const struct scored_node *candidate);
 /*
  * HNSW's heuristic for selecting neighbors: goes through `ranked` in order, and adds each one that
- * the list does not occlude, until the list has `most`.
+ * the list does not occlude, until the list has `most`. With a discount below 1, a candidate is
+ * occluded only by a node within that fraction of its estimate.
  */
 void neighbors_select(const struct graph *graph, struct neighbor_list *list, size_t most,
-		      const struct scored_node *ranked, size_t count);
+		      const struct scored_node *ranked, size_t count, double discount);
 
 /* Links `from` to `to`. A list that overflows is pruned, but keeps the children of `from`. */
 void neighbors_connect(struct graph *graph, uint32_t from, uint32_t to, unsigned level);
+/* The same if there is room, or the link is there. Otherwise it returns false. */
+bool neighbors_append(struct graph *graph, uint32_t from, uint32_t to, unsigned level);
+/*
+ * Links `from` to each of up to a list's worth of nodes. It takes link_lock itself, and prunes
+ * without it.
+ */
+void neighbors_connect_unlocked(struct graph *graph, uint32_t from, const uint32_t *to,
+				size_t count, unsigned level);
 /* Gives the node a parent, from among `ranked` if it can, or makes it the root. */
 void neighbors_assign_parent(struct graph *graph, uint32_t node, const struct scored_node *ranked,
 			     size_t count);

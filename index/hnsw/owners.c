@@ -95,6 +95,7 @@ int owners_reserve(struct graph *graph, uint32_t owner, size_t parts, struct err
 	if (owner == HNSW_NO_OWNER || parts > MAX_SLOTS || refs > MAX_SLOTS)
 		return error_set(err, EFBIG, "an index holds at most %u vectors", MAX_SLOTS - 1);
 	if (!region_reserve(&graph->refs, refs * sizeof(struct vector_ref)) ||
+	    !region_reserve(&graph->ties, refs * sizeof(struct ref_ties)) ||
 	    !region_reserve(&graph->owners, owners * sizeof(uint32_t)))
 		return error_nomem(err);
 	for (; graph->owner_end < owners; graph->owner_end++)
@@ -102,24 +103,35 @@ int owners_reserve(struct graph *graph, uint32_t owner, size_t parts, struct err
 	return 0;
 }
 
+/* The array has room for every ref, but a large one takes no memory past its end. */
+static struct ref_ties *edit_ties(struct graph *graph, uint32_t ref)
+{
+	struct ref_ties *ties = graph->ties.data;
+
+	for (; graph->ties_end <= ref; graph->ties_end++)
+		ties[graph->ties_end] = (struct ref_ties){0};
+	return &ties[ref];
+}
+
 uint32_t owners_append(struct graph *graph, uint32_t owner, uint32_t previous, uint32_t node)
 {
 	uint32_t ref = graph->free_ref, duplicate = graph_node(graph, node)->first_ref;
 
 	if (ref)
-		graph->free_ref = graph_ref(graph, ref)->next_part;
+		graph->free_ref = graph_ref(graph, ref)->node;
 	else
 		ref = graph->ref_end++;
 	graph->vector_count++;
-	*graph_ref(graph, ref) =
-		(struct vector_ref){.owner = owner, .node = node, .next_duplicate = duplicate};
-	if (duplicate)
-		graph_ref(graph, duplicate)->previous_duplicate = ref;
+	*graph_ref(graph, ref) = (struct vector_ref){owner, node};
+	if (duplicate) {
+		edit_ties(graph, ref)->next_duplicate = duplicate;
+		edit_ties(graph, duplicate)->previous_duplicate = ref;
+	}
 	graph_node(graph, node)->first_ref = ref;
 
 	if (previous) {
-		graph_ref(graph, ref)->part = graph_ref(graph, previous)->part + 1;
-		graph_ref(graph, previous)->next_part = ref;
+		edit_ties(graph, ref)->part = graph_ref_ties(graph, previous).part + 1;
+		edit_ties(graph, previous)->next_part = ref;
 	} else {
 		((uint32_t *)graph->owners.data)[owner] = ref;
 		graph->owner_count++;
@@ -132,7 +144,7 @@ size_t owners_count_parts(const struct graph *graph, uint32_t owner)
 	size_t parts = 0;
 
 	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
-	     at = graph_ref(graph, at)->next_part)
+	     at = graph_ref_ties(graph, at).next_part)
 		parts++;
 	return parts;
 }
@@ -141,20 +153,23 @@ size_t owners_count_parts(const struct graph *graph, uint32_t owner)
 static void drop_ref(struct graph *graph, uint32_t number)
 {
 	struct vector_ref *ref = graph_ref(graph, number);
+	struct ref_ties ties = graph_ref_ties(graph, number);
 	struct graph_node *node = graph_node(graph, ref->node);
 
-	if (ref->next_duplicate)
-		graph_ref(graph, ref->next_duplicate)->previous_duplicate = ref->previous_duplicate;
-	if (ref->previous_duplicate)
-		graph_ref(graph, ref->previous_duplicate)->next_duplicate = ref->next_duplicate;
+	if (ties.next_duplicate)
+		edit_ties(graph, ties.next_duplicate)->previous_duplicate = ties.previous_duplicate;
+	if (ties.previous_duplicate)
+		edit_ties(graph, ties.previous_duplicate)->next_duplicate = ties.next_duplicate;
 	else
-		node->first_ref = ref->next_duplicate;
+		node->first_ref = ties.next_duplicate;
+	if (number < graph->ties_end)
+		*edit_ties(graph, number) = (struct ref_ties){0};
 	if (!node->first_ref) {
 		if (node->is_hashed)
 			code_table_remove(graph, ref->node);
 		graph_delete_node(graph, ref->node);
 	}
-	*ref = (struct vector_ref){.next_part = graph->free_ref};
+	*ref = (struct vector_ref){.node = graph->free_ref};
 	graph->free_ref = number;
 	graph->vector_count--;
 }
@@ -170,7 +185,7 @@ void owners_remove(struct graph *graph, uint32_t owner)
 	((uint32_t *)graph->owners.data)[owner] = 0;
 	graph->owner_count--;
 	while (ref) {
-		uint32_t next = graph_ref(graph, ref)->next_part;
+		uint32_t next = graph_ref_ties(graph, ref).next_part;
 
 		drop_ref(graph, ref);
 		ref = next;

@@ -11,6 +11,7 @@
 #include "index/hnsw/rebuild.h"
 
 #include "index/base/clock.h"
+#include "index/hnsw/jobs.h"
 #include "index/hnsw/owners.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@
 /* `copied_end` once the replacement is complete, so that it follows every later change. */
 #define ALL_COPIED UINT32_MAX
 
-/* Float32 replaces the codes when they cannot order the neighbors of over one node in this many. */
+/* Finer codes replace these when they cannot order the neighbors of over one node in this many. */
 #define AMBIGUOUS_ONE_IN 16
 #define MIN_AMBIGUOUS_NODES 64
 /* A graph is sparse when fewer than one slot in this many is in use. */
@@ -32,7 +33,8 @@ static bool codes_are_too_coarse(const struct graph *graph)
 {
 	size_t tolerated = MIN_AMBIGUOUS_NODES + graph->linked_count / AMBIGUOUS_ONE_IN;
 
-	return !graph->quantizer.is_float32 && graph->ambiguity_counts[AMBIGUITY_FINE] > tolerated;
+	return graph->quantizer.kind != CODE_FLOAT32 &&
+	       graph->ambiguity_counts[AMBIGUITY_FINE] > tolerated;
 }
 
 bool rebuild_is_due(const struct graph *graph)
@@ -68,12 +70,19 @@ void rebuild_follow_add(struct hnsw *index, uint32_t owner, const float *vectors
 	graph_destroy(replacement);
 }
 
+/* A graph that is nearly empty starts afresh, since its next vectors may be of another sort. */
+static enum code_kind next_code_kind(const struct graph *old)
+{
+	if (codes_are_too_coarse(old))
+		return old->quantizer.kind == CODE_ROTATED ? CODE_8_BIT : CODE_FLOAT32;
+	return old->vector_count > MIN_SPARSE_SLOTS ? old->quantizer.kind : CODE_ROTATED;
+}
+
 static int create_replacement(struct hnsw *index, struct error *err)
 {
 	struct graph *old = index->graph, *replacement = NULL;
-	bool float32 = codes_are_too_coarse(old) ||
-		       (old->quantizer.is_float32 && old->vector_count > MIN_SPARSE_SLOTS);
-	int rc = graph_create(&old->config, float32, &index->resize_lock, &replacement, err);
+	int rc = graph_create(&old->config, next_code_kind(old), &index->resize_lock, &replacement,
+			      err);
 
 	/* At its full size from the start, since growing it would hash every code in one step. */
 	if (rc == 0)
@@ -143,5 +152,6 @@ void hnsw_rebuild_finish(struct hnsw *index)
 		return;
 	assert(!index->copying && index->replacement->vector_count == old->vector_count);
 	set_graphs(index, index->replacement, NULL);
+	bulk_abandon(old);
 	graph_destroy(atomic_exchange(&index->retired, old));
 }

@@ -87,7 +87,8 @@ static void replace_tombstone_links(struct workspace *workspace, uint32_t node, 
 	beyond.count = 0;
 	find_beyond_tombstones(workspace, &tombstones, level, &beyond);
 	neighbors_rank(graph, node, &beyond, ranked);
-	neighbors_select(graph, &list, most, ranked, beyond.count < tries ? beyond.count : tries);
+	neighbors_select(graph, &list, most, ranked, beyond.count < tries ? beyond.count : tries,
+			 1);
 	neighbors_write(graph, node, level, &list);
 	for (size_t i = kept; i < list.count; i++)
 		neighbors_connect(graph, list.nodes[i], node, level);
@@ -160,7 +161,7 @@ static void repair_around(struct workspace *workspace, uint32_t tombstone)
 		link_write(&graph->root, 0);
 	for (unsigned level = graph_node(graph, tombstone)->level + 1U; level-- > 0;) {
 		neighbors_read(graph, tombstone, level, &neighbors);
-		neighbors_drop_tombstones(graph, &neighbors);
+		neighbors.count = graph_keep_linked_nodes(graph, neighbors.nodes, neighbors.count);
 		for (size_t i = 0; i < neighbors.count; i++) {
 			neighbors_read(graph, neighbors.nodes[i], level, &theirs);
 			if (neighbors_contain(&theirs, tombstone))
@@ -258,7 +259,7 @@ static bool begin_sweep(struct graph *graph)
 	if (graph->sweeping.count)
 		return true;
 	lock_acquire(&graph->state_lock);
-	if (sweep_backlog(graph))
+	if (sweep_backlog(graph) && !graph->round)
 		graph_chain_move(graph, &graph->sweeping, &graph->repaired);
 	graph->sweep_at = 1;
 	graph->sweep_end = graph->node_end;
@@ -282,7 +283,7 @@ bool sweep_next(struct workspace *workspace)
 	struct graph *graph = workspace->graph;
 
 	lock_acquire(&graph->state_lock);
-	bool wanted = sweep_backlog(graph) != 0;
+	bool wanted = sweep_backlog(graph) != 0 && !graph->round;
 	lock_release(&graph->state_lock);
 	if (!wanted)
 		return false;

@@ -14,8 +14,10 @@ struct owner_set {
 	unsigned bits;
 };
 
-void rerank_add(struct rerank_list *rerank, const struct vector_ref *ref, double low)
+void rerank_add(struct query_state *search, uint32_t ref, double low)
 {
+	struct rerank_list *rerank = &search->rerank;
+
 	if (rerank->count == rerank->capacity) {
 		size_t capacity = rerank->capacity ? 2 * rerank->capacity : FIRST_CAPACITY;
 		struct rerank_candidate *items =
@@ -30,8 +32,8 @@ void rerank_add(struct rerank_list *rerank, const struct vector_ref *ref, double
 	}
 	rerank->items[rerank->count++] = (struct rerank_candidate){
 		.distance = distance_round(low),
-		.owner = ref->owner,
-		.part = ref->part,
+		.owner = graph_ref(search->graph, ref)->owner,
+		.part = graph_ref_ties(search->graph, ref).part,
 	};
 }
 
@@ -99,24 +101,57 @@ static int make_exact(const struct query_state *search, struct rerank_candidate 
 	return 0;
 }
 
-/* Tells the source which candidates have the least bounds, as those will be fetched first. */
-static void prefetch_best(const struct query_state *search)
+const struct rerank_candidate *rerank_measure_latest(struct query_state *search, struct error *err)
 {
-	const struct rerank_list *rerank = &search->rerank;
-	size_t most = search->k < HNSW_MAX_PREFETCH ? search->k + 1 : HNSW_MAX_PREFETCH, count = 0;
-	struct hnsw_hit best[HNSW_MAX_PREFETCH + 1];
+	struct rerank_list *rerank = &search->rerank;
 
-	for (size_t i = 0; i < rerank->count; i++) {
-		const struct rerank_candidate *next = &rerank->items[i];
-		size_t position = count;
-
-		for (; position > 0 && best[position - 1].distance > next->distance; position--)
-			best[position] = best[position - 1];
-		best[position] = (struct hnsw_hit){next->owner, next->part, next->distance};
-		count += count < most;
+	if (rerank->failed) {
+		error_fill(err, ENOMEM, "out of memory");
+		return NULL;
 	}
-	if (count)
-		search->source->prefetch(search->source->context, best, count);
+	struct rerank_candidate *latest = &rerank->items[rerank->count - 1];
+	return make_exact(search, latest, err) < 0 ? NULL : latest;
+}
+
+/*
+ * Tells the source which candidates will be fetched next: the `most` with the least bounds. It
+ * finds them by a best-first walk of the heap, in which `edge` holds the positions not yet taken.
+ */
+static void prefetch_next(const struct query_state *search, size_t most)
+{
+	enum {
+		MOST_TAKEN = 4 * HNSW_MAX_PREFETCH
+	};
+	struct rerank_candidate *heap = search->rerank.items;
+	struct hnsw_hit next[HNSW_MAX_PREFETCH];
+	size_t edge[MOST_TAKEN + 2] = {0}, edge_count = 1, count = 0;
+
+	for (size_t taken = 0; edge_count && count < most && taken < MOST_TAKEN; taken++) {
+		size_t least = 0;
+
+		for (size_t i = 1; i < edge_count; i++)
+			least = heap[edge[i]].distance < heap[edge[least]].distance ? i : least;
+		size_t at = edge[least];
+		edge[least] = edge[--edge_count];
+		for (size_t child = 2 * at + 1; child <= 2 * at + 2 && child < search->rerank.count;
+		     child++)
+			edge[edge_count++] = child;
+		if (heap[at].exact)
+			continue;
+		heap[at].prefetched = true;
+		next[count++] = (struct hnsw_hit){heap[at].owner, heap[at].part, heap[at].distance};
+	}
+	search->source->prefetch(search->source->context, next, count);
+}
+
+/* After the first few, small codes still leave many to fetch, and others one or two. */
+static size_t prefetch_count(const struct query_state *search, size_t hits, size_t fetches)
+{
+	size_t wanted = fetches < search->k ? search->k - hits + 1 : 2;
+
+	return search->graph->quantizer.kind == CODE_ROTATED || wanted > HNSW_MAX_PREFETCH
+		       ? HNSW_MAX_PREFETCH
+		       : wanted;
 }
 
 int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct error *err)
@@ -126,12 +161,10 @@ int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct e
 	unsigned bits = 66 - (unsigned)__builtin_clzll(search->k);
 	CLEANUP(free_pointer) uint32_t *positions = calloc((size_t)1 << bits, sizeof(*positions));
 	struct owner_set found = {positions, bits};
-	size_t count = 0;
+	size_t count = 0, fetches = 0;
 
 	if (!positions || rerank->failed)
 		return error_nomem(err);
-	if (search->source->prefetch)
-		prefetch_best(search);
 	for (size_t position = rerank->count / 2; position-- > 0;)
 		sift_down(search, position);
 	while (count < search->k && rerank->count) {
@@ -139,9 +172,11 @@ int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct e
 		uint32_t *position = owner_slot(&found, best->owner);
 
 		if (!*position && !best->exact) {
-			int rc = make_exact(search, best, err);
-			if (rc < 0)
-				return rc;
+			if (search->source->prefetch && !best->prefetched)
+				prefetch_next(search, prefetch_count(search, count, fetches));
+			fetches++;
+			if (make_exact(search, best, err) < 0)
+				return error_result(err);
 		} else {
 			if (!*position)
 				hits[count++] =

@@ -6,7 +6,7 @@
 struct rerank_candidate {
 	double distance; /* a lower bound, until it is exact */
 	uint32_t owner, part;
-	bool exact;
+	bool exact, prefetched;
 };
 
 /* Starts as {0}. After a failed allocation `failed` stays set, and rerank_pick_hits reports it. */
@@ -22,12 +22,21 @@ struct query_state {
 	const struct hnsw_query *query;
 	const struct vector_source *source;
 	const struct estimator *estimator;
-	size_t k; /* at least 1, and no more than the index's owners */
+	size_t k;	   /* at least 1, and no more than the index's owners */
+	double deviations; /* of a small code's error that a likely bound allows for */
 	struct rerank_list rerank;
 };
 
+static inline double query_lower_bound(const struct query_state *search, uint32_t node,
+				       double estimate)
+{
+	return estimator_likely_lower_bound(search->estimator, node, estimate, search->deviations);
+}
+
 /* Adds a candidate, whose distance is at least `low`. */
-void rerank_add(struct rerank_list *rerank, const struct vector_ref *ref, double low);
+void rerank_add(struct query_state *search, uint32_t ref, double low);
+/* Gives the latest candidate its exact distance, and returns it, or NULL after a failure. */
+const struct rerank_candidate *rerank_measure_latest(struct query_state *search, struct error *err);
 void rerank_finish(struct rerank_list *rerank);
 /*
  * Fills up to k hits, returns how many, and empties the list. It fetches a vector only when its
@@ -39,4 +48,4 @@ int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct e
  * exact_scan.c. Adds as a candidate every matching part that could be a hit. Its cost is in
  * proportion to the matches.
  */
-void exact_scan(struct query_state *search);
+int exact_scan(struct query_state *search, struct error *err);

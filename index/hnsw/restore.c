@@ -34,7 +34,7 @@ static bool is_unrestored(const struct graph *graph, uint32_t owner, size_t part
 static bool restore_codes(struct graph *graph, uint32_t owner, const float *vectors)
 {
 	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
-	     at = graph_ref(graph, at)->next_part) {
+	     at = graph_ref_ties(graph, at).next_part) {
 		uint32_t node = graph_ref(graph, at)->node;
 
 		quantizer_encode(&graph->quantizer, vectors, graph->scratch_code);
@@ -77,7 +77,7 @@ static uint32_t encode_in_place(const struct restoration *job, uint32_t owner, f
 		return 0;
 	uint32_t node = graph_ref(graph, graph_first_ref_of_owner(graph, owner))->node;
 	if (graph_node(graph, node)->is_hashed ||
-	    graph_ref(graph, graph_node(graph, node)->first_ref)->next_duplicate ||
+	    graph_ref_ties(graph, graph_node(graph, node)->first_ref).next_duplicate ||
 	    !job->read(job->context, owner, vector) ||
 	    quantizer_check_finite(vector, graph->config.dimension, &ignored) < 0)
 		return 0;

@@ -6,10 +6,15 @@
 #include <endian.h>
 #include <stdlib.h>
 
+#define SPILL_BYTES ((size_t)4 << 20)
+
 struct saver {
 	const struct graph *graph;
 	const uint32_t *numbers; /* of each slot in the saved graph, or 0 */
 	struct buffer *out;
+	const struct spill *spill;
+	XXH3_state_t *checksum;
+	size_t summed; /* the bytes of `out` that are in the checksum, or were there before */
 };
 
 static void put_words(struct buffer *out, uint32_t *words, size_t count)
@@ -51,7 +56,7 @@ static void put_header(const struct saver *saver, uint32_t nodes)
 		[HEADER_DIMENSION] = (uint32_t)graph->config.dimension,
 		[HEADER_MAX_NEIGHBORS] = (uint32_t)graph->config.max_neighbors,
 		[HEADER_EF_CONSTRUCTION] = (uint32_t)graph->config.ef_construction,
-		[HEADER_IS_FLOAT32] = graph->quantizer.is_float32,
+		[HEADER_CODE_KIND] = graph->quantizer.kind,
 		[HEADER_NODES] = nodes,
 		[HEADER_OWNERS] = (uint32_t)graph->owner_count,
 		[HEADER_ROOT] = saver->numbers[link_read(&graph->root)],
@@ -68,7 +73,8 @@ static void put_list(const struct saver *saver, uint32_t node, unsigned level)
 
 	neighbors_read(saver->graph, node, level, &list);
 	for (size_t i = 0; i < list.count; i++)
-		if (saver->numbers[list.nodes[i]])
+		if (saver->numbers[list.nodes[i]] &&
+		    graph_node_state(saver->graph, list.nodes[i]) != NODE_WAITING)
 			list.nodes[kept++] = saver->numbers[list.nodes[i]];
 	put_word(saver->out, kept);
 	put_words(saver->out, list.nodes, kept);
@@ -100,30 +106,63 @@ static void put_owner(const struct saver *saver, uint32_t owner)
 	put_word(saver->out, owner);
 	put_word(saver->out, owners_count_parts(graph, owner));
 	for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
-	     at = graph_ref(graph, at)->next_part)
+	     at = graph_ref_ties(graph, at).next_part)
 		put_word(saver->out, saver->numbers[graph_ref(graph, at)->node]);
 }
 
-int hnsw_save(struct hnsw *index, struct buffer *out, struct error *err)
+static void add_to_checksum(struct saver *saver)
+{
+	XXH3_64bits_update(saver->checksum, saver->out->data + saver->summed,
+			   saver->out->size - saver->summed);
+}
+
+static int spill_if_large(struct saver *saver, struct error *err)
+{
+	if (saver->out->failed)
+		return error_nomem(err);
+	if (!saver->spill || saver->out->size < SPILL_BYTES)
+		return 0;
+	add_to_checksum(saver);
+	saver->summed = 0;
+	return saver->spill->take(saver->spill->context, saver->out, err);
+}
+
+static int put_graph(struct saver *saver, struct graph *graph, uint32_t *numbers, struct error *err)
+{
+	int rc = 0;
+
+	lock_acquire(&graph->link_lock);
+	put_header(saver, number_nodes(graph, numbers));
+	for (uint32_t node = 1; rc == 0 && node < graph->node_end; node++) {
+		if (numbers[node])
+			put_node(saver, node);
+		rc = spill_if_large(saver, err);
+	}
+	lock_release(&graph->link_lock);
+
+	for (uint32_t owner = 0; rc == 0 && owner < graph->owner_end; owner++) {
+		if (graph_first_ref_of_owner(graph, owner))
+			put_owner(saver, owner);
+		rc = spill_if_large(saver, err);
+	}
+	return rc < 0 ? rc : buffer_check(saver->out, err);
+}
+
+int hnsw_save(struct hnsw *index, struct buffer *out, const struct spill *spill, struct error *err)
 {
 	struct graph *graph = index->graph;
 	CLEANUP(free_pointer) uint32_t *numbers = calloc(graph->node_end, sizeof(*numbers));
-	struct saver saver = {graph, numbers, out};
-	size_t start = out->size;
+	struct saver saver = {graph, numbers, out, spill, XXH3_createState(), out->size};
+	int rc = numbers && saver.checksum ? 0 : error_nomem(err);
 
-	if (!numbers)
-		return error_nomem(err);
-	lock_acquire(&graph->link_lock);
-	put_header(&saver, number_nodes(graph, numbers));
-	for (uint32_t node = 1; node < graph->node_end; node++)
-		if (numbers[node])
-			put_node(&saver, node);
-	lock_release(&graph->link_lock);
-
-	for (uint32_t owner = 0; owner < graph->owner_end; owner++)
-		if (graph_first_ref_of_owner(graph, owner))
-			put_owner(&saver, owner);
-	if (!out->failed)
-		put_word(out, graph_checksum(out->data + start, out->size - start));
-	return buffer_check(out, err);
+	if (rc == 0) {
+		XXH3_64bits_reset(saver.checksum);
+		rc = put_graph(&saver, graph, numbers, err);
+	}
+	if (rc == 0) {
+		add_to_checksum(&saver);
+		put_word(out, (uint32_t)XXH3_64bits_digest(saver.checksum));
+	}
+	XXH3_freeState(saver.checksum);
+	return rc < 0 ? rc : buffer_check(out, err);
 }

@@ -26,6 +26,12 @@
 #define MAX_MARGIN 0.35
 #define MAX_MARGIN_WIDTH 196
 #define MAX_WIDENING 8
+/*
+ * With small codes, a candidate is re-ranked if its estimate is within so many standard deviations
+ * of being a hit. That too grows with the width, from the first number at a width of EF_HITS.
+ */
+#define MIN_DEVIATIONS 1.5
+#define DEVIATIONS_PER_DOUBLING 0.4
 /* `ef` is the width of the beam for up to this many hits. */
 #define EF_HITS 10
 
@@ -80,9 +86,9 @@ static void add_node(struct query_state *search, uint32_t node, double low)
 	const struct graph *graph = search->graph;
 
 	for (uint32_t at = graph_node(graph, node)->first_ref; at;
-	     at = graph_ref(graph, at)->next_duplicate)
+	     at = graph_ref_ties(graph, at).next_duplicate)
 		if (hnsw_query_allows(search->query, graph_ref(graph, at)->owner))
-			rerank_add(&search->rerank, graph_ref(graph, at), low);
+			rerank_add(search, at, low);
 }
 
 /*
@@ -100,28 +106,28 @@ static void add_waiting(struct query_state *search)
 		if (!node)
 			continue;
 		estimator_estimate(search->estimator, PRECISION_FINE, &node, 1, &estimate);
-		add_node(search, node,
-			 estimator_likely_lower_bound(search->estimator, node, estimate));
+		add_node(search, node, query_lower_bound(search, node, estimate));
 	}
 }
 
 /*
- * How many of those found could be among the k nearest. If an owner may have several parts, any
- * could.
+ * How many of those found could be among the k nearest. If an owner may have several parts, or the
+ * codes are small, any could.
  */
 static size_t count_possible_hits(const struct query_state *search, const struct scored_node *found,
 				  size_t count)
 {
 	const struct scored_node *last = &found[search->k - 1];
 
-	if (search->graph->vector_count != search->graph->owner_count)
+	if (search->graph->vector_count != search->graph->owner_count ||
+	    search->graph->quantizer.kind == CODE_ROTATED)
 		return count;
 	double limit = distance_round(
 		estimator_bounds(search->estimator, PRECISION_FINE, last->node, last->estimate)
 			.high);
 	while (count > search->k &&
-	       distance_round(estimator_likely_lower_bound(search->estimator, found[count - 1].node,
-							   found[count - 1].estimate)) > limit)
+	       distance_round(query_lower_bound(search, found[count - 1].node,
+						found[count - 1].estimate)) > limit)
 		count--;
 	return count;
 }
@@ -137,8 +143,7 @@ static void add_found(struct query_state *search, const struct scored_node *foun
 		__builtin_prefetch(graph_ref(graph, graph_node(graph, found[i].node)->first_ref));
 	for (size_t i = 0; i < count; i++)
 		add_node(search, found[i].node,
-			 estimator_likely_lower_bound(search->estimator, found[i].node,
-						      found[i].estimate));
+			 query_lower_bound(search, found[i].node, found[i].estimate));
 }
 
 /*
@@ -196,6 +201,13 @@ static int answer(struct query_state *search, struct hnsw_hit *hits, struct erro
 		.max_steps = affordable_steps(search, costs),
 	};
 
+	if (search->graph->quantizer.kind == CODE_ROTATED) {
+		double doublings = log2(fmax((double)query->ef / EF_HITS, 1));
+
+		search->deviations = fmin(MIN_DEVIATIONS + DEVIATIONS_PER_DOUBLING * doublings,
+					  LIKELY_ERROR_DEVIATIONS);
+		params.error_margin = search->deviations / LIKELY_ERROR_DEVIATIONS / 2;
+	}
 	while (graph_search_is_cheaper(search, costs, params.width)) {
 		search->rerank.count = 0;
 		add_waiting(search);
@@ -211,8 +223,8 @@ static int answer(struct query_state *search, struct hnsw_hit *hits, struct erro
 		params.width *= 4;
 	}
 	search->rerank.count = 0;
-	exact_scan(search);
-	return rerank_pick_hits(search, hits, err);
+	int rc = exact_scan(search, err);
+	return rc < 0 ? rc : rerank_pick_hits(search, hits, err);
 }
 
 /*
@@ -228,7 +240,8 @@ static char *make_estimator(const struct graph *graph, const float *vector,
 		struct vector_code code = quantizer_code_in(&graph->quantizer, memory);
 
 		quantizer_encode(&graph->quantizer, vector, code);
-		estimator_init(estimator, &graph->quantizer, graph_codes(graph), code);
+		estimator_init_query(estimator, &graph->quantizer, graph_codes(graph), code,
+				     vector);
 	}
 	return memory;
 }

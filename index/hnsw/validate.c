@@ -12,7 +12,7 @@
 /* Whether the node has links, and may be linked to. */
 static bool in_graph(const struct graph *graph, uint32_t node)
 {
-	return graph_node_state(graph, node) >= NODE_LINKED;
+	return graph_node_state(graph, node) >= (graph->round ? NODE_WAITING : NODE_LINKED);
 }
 
 /* Whether the node may be a parent, the root or the entry point. */
@@ -129,9 +129,9 @@ static int check_node(const struct graph *graph, uint32_t slot, size_t *refs, st
 		return broken(err, "node %u's state does not suit its refs", slot);
 	if (live && !code_table_find(graph, graph_node_code(graph, slot)))
 		return broken(err, "node %u cannot be found by its code", slot);
-	for (uint32_t at = node->first_ref; at; at = graph_ref(graph, at)->next_duplicate) {
+	for (uint32_t at = node->first_ref; at; at = graph_ref_ties(graph, at).next_duplicate) {
 		if (graph_ref(graph, at)->node != slot ||
-		    graph_ref(graph, at)->previous_duplicate != previous)
+		    graph_ref_ties(graph, at).previous_duplicate != previous)
 			return broken(err, "node %u's refs are inconsistent", slot);
 		previous = at;
 		++*refs;
@@ -177,9 +177,9 @@ static int check_owners(const struct graph *graph, struct error *err)
 		uint32_t part = 0;
 
 		for (uint32_t at = graph_first_ref_of_owner(graph, owner); at;
-		     at = graph_ref(graph, at)->next_part)
+		     at = graph_ref_ties(graph, at).next_part)
 			if (graph_ref(graph, at)->owner != owner ||
-			    graph_ref(graph, at)->part != part++)
+			    graph_ref_ties(graph, at).part != part++)
 				return broken(err, "owner %u's parts are inconsistent", owner);
 		owners += part != 0;
 		refs += part;

@@ -132,12 +132,25 @@ static int read_ef_search(struct cursor *cursor, void *target, struct error *err
 	return read_size(cursor, 1, INT32_MAX, &((struct settings *)target)->ef_search, err);
 }
 
+static int read_code_bits(struct cursor *cursor, void *target, struct error *err)
+{
+	size_t *bits = &((struct settings *)target)->code_bits;
+
+	*bits = 0;
+	if (cursor_accept_null(cursor) ||
+	    (read_size(cursor, 1, CODE_BITS_DEFAULT, bits, err) == 0 &&
+	     CODE_BITS_DEFAULT % *bits == 0))
+		return 0;
+	return error_set(err, EINVAL, "expected 1, 2, 4 or 8");
+}
+
 static int read_hnsw(struct cursor *cursor, void *target, struct error *err)
 {
 	static const struct member members[] = {
 		{.name = "max_neighbors", .read = read_max_neighbors},
 		{.name = "ef_construction", .read = read_ef_construction},
 		{.name = "ef_search", .read = read_ef_search},
+		{.name = "code_bits", .read = read_code_bits, .takes_null = true},
 	};
 
 	return cursor_read_object(cursor, members, COUNT_OF(members), target, err);
@@ -296,8 +309,11 @@ void settings_render(const struct settings *settings, struct buffer *out)
 	buffer_add_span(out,
 			settings->metadata.size ? buffer_span(&settings->metadata) : span_of("{}"));
 	buffer_printf(out,
-		      ",\"hnsw\":{\"max_neighbors\":%zu,\"ef_construction\":%zu,\"ef_search\":%zu}",
+		      ",\"hnsw\":{\"max_neighbors\":%zu,\"ef_construction\":%zu,\"ef_search\":%zu",
 		      settings->max_neighbors, settings->ef_construction, settings->ef_search);
+	if (settings->code_bits)
+		buffer_printf(out, ",\"code_bits\":%zu", settings->code_bits);
+	buffer_add_text(out, "}");
 	if (settings->language)
 		buffer_printf(out, ",\"keywords\":{\"language\":\"%s\"}", settings->language);
 	if (settings->chroma.size)

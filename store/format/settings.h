@@ -7,6 +7,7 @@
 #define EMBEDDER_NAME_SIZE 256 /* with its NUL */
 #define MAX_NEIGHBORS_MAX 256
 #define EF_CONSTRUCTION_MAX 4096
+#define CODE_BITS_DEFAULT 8
 
 /* The embedding function that a client of Chroma's API chose for a collection. */
 enum client_function {
@@ -25,6 +26,7 @@ struct settings {
 	char embedder[EMBEDDER_NAME_SIZE]; /* empty for none */
 	struct buffer metadata;		   /* as a record's */
 	size_t max_neighbors, ef_construction, ef_search;
+	size_t code_bits; /* 0 until it is set */
 	int64_t keep_entries, keep_seconds;
 	const char *language; /* of keywords, from language_find; NULL until it is set */
 	struct buffer

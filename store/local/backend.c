@@ -103,7 +103,6 @@ static int bound_backlog(struct local_collection *collection, const struct cance
 
 	if (local_describe(&collection->base, &info, err) < 0)
 		return error_result(err);
-	collection->bulk_writer_seen = time_elapsed();
 
 	size_t bound = MIN(BACKLOG_BOUND, BACKLOG_VALUES_BOUND / MAX(info.dimension, 1));
 	return indexer_help(collection, bound, cancel, err);

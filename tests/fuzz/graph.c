@@ -7,7 +7,7 @@
 #define OWNERS 64
 #define MOST_PARTS 2
 
-static const struct hnsw_config config = {SPACE_L2, 2, 2, 16};
+static const struct hnsw_config config = {SPACE_L2, 2, 2, 16, 0};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

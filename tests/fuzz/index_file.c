@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!cache)
 		return 0;
 	cache->references = 1;
-	cache->config = (struct hnsw_config){SPACE_L2, 3, 16, 100};
+	cache->config = (struct hnsw_config){SPACE_L2, 3, 16, 100, 0};
 	buffer_add(&file, data, size);
 	if (size >= SIZE_OFFSET + sizeof(stated_size))
 		memcpy(file.data + SIZE_OFFSET, &stated_size, sizeof(stated_size));

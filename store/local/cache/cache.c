@@ -83,12 +83,15 @@ void cache_unload(struct local_collection *collection)
 
 struct hnsw_config cache_config(const struct settings *settings)
 {
+	size_t bits = settings->code_bits < CODE_BITS_DEFAULT ? settings->code_bits : 0;
+
 	return (struct hnsw_config){settings->space, settings->dimension, settings->max_neighbors,
-				    settings->ef_construction};
+				    settings->ef_construction, (unsigned)bits};
 }
 
 bool cache_config_equal(struct hnsw_config a, struct hnsw_config b)
 {
 	return a.space == b.space && a.dimension == b.dimension &&
-	       a.max_neighbors == b.max_neighbors && a.ef_construction == b.ef_construction;
+	       a.max_neighbors == b.max_neighbors && a.ef_construction == b.ef_construction &&
+	       a.code_bits == b.code_bits;
 }

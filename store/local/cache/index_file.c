@@ -21,7 +21,8 @@
 struct header {
 	char magic[8];
 	char uuid[UUID_SIZE - 1];
-	uint32_t space, dimension, max_neighbors, ef_construction;
+	uint16_t space, code_bits;
+	uint32_t dimension, max_neighbors, ef_construction;
 	uint32_t label_count;
 	uint64_t position;
 	uint64_t size; /* without the checksum */
@@ -37,7 +38,8 @@ _Static_assert(sizeof(struct header) == 80, "the header has no padding");
 static struct header make_header(const char *uuid, const struct hnsw_config *config)
 {
 	struct header header = {
-		.space = config->space,
+		.space = (uint16_t)config->space,
+		.code_bits = (uint16_t)config->code_bits,
 		.dimension = (uint32_t)config->dimension,
 		.max_neighbors = (uint32_t)config->max_neighbors,
 		.ef_construction = (uint32_t)config->ef_construction,
@@ -157,57 +159,99 @@ int index_file_load(struct local_collection *collection, uint64_t position,
 	return rc;
 }
 
-static int encode(struct local_collection *collection, struct search_cache *cache,
-		  struct buffer *out, struct error *err)
-{
-	struct header header = make_header(collection->base.uuid, &cache->config);
-	const struct rows *rows = &cache->rows;
+/* A new index file. A small one is made in memory, so that no lock is held while it is written. */
+struct draft_file {
+	struct local_collection *collection;
+	char path[PATH_MAX];
+	int fd; /* -1 until something is written */
+	struct header header;
+	struct buffer unwritten;
+};
 
-	header.label_count = rows->filled_count;
-	header.position = collection->counts.log_last;
-	buffer_add(out, &header, sizeof(header));
-	for (uint32_t row = 0; row < rows->count; row++) {
+#define LABELS_PER_WRITE ((size_t)1 << 19)
+
+static int write_out(void *context, struct buffer *bytes, struct error *err)
+{
+	struct draft_file *file = context;
+	const char *dir = file->collection->store->base.path, *uuid = file->collection->base.uuid;
+	char folder[PATH_MAX];
+
+	if (bytes->failed)
+		return error_nomem(err);
+	if (file->fd < 0 && make_path(folder, dir, uuid, "") &&
+	    make_path(file->path, dir, uuid, PARTIAL_NAME) &&
+	    (mkdir(folder, 0700) == 0 || errno == EEXIST))
+		file->fd = open(file->path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	if (file->fd < 0 || write_fully(file->fd, buffer_span(bytes)) < 0)
+		return error_errno(err, "cannot save the index");
+	file->header.size += bytes->size;
+	buffer_truncate(bytes, 0);
+	return 0;
+}
+
+static int encode(struct draft_file *file, struct search_cache *cache, struct error *err)
+{
+	const struct rows *rows = &cache->rows;
+	struct buffer *out = &file->unwritten;
+	int rc = 0;
+
+	file->header = make_header(file->collection->base.uuid, &cache->config);
+	file->header.label_count = rows->filled_count;
+	file->header.position = file->collection->counts.log_last;
+	buffer_add(out, &file->header, sizeof(file->header));
+	for (uint32_t row = 0; rc == 0 && row < rows->count; row++) {
 		struct label label = {row, rows->items[row].version};
 
 		if (label.version)
 			buffer_add(out, &label, sizeof(label));
+		if ((row + 1) % LABELS_PER_WRITE == 0)
+			rc = write_out(file, out, err);
 	}
-
-	int rc = out->failed ? error_nomem(err) : hnsw_save(cache->index, out, err);
-	header.size = out->size;
-	if (rc == 0)
-		memcpy(out->data, &header, sizeof(header));
-	return rc;
+	return rc < 0 ? rc : hnsw_save(cache->index, out, &(struct spill){write_out, file}, err);
 }
 
-static int write_file(struct local_collection *collection, struct buffer *content,
-		      struct error *err)
+/* The checksum covers the header, whose size is known only now, so the file is read back for it. */
+static int seal(const struct draft_file *file)
 {
-	const char *dir = collection->store->base.path;
-	uint64_t checksum = XXH3_64bits(content->data, content->size);
-	char folder[PATH_MAX];
-	char partial[PATH_MAX];
-	char path[PATH_MAX];
+	size_t size = file->header.size;
+	atomic_bool faulted = false;
 
-	buffer_add(content, &checksum, sizeof(checksum));
+	if (lseek(file->fd, 0, SEEK_SET) < 0 ||
+	    write_fully(file->fd,
+			(struct span){(const char *)&file->header, sizeof(file->header)}) < 0)
+		return -1;
+
+	char *data = mapping_create(file->fd, 0, size, &faulted);
+	if (!data)
+		return -1;
+	uint64_t checksum = XXH3_64bits(data, size);
+	mapping_destroy(data, size);
+	errno = EIO;
+	if (faulted || lseek(file->fd, 0, SEEK_END) < 0 ||
+	    write_fully(file->fd, (struct span){(const char *)&checksum, sizeof(checksum)}) < 0)
+		return -1;
+	return fdatasync(file->fd);
+}
+
+static int publish(struct draft_file *file, struct error *err)
+{
+	struct local_collection *collection = file->collection;
+	char path[PATH_MAX];
 	/* The file must never cover log entries that a power cut could take back. */
-	int rc = content->failed ? error_nomem(err) : engine_flush(collection->store->engine, err);
-	if (rc < 0)
-		return rc;
-	if (!make_path(folder, dir, collection->base.uuid, "") ||
-	    !make_path(partial, dir, collection->base.uuid, PARTIAL_NAME) ||
-	    !make_path(path, dir, collection->base.uuid, FILE_NAME) ||
-	    (mkdir(folder, 0700) < 0 && errno != EEXIST) ||
-	    disk_write(partial, buffer_span(content)) < 0 || rename(partial, path) < 0) {
+	int rc = engine_flush(collection->store->engine, err);
+
+	if (rc == 0)
+		rc = write_out(file, &file->unwritten, err);
+	if (rc == 0 &&
+	    (!make_path(path, collection->store->base.path, collection->base.uuid, FILE_NAME) ||
+	     seal(file) < 0 || rename(file->path, path) < 0))
 		rc = error_errno(err, "cannot save the index");
-		unlink(partial);
-	}
 	return rc;
 }
 
 static int save(struct local_collection *collection, struct search_cache *cache, struct error *err)
 {
-	CLEANUP(buffer_finish) struct buffer content = {0};
+	struct draft_file file = {collection, .fd = -1};
 	double started = time_elapsed();
 	int rc = 0;
 
@@ -218,14 +262,18 @@ static int save(struct local_collection *collection, struct search_cache *cache,
 		   (cache->saved_position != counts.log_last || cache->graph_changed);
 	if (due && counts.vectors) {
 		cache->graph_changed = false;
-		rc = encode(collection, cache, &content, err);
+		rc = encode(&file, cache, err);
 	}
 	lock_release_rwlock(&collection->lock);
 	if (!due)
 		return 0;
 
 	if (rc == 0 && counts.vectors)
-		rc = write_file(collection, &content, err);
+		rc = publish(&file, err);
+	if (rc < 0 && file.fd >= 0)
+		unlink(file.path);
+	close_fd(&file.fd);
+	buffer_finish(&file.unwritten);
 	if (!counts.vectors || collection->gone)
 		index_file_remove(collection);
 	cache->saved_position = rc == 0 ? counts.log_last : 0;

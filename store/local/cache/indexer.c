@@ -15,8 +15,11 @@
 #define REVIEW_SECONDS 0.25
 /* After work it looks again this soon, which spares a run of writes the cost of waking it. */
 #define POLL_SECONDS 0.003
-#define BACKLOG_PER_THREAD 2048
+#define WAIT_MICROSECONDS 2000 /* between looks at vectors that wait for more */
+#define BACKLOG_PER_THREAD 64
 #define BULK_WRITER_SECONDS 1.0
+/* For this long after a search, a bulk writer keeps the backlog short for the next. */
+#define SEARCHER_SECONDS 5.0
 /* A backlog up to this is finished before the last save; more is left to the next mount. */
 #define CLOSE_BACKLOG_MAX 4096
 
@@ -33,10 +36,40 @@ struct linking {
 	struct search_cache *cache;
 	size_t backlog;	 /* stop at this */
 	double deadline; /* or at this, unless it is 0 */
+	bool may_wait;	 /* for more vectors, to link them in bulk */
+	bool is_waiting;
 	const struct cancel *cancel;
 	atomic_bool failed;
 	struct error err;
 };
+
+static bool was_recent(double seen, double seconds)
+{
+	return seen != 0 && time_elapsed() < seen + seconds;
+}
+
+/* Whether new vectors should wait to be linked in bulk, since more are coming and nobody searches.
+ */
+static bool waits_for_more(const struct local_collection *collection,
+			   const struct search_cache *cache)
+{
+	return was_recent(collection->bulk_writer_seen, BULK_WRITER_SECONDS) &&
+	       !was_recent(collection->search_seen, SEARCHER_SECONDS) &&
+	       hnsw_suits_bulk(cache->index);
+}
+
+static bool is_patient(const struct linking *job)
+{
+	return job->may_wait && waits_for_more(job->collection, job->cache);
+}
+
+static bool has_work(const struct linking *job)
+{
+	/* The writer itself leaves bulk work to the indexer, which has the other processors. */
+	if (is_patient(job))
+		return job->deadline != 0 && hnsw_has_bulk_work(job->cache->index);
+	return cache_has_work(job->cache, job->backlog);
+}
 
 static int link_some(struct linking *job, struct error *err)
 {
@@ -49,7 +82,7 @@ static int link_some(struct linking *job, struct error *err)
 		rc = recode_step(job->collection, job->cancel, err);
 	if (rc < 0)
 		return rc;
-	rc = hnsw_work(index, err);
+	rc = is_patient(job) ? hnsw_work_in_bulk(index, err) : hnsw_work(index, err);
 	if (rc == 0)
 		usleep(100); /* other threads are linking the rest */
 	job->cache->graph_changed = true;
@@ -61,7 +94,7 @@ static void link_until_done(void *context)
 	struct linking *job = context;
 	struct error err;
 
-	while (!job->failed && !job->cache->dropped && cache_has_work(job->cache, job->backlog) &&
+	while (!job->failed && !job->cache->dropped && has_work(job) &&
 	       (job->deadline == 0 || time_elapsed() < job->deadline))
 		if (link_some(job, &err) < 0 && !atomic_exchange(&job->failed, true))
 			job->err = err;
@@ -84,9 +117,11 @@ static int run_linking(struct linking *job, bool in_parallel, struct error *err)
 
 	size_t threads = in_parallel ? 1 + hnsw_backlog(cache->index) / BACKLOG_PER_THREAD : 1;
 	/* A bulk writer that runs ahead, and its client, keep a processor for themselves. */
-	if (time_elapsed() < job->collection->bulk_writer_seen + BULK_WRITER_SECONDS)
+	if (was_recent(job->collection->bulk_writer_seen, BULK_WRITER_SECONDS))
 		threads = MIN(threads, MAX(parallel_processor_count(), 2) - 1);
-	parallel_run(threads, link_until_done, job);
+	job->is_waiting = !has_work(job);
+	if (!job->is_waiting)
+		parallel_run(threads, link_until_done, job);
 	if (job->failed) {
 		*err = job->err;
 		return error_result(err);
@@ -99,7 +134,10 @@ static int run_linking(struct linking *job, bool in_parallel, struct error *err)
 static int link_until_backlog(struct local_collection *collection, size_t backlog, bool in_parallel,
 			      const struct cancel *cancel, struct error *err)
 {
-	struct linking job = {.collection = collection, .backlog = backlog, .cancel = cancel};
+	struct linking job = {.collection = collection,
+			      .backlog = backlog,
+			      .may_wait = backlog > 0,
+			      .cancel = cancel};
 	int rc;
 
 	while ((rc = run_linking(&job, in_parallel, err)) > 0)
@@ -110,6 +148,7 @@ static int link_until_backlog(struct local_collection *collection, size_t backlo
 int indexer_help(struct local_collection *collection, size_t backlog, const struct cancel *cancel,
 		 struct error *err)
 {
+	collection->bulk_writer_seen = backlog ? time_elapsed() : 0;
 	return link_until_backlog(collection, backlog, false, cancel, err);
 }
 
@@ -149,12 +188,15 @@ static double work(void *context)
 	if (collection) {
 		struct linking job = {.collection = collection,
 				      .deadline = time_elapsed() + SLICE_SECONDS,
+				      .may_wait = true,
 				      .cancel = &indexer->stopping};
 		int rc = run_linking(&job, true, &err);
 
 		report(collection, rc, &err);
 		if (rc > 0)
 			index_queue_add(collection);
+		if (rc > 0 && job.is_waiting)
+			usleep(WAIT_MICROSECONDS);
 	}
 	if (time_elapsed() - indexer->residency.reviewed >= REVIEW_SECONDS)
 		residency_review(&indexer->residency, indexer->store);

@@ -6,6 +6,7 @@
 
 #define SAVE_WHEN_QUIET_SECONDS 1.0
 #define SAVE_WHEN_BUSY_SECONDS 60.0
+#define MAX_SAVE_SECONDS_IN_LOAD 0.1
 #define SAVE_PAUSE_FACTOR 20 /* saving takes at most one part in this many of the time */
 /* Whoever has just loaded an index must get to use it. */
 #define IDLE_SECONDS 0.02
@@ -34,6 +35,11 @@ static void save_if_due(struct local_collection *collection, double now)
 	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(collection);
 
 	if (!cache || cache->loaded_ino != ALL_LOADED)
+		return;
+	/* A large save holds up the writer, and all writers behind it, so it waits for a load's
+	 * end. */
+	if (now - collection->bulk_writer_seen < SAVE_WHEN_QUIET_SECONDS &&
+	    cache->save_seconds > MAX_SAVE_SECONDS_IN_LOAD)
 		return;
 
 	bool quiet = now - collection->last_changed > SAVE_WHEN_QUIET_SECONDS &&

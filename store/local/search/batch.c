@@ -160,6 +160,9 @@ int local_retrieve(struct collection *collection, const struct retrieval *retrie
 	for (size_t i = 0; i < retrieval->count; i++)
 		tasks[i] = (struct search_task){.query = &retrieval->queries[i], .number = i};
 
+	if (retrieval->count && retrieval->queries->subject != QUERY_ALL)
+		batch.collection->search_seen = time_elapsed();
+
 	int rc = try_shared_filters(&batch, err);
 	if (rc == 0)
 		rc = sort_tasks(&batch, err);

@@ -40,7 +40,8 @@ struct local_collection {
 	bool lacks_ids; /* as the store was opened, its index of ids had lost some records */
 	/* Its newest version is then unknown, and a write could give that to a second record. */
 	bool log_end_is_damaged;
-	_Atomic double bulk_writer_seen; /* time_elapsed() at the latest UPKEEP_BOUND_BACKLOG */
+	/* time_elapsed() at the latest batch of a bulk writer, and at the latest search. */
+	_Atomic double bulk_writer_seen, search_seen;
 	UT_hash_handle hh, uuid_handle;
 
 	/* The settings and the counts change only under both this lock and the engine's write lock,

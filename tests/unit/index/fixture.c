@@ -61,7 +61,7 @@ struct fixture *fixture_create_with(struct hnsw_config config, size_t owner_limi
 
 struct fixture *fixture_create(enum space space, size_t dimension, size_t owner_limit)
 {
-	return fixture_create_with((struct hnsw_config){space, dimension, 16, 100}, owner_limit);
+	return fixture_create_with((struct hnsw_config){space, dimension, 16, 100, 0}, owner_limit);
 }
 
 void fixture_destroy(struct fixture **fixture)
@@ -147,7 +147,7 @@ void fixture_reload(struct fixture *fixture)
 {
 	CLEANUP(buffer_finish) struct buffer saved = {0};
 
-	must(hnsw_save(fixture->index, &saved, &err));
+	must(hnsw_save(fixture->index, &saved, NULL, &err));
 	fixture_load(fixture, buffer_span(&saved));
 }
 

@@ -53,13 +53,13 @@ WRAP(mmap64, MAP_FAILED, (void *at, size_t size, int protection, int flags, int 
 static int save_afresh(struct hnsw *index, struct buffer *saved, struct error *err)
 {
 	buffer_finish(saved);
-	return hnsw_save(index, saved, err);
+	return hnsw_save(index, saved, NULL, err);
 }
 
 static void a_failed_allocation_loses_nothing(void **state)
 {
 	FIXTURE fixture =
-		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 4, 20}, COUNT);
+		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 4, 20, 0}, COUNT);
 	CLEANUP(buffer_finish) struct buffer saved = {0};
 	float vector[DIMENSION] = {0};
 	struct hnsw_query query = query_for(vector, 10);

@@ -43,7 +43,7 @@ static void survivors_find_themselves(void **state)
 static void memory_levels_off(void **state)
 {
 	FIXTURE fixture =
-		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 8, 20}, 3500);
+		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 8, 20, 0}, 3500);
 	size_t early = 0;
 
 	fixture_fill(fixture, 0, 3000);
@@ -85,7 +85,7 @@ static size_t saved_size(struct fixture *fixture)
 {
 	CLEANUP(buffer_finish) struct buffer saved = {0};
 
-	must(hnsw_save(fixture->index, &saved, &err));
+	must(hnsw_save(fixture->index, &saved, NULL, &err));
 	return saved.size;
 }
 
@@ -145,7 +145,8 @@ static void random_changes_keep_the_invariants(void **state)
 {
 	for (unsigned run = 0; run < 18; run++) {
 		const size_t owners[] = {6, 60, 1500};
-		struct hnsw_config config = {run % 3, run % 2 ? 2 : DIMENSION, 2 + run / 9 * 3, 1};
+		struct hnsw_config config = {run % 3, run % 2 ? 2 : DIMENSION, 2 + run / 9 * 3, 1,
+					     0};
 		FIXTURE fixture = fixture_create_with(config, owners[run / 3 % 3]);
 
 		for (int step = 0; step < 150; step++) {
@@ -196,7 +197,7 @@ static bool finds_stored(struct fixture *fixture, uint32_t owner)
 	struct error err;
 
 	query.ef = 20;
-	if (owner % 100 == 0 && hnsw_save(fixture->index, &saved, &err) < 0)
+	if (owner % 100 == 0 && hnsw_save(fixture->index, &saved, NULL, &err) < 0)
 		return false;
 	return hnsw_search(fixture->index, &query, &fixture->source, &hit, &err) == 1 &&
 	       hit.distance == 0;
@@ -223,7 +224,7 @@ static void *search_on(void *context)
 static void searches_and_changes_run_beside_workers(void **state)
 {
 	FIXTURE fixture =
-		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 6, 30}, 2500);
+		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 6, 30, 0}, 2500);
 	struct shared_state shared = {
 		fixture, .caller_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
 	pthread_t threads[5];
@@ -276,7 +277,7 @@ static void assert_all_have_their_own_vector(struct fixture *fixture)
 static void a_rebuild_takes_short_steps_and_follows_changes(void **state)
 {
 	FIXTURE fixture =
-		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 4, 16}, 9000);
+		fixture_create_with((struct hnsw_config){SPACE_L2, DIMENSION, 4, 16, 0}, 9000);
 	float vector[DIMENSION];
 	struct hnsw_query query = query_for(vector, 10);
 	uint32_t owner_end = 8000;

@@ -173,7 +173,7 @@ static void check_pair(enum space space, size_t length)
 	assert_true(isfinite(distance_exact(space, a, b, length)));
 	assert_true(space == SPACE_IP || distance >= 0);
 
-	quantizer_init(&quantizer, space, length, false);
+	quantizer_init(&quantizer, space, length, CODE_8_BIT, 0);
 	struct vector_code own = quantizer_code_in(&quantizer, (char *)codes[0]),
 			   other = quantizer_code_in(&quantizer, (char *)codes[1]);
 	quantizer_encode(&quantizer, a, own);
@@ -219,7 +219,7 @@ static void a_small_graph_has_good_recall(void **state)
 {
 	for (size_t s = 0; s < COUNT_OF(spaces); s++) {
 		FIXTURE fixture =
-			fixture_create_with((struct hnsw_config){spaces[s], 100, 8, 40}, 2500);
+			fixture_create_with((struct hnsw_config){spaces[s], 100, 8, 40, 0}, 2500);
 
 		fixture_fill(fixture, 0, 2500);
 		fixture_work_and_validate(fixture);

@@ -25,7 +25,7 @@ static void a_loaded_index_answers_the_same(void **state)
 {
 	for (enum space space = SPACE_L2; space <= SPACE_COSINE; space++) {
 		FIXTURE fixture =
-			fixture_create_with((struct hnsw_config){space, 100, 6, 30}, 3000);
+			fixture_create_with((struct hnsw_config){space, 100, 6, 30, 0}, 3000);
 		SAVED before = {0};
 		SAVED after = {0};
 
@@ -64,8 +64,8 @@ static void the_bytes_say_nothing_of_the_values(void **state)
 	}
 	fixture_work_and_validate(plain);
 	fixture_work_and_validate(doubled);
-	must(hnsw_save(plain->index, &first, &err));
-	must(hnsw_save(doubled->index, &second, &err));
+	must(hnsw_save(plain->index, &first, NULL, &err));
+	must(hnsw_save(doubled->index, &second, NULL, &err));
 	assert_true(span_equal(buffer_span(&first), buffer_span(&second)));
 }
 
@@ -78,7 +78,7 @@ static void a_stale_graph_catches_up(void **state)
 	fixture_fill(fixture, 0, 4000);
 	fixture_work_and_validate(fixture);
 	fixture_fill(fixture, 3900, 4100);
-	must(hnsw_save(fixture->index, &saved, &err));
+	must(hnsw_save(fixture->index, &saved, NULL, &err));
 	fixture_fill(fixture, 4100, 5000);
 	for (uint32_t owner = 0; owner < 4100; owner += 3) {
 		random_vector(parts, COUNT_OF(parts));
@@ -115,16 +115,16 @@ static void set_word(struct buffer *saved, size_t offset, uint32_t word)
 
 static void damage_is_refused(void **state)
 {
-	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 4, 3, 20}, 40);
+	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 4, 3, 20, 0}, 40);
 	const uint32_t words[] = {0, 1, 17, 41, 1 << 30, UINT32_MAX};
-	struct hnsw_config other = {SPACE_IP, 4, 3, 20};
+	struct hnsw_config other = {SPACE_IP, 4, 3, 20, 0};
 	SAVED saved = {0};
 	SAVED copy = {0};
 
 	fixture_fill(fixture, 0, 35);
 	fixture_work_and_validate(fixture);
 	fixture_fill(fixture, 30, 40);
-	must(hnsw_save(fixture->index, &saved, &err));
+	must(hnsw_save(fixture->index, &saved, NULL, &err));
 	assert_int_equal(try_load(&fixture->config, buffer_span(&saved), 40), 0);
 	assert_int_equal(try_load(&fixture->config, buffer_span(&saved), 39), -EINVAL);
 	assert_int_equal(try_load(&other, buffer_span(&saved), 40), -EINVAL);

@@ -76,8 +76,9 @@ static void a_removed_vector_is_not_found(void **state)
 static void bad_input_is_refused(void **state)
 {
 	const struct hnsw_config configs[] = {
-		{SPACE_L2, 0, 16, 100},	 {SPACE_L2, 65537, 16, 100}, {SPACE_L2, 3, 1, 100},
-		{SPACE_L2, 3, 257, 100}, {SPACE_L2, 3, 16, 0},	     {SPACE_L2, 3, 16, 4097},
+		{SPACE_L2, 0, 16, 100, 0}, {SPACE_L2, 65537, 16, 100, 0},
+		{SPACE_L2, 3, 1, 100, 0},  {SPACE_L2, 3, 257, 100, 0},
+		{SPACE_L2, 3, 16, 0, 0},   {SPACE_L2, 3, 16, 4097, 0},
 	};
 	const float bad[][2] = {{1, NAN}, {-NAN, 1}, {INFINITY, 0}, {0, -INFINITY}};
 	FIXTURE fixture = fixture_create(SPACE_L2, 2, 1);
@@ -101,8 +102,9 @@ static void bad_input_is_refused(void **state)
 
 static void the_extreme_settings_work(void **state)
 {
-	const struct hnsw_config configs[] = {
-		{SPACE_IP, 65536, 2, 1}, {SPACE_COSINE, 1, 16, 100}, {SPACE_L2, 30, 256, 4096}};
+	const struct hnsw_config configs[] = {{SPACE_IP, 65536, 2, 1, 0},
+					      {SPACE_COSINE, 1, 16, 100, 0},
+					      {SPACE_L2, 30, 256, 4096, 0}};
 	const uint32_t counts[] = {20, 3000, 700};
 
 	for (size_t i = 0; i < COUNT_OF(configs); i++) {
