@@ -161,6 +161,17 @@ static int receive(void *context, struct span piece, struct error *err)
 	return buffer_check(body, err);
 }
 
+/* Whether the server has turned the request away, and so has not acted on it. */
+static bool was_turned_away(const struct attempt *attempt)
+{
+	const char *const *text = attempt->client->dialect.busy_texts;
+
+	for (; attempt->last.status == 500 && text && *text; text++)
+		if (strstr(attempt->reply->body.data, *text))
+			return true;
+	return attempt->last.status == 429;
+}
+
 /* EAGAIN if another try may do better. */
 static int try_node(struct attempt *attempt, struct error *err)
 {
@@ -215,7 +226,7 @@ static int try_node(struct attempt *attempt, struct error *err)
 						   ? "the credential in token_file may not do this"
 						   : "give a credential with -o token_file=FILE"),
 				   err);
-	if (reply->status == 408 || reply->status == 429 ||
+	if (reply->status == 408 || was_turned_away(attempt) ||
 	    (reply->status >= 502 && reply->status <= 504))
 		return remote_fail(client, reply, EAGAIN, buffer_span(&reply->body), err);
 	return 0;
@@ -226,7 +237,7 @@ static int prepare_next_try(struct attempt *attempt, struct error *err)
 {
 	size_t nodes = attempt->client->address.node_count;
 	size_t rounds = ++attempt->tries / nodes;
-	bool may_have_acted = attempt->last.was_sent && attempt->last.status != 429;
+	bool may_have_acted = attempt->last.was_sent && !was_turned_away(attempt);
 	long wait_ms = 0;
 
 	attempt->node = (attempt->node + 1) % nodes;

@@ -15,6 +15,8 @@ struct remote_dialect {
 	const char *token_header; /* a header that takes the token, beside Authorization; or NULL */
 	bool takes_password;	  /* a credential USER:PASSWORD goes by Basic authentication */
 	size_t requests_max;	  /* under way at once; the others wait */
+	/* Texts by which a 500 says, as 429 does, to try again. It ends with NULL, or is NULL. */
+	const char *const *busy_texts;
 };
 
 struct remote_request {

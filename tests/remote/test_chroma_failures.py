@@ -119,11 +119,12 @@ def test_a_partial_answer_is_an_error_and_no_short_backup(made, proxy, mount_pro
 
 
 def test_only_what_is_safe_is_sent_again(made, proxy, mount_proxy):
-    busy = [429, 503]
+    lost_a_race = b'{"error":"InternalError","message":"Internal error: Error finding id"}'
+    busy = [(429, b"{}"), (503, b"{}"), (500, lost_a_race)]
 
     def be_busy(handler, request):
         if request.route == "query" and busy:
-            handler.answer(busy.pop(), b"{}")
+            handler.answer(*busy.pop())
         elif request.method == "POST" and request.route == "collections":
             handler.forward()
             handler.close_connection = True
@@ -134,7 +135,7 @@ def test_only_what_is_safe_is_sent_again(made, proxy, mount_proxy):
     mount = mount_proxy()
     proxy.fault = be_busy
     assert seen_in(mount, made).ids(embedding=[0, 1], k=1) == ["r0"]
-    assert len(proxy.sent("query")) == 3
+    assert len(proxy.sent("query")) == 4
     with fails_with(errno.EIO):
         (mount / DATABASE / "unanswered").mkdir()
     assert "may or may not" in mount.errors()[-1]

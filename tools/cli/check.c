@@ -111,6 +111,9 @@ int check_main(int argc, char **argv)
 	}
 	if (salvages && (repair || argc - optind != 2))
 		return say_usage("check", "--salvage takes STORE and NEW, and no --repair");
+	if (optind < argc && store_is_address(argv[optind]))
+		return say_usage("check",
+				 "check is for a store in a folder; a server looks after its own");
 	if (salvages)
 		return salvage(argv[optind], argv[optind + 1]);
 	if (argc - optind != 1)

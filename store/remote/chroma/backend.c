@@ -15,10 +15,14 @@
 /* The kernel's cache and the back end's add up. Fetching ahead needs the longer time. */
 #define KERNEL_SHARE 0.25
 
+/* One node fails so when writes collide, and when a record is deleted while it is being read. */
+static const char *const busy_texts[] = {"database is locked", "Error finding id", NULL};
+
 static const struct remote_dialect dialect = {
 	.engine = "the Chroma server",
 	.token_header = "X-Chroma-Token",
 	.requests_max = 10, /* the hosted service's quota */
+	.busy_texts = busy_texts,
 };
 
 static int close_store(struct store *base, struct error *err)

@@ -265,7 +265,7 @@ static int plan(struct group *group, size_t index, struct error *err)
 				old ? old->info.version : 0) ||
 	    (!old && operation->kind != OP_PUT_RECORD))
 		return operation->condition.or_skip ? 0 : fail_precondition(err);
-	if (operation->kind != OP_PUT_RECORD) {
+	if (old && operation->kind != OP_PUT_RECORD) {
 		operation->attrs = old->info.attrs;
 		operation->outcome =
 			operation->kind == OP_SET_RECORD_ATTRS ? OUTCOME_SAME : OUTCOME_CHANGED;
