@@ -21,6 +21,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 
 /* A slow call keeps its thread, so there must be enough for the quick ones to go on beside it. */
@@ -29,6 +31,8 @@
 #define SINGLE_CALLER_REQUESTS 16 /* requests in a row from one caller */
 #define SPIN_NANOSECONDS 60000
 #define STANDBY_NANOSECONDS 1000000
+/* A thread that has waited this long gives back what large requests took of its buffer. */
+#define IDLE_MILLISECONDS 500
 
 struct loop {
 	struct fuse_session *session;
@@ -47,7 +51,39 @@ struct loop {
 	unsigned same_caller_count;
 };
 
+/* A thread's buffer for requests, which has room for a megabyte. */
+struct inbox {
+	struct fuse_buf request;
+	size_t used; /* the size of the largest request since it was last released */
+};
+
 static void *serve(void *argument);
+
+static bool is_worth_releasing(const struct inbox *inbox)
+{
+	return inbox->used > 4 * (size_t)getpagesize();
+}
+
+static void release_pages(struct inbox *inbox)
+{
+	size_t page = (size_t)getpagesize(), skipped = page - (uintptr_t)inbox->request.mem % page;
+
+	madvise((char *)inbox->request.mem + skipped, (inbox->used - skipped) / page * page,
+		MADV_DONTNEED);
+	inbox->used = 0;
+}
+
+/* As pthread_cond_wait, and like that it may return for no reason. */
+static void wait_idly(struct loop *loop, pthread_cond_t *wanted, struct inbox *inbox)
+{
+	struct timespec until = time_from_nanoseconds(clock_nanoseconds(CLOCK_MONOTONIC) +
+						      IDLE_MILLISECONDS * INT64_C(1000000));
+
+	if (!is_worth_releasing(inbox))
+		pthread_cond_wait(wanted, &loop->lock);
+	else if (pthread_cond_clockwait(wanted, &loop->lock, CLOCK_MONOTONIC, &until) == ETIMEDOUT)
+		release_pages(inbox);
+}
 
 static bool start_thread(struct loop *loop)
 {
@@ -84,7 +120,7 @@ static void stop(struct loop *loop, int failure)
  * Waits as the standby thread, and returns when a listener is needed. It checks each millisecond
  * while requests are coming, and otherwise sleeps until it is signalled.
  */
-static void stand_by(struct loop *loop)
+static void stand_by(struct loop *loop, struct inbox *inbox)
 {
 	assert(lock_is_held(&loop->lock));
 	loop->has_standby = true;
@@ -99,7 +135,7 @@ static void stand_by(struct loop *loop)
 		if (!loop->has_listener)
 			break;
 		loop->standby_sleeps = true;
-		pthread_cond_wait(&loop->standby_wanted, &loop->lock);
+		wait_idly(loop, &loop->standby_wanted, inbox);
 		loop->standby_sleeps = false;
 	}
 	loop->has_standby = false;
@@ -109,18 +145,18 @@ static void stand_by(struct loop *loop)
  * Waits until this thread is the listener, or returns false if it is to exit. A thread that has
  * just served a request listens again at once if no other has taken over.
  */
-static bool become_listener(struct loop *loop, bool has_served)
+static bool become_listener(struct loop *loop, bool has_served, struct inbox *inbox)
 {
 	bool vacant = has_served && !loop->has_listener;
 
 	assert(lock_is_held(&loop->lock));
 	while (!loop->stopping && !vacant && !loop->wants_listener) {
 		if (!loop->has_standby) {
-			stand_by(loop);
+			stand_by(loop, inbox);
 			vacant = !loop->has_listener;
 		} else if (loop->spares < SPARE_THREADS_MAX) {
 			loop->spares++;
-			pthread_cond_wait(&loop->spare_wanted, &loop->lock);
+			wait_idly(loop, &loop->spare_wanted, inbox);
 			loop->spares--;
 		} else {
 			return false;
@@ -156,15 +192,16 @@ static void stop_listening(struct loop *loop, const struct fuse_buf *request)
 }
 
 /* Returns more than 0 with a request, 0 at the end, or -errno. */
-static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
+static int receive(struct loop *loop, bool spin, struct inbox *inbox)
 {
 	struct pollfd fds[] = {{fuse_session_fd(loop->session), POLLIN, 0},
 			       {loop->stop_fd, POLLIN, 0}};
 	int64_t spin_until = spin ? clock_nanoseconds(CLOCK_MONOTONIC) + SPIN_NANOSECONDS : 0;
 
 	while (!fds[1].revents) {
-		int rc = fuse_session_receive_buf(loop->session, request);
+		int rc = fuse_session_receive_buf(loop->session, &inbox->request);
 
+		inbox->used = MAX(inbox->used, (size_t)MAX(rc, 0));
 		/* The read fails so if an unmount comes at the same moment. */
 		if (rc == -ECONNABORTED)
 			return 0;
@@ -173,8 +210,9 @@ static int receive(struct loop *loop, bool spin, struct fuse_buf *request)
 		/* Yielding lets the caller run, should it be on this processor. */
 		if (clock_nanoseconds(CLOCK_MONOTONIC) < spin_until)
 			sched_yield();
-		else
-			poll(fds, COUNT_OF(fds), -1);
+		else if (poll(fds, COUNT_OF(fds),
+			      is_worth_releasing(inbox) ? IDLE_MILLISECONDS : -1) == 0)
+			release_pages(inbox);
 	}
 	return 0;
 }
@@ -203,10 +241,11 @@ static void note_arrival(const struct fuse_buf *request)
 static void *serve(void *argument)
 {
 	struct loop *loop = argument;
-	struct fuse_buf request = {0};
+	struct inbox inbox = {0};
 
 	lock_acquire(&loop->lock);
-	for (bool has_served = false; become_listener(loop, has_served); has_served = true) {
+	for (bool has_served = false; become_listener(loop, has_served, &inbox);
+	     has_served = true) {
 		/*
 		 * A thread that has taken over from a slow request does not poll, as that would
 		 * take a processor from the request.
@@ -215,7 +254,7 @@ static void *serve(void *argument)
 			    loop->same_caller_count == SINGLE_CALLER_REQUESTS;
 
 		lock_release(&loop->lock);
-		int rc = receive(loop, spin, &request);
+		int rc = receive(loop, spin, &inbox);
 		lock_acquire(&loop->lock);
 		/*
 		 * If a new thread cannot allocate its request buffer, it exits, and an existing one
@@ -232,13 +271,13 @@ static void *serve(void *argument)
 			stop(loop, -rc);
 			break;
 		}
-		note_arrival(&request);
-		stop_listening(loop, &request);
+		note_arrival(&inbox.request);
+		stop_listening(loop, &inbox.request);
 		lock_release(&loop->lock);
-		fuse_session_process_buf(loop->session, &request);
+		fuse_session_process_buf(loop->session, &inbox.request);
 		lock_acquire(&loop->lock);
 	}
-	free(request.mem);
+	free(inbox.request.mem);
 	loop->threads--;
 	pthread_cond_signal(&loop->thread_ended);
 	lock_release(&loop->lock);
