@@ -23,6 +23,7 @@ foreach name, uses : {
   'model_head': embed_dep,
   'name': format_dep,
   'npy': reader_dep,
+  'opensearch_answer': store_dep,
   'pages': store_dep,
   'passages': embed_dep,
   'pickle': reader_dep,
