@@ -7,11 +7,13 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from harness.collection import decode_lines
+
 
 class Request(NamedTuple):
     method: str
     route: str  # the last part of its path
-    body: dict
+    body: dict  # or a list of them, for JSON Lines
     headers: dict
 
 
@@ -41,7 +43,11 @@ class Handler(BaseHTTPRequestHandler):
     def serve(self):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         route = self.path.split("?")[0].rsplit("/", 1)[1]
-        request = Request(self.command, route, json.loads(self.body or "{}"), dict(self.headers))
+        if "ndjson" in self.headers.get("Content-Type", ""):
+            body = decode_lines(self.body)
+        else:
+            body = json.loads(self.body or "{}")
+        request = Request(self.command, route, body, dict(self.headers))
         self.server.requests.append(request)
         with contextlib.suppress(ConnectionError):
             if not (self.server.fault and self.server.fault(self, request)):

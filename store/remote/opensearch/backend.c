@@ -43,6 +43,7 @@ static int open_store(const char *path, const struct store_options *options, str
 	if (!store)
 		return error_nomem(err);
 	pthread_mutex_init(&store->lock, NULL);
+	pthread_cond_init(&store->prefetch.ended, NULL);
 
 	int rc = store_init(&store->base, &opensearch_backend, path, options, NULL, err);
 	store->base.cache_seconds = options->cache_seconds * KERNEL_SHARE;

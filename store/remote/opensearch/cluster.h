@@ -22,6 +22,17 @@ struct cached_catalogue {
 	double read_at;
 };
 
+/* The one thread that reads the next window while its reader is busy with the last. */
+struct prefetch {
+	pthread_t thread;
+	bool is_joinable, is_running;
+	atomic_bool must_stop;
+	pthread_cond_t ended;
+	struct cluster_collection *collection;
+	struct window *previous;
+	size_t size;
+};
+
 struct cluster_store {
 	struct store base;
 	struct remote_client *client;
@@ -36,6 +47,7 @@ struct cluster_store {
 	struct cached_catalogue tree;
 	struct cluster_collection *collections; /* each holds a reference until the store closes */
 	struct window *windows[WINDOWS];	/* the latest used is first */
+	struct prefetch prefetch;
 };
 
 /* What was read shows every write of anyone's before `time`, and this mount's first `writes`. */

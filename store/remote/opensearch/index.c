@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define PAGE_BYTES ((size_t)4 << 20)
+#define PAGE_BYTES ((size_t)2 << 20)
 
 #define BINARY "{\"type\":\"binary\",\"doc_values\":true}"
 #define NUMBER "{\"type\":\"long\",\"index\":false}"

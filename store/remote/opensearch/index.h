@@ -4,7 +4,7 @@
 #include "store/remote/opensearch/catalogue_io.h"
 #include "store/remote/opensearch/row.h"
 
-#define PAGE_ROWS_MAX 4096
+#define PAGE_ROWS_MAX 2048
 #define MATCH_ALL_QUERY "{\"match_all\":{}}"
 
 /* Makes what a copy of the catalogue needs for its records. Returns 1 if that changed the copy. */

@@ -12,19 +12,25 @@
 #include <sys/param.h>
 
 #define FIRST_ROWS 32
+/* A reader who has earned a window of this many rows is likely to want the next. */
+#define ROWS_BEFORE_PREFETCH 128
+#define CANCEL_POLL_NANOSECONDS 50000000
 #define MISSES_BEFORE_READING_AHEAD 3
 #define LAST_CHARACTER "\xf4\x8f\xbf\xbf"
 
-/* It does not change once it is shared. */
+/* Its rows do not change once it is shared. */
 struct window {
 	atomic_int references;
 	const struct cluster_collection *collection;
 	struct freshness freshness;
 	unsigned fields;
-	struct span after; /* the range starts past this; it is absent for the row of one get */
+	struct span after; /* the range starts past this; absent if it has the lookups of one get */
 	bool reaches_end;  /* or else the range ends with the last row */
 	struct row_page page;
+	struct lookup *lookups;
+	size_t lookup_count;
 	_Atomic size_t gets; /* that it has served */
+	atomic_bool has_next; /* which has been asked for */
 };
 
 static void window_release(struct window **pointer)
@@ -40,6 +46,9 @@ static void window_release(struct window **pointer)
 
 void windows_finish(struct cluster_store *store)
 {
+	store->prefetch.must_stop = true;
+	if (store->prefetch.is_joinable)
+		pthread_join(store->prefetch.thread, NULL);
 	for (size_t i = 0; i < WINDOWS; i++)
 		window_release(&store->windows[i]);
 }
@@ -66,11 +75,33 @@ static size_t first_row_from(const struct window *window, struct span id)
 	return low;
 }
 
+/* The lookup that was made for an id, or NULL. */
+static const struct lookup *find_lookup(const struct window *window, struct span id)
+{
+	for (size_t i = 0; i < window->lookup_count; i++)
+		if (span_equal(window->lookups[i].key.id, id))
+			return &window->lookups[i];
+	return NULL;
+}
+
+/* The row of an id that the window covers, or NULL if there is no such record. */
+static const struct row *find_row(const struct window *window, struct span id)
+{
+	const struct lookup *lookup = find_lookup(window, id);
+	size_t index = first_row_from(window, id);
+
+	if (lookup)
+		return lookup->revision.term ? &lookup->row : NULL;
+	return index < window->page.count && span_equal(row_id(&window->page.rows[index].row), id)
+		       ? &window->page.rows[index].row
+		       : NULL;
+}
+
 /* Whether it tells of that id or, with `is_next`, of the record that follows it. */
 static bool covers(const struct window *window, struct span id, bool is_next)
 {
 	if (!window->after.data)
-		return !is_next && span_equal(id, last_id(window));
+		return !is_next && find_lookup(window, id);
 	return span_compare(id, window->after) > -(int)is_next &&
 	       (window->reaches_end || span_compare(id, last_id(window)) < !is_next);
 }
@@ -105,7 +136,17 @@ static struct window *find_window(struct cluster_collection *collection, struct 
 	return found;
 }
 
-/* It takes the place of the window that it goes on from, or else of the oldest. */
+/* Whether one window is the last but one before another, so that their reader is done with it. */
+static bool is_passed(const struct window *old,
+		      const struct window *new)
+{
+	if (old->collection != new->collection || old->fields != new->fields || !old->after.data ||
+	    !new->after.data)
+		return false;
+	return span_compare(last_id(old), new->after) < 0 && old->has_next;
+}
+
+/* It takes the place of a window that is passed, or else of the oldest. */
 static void share_window(struct cluster_collection *collection, struct window *window)
 {
 	struct cluster_store *store = store_of(collection);
@@ -113,11 +154,8 @@ static void share_window(struct cluster_collection *collection, struct window *w
 
 	window->references++;
 	pthread_mutex_lock(&store->lock);
-	for (; index + 1 < WINDOWS && store->windows[index]; index++)
-		if (store->windows[index]->collection == collection &&
-		    store->windows[index]->fields == window->fields &&
-		    span_equal(last_id(store->windows[index]), window->after))
-			break;
+	while (index + 1 < WINDOWS && store->windows[index] && !is_passed(store->windows[index], window))
+		index++;
 
 	struct window *old = store->windows[index];
 	store->windows[index] = window;
@@ -199,6 +237,80 @@ static int read_window(struct cluster_collection *collection, struct span after,
 	return 0;
 }
 
+static bool must_stop(void *prefetch)
+{
+	return ((struct prefetch *)prefetch)->must_stop;
+}
+
+/* A failure is left for the reader who needs those rows to meet. */
+static void *run_prefetch(void *context)
+{
+	struct cluster_store *store = context;
+	struct prefetch *prefetch = &store->prefetch;
+	CLEANUP(window_release) struct window *previous = prefetch->previous;
+	CLEANUP(window_release) struct window *next = NULL;
+	struct cancel cancel = {must_stop, prefetch};
+	struct error ignored;
+
+	cancel_set_for_thread(&cancel);
+	read_window(prefetch->collection, last_id(previous), (struct span){0}, previous->fields,
+		    prefetch->size, &next, &ignored);
+	cancel_set_for_thread(NULL);
+	pthread_mutex_lock(&store->lock);
+	prefetch->is_running = false;
+	pthread_cond_broadcast(&prefetch->ended);
+	pthread_mutex_unlock(&store->lock);
+	return NULL;
+}
+
+/* Starts on the window after this one, unless that has been done or the thread is busy. */
+static void prefetch_next(struct cluster_collection *collection, struct window *window)
+{
+	struct cluster_store *store = store_of(collection);
+	struct prefetch *prefetch = &store->prefetch;
+
+	if (window->has_next || window->reaches_end || window->page.count < ROWS_BEFORE_PREFETCH ||
+	    !is_fresh(collection, window->freshness))
+		return;
+	pthread_mutex_lock(&store->lock);
+	if (!prefetch->is_running) {
+		if (prefetch->is_joinable)
+			pthread_join(prefetch->thread, NULL);
+		prefetch->collection = collection;
+		prefetch->previous = window;
+		prefetch->size = next_page_size(&window->page);
+		window->references++;
+		window->has_next = prefetch->is_running = prefetch->is_joinable =
+			pthread_create(&prefetch->thread, NULL, run_prefetch, store) == 0;
+		window->references -= !prefetch->is_running;
+	}
+	pthread_mutex_unlock(&store->lock);
+}
+
+/* As find_window, but it waits for a prefetch that may bring the id, unless the caller gives up. */
+static struct window *await_window(struct cluster_collection *collection, struct span id,
+				   bool is_next, unsigned fields)
+{
+	struct cluster_store *store = store_of(collection);
+	struct prefetch *prefetch = &store->prefetch;
+	struct window *window = find_window(collection, id, is_next, fields);
+	struct error ignored;
+
+	if (window)
+		return window;
+	pthread_mutex_lock(&store->lock);
+	while (prefetch->is_running && prefetch->collection == collection &&
+	       span_compare(id, last_id(prefetch->previous)) >= 0 &&
+	       cancel_check(cancel_of_thread(), &ignored) == 0) {
+		struct timespec until = time_from_nanoseconds(clock_nanoseconds(CLOCK_MONOTONIC) +
+							      CANCEL_POLL_NANOSECONDS);
+
+		pthread_cond_clockwait(&prefetch->ended, &store->lock, CLOCK_MONOTONIC, &until);
+	}
+	pthread_mutex_unlock(&store->lock);
+	return find_window(collection, id, is_next, fields);
+}
+
 /* Notes a get that no window served. Returns whether those come in order, with no write between. */
 static bool note_miss(struct cluster_collection *collection, struct span id)
 {
@@ -238,25 +350,24 @@ static int get_from_server(struct cluster_collection *collection, const struct r
 	struct arena *memory = window ? &window->page.memory : NULL;
 	struct lookup *lookups = memory ? arena_allocate(memory, count * sizeof(*lookups)) : NULL;
 	struct lookup **all = lookups ? arena_allocate(memory, count * sizeof(void *)) : NULL;
-	struct found_row *found = all ? arena_allocate(memory, sizeof(*found)) : NULL;
 
-	if (!found)
+	if (!all)
 		return error_nomem(err);
 	for (size_t i = 0; i < count; i++) {
-		lookups[i].key = keys[i];
+		lookups[i].key = (struct record_key){arena_copy(memory, keys[i].id), keys[i].short_form};
 		all[i] = &lookups[i];
 	}
 
-	int rc = index_get(collection, all, count, memory, err);
+	int rc = memory->failed ? error_nomem(err) : index_get(collection, all, count, memory, err);
 	for (size_t i = 0; rc == 0 && i < count; i++)
 		if (lookups[i].revision.term)
 			rc = row_copy(&lookups[i].row, parts, &out[i], err);
-	if (rc < 0 || count > 1 || !out->exists)
+	if (rc < 0)
 		return rc;
-	*found = (struct found_row){.row = lookups->row};
-	window->page.rows = found;
-	window->page.count = 1;
-	read_ahead(collection, last_id(window));
+	window->lookups = lookups;
+	window->lookup_count = count;
+	if (count == 1 && out->exists)
+		read_ahead(collection, buffer_span(&out->record.id));
 	share_window(collection, window);
 	return 0;
 }
@@ -269,15 +380,13 @@ int cluster_get(struct collection *base, const struct record_key *keys, size_t c
 	CLEANUP(window_release) struct window *window = NULL;
 
 	if (count == 1 && keys->id.size)
-		window = find_window(collection, keys->id, false, fields_of_parts(parts));
+		window = await_window(collection, keys->id, false, fields_of_parts(parts));
 	if (window) {
-		size_t index = first_row_from(window, keys->id);
+		const struct row *row = find_row(window, keys->id);
 
-		if (index == window->page.count ||
-		    !span_equal(row_id(&window->page.rows[index].row), keys->id))
-			return 0;
-		window->gets++;
-		return row_copy(&window->page.rows[index].row, parts, out, err);
+		if (row && ++window->gets > ROWS_BEFORE_PREFETCH)
+			prefetch_next(collection, window);
+		return row ? row_copy(row, parts, out, err) : 0;
 	}
 
 	int rc = catalogue_get(store_of(collection), collection, true, &catalogue, err);
@@ -327,7 +436,7 @@ int cluster_scan(struct collection *base, const struct record_scan *scan, struct
 
 	struct span after = buffer_span(&start);
 	if (!query.data)
-		window = find_window(collection, after, true, fields);
+		window = await_window(collection, after, true, fields);
 	if (!window) {
 		size_t size = query.data ? 0 : size_to_go_on(collection, after, fields, false);
 
@@ -337,6 +446,9 @@ int cluster_scan(struct collection *base, const struct record_scan *scan, struct
 				err) < 0)
 			return error_result(err);
 	}
+
+	if (!query.data && scan->after.data)
+		prefetch_next(collection, window);
 
 	size_t index = first_row_from(window, after);
 	uint64_t bytes = 0;
