@@ -133,12 +133,20 @@ static bool set_strings(CURL *curl, const struct http_request *request)
 	       !(certificates && curl_easy_setopt(curl, CURLOPT_CAINFO, certificates));
 }
 
+static int on_sending(void *reply, char *server, char *local, int server_port, int local_port)
+{
+	((struct http_reply *)reply)->sendings++;
+	return CURL_PREREQFUNC_OK;
+}
+
 static void set_behaviour(struct exchange *exchange, struct curl_slist *headers)
 {
 	const struct http_request *request = exchange->request;
 	CURL *curl = exchange->curl;
 
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_sending);
+	curl_easy_setopt(curl, CURLOPT_PREREQDATA, exchange->reply);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);

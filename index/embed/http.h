@@ -40,6 +40,8 @@ struct http_reply {
 	long retry_after_ms; /* or 0 */
 	int redirects;
 	bool was_sent; /* some of the request left this machine */
+	int sendings;  /* 2 or more if libcurl sent it again, as it does when an old connection dies
+			*/
 };
 
 struct http_module {

@@ -1,6 +1,7 @@
 /*
  * Turning text into terms. A term is a 64-bit hash under a seed that lasts as long as the process,
- * so nothing that is made of terms holds any text, and none of it can be saved.
+ * so nothing that is made of terms holds any text, and none of it can be saved. Only a cluster
+ * keeps terms, and those are made without the seed.
  *
  * `os.getUserName` gives the words "os" and "getusernam"; the parts "get", "user" and "name"; and,
  * as they are spelt, the name "getusername" and the compound "os.getusername".

@@ -211,6 +211,7 @@ static int try_node(struct attempt *attempt, struct error *err)
 	attempt->last = (struct http_reply){0};
 
 	int rc = client->http->send(attempt->connection, &http, &attempt->last, err);
+	reply->was_repeated |= attempt->last.sendings > 1;
 	if (rc < 0) {
 		attempt->last.status = 0;
 		return rc == -EINTR || rc == -ENOMEM

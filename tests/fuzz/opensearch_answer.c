@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_catalogue(json);
 	try_row(json);
 	revision_parse(json, &revision, &err);
-	words_read_counts(&(struct keyword_query){.terms = &(struct query_term){0}, .count = 1}, json,
-			  &err);
+	words_read_counts(&(struct keyword_query){.terms = &(struct query_term){0}, .count = 1},
+			  json, &err);
 	return 0;
 }

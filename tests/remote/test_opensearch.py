@@ -148,11 +148,11 @@ def test_rsync_stays_incremental_both_ways(first, second, make_mount):
 
 
 def test_two_mounts_lose_none_of_each_others_changes(first, second):
-    first.collection("t/d/shared").put("a", [1, 0])
+    first.collection("t/d/shared").put("a", {"document": "text", "embedding": [1, 0]})
 
     def work(mount, name):
         for n in range(8):
-            os.setxattr(mount / "t/d/shared/records/a", f"user.{name}{n}", b"1")
+            os.setxattr(mount / "t/d/shared/documents/a", f"user.{name}{n}", b"1")
             (mount / f"t/{name}{n}").mkdir()
             write_file(mount / f"t/d/shared/records/{name}{n}", [n, 0])
 

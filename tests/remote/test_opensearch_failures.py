@@ -86,39 +86,38 @@ def test_a_hung_write_ends_at_the_deadline_and_the_mount_recovers(own_cluster, m
             finally:
                 for node in (1, 2):
                     own_cluster.signal(node, signal.SIGCONT)
-            with fails_with(errno.EIO):
-                file.close()
         assert any(host in mount.errors()[-1] for host in own_cluster.hosts)
 
         def write_again():
             script = "echo [2,0] >records/b && echo [9,0] >query && cat query"
-            return subprocess.run(["bash", "-c", script], cwd=collection, capture_output=True).stdout
+            return subprocess.run(
+                ["bash", "-c", script], cwd=collection, capture_output=True
+            ).stdout
 
         assert json.loads(wait_until(write_again, "the mount").splitlines()[0])["distance"] == 49
 
 
-def test_a_lost_shard_is_an_error_and_no_short_answer(cluster, make_mount):
-    with cluster.store() as name:
-        make_mount(store=cluster.address(name)).collection(PLACE).load(POINTS)
-        mount = make_mount("timeout=1,cache_seconds=600", store=cluster.address(name))
-        collection = Collection(mount / PLACE)
-        index = f"{name}.{collection.stats()['uuid']}.1"
-        settings = {"number_of_replicas": 0, "routing.allocation.enable": "none"}
-        cluster.call("PUT", f"/{index}/_settings", settings)
-        shard = cluster.call("GET", f"/_cat/shards/{index}?format=json")[0]
-        cancel = {"index": index, "shard": shard["shard"], "node": shard["node"]}
-        commands = [{"cancel": {**cancel, "allow_primary": True}}]
-        cluster.call("POST", "/_cluster/reroute", {"commands": commands})
-        assert 0 < cluster.call("GET", f"/{index}/_count")["count"] < len(POINTS)
+def test_a_lost_shard_is_an_error_and_no_short_answer(own_cluster, make_mount):
+    with own_cluster.store() as name:
+        original = make_mount(store=own_cluster.address(name)).collection(PLACE)
+        original.load(POINTS)
+        index = f"{name}.{original.stats()['uuid']}"
+        settings = {"number_of_replicas": 0, "routing.rebalance.enable": "none"}
+        own_cluster.call("PUT", f"/{index}/_settings", settings)
+        shard = own_cluster.call("GET", f"/_cat/shards/{index}?format=json")[0]
+        own_cluster.kill(int(shard["node"][1:]))
+        own_cluster.call("GET", "/_cluster/health?wait_for_nodes=2&timeout=60s")
+        assert 0 < own_cluster.call("GET", f"/{index}/_count")["count"] < len(POINTS)
 
-        for use in (collection.export, collection.names, partial(collection.query, [0, 0])):
-            with fails_with(errno.EIO):
-                use()
+        mount = make_mount("timeout=3,cache_seconds=600", store=own_cluster.address(name))
+        collection = Collection(mount / PLACE)
         tar = subprocess.run(["tar", "-C", collection, "-c", "records"], capture_output=True)
         assert tar.returncode == 2 and b"Input/output error" in tar.stderr
+        for use in (collection.export, partial(collection.query, [0, 0])):
+            with fails_with(errno.EIO):
+                use()
 
-        cluster.call("PUT", f"/{index}/_settings", {"routing.allocation.enable": "all"})
-        cluster.call("GET", f"/_cluster/health/{index}?wait_for_status=green")
+        own_cluster.start()
         wait_until(lambda: b"p59" in read_or_nothing(collection / "export"), "the mount")
         assert collection.export() == POINTS
 

@@ -33,6 +33,7 @@ static const char help[] =
 	"      token_file=FILE   the credential to send\n"
 	"      tenant=NAME       a Chroma tenant to list; may be repeated\n"
 	"      allow_write       allow changes to a Chroma server\n"
+	"      shards=N          of each new collection in an OpenSearch cluster\n"
 	"      cache_seconds=N   how soon another client's change shows; 1 by default\n"
 	"      timeout=N         seconds until a silent server is an error; 30 by default\n"
 	"  -h, --help        show this help\n";

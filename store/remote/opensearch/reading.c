@@ -29,7 +29,9 @@ struct window {
 	struct row_page page;
 	struct lookup *lookups;
 	size_t lookup_count;
-	_Atomic size_t gets; /* that it has served */
+	/* How many of its rows gets have gone past, and when the first came. */
+	_Atomic size_t rows_got;
+	_Atomic double first_got;
 	atomic_bool has_next; /* which has been asked for */
 };
 
@@ -137,8 +139,7 @@ static struct window *find_window(struct cluster_collection *collection, struct 
 }
 
 /* Whether one window is the last but one before another, so that their reader is done with it. */
-static bool is_passed(const struct window *old,
-		      const struct window *new)
+static bool is_passed(const struct window *old, const struct window *new)
 {
 	if (old->collection != new->collection || old->fields != new->fields || !old->after.data ||
 	    !new->after.data)
@@ -154,7 +155,8 @@ static void share_window(struct cluster_collection *collection, struct window *w
 
 	window->references++;
 	pthread_mutex_lock(&store->lock);
-	while (index + 1 < WINDOWS && store->windows[index] && !is_passed(store->windows[index], window))
+	while (index + 1 < WINDOWS && store->windows[index] &&
+	       !is_passed(store->windows[index], window))
 		index++;
 
 	struct window *old = store->windows[index];
@@ -164,10 +166,20 @@ static void share_window(struct cluster_collection *collection, struct window *w
 	window_release(&old);
 }
 
-/*
- * How many rows to read after an id, if the reader is going through a window: more than that had,
- * if it was put to use. Otherwise 0.
- */
+/* The size of the next window. For gets, it is what their pace will use well before it expires. */
+static size_t size_after(const struct window *window)
+{
+	size_t most = next_page_size(&window->page);
+	double seconds = store_of(window->collection)->cache_seconds / 4;
+
+	if (window->rows_got == 0)
+		return most;
+
+	double pace = (double)window->rows_got / (time_elapsed() - window->first_got + 1e-6);
+	return (size_t)MIN(MAX(pace * seconds, FIRST_ROWS), (double)most);
+}
+
+/* How many rows to read after an id, if its reader has been going through a window; or else 0. */
 static size_t size_to_go_on(struct cluster_collection *collection, struct span id, unsigned fields,
 			    bool is_for_gets)
 {
@@ -181,10 +193,10 @@ static size_t size_to_go_on(struct cluster_collection *collection, struct span i
 		if (window->collection != collection || window->fields != fields ||
 		    !window->after.data || span_compare(id, window->after) <= 0)
 			continue;
-		if (is_for_gets && window->freshness.writes == collection->writes && window->gets)
-			size = MIN(next_page_size(&window->page), 4 * window->gets);
-		else if (!is_for_gets && span_compare(id, last_id(window)) <= 0)
-			size = next_page_size(&window->page);
+		if (is_for_gets
+			    ? window->freshness.writes == collection->writes && window->rows_got > 1
+			    : span_compare(id, last_id(window)) <= 0)
+			size = size_after(window);
 	}
 	pthread_mutex_unlock(&store->lock);
 	return size;
@@ -218,7 +230,7 @@ static int read_window(struct cluster_collection *collection, struct span after,
 	/* A window is of no use unless it has some time left to live. */
 	struct row_search search = {query.data ? query : span_of(MATCH_ALL_QUERY),
 				    .after = buffer_span(&place), .fields = fields, .size = size};
-	int rc = index_refresh(collection, store_of(collection)->cache_seconds / 2,
+	int rc = index_refresh(collection, store_of(collection)->cache_seconds / 4,
 			       &window->freshness, err);
 	if (rc > 0)
 		rc = index_read_page(collection, &search, &window->page, err);
@@ -278,7 +290,7 @@ static void prefetch_next(struct cluster_collection *collection, struct window *
 			pthread_join(prefetch->thread, NULL);
 		prefetch->collection = collection;
 		prefetch->previous = window;
-		prefetch->size = next_page_size(&window->page);
+		prefetch->size = size_after(window);
 		window->references++;
 		window->has_next = prefetch->is_running = prefetch->is_joinable =
 			pthread_create(&prefetch->thread, NULL, run_prefetch, store) == 0;
@@ -309,6 +321,19 @@ static struct window *await_window(struct cluster_collection *collection, struct
 	}
 	pthread_mutex_unlock(&store->lock);
 	return find_window(collection, id, is_next, fields);
+}
+
+static void note_get(struct cluster_collection *collection, struct window *window, struct span id)
+{
+	size_t rows = first_row_from(window, id) + 1;
+
+	if (window->rows_got == 0)
+		window->first_got = time_elapsed();
+	/* One that leaps ahead is no sign that the rows before it were wanted. */
+	if (rows > window->rows_got)
+		window->rows_got++;
+	if (window->rows_got > window->page.count / 4)
+		prefetch_next(collection, window);
 }
 
 /* Notes a get that no window served. Returns whether those come in order, with no write between. */
@@ -354,7 +379,8 @@ static int get_from_server(struct cluster_collection *collection, const struct r
 	if (!all)
 		return error_nomem(err);
 	for (size_t i = 0; i < count; i++) {
-		lookups[i].key = (struct record_key){arena_copy(memory, keys[i].id), keys[i].short_form};
+		lookups[i].key =
+			(struct record_key){arena_copy(memory, keys[i].id), keys[i].short_form};
 		all[i] = &lookups[i];
 	}
 
@@ -384,8 +410,8 @@ int cluster_get(struct collection *base, const struct record_key *keys, size_t c
 	if (window) {
 		const struct row *row = find_row(window, keys->id);
 
-		if (row && ++window->gets > ROWS_BEFORE_PREFETCH)
-			prefetch_next(collection, window);
+		if (row && window->after.data)
+			note_get(collection, window, keys->id);
 		return row ? row_copy(row, parts, out, err) : 0;
 	}
 

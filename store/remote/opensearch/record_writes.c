@@ -200,7 +200,7 @@ static int settle(struct write *write, struct error *err)
 
 	write->was_sent = false;
 	if (write->operation->kind == OP_DELETE_RECORD)
-		write->is_done = !exists || (write->is_in_doubt && !shows_all_since);
+		write->is_done = !shows_all_since; /* what is there now came after it */
 	else if (exists && history_has(&now->row.history, write->stamp))
 		write->is_done = true;
 	else if (write->is_in_doubt && !is_unchanged && !shows_all_since)
