@@ -89,10 +89,8 @@ def test_a_hung_write_ends_at_the_deadline_and_the_mount_recovers(own_cluster, m
         assert any(host in mount.errors()[-1] for host in own_cluster.hosts)
 
         def write_again():
-            script = "echo [2,0] >records/b && echo [9,0] >query && cat query"
-            return subprocess.run(
-                ["bash", "-c", script], cwd=collection, capture_output=True
-            ).stdout
+            script = 'cd "$0" && echo [2,0] >records/b && echo [9,0] >query && cat query'
+            return subprocess.run(["bash", "-c", script, collection], capture_output=True).stdout
 
         assert json.loads(wait_until(write_again, "the mount").splitlines()[0])["distance"] == 49
 

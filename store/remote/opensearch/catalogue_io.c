@@ -45,6 +45,8 @@ static void remember(struct cluster_store *store, uint64_t owner, struct catalog
 		if (!old || !catalogue || catalogue->revision.term > old->revision.term ||
 		    (catalogue->revision.term == old->revision.term &&
 		     catalogue->revision.number > old->revision.number)) {
+			if (catalogue && owner == STORE_ROOT)
+				store->root = catalogue_begin(catalogue)->entry;
 			cached->catalogue = catalogue;
 			catalogue = old;
 		}
@@ -301,11 +303,22 @@ static int find_entry(struct cluster_store *store, struct address address, bool 
 	return *out != NULL;
 }
 
+/* As it was last seen. Reading `errors` and unmounting go through the root, and need no server. */
+static bool recall_root(struct cluster_store *store, struct entry *out)
+{
+	pthread_mutex_lock(&store->lock);
+	*out = store->root;
+	pthread_mutex_unlock(&store->lock);
+	return out->attrs.ino == STORE_ROOT;
+}
+
 int cluster_get_entry(struct store *base, struct address address, struct entry_parts parts,
 		      struct entry *out, struct error *err)
 {
 	struct cluster_store *store = cluster_store_of(base);
 
+	if (address.ino == STORE_ROOT && !parts.name && recall_root(store, out))
+		return 1;
 	for (unsigned tries = 0;;) {
 		CLEANUP(catalogue_release) struct catalogue *catalogue = NULL;
 		struct listed_entry *listed;

@@ -45,6 +45,7 @@ struct cluster_store {
 
 	pthread_mutex_t lock;
 	struct cached_catalogue tree;
+	struct entry root;
 	struct cluster_collection *collections; /* each holds a reference until the store closes */
 	struct window *windows[WINDOWS];	/* the latest used is first */
 	struct prefetch prefetch;
