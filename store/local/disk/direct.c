@@ -43,27 +43,35 @@ static const unsigned char *read_interior_cell(const unsigned char *page, size_t
 	return read_varint(page, cell + 4, bound) ? page + cell : NULL;
 }
 
+/* The keys that a page may hold are above `below`, and up to `last`. */
+struct key_bounds {
+	int64_t below, last;
+};
+
+#define ANY_KEY ((struct key_bounds){-1, INT64_MAX})
+
 /*
- * Keys are spread evenly as a rule, so after a look at both ends the first guesses go by
- * proportion, which touches far fewer cache lines than halving does.
+ * Narrows the bounds to the child's. Keys are spread evenly as a rule, so once both are known the
+ * first guesses go by proportion, which touches far fewer cache lines than halving does.
  */
-static uint32_t choose_child(const unsigned char *page, int64_t key, int64_t *last_key)
+static uint32_t choose_child(const unsigned char *page, int64_t key, struct key_bounds *bounds)
 {
 	const unsigned char *child = page + PAGE_RIGHT_CHILD;
-	int64_t below = 0; /* the bound of the cell before `low` */
 	size_t low = 0;
 	size_t high = cell_count(page);
 
-	for (int step = 0; low < high; step++) {
+	for (int guesses = 0; low < high;) {
 		size_t index = (low + high) / 2;
 		int64_t bound;
 
-		if (step < 2)
-			index = step ? low : high - 1;
-		else if (step < 2 + GUESSES)
-			index = low +
-				(size_t)((double)(key - below - 1) / (double)(*last_key - below) *
-					 (double)(high - low + 1));
+		if (bounds->last == ANY_KEY.last)
+			index = high - 1;
+		else if (bounds->below == ANY_KEY.below)
+			index = low;
+		else if (guesses++ < GUESSES)
+			index = low + (size_t)((double)(key - bounds->below - 1) /
+					       (double)(bounds->last - bounds->below) *
+					       (double)(high - low + 1));
 		index = index < high ? index : high - 1;
 
 		const unsigned char *cell = read_interior_cell(page, index, &bound);
@@ -71,11 +79,11 @@ static uint32_t choose_child(const unsigned char *page, int64_t key, int64_t *la
 			return 0;
 		if (bound < key) {
 			low = index + 1;
-			below = bound;
+			bounds->below = bound;
 		} else {
 			high = index;
 			child = cell;
-			*last_key = bound;
+			bounds->last = bound;
 		}
 	}
 	return (uint32_t)(page_u16(child) << 16 | page_u16(child + 2));
@@ -93,11 +101,11 @@ bool direct_open(struct direct *direct)
 	direct->depth = 0;
 	for (const unsigned char *page = page_at(direct, direct->root);
 	     page && direct->depth < DEPTH_MAX; direct->depth++) {
-		int64_t unused;
+		struct key_bounds bounds = ANY_KEY;
 
 		if (page[0] != INTERIOR_TABLE)
 			return page[0] == LEAF_TABLE;
-		page = page_at(direct, choose_child(page, 0, &unused));
+		page = page_at(direct, choose_child(page, 0, &bounds));
 	}
 	return false;
 }
@@ -111,13 +119,12 @@ bool direct_seek(const struct direct *direct, struct direct_cursor *cursor, int6
 		return true;
 
 	const unsigned char *page = page_at(direct, direct->root);
-	cursor->last_key = INT64_MAX;
+	struct key_bounds bounds = ANY_KEY;
 	for (unsigned depth = 0; page && depth < direct->depth; depth++)
-		page = page[0] == INTERIOR_TABLE
-			       ? page_at(direct, choose_child(page, key, &cursor->last_key))
-			       : NULL;
+		page = page[0] == INTERIOR_TABLE ? page_at(direct, choose_child(page, key, &bounds))
+						 : NULL;
 	cursor->leaf = page;
-	__builtin_prefetch(page);
+	cursor->last_key = bounds.last;
 	return page;
 }
 

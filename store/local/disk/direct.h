@@ -29,7 +29,10 @@ struct direct_cursor {
 			 */
 };
 
-/* It does not touch the leaf, but asks for its header to be fetched. */
+/*
+ * It does not touch the leaf. Prefetch several leaves in one loop: each needs a walk of the page
+ * tables, and only so do those overlap.
+ */
 bool direct_seek(const struct direct *direct, struct direct_cursor *cursor, int64_t key);
 /* Asks for the row's first `size` bytes, and some, to be fetched. */
 void direct_prefetch(const struct direct_cursor *cursor, size_t size);

@@ -79,6 +79,8 @@ void mapped_records_read(const struct mapped_records *table, struct mapped_text 
 		texts[i].is_found = direct_seek(&table->direct, &cursors[i], texts[i].key);
 	}
 	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(cursors[i].leaf);
+	for (size_t i = 0; i < count; i++)
 		if (texts[i].is_found)
 			direct_prefetch(&cursors[i], PREFETCHED_BYTES);
 	for (size_t i = 0; i < count; i++)

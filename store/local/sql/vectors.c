@@ -6,6 +6,9 @@
 #include <stdlib.h>
 
 #define PREFETCHED_PIECES_MAX 96
+/* Asked for all at once, most would be dropped or evicted, so a vector is asked for this many
+ * ahead. */
+#define VECTORS_AHEAD 2
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "vectors are stored as in memory");
 
@@ -193,10 +196,13 @@ bool vector_load_prefetched(const struct prefetched *prefetched, int64_t key, si
 
 	while (next < end && next->key != key)
 		next++;
-	for (int64_t piece = 0; piece < vector_keys(dimension); piece++, next++)
+	for (int64_t piece = 0, pieces = vector_keys(dimension); piece < pieces; piece++, next++) {
 		if (next == end || next->key != key + piece ||
 		    !copy_piece(prefetched->table, next, dimension, piece, out, &checksum))
 			return false;
+		if (end - next > VECTORS_AHEAD * pieces)
+			direct_prefetch(next + VECTORS_AHEAD * pieces, piece_bytes(dimension, 0));
+	}
 	return copy_is_sound(prefetched->table, key, dimension, out, checksum);
 }
 
@@ -212,7 +218,7 @@ int vectors_fetch(struct db *db, const struct mapped_vectors *table, int64_t key
 	return done == count ? 0 : vectors_load(db, key, dimension, count, out, NULL, NULL, err);
 }
 
-/* In two passes, since a page's header has to arrive before it can tell where the row is. */
+/* In passes, since a page's header has to arrive before it can tell where the row is. */
 void vectors_prefetch(const struct mapped_vectors *table, const int64_t *keys, size_t count,
 		      size_t dimension, struct prefetched *out)
 {
@@ -229,6 +235,8 @@ void vectors_prefetch(const struct mapped_vectors *table, const int64_t *keys, s
 				cursors[found++] = cursor;
 	}
 	for (size_t i = 0; i < found; i++)
+		__builtin_prefetch(cursors[i].leaf);
+	for (size_t i = 0; i < found && i < VECTORS_AHEAD * (size_t)pieces; i++)
 		direct_prefetch(&cursors[i], size);
 	out->table = table;
 	out->count = found;
