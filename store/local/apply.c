@@ -56,7 +56,10 @@ static int apply_once(struct local_store *store, struct write_batch *batch,
 		      enum txn_purpose purpose, struct error *err)
 {
 	CLEANUP(txn_finish) struct txn txn = {0};
-	int rc = txn_begin(&txn, store, purpose, err);
+	struct local_collection *first =
+		batch->count ? local_collection_of(batch->operations[0].collection) : NULL;
+	int rc = first && first->store == store ? txn_begin_in_turn(&txn, first, purpose, err)
+						: txn_begin(&txn, store, purpose, err);
 
 	batch->failed_at = batch->count;
 	for (size_t i = 0; rc == 0 && i < batch->count; i++) {

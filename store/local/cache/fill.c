@@ -77,6 +77,48 @@ static int add_or_defer(struct search_cache *cache, struct restore_batch *batch,
 		       : 0;
 }
 
+/* All that the cache has of a row, beside its id and its vectors. */
+static int fill_the_rest(struct search_cache *cache, struct db *db, uint32_t row, bool has_passages,
+			 bool has_vectors, struct error *err)
+{
+	int rc = keywords_update_row(cache, db, row, err);
+
+	if (rc == 0)
+		rc = orders_add_row(cache, db, row, err);
+	if (rc < 0)
+		return rc;
+	cache->rows.items[row].has_passages = has_passages;
+	cache->rows.items[row].has_vectors = has_vectors;
+	return cache_is_faceted(cache, row) ? cache_fill_facets(cache, db, row, err) : 0;
+}
+
+bool cache_fill_reads_tables(const struct search_cache *cache)
+{
+	return cache->facets || cache->keywords || cache->id_order_rows ||
+	       cache->insertion_order_rows || cache->value_rows;
+}
+
+int cache_fill_new(struct search_cache *cache, struct db *db, int64_t key, uint64_t version,
+		   const struct record *record, struct error *err)
+{
+	struct span id = buffer_span(&record->id);
+	bool has_vectors = record->vector_count > 0;
+	uint32_t row;
+
+	if (rows_lookup(&cache->rows, version) != NO_ROW)
+		return record_damaged(id, "row", err);
+	if (has_vectors && cache->is_indexed &&
+	    (!cache->index || record->dimension != cache->config.dimension))
+		return record_damaged(id, "dimension", err);
+
+	int rc = rows_add(&cache->rows, version, cache->loaded_ino == ALL_LOADED, &row, err);
+	if (rc == 0)
+		rc = rows_fill(&cache->rows, row, key, id, err);
+	if (rc == 0 && has_vectors && cache->is_indexed)
+		rc = hnsw_add(cache->index, row, record->vectors, record->vector_count, err);
+	return rc < 0 ? rc : fill_the_rest(cache, db, row, record->has_passages, has_vectors, err);
+}
+
 /* A version that the index file knew has its row already, and its place in the graph. */
 int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		      struct restore_batch *batch, struct error *err)
@@ -95,13 +137,7 @@ int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		rc = rows_fill(&cache->rows, row, stored.key, record_row_id(sql), err);
 	if (rc == 0 && stored.vector_count && cache->is_indexed)
 		rc = add_or_defer(cache, batch, sql->db, &stored, row, saved, err);
-	if (rc == 0)
-		rc = keywords_update_row(cache, sql->db, row, err);
-	if (rc == 0)
-		rc = orders_add_row(cache, sql->db, row, err);
 	if (rc < 0)
 		return rc;
-	cache->rows.items[row].has_passages = stored.has_passages;
-	cache->rows.items[row].has_vectors = stored.vector_count > 0;
-	return cache_is_faceted(cache, row) ? cache_fill_facets(cache, sql->db, row, err) : 0;
+	return fill_the_rest(cache, sql->db, row, stored.has_passages, stored.vector_count, err);
 }

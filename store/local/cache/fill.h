@@ -18,5 +18,9 @@ struct restore_batch {
  */
 int cache_fill_record(struct search_cache *cache, const struct sql *sql,
 		      struct restore_batch *batch, struct error *err);
+/* Takes a record that has just been stored. It uses `db` only if cache_fill_reads_tables. */
+int cache_fill_new(struct search_cache *cache, struct db *db, int64_t key, uint64_t version,
+		   const struct record *record, struct error *err);
+bool cache_fill_reads_tables(const struct search_cache *cache);
 int cache_fill_flush(struct restore_batch *batch, struct db *db, struct error *err);
 int cache_fill_facets(struct search_cache *cache, struct db *db, uint32_t row, struct error *err);

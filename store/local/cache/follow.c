@@ -80,3 +80,30 @@ void cache_follow(const struct record_change *change, struct db *db)
 	     follow(collection->cache, change, db, &err) < 0))
 		cache_drop(collection);
 }
+
+bool changes_only_add(const struct record_change *changes)
+{
+	while (changes && changes->added)
+		changes = changes->next;
+	return !changes;
+}
+
+bool changes_need_tables(const struct record_change *changes)
+{
+	for (; changes; changes = changes->next)
+		if (changes->collection->cache &&
+		    cache_fill_reads_tables(changes->collection->cache))
+			return true;
+	return false;
+}
+
+void cache_follow_addition(const struct record_change *change, struct db *db)
+{
+	struct search_cache *cache = change->collection->cache;
+	struct error err;
+
+	assert(lock_is_held_for_writing(&change->collection->lock));
+	if (cache && change->ino <= cache->loaded_ino &&
+	    cache_fill_new(cache, db, change->key, change->version, change->added, &err) < 0)
+		cache_drop(change->collection);
+}

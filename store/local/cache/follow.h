@@ -11,6 +11,7 @@ struct record_change {
 	uint64_t ino;
 	uint64_t old_version, version; /* 0 for none; both 0 if the attributes alone changed */
 	int64_t key;
+	const struct record *added; /* a new record, if it is still at hand at the commit */
 	bool same_vectors;
 	bool is_metadata_only; /* and `new_metadata` is set */
 	bool renumbered;       /* it has another inode number than before */
@@ -24,3 +25,10 @@ struct record_change {
  * `db`. The caller holds the collection's lock for writing. If it fails, the cache is dropped.
  */
 void cache_follow(const struct record_change *change, struct db *db);
+
+/* Whether every change of the list has `added`, so that none undoes another. */
+bool changes_only_add(const struct record_change *changes);
+/* For such a list, under the collections' locks: whether a cache will have to read the tables. */
+bool changes_need_tables(const struct record_change *changes);
+/* A quicker cache_follow for a change of such a list. `db` may be NULL if no table is needed. */
+void cache_follow_addition(const struct record_change *change, struct db *db);

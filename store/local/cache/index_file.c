@@ -16,6 +16,8 @@
 #define FILE_NAME "index"
 #define PARTIAL_NAME "index.new"
 #define MAGIC "vecfsix1"
+/* Encoding this many takes a noticeable part of the second that erasure is promised in. */
+#define LONG_SAVE_VECTORS 500000
 
 /* Followed by the labels, the graph, and the XXH3 of all that. Little-endian. */
 struct header {
@@ -256,6 +258,9 @@ static int save(struct local_collection *collection, struct search_cache *cache,
 	int rc = 0;
 
 	assert(lock_is_held(&collection->saving));
+	collection->is_in_long_save =
+		collection_get_counts(collection).vectors >= LONG_SAVE_VECTORS;
+	ticket_lock_acquire(&collection->turn);
 	lock_acquire_read(&collection->lock);
 	struct collection_counts counts = collection->counts;
 	bool due = collection->cache == cache && cache_is_full(cache, CACHE_INDEX) &&
@@ -265,6 +270,8 @@ static int save(struct local_collection *collection, struct search_cache *cache,
 		rc = encode(&file, cache, err);
 	}
 	lock_release_rwlock(&collection->lock);
+	ticket_lock_release(&collection->turn);
+	collection->is_in_long_save = false;
 	if (!due)
 		return 0;
 

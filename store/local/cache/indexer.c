@@ -103,9 +103,9 @@ static void link_until_done(void *context)
 /* Returns 1 if there is more to do. */
 static int run_linking(struct linking *job, bool in_parallel, struct error *err)
 {
-	int rc = cache_load(job->collection, CACHE_INDEX, job->cancel, err);
+	int rc = cache_load_until(job->collection, CACHE_INDEX, job->deadline, job->cancel, err);
 
-	if (rc < 0)
+	if (rc != 0)
 		return rc;
 
 	CLEANUP(cache_release_pointer) struct search_cache *cache = cache_acquire(job->collection);

@@ -167,6 +167,12 @@ static int load_slice(struct local_collection *collection, unsigned parts, struc
 int cache_load(struct local_collection *collection, unsigned parts, const struct cancel *cancel,
 	       struct error *err)
 {
+	return cache_load_until(collection, parts, 0, cancel, err);
+}
+
+int cache_load_until(struct local_collection *collection, unsigned parts, double deadline,
+		     const struct cancel *cancel, struct error *err)
+{
 	int rc;
 
 	lock_acquire_read(&collection->lock);
@@ -186,6 +192,8 @@ int cache_load(struct local_collection *collection, unsigned parts, const struct
 		engine_yield_to_writers(collection->store->engine);
 		rc = load_slice(collection, parts, err);
 		lock_release(&collection->loading);
+		if (rc == 0 && deadline != 0 && time_elapsed() > deadline)
+			return 1;
 	} while (rc == 0);
 	if (rc < 0)
 		return rc;

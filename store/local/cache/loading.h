@@ -9,3 +9,6 @@
  */
 int cache_load(struct local_collection *collection, unsigned parts, const struct cancel *cancel,
 	       struct error *err);
+/* The same, but it returns 1 if the time_elapsed() `deadline` passes first. 0 is no deadline. */
+int cache_load_until(struct local_collection *collection, unsigned parts, double deadline,
+		     const struct cancel *cancel, struct error *err);

@@ -36,8 +36,7 @@ static void save_if_due(struct local_collection *collection, double now)
 
 	if (!cache || cache->loaded_ino != ALL_LOADED)
 		return;
-	/* A large save holds up the writer, and all writers behind it, so it waits for a load's
-	 * end. */
+	/* A large save holds up the writer, so it waits for a load's end. */
 	if (now - collection->bulk_writer_seen < SAVE_WHEN_QUIET_SECONDS &&
 	    cache->save_seconds > MAX_SAVE_SECONDS_IN_LOAD)
 		return;

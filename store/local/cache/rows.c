@@ -78,6 +78,25 @@ uint32_t rows_lookup(const struct rows *rows, uint64_t version)
 	return rows->slots ? rows->slots[probe(rows, version)] - 1 : NO_ROW;
 }
 
+/* Fills an empty table. No two versions are equal, so it need not look at other rows. */
+static void label_all(struct rows *rows)
+{
+	const uint32_t ahead = 16;
+
+	for (uint32_t row = 0; row < rows->count; row++) {
+		size_t slot = home_slot(rows, rows->items[row].version);
+
+		if (row + ahead < rows->count)
+			__builtin_prefetch(
+				&rows->slots[home_slot(rows, rows->items[row + ahead].version)]);
+		if (!rows->items[row].version)
+			continue;
+		while (rows->slots[slot])
+			slot = (slot + 1) & slot_mask(rows);
+		rows->slots[slot] = row + 1;
+	}
+}
+
 static int make_room(struct rows *rows, uint32_t row, struct error *err)
 {
 	uint32_t capacity = rows->capacity ? rows->capacity : 64;
@@ -103,9 +122,7 @@ static int make_room(struct rows *rows, uint32_t row, struct error *err)
 	free(rows->slots);
 	rows->slots = slots;
 	rows->capacity = capacity;
-	for (uint32_t i = 0; i < rows->count; i++)
-		if (items[i].version)
-			label(rows, i, items[i].version);
+	label_all(rows);
 	return 0;
 }
 

@@ -19,6 +19,7 @@ int collection_create(struct local_store *store, uint64_t ino, const char *uuid,
 		.counts = {.log_first = 1},
 		.loading = PTHREAD_MUTEX_INITIALIZER,
 		.saving = PTHREAD_MUTEX_INITIALIZER,
+		.turn = TICKET_LOCK_INITIALIZER,
 	};
 	snprintf(collection->base.uuid, UUID_SIZE, "%s", uuid);
 	settings_init(&collection->settings);

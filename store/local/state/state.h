@@ -3,7 +3,7 @@
  *
  * Lock order:
  *   1. store->snapshot_making or store->vacuuming, then store->snapshots_lock
- *   2. collection->loading, then collection->saving
+ *   2. collection->loading, then collection->saving, then collection->turn
  *   3. the engine's write lock
  *   4. collection->lock; only whoever has the write lock may hold more than one
  *   5. a reader of the engine
@@ -20,6 +20,7 @@
 #include "store/local/sql/collections.h"
 #include "store/local/sql/engine.h"
 #include "store/local/sql/records.h"
+#include "store/local/sql/ticket_lock.h"
 
 #include <uthash.h>
 
@@ -51,6 +52,14 @@ struct local_collection {
 	struct collection_counts counts;
 	struct search_cache *cache; /* NULL unless some of it is in memory */
 	bool is_new; /* it has its first vectors, so building its index is not a rebuild */
+
+	/*
+	 * A transaction that begins in the collection holds this throughout, and so does whoever
+	 * keeps `lock` for long. Writers thus wait here, and not with the engine's write lock,
+	 * which other collections need.
+	 */
+	struct ticket_lock turn;
+	atomic_bool is_in_long_save;
 
 	pthread_mutex_t loading, saving; /* of the cache */
 	_Atomic double last_used, last_changed;

@@ -54,7 +54,7 @@ static double run_pass(void *context)
 	if (busy || janitor->may_have_free_space)
 		give_back_space(janitor, busy, &cutting);
 
-	int rc = local_sync(store, &err);
+	int rc = local_sync_promptly(store, &err);
 	if (rc < 0 && rc != janitor->reported)
 		report_failure(store, NULL, &err);
 	janitor->reported = rc;

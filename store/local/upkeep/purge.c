@@ -72,11 +72,15 @@ static int trim_some(struct local_collection *collection, uint64_t through, uint
 	return more;
 }
 
-static int trim(struct local_collection *collection, uint64_t through, struct error *err)
+static int trim(struct local_collection *collection, uint64_t through, bool may_put_off,
+		struct error *err)
 {
 	uint64_t most = ENTRIES_PER_COMMIT;
 
 	for (;;) {
+		if (may_put_off && collection->is_in_long_save)
+			return 0;
+
 		int rc = trim_some(collection, through, most, err);
 
 		/* On a full disk, smaller steps may fit. */
@@ -89,10 +93,10 @@ static int trim(struct local_collection *collection, uint64_t through, struct er
 
 int log_purge(struct local_collection *collection, struct error *err)
 {
-	return trim(collection, collection->base.log_last, err);
+	return trim(collection, collection->base.log_last, false, err);
 }
 
-int logs_trim(struct local_store *store, struct error *err)
+static int trim_all(struct local_store *store, bool may_put_off, struct error *err)
 {
 	CLEANUP(collection_set_finish) struct collection_set set = {0};
 	struct error failure;
@@ -100,7 +104,7 @@ int logs_trim(struct local_store *store, struct error *err)
 
 	/* One collection's failure holds back no other. */
 	for (size_t i = 0; i < set.count; i++) {
-		if (needs_trim(set.items[i]) && trim(set.items[i], 0, &failure) < 0 &&
+		if (needs_trim(set.items[i]) && trim(set.items[i], 0, may_put_off, &failure) < 0 &&
 		    failure.code != ENOENT) {
 			*err = failure;
 			rc = error_result(err);
@@ -109,14 +113,29 @@ int logs_trim(struct local_store *store, struct error *err)
 	return rc;
 }
 
-int local_sync(struct local_store *store, struct error *err)
+int logs_trim(struct local_store *store, struct error *err)
+{
+	return trim_all(store, false, err);
+}
+
+static int trim_and_erase(struct local_store *store, bool may_put_off, struct error *err)
 {
 	struct error trimming;
-	int trimmed = logs_trim(store, &trimming);
+	int trimmed = trim_all(store, may_put_off, &trimming);
 	int rc = engine_erase(store->engine, err);
 
 	if (rc < 0 || trimmed == 0)
 		return rc;
 	*err = trimming;
 	return trimmed;
+}
+
+int local_sync(struct local_store *store, struct error *err)
+{
+	return trim_and_erase(store, false, err);
+}
+
+int local_sync_promptly(struct local_store *store, struct error *err)
+{
+	return trim_and_erase(store, true, err);
 }

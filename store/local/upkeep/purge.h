@@ -10,3 +10,5 @@ int log_purge(struct local_collection *collection, struct error *err);
 
 /* Trims the logs, and then makes all that is committed durable and all that is deleted erased. */
 int local_sync(struct local_store *store, struct error *err);
+/* The same, but it leaves a log for later if trimming it would mean waiting for a long save. */
+int local_sync_promptly(struct local_store *store, struct error *err);

@@ -255,7 +255,13 @@ int write_put_record(struct txn *txn, struct operation *operation, struct error 
 		}
 		attrs_change(&operation->attrs, operation->which, &wanted);
 	}
-	return put_over(txn, operation, draft, &target, err);
+
+	/* The batch's draft outlasts the commit. A new record makes exactly one change. */
+	struct record_change **change = txn->last_change;
+	rc = put_over(txn, operation, draft, &target, err);
+	if (rc == 0 && !target.exists)
+		(*change)->added = &draft->record;
+	return rc;
 }
 
 int write_move_record(struct txn *txn, struct operation *operation, struct error *err)

@@ -20,10 +20,31 @@ int txn_begin(struct txn *txn, struct local_store *store, enum txn_purpose purpo
 	return engine_begin(store->engine, purpose == TXN_GROW, err);
 }
 
+int txn_begin_in_turn(struct txn *txn, struct local_collection *collection,
+		      enum txn_purpose purpose, struct error *err)
+{
+	ticket_lock_acquire(&collection->turn);
+
+	int rc = txn_begin(txn, collection->store, purpose, err);
+	txn->turn = collection;
+	return rc;
+}
+
+/* Lets go of whichever of the engine's write lock and the turn it still holds. */
+static void let_others_write(struct txn *txn)
+{
+	if (txn->db)
+		engine_unlock_writer(txn->store->engine);
+	if (txn->turn)
+		ticket_lock_release(&txn->turn->turn);
+	txn->db = NULL;
+	txn->turn = NULL;
+}
+
 int txn_begin_in(struct txn *txn, struct local_collection *collection, enum txn_purpose purpose,
 		 struct txn_collection **out, struct error *err)
 {
-	int rc = txn_begin(txn, collection->store, purpose, err);
+	int rc = txn_begin_in_turn(txn, collection, purpose, err);
 
 	return rc < 0 ? rc : txn_join(txn, collection, out, err);
 }
@@ -177,8 +198,15 @@ static int commit_and_follow(struct txn *txn, struct error *err)
 	for (struct txn_collection *pending = txn->collections; rc == 0 && pending;
 	     pending = pending->next)
 		pending->wakes_indexer = publish(pending);
+
+	bool only_adds = changes_only_add(txn->changes);
+	/* Encoding vectors takes time, and growing a large cache far more. Others need not wait. */
+	if (rc == 0 && only_adds && !changes_need_tables(txn->changes)) {
+		engine_unlock_writer(txn->store->engine);
+		txn->db = NULL;
+	}
 	for (struct record_change *change = txn->changes; rc == 0 && change; change = change->next)
-		cache_follow(change, txn->db);
+		(only_adds ? cache_follow_addition : cache_follow)(change, txn->db);
 
 	for (struct txn_collection *pending = txn->collections; pending; pending = pending->next)
 		lock_release_rwlock(&pending->collection->lock);
@@ -224,8 +252,7 @@ int txn_commit(struct txn *txn, struct error *err)
 			collection_unregister(created);
 	}
 	if (rc == 0) {
-		engine_unlock_writer(store->engine);
-		txn->db = NULL;
+		let_others_write(txn);
 		tell_others(txn);
 	}
 	txn_finish(txn);
@@ -234,11 +261,9 @@ int txn_commit(struct txn *txn, struct error *err)
 
 void txn_finish(struct txn *txn)
 {
-	if (txn->db) {
+	if (txn->db)
 		engine_rollback(txn->store->engine);
-		engine_unlock_writer(txn->store->engine);
-		txn->db = NULL;
-	}
+	let_others_write(txn);
 	if (txn->created)
 		collection_drop_reference(&txn->created->base);
 	txn->created = NULL;

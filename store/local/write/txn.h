@@ -24,6 +24,7 @@ struct txn_collection {
 struct txn {
 	struct local_store *store;
 	struct db *db;
+	struct local_collection *turn; /* whose turn it holds, if any */
 	struct txn_collection *collections;
 	struct record_change *changes, **last_change;
 	struct local_collection *created; /* one that it makes, which the commit registers */
@@ -37,7 +38,10 @@ enum txn_purpose {
 
 int txn_begin(struct txn *txn, struct local_store *store, enum txn_purpose purpose,
 	      struct error *err);
-/* Begins a transaction in the collection's store, and joins the collection to it. */
+/* Waits for the collection's turn, and then begins a transaction in its store. */
+int txn_begin_in_turn(struct txn *txn, struct local_collection *collection,
+		      enum txn_purpose purpose, struct error *err);
+/* The same, and joins the collection to it. */
 int txn_begin_in(struct txn *txn, struct local_collection *collection, enum txn_purpose purpose,
 		 struct txn_collection **out, struct error *err);
 /* Ends the transaction, whether it succeeds or not. */
