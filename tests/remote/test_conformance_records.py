@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from harness import fails_with
+from harness import fails_with, vecfs
 from harness.collection import write_file
 from text.mock_endpoint import vector_of
 
@@ -182,3 +182,14 @@ def test_reembed(backend, texts):
     with backend.needs("atomic_batches"):
         assert texts.command("reembed mock") == [{"matched": 1}]
     assert texts.ids(text="cats") == ["a"]
+
+
+def test_sync_restores_what_was_removed_from_the_collection(texts, tmp_path):
+    folder = tmp_path / "notes"
+    folder.mkdir()
+    (folder / "cats.md").write_text("cats purr")
+    for _ in range(2):
+        vecfs("sync", folder, texts, env={"XDG_STATE_HOME": str(tmp_path / "state")})
+        assert texts.names() == ["cats.md"]
+        vecfs("sync", folder, texts, env={"XDG_STATE_HOME": str(tmp_path / "state")})
+        texts.delete("cats.md")

@@ -1,5 +1,6 @@
 #include "tools/sync/reconcile.h"
 
+#include "index/base/clock.h"
 #include "index/base/json_tree.h"
 #include "store/format/metadata.h"
 #include "tools/common/answer.h"
@@ -9,6 +10,17 @@
 #include <xxhash.h>
 
 #define PAGE_RECORDS 2048
+
+static bool lacks_log(const json_t *stats)
+{
+	const json_t *capabilities = json_object_get(stats, "capabilities");
+
+	for (size_t i = 0; i < json_array_size(capabilities); i++)
+		if (span_equal(span_of(json_string_value(json_array_get(capabilities, i))),
+			       span_of("log")))
+			return false;
+	return capabilities != NULL;
+}
 
 int log_position_read(int collection, struct log_position *position, struct error *err)
 {
@@ -20,6 +32,10 @@ int log_position_read(int collection, struct log_position *position, struct erro
 
 	position->uuid_hash = XXH3_64bits(uuid.data, uuid.size);
 	position->last = (uint64_t)json_integer_value(json_object_get(stats, "wal_last"));
+	/* Without a log nothing tells that the collection is unchanged, so it is always compared.
+	 */
+	if (lacks_log(stats))
+		position->last = (uint64_t)time_to_nanoseconds(time_now());
 	return 0;
 }
 

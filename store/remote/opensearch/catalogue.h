@@ -36,7 +36,7 @@ struct catalogue {
 	struct catalogue *original; /* of a copy, whose entries may point into it */
 };
 
-void catalogue_release(struct catalogue **catalogue);
+void catalogue_release(struct catalogue **pointer);
 /* The copy of NULL is empty. NULL if memory is short. */
 struct catalogue *catalogue_copy(struct catalogue *original);
 void catalogue_render(const struct catalogue *catalogue, struct buffer *out);

@@ -70,7 +70,7 @@ static int load(struct cluster_store *store, uint64_t owner, struct catalogue **
 	}
 	if (rc > 0)
 		rc = revision_parse(buffer_span(&reply.body), &revision, err);
-	if (rc == 0)
+	if (rc >= 0)
 		rc = catalogue_parse(reply_at(buffer_span(&reply.body), "_source"), out, err);
 	if (rc < 0)
 		return rc;

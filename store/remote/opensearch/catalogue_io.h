@@ -21,7 +21,7 @@ int tree_open(struct cluster_store *store, struct error *err);
 int collection_find(struct cluster_store *store, uint64_t ino, struct cluster_collection **out,
 		    struct error *err);
 
-int cluster_get_entry(struct store *store, struct address address, struct entry_parts parts,
+int cluster_get_entry(struct store *base, struct address address, struct entry_parts parts,
 		      struct entry *out, struct error *err);
 int cluster_first_entry(struct store *store, struct entry_range range, bool from_end,
 			struct entry *out, struct buffer *name, struct error *err);

@@ -3,8 +3,8 @@
 
 #include "store/remote/opensearch/cluster.h"
 
-int cluster_get(struct collection *collection, const struct record_key *keys, size_t count,
+int cluster_get(struct collection *base, const struct record_key *keys, size_t count,
 		unsigned parts, struct stored_record *out, struct error *err);
-int cluster_scan(struct collection *collection, const struct record_scan *scan,
-		 struct record_page *page, struct error *err);
+int cluster_scan(struct collection *base, const struct record_scan *scan, struct record_page *page,
+		 struct error *err);
 void windows_finish(struct cluster_store *store);

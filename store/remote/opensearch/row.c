@@ -1,6 +1,7 @@
 #include "store/remote/opensearch/row.h"
 
 #include "index/keywords/words.h"
+#include "store/format/json/grammar.h"
 #include "store/format/json/json.h"
 #include "store/format/json/limits.h"
 #include "store/format/json/text.h"
@@ -80,6 +81,11 @@ static bool is_text(struct buffer part)
 	return utf8_valid_prefix(buffer_span(&part)) == part.size;
 }
 
+static bool is_metadata(struct span json)
+{
+	return !json.data || (json.size && json.data[0] == '{' && parses_as_json(json));
+}
+
 static bool read_head(struct span bytes, struct head *head, struct row *row)
 {
 	if (bytes.size < sizeof(*head))
@@ -128,7 +134,8 @@ static bool read_vectors(const struct span *bytes, const struct head *head, stru
 	record->passages = ranges ? (struct range *)bytes[NAME_PASSAGES].data : NULL;
 	row->digests = digests ? (const struct digest *)(bytes[NAME_PASSAGES].data + ranges) : NULL;
 	for (size_t i = 0; ranges && i < count; i++)
-		if (record->passages[i].start > record->passages[i].end ||
+		if (head->document_size < 0 ||
+		    record->passages[i].start > record->passages[i].end ||
 		    record->passages[i].end > size_or_0(head->document_size))
 			return false;
 	return true;
@@ -154,7 +161,8 @@ static bool read_fields(const struct span *bytes, struct row *row)
 			return false;
 		record->document = part_of(bytes[NAME_TEXT], 0, head.document_size);
 	}
-	return is_text(record->metadata) && is_text(record->uri) && is_text(record->document) &&
+	return is_metadata(buffer_span(&record->metadata)) && is_text(record->uri) &&
+	       is_text(record->document) &&
 	       (!(row->fields & FIELD_VECTORS) || read_vectors(bytes, &head, row));
 }
 

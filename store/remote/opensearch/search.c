@@ -158,7 +158,7 @@ static int add_hit(void *context, const struct found_row *found, struct error *e
 		return rc;
 	if (ranking->order == BY_DISTANCE)
 		rc = set_nearest(search, &row->record, &hit, err);
-	else if (ranking->order == BY_SCORE)
+	else if (words && ranking->order == BY_SCORE)
 		rc = set_score(search, found, &hit, err);
 	if (rc >= 0 && hit.distance > search->query.max_distance)
 		return 1;
