@@ -24,7 +24,7 @@ COMPLETIONS = {
     "vecfs check st": "vecfs check store",
     "vecfs mount --f": "vecfs mount --foreground",
     "vecfs mount -o ro,mem": "vecfs mount -o ro,memory=",
-    "vecfs mount -o sh": "vecfs mount -o shortcuts",
+    "vecfs mount -o sho": "vecfs mount -o shortcuts",
     "vecfs mount -o embedders=stock.": "vecfs mount -o embedders=stock.json",
     "vecfs query store --w": "vecfs query store --where",
     "vecfs import --vector-": "vecfs import --vector-column",
