@@ -28,8 +28,7 @@ static void fill_text(struct hit_content *content, const struct hit *hit,
 	if (parts & PART_DOCUMENT)
 		content->document =
 			content->text.data ? content->text : arena_copy(arena, document);
-	if (hit->is_on_passage && document.data &&
-	    parts & (PART_PASSAGE | PART_EXCERPT | PART_SNIPPET)) {
+	if (hit->is_on_passage && parts & (PART_PASSAGE | PART_EXCERPT | PART_SNIPPET)) {
 		const struct range *passage = &record->passages[hit->passage_index];
 
 		shown = span_between(document, passage->start, passage->end);
