@@ -1,4 +1,5 @@
 /* `import`: records are committed in groups, each before the write that completed it returns. */
+#include "index/base/parallel.h"
 #include "store/files/edits.h"
 #include "store/files/sticky.h"
 #include "store/format/dump.h"
@@ -14,6 +15,9 @@
 /* A server takes long over each request, so all that a write brings goes together. */
 #define REMOTE_GROUP_RECORDS 600
 #define REMOTE_GROUP_BYTES ((size_t)2 << 20)
+#define SAMPLE_RECORDS 8
+/* Of parsing. Starting a thread and waiting for it is not worth less. */
+#define SECONDS_PER_THREAD 0.0005
 
 struct import {
 	struct collection *collection;
@@ -31,7 +35,10 @@ struct group {
 	struct draft drafts[REMOTE_GROUP_RECORDS];
 	struct dump_attributes attributes[REMOTE_GROUP_RECORDS];
 	size_t lines[REMOTE_GROUP_RECORDS];
+	struct span texts[REMOTE_GROUP_RECORDS];
 	size_t count, bytes;
+	bool has_attributes;
+	_Atomic size_t next_to_parse;
 };
 
 static void group_clear(struct group *group)
@@ -208,36 +215,103 @@ static int store_group(struct import *import, struct group *group, const struct 
 	return rc;
 }
 
-/* Parses records into the group until it is full (1), or the piece is used up (0). */
-static int parse_group(struct import *import, struct group *group, struct error *err)
+static int parse_record(struct group *group, size_t at, struct error *err)
+{
+	struct draft *draft = &group->drafts[at];
+	struct span text = group->texts[at];
+	int rc = group->has_attributes ? dump_parse(text, &group->attributes[at], &text, err) : 0;
+
+	if (rc == 0)
+		rc = record_parse_hit(text, &draft->record, err);
+	if (rc == 0 && !draft->record.id.size)
+		rc = error_set(err, EINVAL,
+			       "the record has no \"id\"; give each a string or a number");
+	if (rc < 0)
+		draft_finish(draft);
+	return rc;
+}
+
+static bool is_parsed(const struct group *group, size_t at)
+{
+	return group->drafts[at].record.id.size > 0;
+}
+
+/* A record that fails here is parsed again in its turn, which reports it. */
+static bool try_to_parse(struct group *group, size_t at)
+{
+	struct error ignored;
+
+	return is_parsed(group, at) || parse_record(group, at, &ignored) == 0;
+}
+
+static void parse_some(void *context)
+{
+	struct group *group = context;
+
+	for (size_t at; (at = group->next_to_parse++) < group->count;)
+		try_to_parse(group, at);
+}
+
+/* Numbers take many times as long as base64, so the first few records tell how many threads pay. */
+static void parse_side_by_side(struct group *group)
+{
+	double started = time_elapsed();
+
+	if (group->count <= SAMPLE_RECORDS)
+		return;
+	for (size_t at = 0; at < SAMPLE_RECORDS; at++)
+		try_to_parse(group, at);
+
+	double seconds = (time_elapsed() - started) / SAMPLE_RECORDS * (double)group->count;
+	group->next_to_parse = SAMPLE_RECORDS;
+	parallel_run((size_t)(seconds / SECONDS_PER_THREAD), parse_some, group);
+}
+
+/* Finds the records' texts until the group is full (1), or the piece is used up (0). */
+static int frame_group(struct import *import, struct group *group, struct span piece,
+		       struct error *err)
 {
 	bool is_remote = store_can(collection_store(import->collection), STORE_IS_REMOTE);
-	struct span value;
+	struct span text;
 	int rc;
 
-	while ((rc = framer_next(import->framer, &value, err)) > 0) {
-		struct draft *draft = &group->drafts[group->count];
-		struct dump_attributes *attributes = &group->attributes[group->count];
+	while ((rc = framer_next(import->framer, &text, err)) > 0) {
+		bool is_copy = (uintptr_t)text.data - (uintptr_t)piece.data >= piece.size;
+		size_t at = group->count++;
 
-		*draft = (struct draft){0};
-		*attributes = (struct dump_attributes){0};
-		rc = import->is_restoring ? dump_parse(value, attributes, &value, err) : 0;
-		if (rc == 0)
-			rc = record_parse_hit(value, &draft->record, err);
-		if (rc == 0 && !draft->record.id.size)
-			rc = error_set(err, EINVAL,
-				       "the record has no \"id\"; give each a string or a number");
-		if (rc < 0) {
-			draft_finish(draft);
-			break;
-		}
-		group->lines[group->count++] = framer_line(import->framer);
-		group->bytes += value.size;
-		if (group->bytes >= (is_remote ? REMOTE_GROUP_BYTES : GROUP_BYTES) ||
+		group->drafts[at] = (struct draft){0};
+		group->attributes[at] = (struct dump_attributes){0};
+		group->texts[at] = text;
+		group->lines[at] = framer_line(import->framer);
+		group->bytes += text.size;
+		/* The framer keeps a copy only until its next value. */
+		if ((is_copy && !try_to_parse(group, at)) ||
+		    group->bytes >= (is_remote ? REMOTE_GROUP_BYTES : GROUP_BYTES) ||
 		    group->count == (is_remote ? REMOTE_GROUP_RECORDS : GROUP_RECORDS))
 			return 1;
 	}
 	return rc;
+}
+
+/* Returns as frame_group does. After a failure at *line, the group has the records before it. */
+static int parse_group(struct import *import, struct group *group, struct span piece, size_t *line,
+		       struct error *err)
+{
+	int more = frame_group(import, group, piece, err);
+	struct error cause;
+
+	*line = framer_line(import->framer);
+	parse_side_by_side(group);
+	for (size_t at = 0; at < group->count; at++) {
+		if (is_parsed(group, at) || parse_record(group, at, &cause) == 0)
+			continue;
+		*line = group->lines[at];
+		while (group->count > at)
+			draft_finish(&group->drafts[--group->count]);
+		*err = cause;
+		return error_result(err);
+	}
+	return more;
 }
 
 static int take_piece(struct import *import, struct span piece, const struct cancel *cancel,
@@ -245,6 +319,7 @@ static int take_piece(struct import *import, struct span piece, const struct can
 {
 	CLEANUP(free_pointer) struct group *group = malloc(sizeof(*group));
 	struct error bad;
+	size_t bad_line = 0;
 	int more = 1;
 
 	if (!group) {
@@ -252,9 +327,10 @@ static int take_piece(struct import *import, struct span piece, const struct can
 		return fail(import, framer_line(import->framer), err);
 	}
 	group->count = group->bytes = 0;
+	group->has_attributes = import->is_restoring;
 	framer_feed(import->framer, piece);
 	while (more > 0) {
-		more = parse_group(import, group, &bad);
+		more = parse_group(import, group, piece, &bad_line, &bad);
 
 		int rc = group->count ? store_group(import, group, cancel, err) : 0;
 		if (rc < 0)
@@ -263,7 +339,7 @@ static int take_piece(struct import *import, struct span piece, const struct can
 	if (more == 0)
 		return 0;
 	*err = bad;
-	return fail(import, framer_line(import->framer), err);
+	return fail(import, bad_line, err);
 }
 
 int import_write(struct import *import, struct span piece, const struct sticky_user *user,

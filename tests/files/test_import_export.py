@@ -54,6 +54,18 @@ def test_the_first_bad_record_stops_the_import_and_those_before_it_stay(collecti
     assert "3 records kept" in collection.errors()[-1]
 
 
+@pytest.mark.parametrize("first_bad", [0, 150, 299])
+def test_records_that_are_parsed_side_by_side_fail_in_order(make_mount, first_bad):
+    collection = make_mount(env={"VECFS_THREADS": "4"}).collection()
+    good = [{"id": f"r{n:03}", "embedding": [n + 0.125] * 600} for n in range(400)]
+    later = [{"id": "y", "later": 1}, *good[first_bad:], "{bad\n"]
+    with fails_with(errno.EINVAL):
+        collection.load([*good[:first_bad], {"id": "x", "earlier": 1}, *later])
+    assert collection.export() == good[:first_bad]
+    for part in [f"line {first_bad + 1}:", "earlier", f"; {first_bad} records kept"]:
+        assert part in collection.errors()[-1]
+
+
 @pytest.mark.parametrize(
     "text", [LINES + '{"id":', json.dumps(RECORDS)[:-1]], ids=["line", "array"]
 )

@@ -262,21 +262,81 @@ static ALWAYS_INLINE unsigned usual_float_size(float value)
 	return (bits >> 31) + (unsigned)(count_digits((uint32_t)magnitude) + 1 + places);
 }
 
-size_t decimal_floats_size(const float *values, size_t count)
+static ALWAYS_INLINE size_t any_float_size(float value)
 {
 	char unused[DECIMAL_SIZE];
+
+	if (is_special(value))
+		return put_special(unused, value);
+	return (size_t)decimal_size(float_decimal(fabsf(value))) + (value < 0);
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define LANES 8
+/* A comparison of these gives -1 in each lane where it holds. */
+typedef uint32_t lanes __attribute__((vector_size(LANES * sizeof(uint32_t))));
+typedef int32_t signed_lanes __attribute__((vector_size(sizeof(lanes))));
+typedef float float_lanes __attribute__((vector_size(sizeof(lanes))));
+
+/* usual_float_size, step for step, of eight values. */
+__attribute__((target("avx2"))) static ALWAYS_INLINE signed_lanes usual_sizes(lanes bits)
+{
+	const lanes powers_of_25 = {1, 25, 625, 15625, 390625};
+	float_lanes magnitude = (float_lanes)(bits & 0x7fffffff);
+	signed_lanes binary = (signed_lanes)(bits >> 23 & 0xff) - 150;
+	signed_lanes places = -((binary * 1233) >> 12) - 3;
+	lanes power =
+		(lanes)_mm256_permutevar8x32_epi32((__m256i)powers_of_25, (__m256i)(places >> 1));
+
+	power += power << 2 & (lanes)((places & 1) == 1);
+
+	lanes reach = (lanes)_mm256_sllv_epi32((__m256i)power, (__m256i)(31 + binary + places));
+	lanes fraction = ((bits & 0x7fffff) | 0x800000) * 2 * reach;
+	signed_lanes is_usual = (magnitude >= 1e-4F) & (magnitude < 0x1p17F) &
+				((bits & 0x7fffff) != 0) & (fraction + reach >= 2 * reach);
+	signed_lanes digits = 1 - (magnitude >= 10) - (magnitude >= 100) - (magnitude >= 1e3F) -
+			      (magnitude >= 1e4F) - (magnitude >= 1e5F);
+
+	places += 3 + ((fraction + reach) * 10 < reach * 20) +
+		  ((fraction + reach) * 100 < reach * 200);
+	return is_usual & ((signed_lanes)(bits >> 31) + digits + 1 + places);
+}
+
+/* The count is a multiple of LANES. */
+__attribute__((target("avx2"))) static size_t floats_size_wide(const float *values, size_t count)
+{
+	__m256i sums = _mm256_setzero_si256();
 	size_t size = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		unsigned usual = usual_float_size(values[i]);
+	for (size_t i = 0; i < count; i += LANES) {
+		signed_lanes sizes =
+			usual_sizes((lanes)_mm256_loadu_si256((const void *)(values + i)));
 
-		if (usual)
-			size += usual;
-		else if (is_special(values[i]))
-			size += put_special(unused, values[i]);
-		else
-			size += (size_t)decimal_size(float_decimal(fabsf(values[i]))) +
-				(values[i] < 0);
+		sums += _mm256_sad_epu8((__m256i)sizes, _mm256_setzero_si256());
+		for (int rest = _mm256_movemask_ps((__m256)(sizes == 0)); rest; rest &= rest - 1)
+			size += any_float_size(values[i + (size_t)__builtin_ctz((unsigned)rest)]);
+	}
+	return size + (size_t)(sums[0] + sums[1] + sums[2] + sums[3]);
+}
+#endif
+
+size_t decimal_floats_size(const float *values, size_t count)
+{
+	size_t size = 0;
+	size_t done = 0;
+
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx2")) {
+		done = count / LANES * LANES;
+		size = floats_size_wide(values, done);
+	}
+#endif
+	for (; done < count; done++) {
+		unsigned usual = usual_float_size(values[done]);
+
+		size += usual ? usual : any_float_size(values[done]);
 	}
 	return size;
 }

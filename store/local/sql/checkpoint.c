@@ -72,6 +72,19 @@ static void sync_late_frames(struct db *db, sqlite3_int64 synced)
 }
 
 /*
+ * SQLite leaves this to the checkpoint that copies the last frame, which writers wait for. A
+ * failure is left for that one too, as in sync_late_frames.
+ */
+static void sync_copied_pages(struct db *db)
+{
+	sqlite3_file *file = NULL;
+
+	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+	if (file && file->pMethods)
+		file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+}
+
+/*
  * SQLite 3.7.0 to 3.51.2 corrupt the database if a writer restarts the -wal file just after a
  * checkpoint has read its header (the "WAL-reset" bug). A writer restarts it only if an earlier
  * checkpoint has copied frames that are still there. So this one runs only if the checkpoint before
@@ -86,6 +99,8 @@ void checkpoint_beside_writers(struct checkpointer *checkpointer)
 	if (checkpointer->wal_was_emptied)
 		run_checkpoint(checkpointer, checkpointer->db, SQLITE_CHECKPOINT_PASSIVE, &ignored);
 	lock_release_rwlock(&checkpointer->file_lock);
+	if (size > UNSYNCED_BYTES_MAX)
+		sync_copied_pages(checkpointer->db);
 	sync_late_frames(checkpointer->db, size);
 }
 

@@ -53,6 +53,11 @@ static void assert_prints_shortest(float value)
 
 	text[size] = '\0';
 	assert_int_equal(decimal_floats_size(&value, 1), size);
+
+	/* Eight at a time take another path. */
+	float eight[] = {1, 0.1234567F, 1, 1, 0.1234567F, 1, 1, 1};
+	eight[size % 2 ? 0 : 7] = value;
+	assert_int_equal(decimal_floats_size(eight, COUNT_OF(eight)), size + 5 + 2 * (size_t)9);
 	if (strtof(text, NULL) != value)
 		fail_msg("%a prints as %s", value, text);
 	assert_parses_like_strtof(text);
