@@ -28,6 +28,8 @@
 #define LINKS_PER_STEP 8
 /* The probes may miss this share of a node's nearest, divided by ef_construction. */
 #define MISSED_PER_WIDTH 10.0
+/* A cluster is tight if cells some way off are this many times as far as its own nodes. */
+#define TIGHT_CLUSTER_RATIO 3.0
 #define FOLLOWED_CANDIDATES 12
 
 enum stage {
@@ -218,6 +220,19 @@ static void follow_links(struct workspace *workspace, uint32_t node)
 					    (struct scored_node){estimates[i], unseen.nodes[i]});
 }
 
+/*
+ * All the nearest of such a node lie in its own cluster, so they would give it no link out. A
+ * search of the nodes that are linked so far does.
+ */
+static bool is_in_tight_cluster(const struct workspace *workspace, double reach)
+{
+	unsigned bits = workspace->graph->quantizer.bits;
+	/* The rounding of the smallest codes adds to the estimates of near nodes. */
+	double ratio = TIGHT_CLUSTER_RATIO * (bits == 1 ? 0.5 : bits == 2 ? 0.75 : 1);
+
+	return workspace->found[MIN_AMBIGUITY_SAMPLE - 1].estimate * ratio < reach;
+}
+
 static void link_visitor(struct workspace *workspace, const struct bulk_round *round,
 			 const struct share *share, size_t visitor)
 {
@@ -233,12 +248,13 @@ static void link_visitor(struct workspace *workspace, const struct bulk_round *r
 		candidates.count = probe_group_candidates(share->group, visitor, candidates.nodes);
 		neighbors_drop_tombstones(graph, &candidates);
 	}
-	if (candidates.count < MIN_AMBIGUITY_SAMPLE) {
+	neighbors_rank(graph, node, &candidates, workspace->found);
+	workspace->found_count = candidates.count;
+	if (candidates.count < MIN_AMBIGUITY_SAMPLE ||
+	    is_in_tight_cluster(workspace, probe_group_reach(share->group, visitor))) {
 		insert_node(workspace, node, position, INSERT_IN_ROUND_BY_SEARCH);
 		return;
 	}
-	neighbors_rank(graph, node, &candidates, workspace->found);
-	workspace->found_count = candidates.count;
 	follow_links(workspace, node);
 	insert_node(workspace, node, position, INSERT_IN_ROUND_WITH_FOUND);
 }

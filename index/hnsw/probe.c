@@ -31,6 +31,7 @@ struct probe_group {
 	size_t count, probes;
 	struct shortlist candidates[GROUP_VISITORS]; /* of positions */
 	double *candidate_room;
+	double reaches[GROUP_VISITORS];
 
 	size_t placed; /* the visitors below this have chosen their cells */
 	struct visit *visits;
@@ -42,6 +43,7 @@ struct probe_group {
 	/* The cells that the visitors of one cell choose from. */
 	uint32_t near_cells[NEAR_CELLS];
 	size_t near_count;
+	double reach; /* the estimate from that cell to one some way off */
 	struct code_block near_centroids;
 };
 
@@ -131,9 +133,8 @@ void probe_group_start(struct probe_group *group, const uint32_t *positions, siz
 	group->visited_count = probes == SIZE_MAX ? cells->levels[LEVEL_CELLS].count : 0;
 }
 
-/* Finds the cells that the visitors of `home` choose from, and returns their centroids. */
-static const struct code_block *find_near_cells(struct probe_group *group, uint32_t home,
-						size_t probes)
+/* Finds the cells that the visitors of `home` choose from. */
+static void find_near_cells(struct probe_group *group, uint32_t home, size_t probes)
 {
 	size_t wanted = MIN_NEAR_CELLS + NEAR_CELLS_PER_PROBE * probes;
 	const struct partition *regions = &group->cells->levels[LEVEL_REGIONS];
@@ -141,11 +142,6 @@ static const struct code_block *find_near_cells(struct probe_group *group, uint3
 	double region_room[SHORTLIST_ROOM(NEAR_REGIONS)], cell_room[SHORTLIST_ROOM(NEAR_CELLS)];
 	uint32_t near_regions[NEAR_REGIONS];
 
-	if (cells->count <= wanted) {
-		for (group->near_count = 0; group->near_count < cells->count; group->near_count++)
-			group->near_cells[group->near_count] = (uint32_t)group->near_count;
-		return &cells->centroids;
-	}
 	struct shortlist list = shortlist_begin(region_room, NEAR_REGIONS), *lists[] = {&list};
 	offer_columns(&cells->centroids, &home, lists, 1, &regions->centroids,
 		      (struct run){0, (uint32_t)regions->count}, 0);
@@ -159,11 +155,11 @@ static const struct code_block *find_near_cells(struct probe_group *group, uint3
 		offer_columns(&cells->centroids, &home, lists, 1, &cells->centroids, run,
 			      run.start);
 	}
-	group->near_count = shortlist_numbers(&list, group->near_cells);
+	group->near_count = shortlist_sorted_numbers(&list, group->near_cells);
+	group->reach = list.keys[MIN(MIN_NEAR_CELLS, group->near_count / 2)];
 	for (size_t i = 0; i < group->near_count; i++)
 		code_block_copy_row(&group->near_centroids, i, &cells->centroids,
 				    group->near_cells[i]);
-	return &group->near_centroids;
 }
 
 static bool is_sample(const struct probe_group *group)
@@ -177,8 +173,8 @@ struct choice {
 };
 
 /* Chooses the cells of up to BLOCK_ROWS visitors from `first` on. A sample's are in order. */
-static void choose_cells(struct probe_group *group, const struct code_block *centroids,
-			 size_t first, size_t count, size_t probes, struct choice *choices)
+static void choose_cells(struct probe_group *group, size_t first, size_t count, size_t probes,
+			 struct choice *choices)
 {
 	double rooms[BLOCK_ROWS][SHORTLIST_ROOM(MAX_PROBES)];
 	struct shortlist own[BLOCK_ROWS], *lists[BLOCK_ROWS];
@@ -189,7 +185,7 @@ static void choose_cells(struct probe_group *group, const struct code_block *cen
 		own[i] = shortlist_begin(rooms[i], probes);
 		lists[i] = &own[i];
 	}
-	offer_columns(&group->scratch.rows, rows, lists, count, centroids,
+	offer_columns(&group->scratch.rows, rows, lists, count, &group->near_centroids,
 		      (struct run){0, (uint32_t)group->near_count}, 0);
 	for (size_t i = 0; i < count; i++) {
 		choices[i].count = is_sample(group)
@@ -214,16 +210,16 @@ static void place_visitors(struct probe_group *group)
 {
 	const struct partition *cells = &group->cells->levels[LEVEL_CELLS];
 	uint32_t home = partition_find(cells, group->positions[group->placed]);
-	const struct code_block *centroids = find_near_cells(group, home, group->probes);
 	struct choice choices[BLOCK_ROWS];
 	size_t end = group->placed;
 
+	find_near_cells(group, home, group->probes);
 	while (end < group->count && group->positions[end] < cells->starts[home + 1])
-		end++;
+		group->reaches[end++] = group->reach;
 	for (size_t first = group->placed; first < end; first += BLOCK_ROWS) {
 		size_t count = MIN(BLOCK_ROWS, end - first);
 
-		choose_cells(group, centroids, first, count, group->probes, choices);
+		choose_cells(group, first, count, group->probes, choices);
 		for (size_t i = 0; i < count; i++)
 			for (size_t j = 0; j < choices[i].count; j++)
 				add_visit(group, first + i, choices[i].cells[j]);
@@ -307,6 +303,11 @@ size_t probe_group_candidates(struct probe_group *group, size_t visitor, uint32_
 	return count;
 }
 
+double probe_group_reach(const struct probe_group *group, size_t visitor)
+{
+	return group->reaches[visitor];
+}
+
 size_t probe_group_probes_needed(struct probe_group *group, double share)
 {
 	const struct partition *cells = &group->cells->levels[LEVEL_CELLS];
@@ -318,11 +319,9 @@ size_t probe_group_probes_needed(struct probe_group *group, double share)
 		size_t count =
 			MIN(JUDGED_NEIGHBORS, candidate_positions(group, visitor, positions));
 
-		choose_cells(group,
-			     find_near_cells(group,
-					     partition_find(cells, group->positions[visitor]),
-					     MAX_PROBES),
-			     visitor, 1, MAX_PROBES, &choice);
+		find_near_cells(group, partition_find(cells, group->positions[visitor]),
+				MAX_PROBES);
+		choose_cells(group, visitor, 1, MAX_PROBES, &choice);
 		wanted += count;
 		for (size_t i = 0; i < count; i++)
 			for (size_t cell = partition_find(cells, positions[i]), j = 0;

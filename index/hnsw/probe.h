@@ -32,6 +32,8 @@ bool probe_group_step(struct probe_group *group);
 
 /* Once the work is done: puts a visitor's candidates in `nodes`, and returns how many they are. */
 size_t probe_group_candidates(struct probe_group *group, size_t visitor, uint32_t *nodes);
+/* The estimate from the visitor's cell to one that is a few thousand nodes away. */
+double probe_group_reach(const struct probe_group *group, size_t visitor);
 /*
  * Once a group has probed all cells: how many probes would have found this share of each visitor's
  * nearest few, or 0 if that takes more than MAX_PROBES.
