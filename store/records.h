@@ -496,6 +496,7 @@ struct collection_stats {
 	char uuid[UUID_SIZE];
 	const char *index_state;
 	uint64_t index_backlog, index_bytes, index_file_bytes, index_rebuilds;
+	unsigned index_code_bits; /* 0 unless a graph is loaded */
 	uint64_t passages_embedded;
 	uint64_t store_bytes; /* an estimate, with the index file; STORE_BYTES_UNKNOWN if none */
 };

@@ -110,6 +110,20 @@ size_t hnsw_memory(const struct hnsw *index)
 	return read_counts(index, count_memory);
 }
 
+static size_t count_code_bits(const struct hnsw *index)
+{
+	const struct quantizer *quantizer = &index->graph->quantizer;
+
+	if (quantizer->kind == CODE_ROTATED)
+		return quantizer->bits;
+	return quantizer->kind == CODE_8_BIT ? 8 : 32;
+}
+
+unsigned hnsw_code_bits(const struct hnsw *index)
+{
+	return (unsigned)read_counts(index, count_code_bits);
+}
+
 static size_t count_reasons_to_rebuild(const struct hnsw *index)
 {
 	return index->replacement || rebuild_is_due(index->graph);

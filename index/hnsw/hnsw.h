@@ -161,5 +161,7 @@ void hnsw_load_end(struct hnsw *index);
 /* Exclusive. Checks every invariant of the graph, and describes the first that is broken. */
 int hnsw_validate(struct hnsw *index, struct error *err);
 
+/* The bits a value that the codes have now: those of the config, 8, or 32 for float32. */
+unsigned hnsw_code_bits(const struct hnsw *index);
 /* Bytes of memory in use. */
 size_t hnsw_memory(const struct hnsw *index);

@@ -57,6 +57,7 @@ int local_collection_stats(struct collection *collection, struct collection_stat
 	out->index_bytes = cache_memory(cache);
 	if (cache_is_full(cache, CACHE_INDEX)) {
 		out->index_backlog = cache->index ? hnsw_backlog(cache->index) : 0;
+		out->index_code_bits = cache->index ? hnsw_code_bits(cache->index) : 0;
 		out->index_state = out->index_backlog ? "building" : "ready";
 	} else if ((cache && cache->is_indexed) || local->queued) {
 		out->index_backlog = local->counts.vectors;

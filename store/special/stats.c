@@ -107,6 +107,10 @@ static int render_collection(struct collection *collection, struct buffer *out, 
 	add_count(out, "index_bytes", stats.index_bytes);
 	buffer_printf(out, "\"index_state\":\"%s\",", stats.index_state);
 	add_count(out, "index_backlog", stats.index_backlog);
+	if (stats.index_code_bits)
+		add_count(out, "index_code_bits", stats.index_code_bits);
+	else
+		buffer_add_text(out, "\"index_code_bits\":null,");
 	add_count(out, "index_file_bytes", stats.index_file_bytes);
 	add_count(out, "index_rebuilds", stats.index_rebuilds);
 	add_count(out, "passages_embedded", stats.passages_embedded);

@@ -8,6 +8,7 @@
 
 #define UUID "00000000-0000-4000-8000-000000000000"
 #define LOG_POSITION 100000
+#define CODE_BITS_OFFSET 46
 #define SIZE_OFFSET 72
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -22,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!cache)
 		return 0;
 	cache->references = 1;
-	cache->config = (struct hnsw_config){SPACE_L2, 3, 16, 100, 0};
+	bool is_small = size > CODE_BITS_OFFSET && data[CODE_BITS_OFFSET];
+	cache->config = (struct hnsw_config){SPACE_L2, is_small ? 64 : 3, 16, 100, is_small ? 2 : 0};
 	buffer_add(&file, data, size);
 	if (size >= SIZE_OFFSET + sizeof(stated_size))
 		memcpy(file.data + SIZE_OFFSET, &stated_size, sizeof(stated_size));

@@ -15,6 +15,11 @@ def random_vectors(rng, count, dimension):
     return rng.standard_normal((count, dimension)).astype(np.float32)
 
 
+def embedding_like(rng, count, dimension):
+    """Vectors that vary in fewer directions than they have values."""
+    return random_vectors(rng, count, 12) @ random_vectors(rng, 12, dimension) / 4
+
+
 def packed(vector):
     return base64.b64encode(np.asarray(vector, "<f4").tobytes()).decode()
 

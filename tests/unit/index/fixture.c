@@ -100,6 +100,25 @@ void fixture_fill(struct fixture *fixture, uint32_t first, uint32_t end)
 	}
 }
 
+void random_embedding(float *vector, size_t dimension)
+{
+	float causes[13];
+
+	random_vector(causes, COUNT_OF(causes));
+	for (size_t i = 0; i < dimension; i++)
+		vector[i] = causes[i % 13] - causes[(i + i / 13 + 1) % 13] + causes[i * i % 11] / 2;
+}
+
+void fixture_fill_like_embeddings(struct fixture *fixture, uint32_t first, uint32_t end)
+{
+	CLEANUP(free_pointer) float *vector = allocate(fixture->config.dimension, sizeof(float));
+
+	for (uint32_t owner = first; owner < end; owner++) {
+		random_embedding(vector, fixture->config.dimension);
+		fixture_add(fixture, owner, vector, 1);
+	}
+}
+
 void fixture_remove(struct fixture *fixture, uint32_t owner)
 {
 	hnsw_remove(fixture->index, owner);

@@ -42,6 +42,9 @@ void fixture_record(struct fixture *fixture, uint32_t owner, const float *vector
 void fixture_add(struct fixture *fixture, uint32_t owner, const float *vectors, size_t parts);
 /* Gives each owner from `first` up to `end` one random vector. */
 void fixture_fill(struct fixture *fixture, uint32_t first, uint32_t end);
+/* The same, but like embeddings, the vectors vary in fewer directions than they have values. */
+void fixture_fill_like_embeddings(struct fixture *fixture, uint32_t first, uint32_t end);
+void random_embedding(float *vector, size_t dimension);
 void fixture_remove(struct fixture *fixture, uint32_t owner);
 /* Takes all the steps of a rebuild, needed or not. */
 int fixture_rebuild(struct fixture *fixture, struct error *err);

@@ -10,13 +10,13 @@ index_test_link_args = {
   'json_tree': ['-Wl,--wrap=malloc,--wrap=realloc,--wrap=free'],
 }
 
-foreach name : ['allocation', 'churn', 'json_tree', 'kernels', 'lock', 'save', 'search', 'sha256',
-                'shapes']
+foreach name : ['allocation', 'bulk', 'churn', 'json_tree', 'kernels', 'lock', 'save', 'search',
+                'sha256', 'shapes', 'small_codes', 'wide_shapes']
   exe = executable('test_index_' + name, 'test_' + name + '.c',
     link_with: index_fixture, dependencies: [index_dep, unit_dep, dependency('nettle')],
     link_args: index_test_link_args.get(name, []))
   test('index-' + name, exe, protocol: 'tap', env: unit_env, timeout: 600, priority: 1,
-    suite: name == 'shapes' ? ['unit', 'large'] : 'unit')
+    suite: name.endswith('shapes') ? ['unit', 'large'] : 'unit')
 endforeach
 
 # It builds for itself, so a sanitizer build would only repeat it.

@@ -86,9 +86,38 @@ static void a_failed_allocation_loses_nothing(void **state)
 	assert_in_range(failures, 100, UINT32_MAX);
 }
 
+static void a_round_survives_a_failed_allocation(void **state)
+{
+	enum {
+		WAITING = 4200
+	};
+	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 96, 4, 16, 4}, WAITING);
+	struct hnsw *index = fixture->index;
+	struct error failure;
+	unsigned before = failures;
+
+	fixture_fill(fixture, 0, WAITING);
+	for (unsigned nth = 1; hnsw_has_bulk_work(index); nth++) {
+		countdown = nth;
+		int rc = hnsw_work_in_bulk(index, &failure);
+		bool has_failed = countdown == 0;
+
+		countdown = 0;
+		assert_true(rc >= 0 || rc == -ENOMEM);
+		if (has_failed)
+			must(hnsw_validate(index, &err));
+	}
+	assert_in_range(failures - before, 15, UINT32_MAX);
+	assert_int_equal(hnsw_backlog(index), 0);
+	must(hnsw_validate(index, &err));
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(a_failed_allocation_loses_nothing)};
+	const struct CMUnitTest tests[] = {
+ cmocka_unit_test(a_failed_allocation_loses_nothing),
+ cmocka_unit_test(a_round_survives_a_failed_allocation),
+};
 
 	return cmocka_run_group_tests(tests, fixture_setup, NULL);
 }

@@ -1,6 +1,7 @@
 /* The kernels, exact distances, and the quantiser's bounds. */
 #include "index/codes/estimator.h"
 #include "index/codes/kernels.h"
+#include "index/codes/rotated.h"
 #include "tests/unit/index/fixture.h"
 
 #include <float.h>
@@ -10,7 +11,7 @@
 #define MOST 65536
 
 static const size_t lengths[] = {1,  2,	 3,   15,  16,	17,  31,  32,  33,   48,
-				 64, 80, 100, 128, 144, 208, 384, 784, 1000, MOST};
+				 64, 80, 100, 128, 144, 208, 384, 784, 1000, 16384, MOST};
 static const enum space spaces[] = {SPACE_L2, SPACE_IP, SPACE_COSINE};
 /* One longer, so that they can be used off their alignment. */
 static float a[MOST + 1], b[MOST + 1];
@@ -74,6 +75,132 @@ static void check_keys(const struct kernels *set)
 		assert_true(keys[i] == (i < COUNT ? (double)i - 50 : INFINITY));
 }
 
+/* The field of a small code at this place, by the layout that kernels.h describes. */
+static uint8_t field_at(const uint8_t *plane, unsigned bits, size_t place)
+{
+	size_t run = place / PLANE_BLOCK, runs_per_block = 8 / bits;
+	uint8_t byte = plane[run / runs_per_block * PLANE_BLOCK + place % PLANE_BLOCK];
+
+	return byte >> run % runs_per_block * bits & ((1U << bits) - 1);
+}
+
+/* With a `corner` of -127 or 127, every product is as large as it can be. */
+static void check_fields(const struct kernels *set, size_t size, unsigned bits, int corner)
+{
+	const uint32_t slots[] = {2, 0, 1, 1, 0, 2, 2, 1, 0};
+	uint8_t *first = planes[0] + 1;
+	size_t width = size * 8 / bits;
+	int32_t expected[3] = {0}, dots[COUNT_OF(slots)], sum = 0;
+
+	for (size_t i = 0; i < 3 * size; i++)
+		first[i] = corner ? UINT8_MAX : (uint8_t)random_bits();
+	for (size_t i = 0; i < width; i++) {
+		unpacked[i] = (int8_t)(corner ? corner : (int)random_below(255) - 127);
+		for (size_t slot = 0; slot < COUNT_OF(expected); slot++)
+			expected[slot] += unpacked[i] * field_at(first + slot * size, bits, i);
+		components[1][i] = field_at(first, bits, i);
+		sum += components[1][i];
+	}
+	for (size_t count = 1; count <= COUNT_OF(slots); count++) {
+		set->dot_fields(unpacked, &(struct planes){first, size, size, slots, count}, bits,
+				dots);
+		for (size_t i = 0; i < count; i++)
+			assert_int_equal(dots[i], expected[slots[i]]);
+	}
+	assert_int_equal(set->unpack_fields(first, size, bits, components[0]), sum);
+	assert_memory_equal(components[0], components[1], width);
+	set->unpack_nibbles(first, size, components[0]);
+	for (size_t i = 0; i < size; i++)
+		assert_int_equal(components[0][size + i] << 4 | components[0][i], first[i]);
+}
+
+static void check_tile(const struct kernels *set, size_t length, bool is_corner)
+{
+	enum {
+		ROWS = 2 * TILE_ROWS,
+		COLUMNS = 2 * TILE_COLUMNS,
+		STRIDE = COLUMNS + 3
+	};
+	const uint8_t *rows[ROWS];
+	int32_t dots[ROWS][STRIDE];
+
+	for (size_t i = 0; i < 2 * length * COLUMNS; i++)
+		components[i % 2][i / 2] = is_corner ? 15 : (uint8_t)random_below(16);
+	for (size_t i = 0; i < ROWS; i++)
+		rows[i] = components[0] + (ROWS - i) * length;
+	set->dot_tile(&(struct tile){rows, ROWS, components[1], COLUMNS, length}, dots[0], STRIDE);
+	for (size_t at = 0; at < (size_t)ROWS * COLUMNS; at++) {
+		size_t row = at / COLUMNS, column = at % COLUMNS;
+		int32_t expected = 0;
+
+		for (size_t i = 0; i < length; i++)
+			expected += rows[row][i] * components[1][column * length + i];
+		assert_int_equal(dots[row][column], expected);
+	}
+}
+
+static void check_tile_row(const struct kernels *set, size_t count)
+{
+	double numbers[4][256], estimates[2][256];
+	struct tile_numbers columns = {numbers[0], numbers[1], numbers[2], numbers[3]};
+	uint8_t places[256];
+	int32_t dots[256];
+
+	for (size_t i = 0; i < COUNT_OF(dots); i++) {
+		for (size_t j = 0; j < COUNT_OF(numbers); j++)
+			numbers[j][i] = random_normal() / 3.0;
+		dots[i] = (int32_t)random_below(100000);
+	}
+	set->finish_tile_row(-0.3, 0.07, 811, 1.9, &columns, dots, count, estimates[0]);
+	kernels_portable.finish_tile_row(-0.3, 0.07, 811, 1.9, &columns, dots, count, estimates[1]);
+	assert_memory_equal(estimates[0], estimates[1], count * sizeof(double));
+
+	const double limits[] = {-INFINITY, numbers[0][count / 2], INFINITY};
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		size_t found = set->find_below(numbers[0], count, limits[i], places), expected = 0;
+
+		for (size_t place = 0; place < count; place++)
+			if (numbers[0][place] < limits[i])
+				assert_int_equal(places[expected++], place);
+		assert_int_equal(found, expected);
+	}
+}
+
+static void check_rotation(const struct kernels *set, size_t width)
+{
+	float *out = b + width;
+
+	random_vector(a, width);
+	memcpy(b, a, width * sizeof(*a));
+	for (unsigned round = 0; round < 2; round++) {
+		set->flip_signs(a, width, round);
+		kernels_portable.flip_signs(b, width, round);
+		assert_memory_equal(a, b, width * sizeof(*a));
+	}
+	set->butterflies(a, width / 2, out);
+	for (size_t i = 0; i < width / 2; i++)
+		assert_true(out[2 * i] == a[i] + a[width / 2 + i] &&
+			    out[2 * i + 1] == a[i] - a[width / 2 + i]);
+}
+
+static void check_small_codes_and_tiles(const struct kernels *set)
+{
+	for (unsigned bits = 1; bits <= 4; bits *= 2) {
+		for (size_t size = PLANE_BLOCK; size <= 400; size += PLANE_BLOCK)
+			check_fields(set, size, bits, 0);
+		for (int corner = -127; corner <= 127; corner += 127)
+			check_fields(set, ROTATED_MAX_DIMENSION * bits / 8, bits, corner);
+	}
+	for (size_t length = TILE_BLOCK; length <= 800; length += TILE_BLOCK) {
+		check_tile(set, length, false);
+		check_rotation(set, length);
+	}
+	check_tile(set, 8192, true);
+	check_rotation(set, ROTATED_MAX_DIMENSION);
+	for (size_t count = 1; count <= 256; count += count < 20 ? 1 : 59)
+		check_tile_row(set, count);
+}
+
 static void every_set_gives_the_portable_bits(void **state)
 {
 	for (const struct kernels *const *set = kernels_built; *set; set++) {
@@ -94,6 +221,7 @@ static void every_set_gives_the_portable_bits(void **state)
 			check_codes(*set, MOST / 2);
 		}
 		check_keys(*set);
+		check_small_codes_and_tiles(*set);
 	}
 }
 
@@ -163,7 +291,7 @@ static void strange_vector(float *vector, size_t length, unsigned kind)
 	}
 }
 
-static void check_pair(enum space space, size_t length)
+static void check_pair(enum space space, size_t length, unsigned bits)
 {
 	static double codes[2][MOST / 2 + 8];
 	double distance = distance_unrounded(space, a, b, length);
@@ -173,12 +301,12 @@ static void check_pair(enum space space, size_t length)
 	assert_true(isfinite(distance_exact(space, a, b, length)));
 	assert_true(space == SPACE_IP || distance >= 0);
 
-	quantizer_init(&quantizer, space, length, CODE_8_BIT, 0);
+	quantizer_init(&quantizer, space, length, CODE_ROTATED, bits);
 	struct vector_code own = quantizer_code_in(&quantizer, (char *)codes[0]),
 			   other = quantizer_code_in(&quantizer, (char *)codes[1]);
 	quantizer_encode(&quantizer, a, own);
 	quantizer_encode(&quantizer, b, other);
-	estimator_init(&estimator, &quantizer, other, own);
+	estimator_init_query(&estimator, &quantizer, other, own, a);
 
 	for (enum precision precision = 0; precision < PRECISION_COUNT; precision++) {
 		double estimate;
@@ -190,9 +318,18 @@ static void check_pair(enum space space, size_t length)
 		assert_true(isfinite(bounds.low) && isfinite(bounds.high));
 		if (distance < bounds.low || distance > bounds.high)
 			fail_msg(
-				"space %d, length %zu, precision %d: %.17g is outside %.17g to %.17g",
-				space, length, precision, distance, bounds.low, bounds.high);
+				"space %d, length %zu, %u bits, precision %d: %.17g is outside %.17g to %.17g",
+				space, length, bits, precision, distance, bounds.low, bounds.high);
 	}
+}
+
+static void check_pair_in_all_codes(size_t length)
+{
+	bool may_be_small = length >= ROTATED_MIN_DIMENSION && length <= ROTATED_MAX_DIMENSION;
+
+	for (size_t s = 0; s < COUNT_OF(spaces); s++)
+		for (unsigned bits = may_be_small ? 1 : 8; bits <= 8; bits *= 2)
+			check_pair(spaces[s], length, bits);
 }
 
 static void bounds_hold_and_nothing_overflows(void **state)
@@ -200,14 +337,12 @@ static void bounds_hold_and_nothing_overflows(void **state)
 	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
 		size_t length = lengths[i];
 
-		for (unsigned kinds = 0; kinds < KINDS * KINDS; kinds += length == MOST ? 11 : 1) {
+		for (unsigned kinds = 0; kinds < KINDS * KINDS; kinds += length > 1000 ? 11 : 1) {
 			strange_vector(a, length, kinds / KINDS);
 			strange_vector(b, length, kinds % KINDS);
-			for (size_t s = 0; s < COUNT_OF(spaces); s++)
-				check_pair(spaces[s], length);
+			check_pair_in_all_codes(length);
 			memcpy(b, a, length * sizeof(*a));
-			for (size_t s = 0; s < COUNT_OF(spaces); s++)
-				check_pair(spaces[s], length);
+			check_pair_in_all_codes(length);
 			assert_true(distance_exact(SPACE_COSINE, a, a, length) ==
 				    (kernels->dot(a, a, length) == 0));
 		}
@@ -227,6 +362,15 @@ static void a_small_graph_has_good_recall(void **state)
 	}
 }
 
+static void small_codes_and_a_round_have_good_recall(void **state)
+{
+	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 100, 8, 20, 2}, 4200);
+
+	fixture_fill(fixture, 0, 4200);
+	fixture_work_and_validate(fixture);
+	assert_at_least(fixture_random_recall(fixture, 10), 0.8);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +380,7 @@ int main(void)
 		cmocka_unit_test(a_common_offset_costs_no_accuracy),
 		cmocka_unit_test(bounds_hold_and_nothing_overflows),
 		cmocka_unit_test(a_small_graph_has_good_recall),
+		cmocka_unit_test(small_codes_and_a_round_have_good_recall),
 	};
 
 	random_seed(1);

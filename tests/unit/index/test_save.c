@@ -146,12 +146,58 @@ static void damage_is_refused(void **state)
 	}
 }
 
+struct pieces {
+	struct buffer joined;
+	size_t count, most;
+};
+
+static int take_piece(void *context, struct buffer *piece, struct error *err)
+{
+	struct pieces *pieces = context;
+
+	if (pieces->count++ == pieces->most)
+		return error_set(err, ENOSPC, "the disk is full");
+	buffer_add_span(&pieces->joined, buffer_span(piece));
+	buffer_truncate(piece, 0);
+	return 0;
+}
+
+static void a_large_graph_is_saved_in_pieces(void **state)
+{
+	enum {
+		COUNT = 600000
+	};
+	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 2, 2, 16, 0}, 100);
+	struct pieces pieces = {.most = SIZE_MAX};
+	struct spill spill = {take_piece, &pieces};
+	struct error failure;
+	SAVED whole = {0};
+	SAVED rest = {0};
+
+	fixture_fill(fixture, 0, 100);
+	fixture_work(fixture);
+	for (uint32_t owner = 100; owner < COUNT; owner++)
+		must(hnsw_add(fixture->index, owner, fixture->vectors[owner % 100], 1, &err));
+	buffer_add_text(&whole, "before");
+	buffer_add_text(&rest, "before");
+	must(hnsw_save(fixture->index, &whole, NULL, &err));
+	must(hnsw_save(fixture->index, &rest, &spill, &err));
+	assert_in_range(pieces.count, 1, SIZE_MAX);
+	buffer_add_span(&pieces.joined, buffer_span(&rest));
+	assert_true(span_equal(buffer_span(&pieces.joined), buffer_span(&whole)));
+	buffer_finish(&pieces.joined);
+
+	pieces = (struct pieces){.most = 0};
+	assert_int_equal(hnsw_save(fixture->index, &rest, &spill, &failure), -ENOSPC);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_loaded_index_answers_the_same),
 		cmocka_unit_test(the_bytes_say_nothing_of_the_values),
 		cmocka_unit_test(a_stale_graph_catches_up),
+		cmocka_unit_test(a_large_graph_is_saved_in_pieces),
 		cmocka_unit_test(damage_is_refused),
 	};
 
