@@ -5,6 +5,7 @@
 #include <float.h>
 #include <math.h>
 #include <string.h>
+#include <xxhash.h>
 
 /* The first flattens a sparse vector, and the second makes its values normal. */
 #define ROUNDS 2
@@ -69,6 +70,21 @@ static void pack_fields(const struct quantizer *quantizer, const uint8_t *restri
 				plane[block + i] |= (uint8_t)(fields[i] << shift);
 }
 
+/*
+ * Equal codes share a node. Under cosine all magnitudes are equal, so near vectors would all fall
+ * into a few nodes, too few to show that the codes are too coarse. The last bits of the magnitude,
+ * which mean nothing to an estimate, therefore come from a hash of the unrounded cosine.
+ */
+static float set_apart(float magnitude, double cosine)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &magnitude, sizeof(bits));
+	bits ^= (uint8_t)XXH3_64bits(&cosine, sizeof(cosine));
+	memcpy(&magnitude, &bits, sizeof(bits));
+	return magnitude;
+}
+
 void rotated_encode(const struct quantizer *quantizer, const float *vector, char *code)
 {
 	float room[2 * ROTATED_MAX_DIMENSION];
@@ -101,6 +117,8 @@ void rotated_encode(const struct quantizer *quantizer, const float *vector, char
 	double magnitude =
 		(quantizer->space == SPACE_COSINE ? 1 : length) / quantizer->root_dimension;
 	header->magnitude = (float)fmin(fmax(magnitude, FLT_TRUE_MIN), FLT_MAX);
+	if (quantizer->space == SPACE_COSINE)
+		header->magnitude = set_apart(header->magnitude, cosine);
 	header->cosine = (uint16_t)lrint(fmin(cosine, 1) * COSINE_UNITS);
 	header->level_scale = (uint16_t)lrint(sqrt(squares / (double)width) * LEVEL_SCALE_UNITS);
 }

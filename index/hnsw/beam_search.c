@@ -11,6 +11,11 @@
 #define MIN_COARSE_DIMENSION 96
 /* Coarse estimates are not used if more than one search in this many would be repeated. */
 #define COARSE_AMBIGUOUS_ONE_IN 3
+/*
+ * Small codes serve while a node's farthest candidate is this many likely errors away. Recall at
+ * the default effort falls off below that, and real embeddings have 3 or more even at 1 bit.
+ */
+#define MIN_DISTANCE_IN_ERRORS 2.25
 /* An entry hint names the node at which a descent enters this level. */
 #define HINT_LEVEL 1
 
@@ -245,16 +250,16 @@ static const struct scored_node *near_end(const struct workspace *workspace)
 
 /*
  * Small codes seldom put the nearest in order, which a wider beam and re-ranking make up for. But
- * nothing does if their likely error dwarfs the distances themselves.
+ * nothing does if their likely error is about as large as the distances themselves.
  */
 static bool small_codes_are_useless(const struct estimator *estimator,
 				    const struct scored_node *far)
 {
 	double distance = far->estimate - estimator_best_possible(estimator, far->node);
 
-	return !estimator->is_query && distance < estimator_likely_error(estimator, PRECISION_FINE,
-									 far->node, far->estimate) /
-							  2;
+	return !estimator->is_query &&
+	       distance < MIN_DISTANCE_IN_ERRORS * estimator_likely_error(estimator, PRECISION_FINE,
+									  far->node, far->estimate);
 }
 
 enum ambiguity beam_search_ambiguity(const struct workspace *workspace,

@@ -154,6 +154,25 @@ static size_t prefetch_count(const struct query_state *search, size_t hits, size
 		       : wanted;
 }
 
+/*
+ * Puts the candidate among `count` hits, in order. That is nearly always at the end, but a bound
+ * that is only likely may have held back a candidate that is nearer than some of them.
+ */
+static void insert_hit(const struct vector_source *source, struct hnsw_hit *hits, size_t count,
+		       const struct rerank_candidate *candidate)
+{
+	for (; count > 0; count--) {
+		struct hnsw_hit last = hits[count - 1];
+
+		if (precedes(source,
+			     &(struct rerank_candidate){last.distance, last.owner, .exact = true},
+			     candidate))
+			break;
+		hits[count] = last;
+	}
+	hits[count] = (struct hnsw_hit){candidate->owner, candidate->part, candidate->distance};
+}
+
 int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct error *err)
 {
 	assert(search->k >= 1);
@@ -179,8 +198,7 @@ int rerank_pick_hits(struct query_state *search, struct hnsw_hit *hits, struct e
 				return error_result(err);
 		} else {
 			if (!*position)
-				hits[count++] =
-					(struct hnsw_hit){best->owner, best->part, best->distance};
+				insert_hit(search->source, hits, count++, best);
 			*position = best->owner + 1;
 			*best = rerank->items[--rerank->count];
 		}

@@ -24,7 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	cache->references = 1;
 	bool is_small = size > CODE_BITS_OFFSET && data[CODE_BITS_OFFSET];
-	cache->config = (struct hnsw_config){SPACE_L2, is_small ? 64 : 3, 16, 100, is_small ? 2 : 0};
+	cache->config =
+		(struct hnsw_config){SPACE_L2, is_small ? 64 : 3, 16, 100, is_small ? 2 : 0};
 	buffer_add(&file, data, size);
 	if (size >= SIZE_OFFSET + sizeof(stated_size))
 		memcpy(file.data + SIZE_OFFSET, &stated_size, sizeof(stated_size));

@@ -1,4 +1,4 @@
-"""Loads that are large enough to be linked in rounds, or to have an index file of several pieces."""
+"""Loads large enough to be linked in rounds, or to have an index file of several pieces."""
 
 import pytest
 

@@ -70,7 +70,9 @@ def test_the_stats_show_the_codes_that_are_kept(mount, rng, dimension, offset, k
 
 def test_it_survives_tar(make_mount, rng, tmp_path):
     source, target = make_mount(), make_mount()
-    load_vectors(source.collection("a/b/c", hnsw={"code_bits": 2}), named(embedding_like(rng, 5, 64)))
+    load_vectors(
+        source.collection("a/b/c", hnsw={"code_bits": 2}), named(embedding_like(rng, 5, 64))
+    )
     subprocess.run(["tar", "-C", source.path, "-cf", tmp_path / "backup.tar", "a"], check=True)
     subprocess.run(["tar", "-C", target.path, "-xf", tmp_path / "backup.tar"], check=True)
     assert wait_for_index(Collection(target / "a/b/c"))["index_code_bits"] == 2

@@ -5,6 +5,14 @@ import signal
 
 import pytest
 
+from harness.vectors import (
+    embedding_like,
+    load_vectors,
+    named,
+    not_finding_themselves,
+    wait_for_index,
+)
+
 from .crowd import GONE, Crowd, allowing
 
 pytestmark = pytest.mark.slow
@@ -22,6 +30,23 @@ def test_every_user_gets_on_and_nothing_is_lost(make_mount, endpoint, tmp_path, 
     crowd.assert_nothing_lost()
     mount.stop()
     mount.check()
+
+
+def test_threads_link_in_bulk_beside_searches_and_deletes(make_mount, rng):
+    collection = make_mount(env={"VECFS_THREADS": "4"}).collection(
+        hnsw={"max_neighbors": 6, "ef_construction": 16}
+    )
+    vectors = named(embedding_like(rng, 4600, 96))
+    load_vectors(collection, vectors)
+    # With new settings all the vectors wait at once, which is enough for a round.
+    collection.configure(hnsw={"code_bits": 4})
+    for id in list(vectors)[:200]:
+        assert collection.ids(embedding=vectors[id], k=1) == [id]
+        collection.delete(id)
+        if collection.stats()["index_state"] == "ready":
+            break
+    assert wait_for_index(collection)["index_code_bits"] == 4
+    assert not_finding_themselves(collection, dict(list(vectors.items())[-100:])) == []
 
 
 def test_a_busy_daemon_stops_when_told(make_mount, endpoint, tmp_path, seed):

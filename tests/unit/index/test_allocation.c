@@ -91,7 +91,8 @@ static void a_round_survives_a_failed_allocation(void **state)
 	enum {
 		WAITING = 4200
 	};
-	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 96, 4, 16, 4}, WAITING);
+	FIXTURE fixture =
+		fixture_create_with((struct hnsw_config){SPACE_L2, 96, 4, 16, 4}, WAITING);
 	struct hnsw *index = fixture->index;
 	struct error failure;
 	unsigned before = failures;
@@ -115,9 +116,9 @@ static void a_round_survives_a_failed_allocation(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
- cmocka_unit_test(a_failed_allocation_loses_nothing),
- cmocka_unit_test(a_round_survives_a_failed_allocation),
-};
+		cmocka_unit_test(a_failed_allocation_loses_nothing),
+		cmocka_unit_test(a_round_survives_a_failed_allocation),
+	};
 
 	return cmocka_run_group_tests(tests, fixture_setup, NULL);
 }

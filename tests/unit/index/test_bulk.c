@@ -12,7 +12,8 @@
 
 static struct fixture *create(enum space space, unsigned bits, size_t owner_limit)
 {
-	return fixture_create_with((struct hnsw_config){space, DIMENSION, 6, 32, bits}, owner_limit);
+	return fixture_create_with((struct hnsw_config){space, DIMENSION, 6, 32, bits},
+				   owner_limit);
 }
 
 static bool is_in_round(const struct fixture *fixture)
@@ -102,7 +103,8 @@ static void a_shortlist_keeps_what_sorting_would(void **state)
 			estimates[i] = sorted[i] = orders[run % COUNT_OF(orders)] - 1;
 		}
 		for (size_t at = 0, some; at < count; at += some) {
-			some = 1 + random_below(count - at < BLOCK_COLUMNS ? count - at : BLOCK_COLUMNS);
+			some = 1 + random_below(count - at < BLOCK_COLUMNS ? count - at
+									   : BLOCK_COLUMNS);
 			shortlist_offer(&list, estimates + at, some, at);
 		}
 		qsort(sorted, count, sizeof(*sorted), compare_doubles);
@@ -254,8 +256,8 @@ static void threads_share_a_round(void **state)
 	fixture_fill_like_embeddings(fixture, 0, WAITING);
 	work_until_linked(fixture, 1);
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
-		assert_int_equal(pthread_create(&threads[i], NULL, i ? work_on : search_on, &shared),
-				 0);
+		assert_int_equal(
+			pthread_create(&threads[i], NULL, i ? work_on : search_on, &shared), 0);
 	/* The changes keep pace with the round, so that they are spread over it on any machine. */
 	for (size_t changes = 0; is_in_round(fixture); usleep(200)) {
 		pthread_rwlock_wrlock(&shared.caller_lock);

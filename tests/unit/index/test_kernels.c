@@ -10,8 +10,8 @@
 
 #define MOST 65536
 
-static const size_t lengths[] = {1,  2,	 3,   15,  16,	17,  31,  32,  33,   48,
-				 64, 80, 100, 128, 144, 208, 384, 784, 1000, 16384, MOST};
+static const size_t lengths[] = {1,  2,	  3,   15,  16,	 17,  31,  32,	 33,	48,  64,
+				 80, 100, 128, 144, 208, 384, 784, 1000, 16384, MOST};
 static const enum space spaces[] = {SPACE_L2, SPACE_IP, SPACE_COSINE};
 /* One longer, so that they can be used off their alignment. */
 static float a[MOST + 1], b[MOST + 1];
@@ -337,7 +337,7 @@ static void bounds_hold_and_nothing_overflows(void **state)
 	for (size_t i = 0; i < COUNT_OF(lengths); i++) {
 		size_t length = lengths[i];
 
-		for (unsigned kinds = 0; kinds < KINDS * KINDS; kinds += length > 1000 ? 11 : 1) {
+		for (unsigned kinds = 0; kinds<KINDS * KINDS; kinds += length> 1000 ? 11 : 1) {
 			strange_vector(a, length, kinds / KINDS);
 			strange_vector(b, length, kinds % KINDS);
 			check_pair_in_all_codes(length);

@@ -1,6 +1,8 @@
 /* Indexes with codes of 1, 2 and 4 bits. test_wide_shapes.c has their recall on awkward data. */
 #include "tests/unit/index/fixture.h"
 
+#include <math.h>
+
 #define MOST_DIMENSION 200
 #define MOST_PARTS 4
 #define COUNT 2000
@@ -46,7 +48,8 @@ static void check_answers(struct fixture *fixture)
 		assert_exact(fixture, &query);
 		random_embedding(vector, fixture->config.dimension);
 		if (i == 1)
-			memcpy(vector, fixture->vectors[10], fixture->config.dimension * sizeof(float));
+			memcpy(vector, fixture->vectors[10],
+			       fixture->config.dimension * sizeof(float));
 	}
 	assert_at_least(recall, 0.9);
 }
@@ -93,8 +96,8 @@ static void other_dimensions_get_larger_codes(void **state)
 	const unsigned bits[] = {32, 8, 2, 2, 8};
 
 	for (size_t i = 0; i < COUNT_OF(dimensions); i++) {
-		FIXTURE fixture =
-			fixture_create_with((struct hnsw_config){SPACE_L2, dimensions[i], 4, 16, 2}, 20);
+		FIXTURE fixture = fixture_create_with(
+			(struct hnsw_config){SPACE_L2, dimensions[i], 4, 16, 2}, 20);
 
 		fixture_fill(fixture, 0, 20);
 		fixture_work_and_validate(fixture);
@@ -106,30 +109,56 @@ static void other_dimensions_get_larger_codes(void **state)
 	}
 }
 
-static void larger_codes_are_kept_through_a_save(void **state)
+static void codes_that_are_all_alike_are_replaced_for_good(void **state)
 {
-	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 64, 8, 40, 1}, 1500);
+	const enum space spaces[] = {SPACE_L2, SPACE_COSINE};
 	float vector[64];
 
-	for (uint32_t owner = 0; owner < 1500; owner++) {
-		random_vector(vector, COUNT_OF(vector));
-		for (size_t i = 0; i < COUNT_OF(vector); i++)
-			vector[i] += 1000;
-		fixture_add(fixture, owner, vector, 1);
+	for (size_t s = 0; s < COUNT_OF(spaces); s++) {
+		FIXTURE fixture =
+			fixture_create_with((struct hnsw_config){spaces[s], 64, 8, 40, 1}, 1500);
+
+		for (uint32_t owner = 0; owner < 1500; owner++) {
+			random_vector(vector, COUNT_OF(vector));
+			for (size_t i = 0; i < COUNT_OF(vector); i++)
+				vector[i] += 1000 * sinf((float)i);
+			fixture_add(fixture, owner, vector, 1);
+		}
+		fixture_work_and_validate(fixture);
+
+		unsigned bits = hnsw_code_bits(fixture->index);
+		assert_in_range(bits, 8, 32);
+		fixture_reload(fixture);
+		assert_int_equal(hnsw_code_bits(fixture->index), bits);
+		assert_false(hnsw_needs_rebuild(fixture->index));
 	}
-	fixture_work_and_validate(fixture);
-	assert_int_equal(hnsw_code_bits(fixture->index), 8);
-	fixture_reload(fixture);
-	assert_int_equal(hnsw_code_bits(fixture->index), 8);
-	assert_false(hnsw_needs_rebuild(fixture->index));
+}
+
+/* At the least effort, the bounds that re-ranking goes by are often too high. */
+static void hits_are_in_order_even_where_a_bound_fails(void **state)
+{
+	FIXTURE fixture = fixture_create_with((struct hnsw_config){SPACE_L2, 64, 4, 20, 4}, COUNT);
+	float vector[64] = {0};
+	struct hnsw_query query = query_for(vector, 10);
+	double recall = 0;
+
+	fixture_fill_like_embeddings(fixture, 0, COUNT);
+	fixture_work(fixture);
+	query.ef = 10;
+	for (int i = 0; i < 100; i++) {
+		random_embedding(vector, COUNT_OF(vector));
+		recall += fixture_recall(fixture, &query) / 100;
+	}
+	assert_at_least(recall, 0.7);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(answers_are_right),
+		cmocka_unit_test(hits_are_in_order_even_where_a_bound_fails),
 		cmocka_unit_test(other_dimensions_get_larger_codes),
-		cmocka_unit_test(larger_codes_are_kept_through_a_save),
+		cmocka_unit_test(codes_that_are_all_alike_are_replaced_for_good),
 	};
 
 	return cmocka_run_group_tests(tests, fixture_setup, NULL);

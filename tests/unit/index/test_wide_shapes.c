@@ -141,19 +141,17 @@ static void recall_holds(void **state)
 {
 	const struct shape *shape = *state;
 	const unsigned sizes[] = {1, 4, 0};
-	double least = 1;
 
 	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
 		unsigned kept;
 
-		least = fmin(least, recall_with(shape, sizes[i], &kept));
+		assert_at_least(recall_with(shape, sizes[i], &kept), 0.98);
 		if (shape->keeps_one_bit)
 			assert_int_equal(kept, sizes[i] ? sizes[i] : 8);
-		/* The index has tried the larger sizes by itself. */
-		if (sizes[i] && kept > 8)
+		/* The index has tried 8 bits by itself. */
+		if (kept == 32 || (kept == 8 && sizes[i] == 4))
 			break;
 	}
-	assert_at_least(least, 0.95);
 }
 
 #define SHAPE(label, ...)                                                                          \
