@@ -25,7 +25,11 @@ def write_history(mount):
 def write_records(mount):
     for name in [name for name in f.RECORDS if name != f.LOGGED]:
         collection = mount.collection(name, **f.SETTINGS[name])
-        collection.load([record for record in f.RECORDS[name] if record is not f.EMBEDDED])
+        if name != f.NOTES:
+            collection.load(f.RECORDS[name])
+    # One by one, since an import would be refused for vectors that are not the embedder's.
+    for record in [record for record in f.RECORDS[f.NOTES] if record is not f.EMBEDDED]:
+        mount.collection(f.NOTES).put(f.NAMES[record["id"]], record)
     (mount / f.NOTES / "documents" / f.EMBEDDED["id"]).write_text(f.EMBEDDED["document"])
 
 
@@ -42,8 +46,7 @@ def write_other_files(mount):
         os.utime(mount / path, ns=(time, time))
 
 
-def test_make(make_mount, tmp_path):
-    assert not f.DATA.exists(), f"{f.DATA} exists, and is not to be made again"
+def write_contents(make_mount, tmp_path):
     with MockEndpoint() as endpoint:
         endpoint.default = Reply(
             200, {"data": [{"index": 0, "embedding": f.EMBEDDED["embedding"]}]}
@@ -54,13 +57,21 @@ def test_make(make_mount, tmp_path):
     write_other_files(mount)
     for name in f.RECORDS.keys() - {f.EMPTY}:
         wait_for_index(mount.collection(name))
+    return mount
 
-    f.DATA.mkdir()
-    backup = f.DATA / "backup.tar.gz"
+
+def freeze(mount, data):
+    data.mkdir()
+    backup = data / "backup.tar.gz"
     subprocess.run(
         ["tar", "-C", mount.path, "--format=posix", "--numeric-owner", "-czf", backup, "."],
         check=True,
     )
     mount.unmount()
     mount.check()
-    shutil.copytree(mount.store, f.DATA / "store")
+    shutil.copytree(mount.store, data / "store")
+
+
+def test_make(make_mount, tmp_path):
+    assert not f.DATA.exists(), f"{f.DATA} exists, and is not to be made again"
+    freeze(write_contents(make_mount, tmp_path), f.DATA)

@@ -17,12 +17,14 @@ from harness import REPO
 from text.mock_endpoint import MockEndpoint
 
 from . import format1 as f
+from . import format2
 from .compare import in_id_order
 
 STORE = f.DATA / "store"
+STORE_2 = format2.DATA / "store"
 WRITTEN = "acme/prod/written"
 XXHASH = ctypes.CDLL("libxxhash.so.0")
-HEADER = struct.Struct("<8s36s4IIQQ")
+HEADER = struct.Struct("<8s36s2H3IIQQ")
 
 
 @contextlib.contextmanager
@@ -48,21 +50,19 @@ def migrated(make_module_mount):
     return mount.store
 
 
-@pytest.fixture(params=[1, 2], ids=["format-1", "format-2"])
-def format_number(request):
-    return request.param
+@pytest.fixture(params=["format-1", "format-2", "migrated"])
+def folder(request):
+    frozen = {"format-1": STORE, "format-2": STORE_2}
+    return frozen.get(request.param) or request.getfixturevalue("migrated")
 
 
 @pytest.fixture
-def sql(request, format_number):
-    with connect(STORE if format_number == 1 else request.getfixturevalue("migrated")) as sql:
+def sql(folder):
+    with connect(folder) as sql:
         yield sql
 
 
-@pytest.fixture
-def sql_2(migrated):
-    with connect(migrated) as sql:
-        yield sql
+with_checksums = pytest.mark.parametrize("folder", ["format-2", "migrated"], indirect=True)
 
 
 def find_collection(sql, path):
@@ -119,12 +119,12 @@ def vector_checksum(data, key):
     ]
 
 
-def test_the_page_names_every_table_and_column(sql, format_number):
+def test_the_page_names_every_table_and_column(sql, folder):
     words = set(re.findall(r"\w+", (REPO / "docs/format.md").read_text()))
     for (table,) in sql("SELECT name FROM sqlite_schema WHERE type = 'table'"):
         assert {table, *(row["name"] for row in sql(f"PRAGMA table_info({table})"))} <= words
     pragmas = {"application_id": 0x76656366, "page_size": 8192, "auto_vacuum": 2}
-    pragmas["user_version"] = format_number
+    pragmas["user_version"] = 1 if folder == STORE else 2
     assert {name: sql(f"PRAGMA {name}")[0][0] for name in pragmas} == pragmas
     assert {kind for (kind,) in sql("SELECT kind FROM entries")} == set(range(9))
 
@@ -151,11 +151,21 @@ def test_the_digest(sql):
     assert digest == hashlib.sha256(text.encode()).digest()[:16]
 
 
-def test_the_index_file(sql):
-    uuid = find_collection(sql, f.GRAPH)["uuid"]
-    data = (STORE / uuid / "index").read_bytes()
-    count = len(f.RECORDS[f.GRAPH])
-    wanted = (b"vecfsix1", uuid.encode(), 0, 8, 8, 64, count, count, len(data) - 8)
+@pytest.mark.parametrize(
+    ("folder", "name", "settings", "kind_of_codes"),
+    [
+        ("format-1", f.GRAPH, (0, 0, 8, 8, 64), 1),
+        ("format-2", f.GRAPH, (0, 0, 8, 8, 64), 1),
+        ("format-2", format2.SMALL, (2, 2, 64, 4, 32), 2),
+    ],
+    indirect=["folder"],
+)
+def test_the_index_file(sql, folder, name, settings, kind_of_codes):
+    uuid = find_collection(sql, name)["uuid"]
+    data = (folder / uuid / "index").read_bytes()
+    count = len(format2.RECORDS[name])
+    wanted = (b"vecfsix1", uuid.encode(), *settings, count, count, len(data) - 8)
+    assert struct.unpack_from("<4s20xI", data, HEADER.size + count * 12) == (b"HNSW", kind_of_codes)
     assert HEADER.unpack_from(data) == wanted
     labels = list(struct.iter_unpack("<IQ", data[HEADER.size :][: count * 12]))
     assert labels == sorted(labels)
@@ -163,9 +173,10 @@ def test_the_index_file(sql):
     assert int.from_bytes(data[-8:], "little") == xxh3(data[:-8])
 
 
-def test_the_checksums_of_records_and_vectors(sql_2):
+@with_checksums
+def test_the_checksums_of_records_and_vectors(sql, folder):
     embedded = []
-    for row in sql_2("SELECT * FROM records"):
+    for row in sql("SELECT * FROM records"):
         key, document = row["key"], row["document"]
         numbers = [row[name] for name in ["key", "collection", "version", "sequence"]]
         numbers += [row["fingerprint"] or 0, row["dimension"], row["vectors"], row["has_passages"]]
@@ -177,7 +188,7 @@ def test_the_checksums_of_records_and_vectors(sql_2):
 
         count, values = math.ceil(row["dimension"] / 250), b""
         for first in (key + number * count for number in range(row["vectors"])):
-            pieces = sql_2("SELECT * FROM vectors WHERE key >= ? LIMIT ?", first, count)
+            pieces = sql("SELECT * FROM vectors WHERE key >= ? LIMIT ?", first, count)
             vector, head = b"".join(piece["piece"] for piece in pieces), pieces[0]
             assert head["checksum"] == vector_checksum(vector, first)
             if row["has_passages"] or head["digest"]:
@@ -187,26 +198,28 @@ def test_the_checksums_of_records_and_vectors(sql_2):
         if row["fingerprint"] is not None:
             assert row["fingerprint"] % 2**64 == xxh3(values) | 1
             embedded.append(row["id"].decode())
-    assert sorted(embedded) == ["a", "b", f.EMBEDDED["id"]]
+    assert sorted(embedded) == [*([] if folder == STORE_2 else "ab"), f.EMBEDDED["id"]]
 
 
-def test_the_other_checksums(sql_2):
-    for row in sql_2("SELECT * FROM entries"):
+@with_checksums
+def test_the_other_checksums(sql):
+    for row in sql("SELECT * FROM entries"):
         numbers = [row[name] for name in ["ino", "kind", "parent", "area"]]
         assert row["checksum"] == checksum(row["name"], *numbers, len(row["data"] or b""))
         assert row["attrs_checksum"] == attrs_checksum(row, 0)
         for part in ["metadata", "data"]:
             assert row[f"{part}_checksum"] == checksum(row[part], 0)
-    for row in sql_2("SELECT * FROM collections"):
+    for row in sql("SELECT * FROM collections"):
         assert row["checksum"] == checksum(row["uuid"].encode(), row["ino"], row["purged"])
-    for row in sql_2("SELECT * FROM log"):
+    for row in sql("SELECT * FROM log"):
         numbers = [row[name] for name in ["collection", "seq", "time", "op"]]
         assert row["checksum"] == checksum(row["id"], *numbers)
 
 
-def test_the_order_of_insertion(sql_2):
-    ino = find_collection(sql_2, WRITTEN)["ino"]
-    written = sql_2("SELECT id, sequence, version FROM records WHERE collection = ?", ino)
+@pytest.mark.parametrize("folder", ["migrated"], indirect=True)
+def test_the_order_of_insertion(sql):
+    ino = find_collection(sql, WRITTEN)["ino"]
+    written = sql("SELECT id, sequence, version FROM records WHERE collection = ?", ino)
     assert sorted(map(tuple, written)) == [(b"a", 2, 4), (b"b", 1, 1)]
-    for row in sql_2("SELECT ino, sequence FROM records WHERE collection != ?", ino):
+    for row in sql("SELECT ino, sequence FROM records WHERE collection != ?", ino):
         assert row["sequence"] == row["ino"] - 2**47

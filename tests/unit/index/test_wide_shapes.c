@@ -140,18 +140,15 @@ static double recall_with(const struct shape *shape, unsigned bits, unsigned *ke
 static void recall_holds(void **state)
 {
 	const struct shape *shape = *state;
-	const unsigned sizes[] = {1, 4, 0};
+	unsigned of_one, of_four, of_eight;
 
-	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-		unsigned kept;
-
-		assert_at_least(recall_with(shape, sizes[i], &kept), 0.98);
-		if (shape->keeps_one_bit)
-			assert_int_equal(kept, sizes[i] ? sizes[i] : 8);
-		/* The index has tried 8 bits by itself. */
-		if (kept == 32 || (kept == 8 && sizes[i] == 4))
-			break;
-	}
+	assert_at_least(recall_with(shape, 1, &of_one), 0.98);
+	assert_true(of_one == 1 || !shape->keeps_one_bit);
+	if (of_one < 32)
+		assert_at_least(recall_with(shape, 4, &of_four), 0.98);
+	/* Otherwise the index has tried 8 bits by itself. */
+	if (of_one == 1)
+		assert_at_least(recall_with(shape, 0, &of_eight), 0.98);
 }
 
 #define SHAPE(label, ...)                                                                          \

@@ -1,4 +1,4 @@
-"""A store and a backup of format 1 still give every record and the right answers."""
+"""A store and a backup of each format still give every record and the right answers."""
 
 import json
 import os
@@ -12,7 +12,13 @@ from harness.vectors import wait_for_index
 from text.mock_endpoint import MockEndpoint
 
 from . import format1 as f
+from . import format2
 from .compare import exactly, in_id_order, nearest
+
+
+@pytest.fixture(scope="module", params=[f, format2], ids=["format-1", "format-2"])
+def frozen(request):
+    return request.param
 
 
 def assert_holds(collection, records):
@@ -23,10 +29,10 @@ def assert_holds(collection, records):
         assert exactly(collection.get(name)) == exactly(record)
 
 
-def test_the_tree(either):
+def test_the_tree(either, frozen):
     found = [path for depth in ["*", "*/*", "*/*/*"] for path in either.path.glob(depth)]
     names = {str(path.relative_to(either.path)) for path in found}
-    parents = {name.rsplit("/", up)[0] for name in f.RECORDS for up in range(3)}
+    parents = {name.rsplit("/", up)[0] for name in frozen.RECORDS for up in range(3)}
     assert {name for name in names if name[0] != "."} == {*parents, *f.BARE_FOLDERS}
 
 
@@ -118,8 +124,8 @@ def test_the_graph_loads_without_a_rebuild(store):
     assert found >= 0.95 * 10 * len(queries)
 
 
-def test_the_store_is_sound(tmp_path):
-    shutil.copytree(f.DATA / "store", tmp_path / "store")
+def test_the_store_is_sound(tmp_path, frozen):
+    shutil.copytree(frozen.DATA / "store", tmp_path / "store")
     vecfs("check", tmp_path / "store")
     vecfs("check", tmp_path / "store/snapshots/before")
 
