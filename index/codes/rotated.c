@@ -67,6 +67,7 @@ static void pack_fields(const struct quantizer *quantizer, const uint8_t *restri
 	for (size_t block = 0; block < quantizer->plane_size; block += PLANE_BLOCK)
 		for (unsigned shift = 0; shift < 8; shift += quantizer->bits, fields += PLANE_BLOCK)
 			for (size_t i = 0; i < PLANE_BLOCK; i++)
+				// NOLINTNEXTLINE(clang-analyzer-core.Undefined*): all are set
 				plane[block + i] |= (uint8_t)(fields[i] << shift);
 }
 

@@ -170,13 +170,14 @@ static void a_round_goes_on_beside_changes_searches_and_saves(void **state)
 
 static void a_graph_saved_in_a_round_is_finished_after_loading(void **state)
 {
-	FIXTURE fixture = create(SPACE_L2, 4, WAITING);
+	double usual = recall_after_single_inserts(5000, 300);
+	FIXTURE fixture = create(SPACE_L2, 0, 5000);
 
-	fixture_fill_like_embeddings(fixture, 0, WAITING);
-	work_until_linked(fixture, WAITING / 2);
+	fixture_fill_like_embeddings(fixture, 0, 5000);
+	work_until_linked(fixture, 2500);
 	fixture_reload(fixture);
 	fixture_work_and_validate(fixture);
-	assert_at_least(recall_of(fixture, 30), 0.97);
+	assert_at_least(recall_of(fixture, 300), usual - 0.01);
 }
 
 static void a_round_may_lose_every_vector(void **state)

@@ -39,7 +39,7 @@ static void check_answers(struct fixture *fixture)
 		struct hnsw_query query = query_for(vector, i % 3 ? 10 : 40);
 
 		for (size_t word = 0; word < COUNT_OF(allowed); word++)
-			allowed[word] = random_bits() | random_bits();
+			allowed[word] = random_bits() | 0x5555555555555555;
 		query.allowed = i % 2 ? allowed : NULL;
 		query.allowed_words = COUNT_OF(allowed);
 		query.ef = 40;

@@ -151,6 +151,46 @@ static void recall_holds(void **state)
 		assert_at_least(recall_with(shape, 0, &of_eight), 0.98);
 }
 
+static void draw_with_noise(float *vector)
+{
+	float noise[DIMENSION];
+
+	draw(&(struct shape){.bend = leave_alone}, 0, vector);
+	random_vector(noise, DIMENSION);
+	scale_and_shift(vector, 1, noise, 0.075F);
+}
+
+/* The queries lie between the clusters, so a search has to go from one to another. */
+static void a_round_leaves_tight_clusters_their_ways_out(void **state)
+{
+	enum {
+		MANY = 100,
+		EACH = 150,
+		ALL = MANY * EACH
+	};
+	FIXTURE fixture = fixture_create(SPACE_L2, DIMENSION, ALL);
+	static float middles[MANY][DIMENSION];
+	float vector[DIMENSION] = {0};
+	struct hnsw_query query = query_for(vector, 10);
+	double recall = 0;
+
+	random_vector(directions[0], sizeof(directions) / sizeof(float));
+	for (size_t i = 0; i < MANY; i++)
+		draw_with_noise(middles[i]);
+	for (uint32_t owner = 0; owner < ALL; owner++) {
+		draw_with_noise(vector);
+		scale_and_shift(vector, 1.0F / 3, middles[owner % MANY], 1);
+		fixture_add(fixture, owner, vector, 1);
+	}
+	fixture_work_and_validate(fixture);
+	for (int i = 0; i < 200; i++) {
+		draw_with_noise(vector);
+		recall += fixture_recall(fixture, &query) / 200;
+	}
+	print_message("# recall %.3f\n", recall);
+	assert_at_least(recall, 0.97);
+}
+
 #define SHAPE(label, ...)                                                                          \
 	{                                                                                          \
 		.name = (label), .test_func = recall_holds, .initial_state = &(struct shape)       \
@@ -162,6 +202,7 @@ static void recall_holds(void **state)
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_round_leaves_tight_clusters_their_ways_out),
 		SHAPE("like_embeddings", SPACE_COSINE, leave_alone, true),
 		SHAPE("gaussian", SPACE_L2, make_gaussian, true),
 		SHAPE("common_offset", SPACE_L2, offset_alike, false),
