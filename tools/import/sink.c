@@ -98,6 +98,9 @@ int sink_add_line(struct sink *sink, struct span line, struct span id, struct er
 	struct sink_entry entry = {.start = sink->batch.size, .id_size = id.size};
 
 	entry.id_start = entry.start + (id.size ? (size_t)(id.data - line.data) : 0);
+	/* At its full size from the start, since growing would hold two copies for a moment. */
+	if (!sink->batch.data)
+		buffer_reserve(&sink->batch, 2 * BATCH_SIZE);
 	buffer_add_span(&sink->batch, line);
 	buffer_add(&sink->entries, &entry, sizeof(entry));
 	return sink->batch.size < BATCH_SIZE && !sink->batch.failed ? 0 : sink_flush(sink, err);

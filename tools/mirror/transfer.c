@@ -205,6 +205,8 @@ static int read_dump(struct transfer *transfer, const struct open_collection *co
 	transfer->progress = (struct progress){
 		.label = collection == transfer->job.to ? "comparing" : collection->path.data,
 		.unit = "records"};
+	/* With room for the unfinished line of the last read, it seldom has to grow. */
+	buffer_reserve(&text, 2 * READ_SIZE);
 	for (ssize_t got = 1; got > 0;) {
 		char *room = buffer_reserve(&text, READ_SIZE);
 
