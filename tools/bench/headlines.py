@@ -68,7 +68,6 @@ MANUAL = {
         Headline("Linking, on two processors", "processors", "*linking on two*"),
         Headline("Batches, on two processors", "processors", "*batches on two*"),
         Headline("Of eight threads, work that one does alone", "processors", "*no other could run"),
-        Headline("Of eight threads, work that the busiest does", "processors", "*the busiest"),
     ],
     "Ten million records": [
         _huge("The load, until durable and linked", "bulk load"),

@@ -44,8 +44,6 @@ class _Threads:
 
     def __init__(self, pid: int) -> None:
         self._tasks = f"/proc/{pid}/task"
-        self._before = self._read()
-        self._latest = dict(self._before)
         self._time = time.perf_counter()
         self._work: dict[int, float] = defaultdict(float)  # by the number of runnable threads
 
@@ -60,7 +58,6 @@ class _Threads:
         threads, now = self._read(), time.perf_counter()
         runnable = sum(thread.is_runnable for thread in threads.values())
         self._work[runnable] += min(runnable, 2) * (now - self._time)
-        self._latest |= threads
         self._time = now
 
     def share_alone(self) -> float:
@@ -69,13 +66,6 @@ class _Threads:
 
     def mean_runnable(self) -> float:
         return sum(count * work for count, work in self._work.items()) / sum(self._work.values())
-
-    def busiest_seconds(self) -> float:
-        unborn = _Stat(False, 0)
-        return max(
-            stat.processor_seconds - self._before.get(task, unborn).processor_seconds
-            for task, stat in self._latest.items()
-        )
 
 
 @contextmanager
@@ -121,7 +111,6 @@ def _round(bench: Bench, data: Dataset, threads: int) -> Iterator[tuple[str, str
             yield name, "used", used
             if threads == MANY:
                 yield name, "alone", 100 * samples.share_alone()
-                yield name, "busiest", 100 * samples.busiest_seconds() / used
                 yield name, "runnable", samples.mean_runnable()
             collection.finish()
 
@@ -141,7 +130,6 @@ def _compare(bench: Bench, data: Dataset) -> Iterator[Row]:
         yield Row(f"{work} on eight threads, processor time", "s", many, two)
         for what, label, unit in [
             ("alone", "done while no other could run", "%"),
-            ("busiest", "done by the busiest", "%"),
             ("runnable", "able to run on average", "threads"),
         ]:
             figure = Figure("vecfs", found[what, MANY])
