@@ -113,12 +113,22 @@ def test_copies_beside_a_writer_are_whole(collection, tmp_path, size, name):
     shapes = [("a", 10), ("b", 9000), ("c", 3000)]
     whole = {version(collection, name, *shape) for shape in shapes}
     following = itertools.cycle(shapes)
-    with repeating(lambda: write(collection, name, *next(following))):
+    # A child of this process would close the writer's descriptor, and any close commits a scratch
+    # file, even one that was just emptied. So cp is started by a shell that is there before.
+    copier = subprocess.Popen(
+        ["sh", "-c", 'while read -r _; do cp "$0" copy; echo $?; done', name],
+        cwd=collection,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+    )
+    with copier, repeating(lambda: write(collection, name, *next(following))):
         for _ in range(size(100, 5000)):
             shutil.copyfile(collection / name, tmp_path / "copy")
             assert (tmp_path / "copy").read_bytes() in whole
         for _ in range(size(15, 500)):
-            subprocess.run(["cp", name, "copy"], cwd=collection, check=True)
+            copier.stdin.write(b"\n")
+            assert copier.stdout.readline() == b"0\n"
             assert (collection / "copy").read_bytes() in whole
 
 
