@@ -177,7 +177,8 @@ static void on_statfs(fuse_req_t req, fuse_ino_t id)
 			     .f_bfree = REMOTE_BLOCKS,
 			     .f_bavail = REMOTE_BLOCKS};
 
-	if (!store_can(mount->store, STORE_IS_REMOTE) && statvfs(store_path(mount->store), &st) < 0) {
+	if (!store_can(mount->store, STORE_IS_REMOTE) &&
+	    statvfs(store_path(mount->store), &st) < 0) {
 		fuse_reply_err(req, errno);
 		return;
 	}

@@ -3,6 +3,16 @@
 
 #include <stddef.h>
 
+/*
+ * The stack of a daemon's thread, of which the index may take a third. ThreadSanitizer keeps most
+ * of a megabyte of its own there.
+ */
+#ifdef __SANITIZE_THREAD__
+#define THREAD_STACK_BYTES ((size_t)2 << 20)
+#else
+#define THREAD_STACK_BYTES ((size_t)1 << 20)
+#endif
+
 /* The processors that this process may run on, unless VECFS_THREADS gives another number. */
 size_t parallel_processor_count(void);
 

@@ -12,8 +12,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define THREAD_STACK_SIZE ((size_t)1 << 20)
-
 /* Leaves out a signal that the process ignores, as it does SIGHUP under nohup. */
 static sigset_t stop_signals(void)
 {
@@ -35,7 +33,7 @@ static void limit_thread_memory(void)
 	struct rlimit space;
 
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
 	pthread_setattr_default_np(&attributes);
 	pthread_attr_destroy(&attributes);
 	/* Each arena takes 64 MiB of address space at once. */

@@ -2,10 +2,9 @@
 
 #include "index/base/clock.h"
 #include "index/base/lock.h"
+#include "index/base/parallel.h"
 
 #include <signal.h>
-
-#define STACK_BYTES ((size_t)1 << 20)
 
 static void *run(void *argument)
 {
@@ -40,7 +39,7 @@ int worker_start(struct worker *worker, const char *name, double (*step)(void *c
 		.context = context,
 	};
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
 	/* Signals are for the program's own threads, but for the one that a mapped file raises. */
 	sigfillset(&all);
 	sigdelset(&all, SIGBUS);
