@@ -116,7 +116,8 @@ static void take_piece(struct transaction *transaction, const char *piece, size_
 	connection_await_body(transaction->connection, transaction->started, transaction->received);
 	if (transaction->received > BODY_BYTES_MAX) {
 		(void)refuse_size(failure);
-	} else if (!failure->code && charge_add(&exchange->request_memory, size, failure) == 0) {
+	} else if (!failure->code &&
+		   charge_add_or_release(&exchange->request_memory, size, failure) == 0) {
 		buffer_add(&exchange->body, piece, size);
 		buffer_check(&exchange->body, failure);
 	}
