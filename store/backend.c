@@ -185,3 +185,15 @@ int query_fail_like(const struct query *query, struct error *err)
 	name_from_id(query->text, name);
 	return error_set(err, ENOENT, "\"like\" names a record that does not exist: %s", name);
 }
+
+struct collection_info collection_info_of_settings(const struct settings *settings)
+{
+	struct collection_info info = {.dimension = settings->dimension,
+				       .client_function = settings->client_function,
+				       .space = settings->space,
+				       .language = settings_language(settings),
+				       .log_first = 1};
+
+	memcpy(info.embedder, settings->embedder, sizeof(info.embedder));
+	return info;
+}

@@ -191,3 +191,5 @@ int hit_list_fuse(struct hit_list *list, const struct hit *keyword_hits, size_t 
 /* The failures of a query whose vector does not fit, and of one whose `like` names no record. */
 int query_check_dimension(const struct query *query, size_t dimension, struct error *err);
 int query_fail_like(const struct query *query, struct error *err);
+/* What the settings say of a collection that has no log. Its counts are left at 0. */
+struct collection_info collection_info_of_settings(const struct settings *settings);

@@ -15,10 +15,6 @@
 #define MIN_PROBES 4
 #define NO_VISIT UINT32_MAX
 
-struct run {
-	uint32_t start, end;
-};
-
 struct visit {
 	uint32_t visitor, next; /* the next visit to the same cell */
 };
@@ -50,7 +46,7 @@ struct probe_group {
 /* Offers a run of columns to the shortlist of each chosen row, numbered from `first_number` on. */
 static void offer_columns(const struct code_block *rows, const uint32_t *chosen,
 			  struct shortlist *const *lists, size_t count,
-			  const struct code_block *columns, struct run run, size_t first_number)
+			  const struct code_block *columns, struct range run, size_t first_number)
 {
 	block_estimates estimates;
 
@@ -144,13 +140,13 @@ static void find_near_cells(struct probe_group *group, uint32_t home, size_t pro
 
 	struct shortlist list = shortlist_begin(region_room, NEAR_REGIONS), *lists[] = {&list};
 	offer_columns(&cells->centroids, &home, lists, 1, &regions->centroids,
-		      (struct run){0, (uint32_t)regions->count}, 0);
+		      (struct range){0, (uint32_t)regions->count}, 0);
 	size_t count = shortlist_numbers(&list, near_regions);
 
 	list = shortlist_begin(cell_room, wanted);
 	for (size_t i = 0; i < count; i++) {
-		struct run run = {regions->first_children[near_regions[i]],
-				  regions->first_children[near_regions[i] + 1]};
+		struct range run = {regions->first_children[near_regions[i]],
+				    regions->first_children[near_regions[i] + 1]};
 
 		offer_columns(&cells->centroids, &home, lists, 1, &cells->centroids, run,
 			      run.start);
@@ -186,7 +182,7 @@ static void choose_cells(struct probe_group *group, size_t first, size_t count, 
 		lists[i] = &own[i];
 	}
 	offer_columns(&group->scratch.rows, rows, lists, count, &group->near_centroids,
-		      (struct run){0, (uint32_t)group->near_count}, 0);
+		      (struct range){0, (uint32_t)group->near_count}, 0);
 	for (size_t i = 0; i < count; i++) {
 		choices[i].count = is_sample(group)
 					   ? shortlist_sorted_numbers(lists[i], choices[i].cells)
@@ -236,7 +232,7 @@ static void compare_with_cell(struct probe_group *group, uint32_t cell, const ui
 	struct shortlist *lists[BLOCK_ROWS];
 
 	for (end = MIN(end, start + MAX_PROBED_CELL_NODES); start < end; start += BLOCK_COLUMNS) {
-		struct run run = {0, (uint32_t)MIN(BLOCK_COLUMNS, end - start)};
+		struct range run = {0, (uint32_t)MIN(BLOCK_COLUMNS, end - start)};
 
 		code_block_unpack(&group->scratch.columns, 0, graph_codes(cells->graph),
 				  cells->nodes + start, run.end);

@@ -437,13 +437,7 @@ int chroma_describe_settings(struct collection *base, struct collection_info *ou
 		return error_result(err);
 
 	STORE_LOCKED(store);
-	const struct settings *settings = &collection->settings;
-	*out = (struct collection_info){.dimension = settings->dimension,
-					.client_function = settings->client_function,
-					.space = settings->space,
-					.language = settings_language(settings),
-					.log_first = 1};
-	memcpy(out->embedder, settings->embedder, sizeof(out->embedder));
+	*out = collection_info_of_settings(&collection->settings);
 	return 0;
 }
 

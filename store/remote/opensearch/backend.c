@@ -114,13 +114,7 @@ static int describe_settings(struct collection *base, struct collection_info *ou
 	if (catalogue_get(store_of(collection), collection, true, &catalogue, err) < 0)
 		return error_result(err);
 
-	const struct settings *settings = &catalogue->settings;
-	*out = (struct collection_info){.dimension = settings->dimension,
-					.client_function = settings->client_function,
-					.space = settings->space,
-					.language = settings_language(settings),
-					.log_first = 1};
-	memcpy(out->embedder, settings->embedder, sizeof(out->embedder));
+	*out = collection_info_of_settings(&catalogue->settings);
 	return 0;
 }
 
