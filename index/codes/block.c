@@ -12,8 +12,6 @@
 
 #define NIBBLE_MAX 15
 #define NUMBERS_PER_ROW 5
-#define CACHE_LINE 64
-#define PREFETCH_DISTANCE 6
 
 /* The last tile may reach past the rows that are in use. */
 static size_t padded(size_t capacity)

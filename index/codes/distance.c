@@ -47,27 +47,41 @@ const char *simd_name(void)
 	return kernels->name;
 }
 
-static double cosine_distance(const float *a, const float *b, size_t dimension)
+struct distance_origin distance_origin_at(enum space space, const float *vector, size_t dimension)
+{
+	return (struct distance_origin){
+		space, vector, dimension,
+		space == SPACE_COSINE ? kernels->squared_length(vector, dimension) : 0};
+}
+
+static double cosine_distance(const struct distance_origin *from, const float *to)
 {
 	/*
 	 * Take one root of the product, not two roots. The root of a square is exact, so a vector
 	 * is at distance 0 from itself.
 	 */
-	double norms = sqrt(kernels->dot(a, a, dimension) * kernels->dot(b, b, dimension));
+	double norms = sqrt(from->square * kernels->squared_length(to, from->dimension));
 
 	if (norms == 0)
 		return 1;
-	double distance = 1 - kernels->dot(a, b, dimension) / norms;
+	double distance = 1 - kernels->dot(from->vector, to, from->dimension) / norms;
 	return distance > 0 ? distance : 0;
+}
+
+double distance_from(const struct distance_origin *from, const float *to)
+{
+	if (from->space == SPACE_L2)
+		return kernels->squared_distance(from->vector, to, from->dimension);
+	if (from->space == SPACE_IP)
+		return 1 - kernels->dot(from->vector, to, from->dimension);
+	return cosine_distance(from, to);
 }
 
 double distance_unrounded(enum space space, const float *a, const float *b, size_t dimension)
 {
-	if (space == SPACE_L2)
-		return kernels->squared_distance(a, b, dimension);
-	if (space == SPACE_IP)
-		return 1 - kernels->dot(a, b, dimension);
-	return cosine_distance(a, b, dimension);
+	struct distance_origin origin = distance_origin_at(space, a, dimension);
+
+	return distance_from(&origin, b);
 }
 
 double distance_round(double distance)

@@ -27,3 +27,15 @@ double distance_exact(enum space space, const float *a, const float *b, size_t d
 /* The two steps of distance_exact. Rounding keeps order, so it may be applied to a bound. */
 double distance_unrounded(enum space space, const float *a, const float *b, size_t dimension);
 double distance_round(double distance);
+
+/* A vector from which several distances are measured. */
+struct distance_origin {
+	enum space space;
+	const float *vector;
+	size_t dimension;
+	double square; /* its squared length, under cosine */
+};
+
+struct distance_origin distance_origin_at(enum space space, const float *vector, size_t dimension);
+/* As distance_unrounded. */
+double distance_from(const struct distance_origin *from, const float *to);

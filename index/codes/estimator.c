@@ -9,15 +9,10 @@
 
 #include <float.h>
 #include <math.h>
+#include <sys/param.h>
 
-#define CACHE_LINE 64
 /* The processor prefetches the rest of a longer code by itself. */
 #define MAX_PREFETCH_BYTES 2048
-/* More prefetches can be under way to the second-level cache than to the first. */
-#define PREFETCH_TO_L2 2
-#define BATCH 64
-/* How many codes are estimated while as many again are prefetched. */
-#define PREFETCH_DISTANCE 8
 
 static inline const void *half_at(const struct estimator *estimator, enum precision precision,
 				  uint32_t slot)
@@ -67,8 +62,8 @@ __attribute__((always_inline)) static inline void prefetch_halves(const struct e
 		const char *half = half_at(estimator, precision, slots[i]);
 
 		for (size_t at = 0; at < size; at += CACHE_LINE)
-			__builtin_prefetch(half + at, 0, PREFETCH_TO_L2);
-		__builtin_prefetch(half + size - 1, 0, PREFETCH_TO_L2);
+			__builtin_prefetch(half + at);
+		__builtin_prefetch(half + size - 1);
 	}
 }
 
@@ -80,78 +75,69 @@ void estimator_prefetch(const struct estimator *estimator, enum precision precis
 		prefetch_halves(estimator, PRECISION_FINE, slots, count);
 }
 
-/* Turns the dot product of the components into an estimate. */
-static inline double finish_estimate(const struct estimator *estimator,
-				     const struct code_header *header, double components)
-{
-	double dot =
-		header->base * estimator->total +
-		header->step * (estimator->centre * header->sum + estimator->step * components);
-
-	return estimator->quantizer->space == SPACE_IP
-		       ? -dot
-		       : estimator->square + header->square - 2 * dot;
-}
-
 static void estimate_quantized(const struct estimator *estimator, enum precision precision,
-			       const uint32_t *slots, size_t count, double *restrict estimates)
+			       struct planes *planes, double *estimates)
 {
-	const struct quantizer *quantizer = estimator->quantizer;
-	struct planes planes = {code_half_plane(estimator->codes.halves[PRECISION_COARSE]),
-				quantizer->half_sizes[PRECISION_COARSE], quantizer->plane_size,
-				slots, count};
-	int32_t high[BATCH], low[BATCH];
+	struct own_numbers own = {estimator->centre, estimator->step, estimator->total,
+				  estimator->square};
+	int32_t dots[MAX_PLANES], low[MAX_PLANES];
 
-	kernels->dot_planes(estimator->components, &planes, high);
+	planes->first = code_half_plane(estimator->codes.halves[PRECISION_COARSE]);
+	kernels->dot_planes(estimator->components, planes, dots);
 	if (precision == PRECISION_FINE) {
-		planes.first = code_half_plane(estimator->codes.halves[PRECISION_FINE]);
-		kernels->dot_planes(estimator->components, &planes, low);
+		planes->first = code_half_plane(estimator->codes.halves[PRECISION_FINE]);
+		kernels->dot_planes(estimator->components, planes, low);
+		for (size_t i = 0; i < planes->count; i++)
+			dots[i] = 16 * dots[i] + low[i];
 	}
-	for (size_t i = 0; i < count; i++)
-		estimates[i] = finish_estimate(estimator, half_at(estimator, precision, slots[i]),
-					       precision == PRECISION_FINE ? 16 * high[i] + low[i]
-									   : high[i]);
+	kernels->finish_estimates(&own, estimator->quantizer->space == SPACE_IP, planes, dots,
+				  estimates);
 }
 
-void estimator_estimate(const struct estimator *estimator, enum precision precision,
-			const uint32_t *slots, size_t count, double *estimates)
+static void estimate_float32(const struct estimator *estimator, const struct planes *planes,
+			     double *estimates)
+{
+	struct distance_origin origin =
+		distance_origin_at(estimator->quantizer->space,
+				   (const float *)estimator->code.halves[PRECISION_COARSE],
+				   estimator->quantizer->dimension);
+
+	for (size_t i = 0; i < planes->count; i++) {
+		if (i + PREFETCH_DISTANCE < planes->prefetch_end)
+			prefetch_halves(estimator, PRECISION_COARSE,
+					planes->slots + i + PREFETCH_DISTANCE, 1);
+		estimates[i] = distance_from(
+			&origin, half_at(estimator, PRECISION_COARSE, planes->slots[i]));
+	}
+}
+
+void estimator_estimate_queued(const struct estimator *estimator, enum precision precision,
+			       const uint32_t *slots, size_t count, size_t queued,
+			       double *estimates)
 {
 	const struct quantizer *quantizer = estimator->quantizer;
 
-	if (quantizer->kind == CODE_ROTATED) {
-		rotated_estimate(estimator, slots, count, estimates);
-		return;
+	for (size_t at = 0; at < count; at += MAX_PLANES) {
+		struct planes planes = {.stride = quantizer->half_sizes[PRECISION_COARSE],
+					.size = quantizer->plane_size,
+					.slots = slots + at,
+					.count = MIN(count - at, MAX_PLANES),
+					.prefetch_end = MAX(queued, at) - at};
+
+		if (quantizer->kind == CODE_8_BIT)
+			estimate_quantized(estimator, precision, &planes, estimates + at);
+		else if (quantizer->kind == CODE_ROTATED)
+			rotated_estimate(estimator, &planes, estimates + at);
+		else
+			estimate_float32(estimator, &planes, estimates + at);
 	}
-	if (quantizer->kind == CODE_FLOAT32) {
-		for (size_t i = 0; i < count; i++)
-			estimates[i] = distance_unrounded(
-				quantizer->space,
-				(const float *)estimator->code.halves[PRECISION_COARSE],
-				half_at(estimator, PRECISION_COARSE, slots[i]),
-				quantizer->dimension);
-		return;
-	}
-	for (size_t at = 0; at < count; at += BATCH)
-		estimate_quantized(estimator, precision, slots + at,
-				   count - at < BATCH ? count - at : BATCH, estimates + at);
 }
 
 void estimator_prefetch_and_estimate(const struct estimator *estimator, enum precision precision,
 				     const uint32_t *slots, size_t count, double *estimates)
 {
-	size_t fetched = 0;
-
-	for (size_t at = 0; at < count; at += PREFETCH_DISTANCE) {
-		size_t ahead = count - at < (size_t)2 * PREFETCH_DISTANCE
-				       ? count
-				       : at + (size_t)2 * PREFETCH_DISTANCE;
-
-		estimator_prefetch(estimator, precision, slots + fetched, ahead - fetched);
-		fetched = ahead;
-		estimator_estimate(estimator, precision, slots + at,
-				   count - at < PREFETCH_DISTANCE ? count - at : PREFETCH_DISTANCE,
-				   estimates + at);
-	}
+	estimator_prefetch(estimator, precision, slots, MIN(count, PREFETCH_DISTANCE));
+	estimator_estimate_queued(estimator, precision, slots, count, count, estimates);
 }
 
 /* Converts from an estimate's units to those of the space's distance. */
@@ -262,6 +248,6 @@ double estimator_best_possible(const struct estimator *estimator, uint32_t slot)
 
 	const float *own = (const float *)estimator->code.halves[PRECISION_COARSE],
 		    *other = half_at(estimator, PRECISION_COARSE, slot);
-	return 1 - sqrt(kernels->dot(own, own, quantizer->dimension) *
-			kernels->dot(other, other, quantizer->dimension));
+	return 1 - sqrt(kernels->squared_length(own, quantizer->dimension) *
+			kernels->squared_length(other, quantizer->dimension));
 }

@@ -30,10 +30,22 @@ void estimator_init_query(struct estimator *estimator, const struct quantizer *q
 /* Starts to bring the codes into the processor's cache. */
 void estimator_prefetch(const struct estimator *estimator, enum precision precision,
 			const uint32_t *slots, size_t count);
+/*
+ * Estimates the first `count` of a queue of slots, whose first PREFETCH_DISTANCE codes have been
+ * prefetched. It keeps that far ahead as it goes, up to `queued`.
+ */
+void estimator_estimate_queued(const struct estimator *estimator, enum precision precision,
+			       const uint32_t *slots, size_t count, size_t queued,
+			       double *estimates);
+
 /* For codes that are in the cache or were prefetched. */
-void estimator_estimate(const struct estimator *estimator, enum precision precision,
-			const uint32_t *slots, size_t count, double *estimates);
-/* For codes that are not: it prefetches a few ahead as it goes. */
+static inline void estimator_estimate(const struct estimator *estimator, enum precision precision,
+				      const uint32_t *slots, size_t count, double *estimates)
+{
+	estimator_estimate_queued(estimator, precision, slots, count, 0, estimates);
+}
+
+/* For codes that are not. */
 void estimator_prefetch_and_estimate(const struct estimator *estimator, enum precision precision,
 				     const uint32_t *slots, size_t count, double *estimates);
 

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "index/codes/layout.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,8 +27,12 @@
 #define COMPONENT_CENTRE 128
 /* Rounding errors are measured in whole units, of which a step has this many. */
 #define ERROR_UNITS_PER_STEP 256
-/* The keys that insert_key handles at once. */
-#define KEY_BLOCK 8
+/* The keys that merge_keys adds at once, and how many it may read beyond each end. */
+#define KEY_BLOCK 4
+#define KEY_PADDING 8
+/* How many slots ahead a code is prefetched. That many take about as long as a read from memory. */
+#define PREFETCH_DISTANCE 8
+#define CACHE_LINE 64
 /* A tile has a multiple of this many rows, and of this many columns. */
 #define TILE_ROWS 2
 #define TILE_COLUMNS 4
@@ -42,12 +48,25 @@ struct nibble_sums {
 	int32_t high, low, high_high, high_low, low_low;
 };
 
-/* The planes of the codes at `slots` in an array. */
+/* The most that an estimator gives a kernel at once. */
+#define MAX_PLANES 64
+/* Some kernels take this many at a time. */
+#define GROUP_PLANES 4
+
+/* The planes of the codes at `slots` in an array. Each code ends with its plane. */
 struct planes {
 	const uint8_t *first; /* the plane of slot 0 */
 	size_t stride, size;
 	const uint32_t *slots;
 	size_t count;
+	/* A kernel prefetches the codes from PREFETCH_DISTANCE up to this, which may be past count.
+	 */
+	size_t prefetch_end;
+};
+
+/* What an estimate needs of the 8-bit code that others are compared with; see estimator.h. */
+struct own_numbers {
+	double centre, step, total, square;
 };
 
 /* Vectors of nibbles, to be multiplied each with each. The columns lie end to end. */
@@ -70,6 +89,13 @@ struct kernels {
 	/* The same with the fields of each plane. */
 	void (*dot_fields)(const int8_t *components, const struct planes *planes, unsigned bits,
 			   int32_t *dots);
+	/*
+	 * Turns the dot products with those planes into squared distances, or with `is_ip` into
+	 * negated dot products of the vectors.
+	 */
+	void (*finish_estimates)(const struct own_numbers *own, bool is_ip,
+				 const struct planes *planes, const int32_t *dots,
+				 double *estimates);
 	/* The dot product of each row with each column. Those of two rows are `stride` apart. */
 	void (*dot_tile)(const struct tile *tile, int32_t *dots, size_t stride);
 	/* Turns those of one row into squared distances; block.h says what the numbers are. */
@@ -80,6 +106,7 @@ struct kernels {
 	 */
 	size_t (*find_below)(const double *values, size_t count, double limit, uint8_t *places);
 	double (*dot)(const float *a, const float *b, size_t length);
+	double (*squared_length)(const float *a, size_t length);
 	double (*squared_distance)(const float *a, const float *b, size_t length);
 	/* The least and the greatest value. If any value is not finite, one of the two is not. */
 	struct extremes (*extremes)(const float *values, size_t length);
@@ -104,10 +131,12 @@ struct kernels {
 	 */
 	void (*butterflies)(const float *values, size_t half, float *out);
 	/*
-	 * Inserts among `count` sorted keys. keys[-1] is -infinity, and KEY_BLOCK of +infinity
-	 * follow them.
+	 * Merges KEY_BLOCK sorted keys into `count` others, and returns the position of the least.
+	 * The keys differ, but all except the first may be +infinity. KEY_PADDING of -infinity come
+	 * before the others and as many of +infinity after them, which the merge keeps so. There
+	 * must be room for two blocks more.
 	 */
-	void (*insert_key)(double *keys, size_t count, double key);
+	size_t (*merge_keys)(double *keys, size_t count, const double *added);
 };
 
 extern const struct kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon,

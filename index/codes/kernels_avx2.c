@@ -2,7 +2,6 @@
 #ifdef __x86_64__
 
 #define TARGET __attribute__((target("avx2")))
-#define REGISTER_SIZE 32
 #include "index/codes/kernels_avx2.h"
 
 #include "index/codes/kernels_shared.h"
@@ -43,67 +42,6 @@ TARGET static inline __m256i load_half(const void *bytes)
 	return _mm256_zextsi128_si256(_mm_loadu_si128(bytes));
 }
 
-/* The sums for two planes, which share each load of the components. */
-struct pair {
-	__m256i a, b;
-};
-
-TARGET static inline struct pair pair_products(const uint8_t *a, const uint8_t *b,
-					       const int8_t *components, size_t size, size_t at)
-{
-	__m256i first = load(components + at), second = load(components + size + at);
-
-	return (struct pair){products(load(a + at), first, second),
-			     products(load(b + at), first, second)};
-}
-
-TARGET static inline struct pair dot_pair(const int8_t *components, const struct planes *planes,
-					  size_t i)
-{
-	const uint8_t *a = plane_at(planes, i), *b = plane_at_or_last(planes, i + 1);
-	const uint8_t *next_a = plane_at_or_last(planes, i + 2),
-		      *next_b = plane_at_or_last(planes, i + 3);
-	struct pair sums = {_mm256_setzero_si256(), _mm256_setzero_si256()};
-	size_t size = planes->size, at = 0;
-
-	for (; at + 64 <= size; at += 64) {
-		struct pair early = pair_products(a, b, components, size, at);
-		struct pair late = pair_products(a, b, components, size, at + 32);
-
-		__builtin_prefetch(next_a + at);
-		__builtin_prefetch(next_b + at);
-		sums.a = add_widened(sums.a, _mm256_add_epi16(early.a, late.a));
-		sums.b = add_widened(sums.b, _mm256_add_epi16(early.b, late.b));
-	}
-	for (; at < size; at += PLANE_BLOCK) {
-		__m256i first = load_half(components + at),
-			second = load_half(components + size + at);
-
-		sums.a = add_widened(sums.a, products(load_half(a + at), first, second));
-		sums.b = add_widened(sums.b, products(load_half(b + at), first, second));
-	}
-	return sums;
-}
-
-TARGET static void dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots)
-{
-	for (size_t i = 0; i < planes->count; i += 2) {
-		struct pair sums = dot_pair(components, planes, i);
-		__m256i both = _mm256_hadd_epi32(sums.a, sums.b);
-		__m128i sum = _mm_add_epi32(_mm256_castsi256_si128(both),
-					    _mm256_extracti128_si256(both, 1));
-
-		sum = _mm_hadd_epi32(sum, sum);
-		dots[i] = _mm_cvtsi128_si32(sum);
-		if (i + 1 < planes->count)
-			dots[i + 1] = _mm_extract_epi32(sum, 1);
-	}
-}
-
-/* The 16-bit sums of this many blocks of fields, or of a tile's nibbles, cannot overflow. */
-#define FIELD_BLOCKS_PER_SUM 8
-#define TILE_BLOCKS_PER_SUM 64
-
 /* The total of each of four registers. */
 TARGET static inline __m128i totals(__m256i a, __m256i b, __m256i c, __m256i d)
 {
@@ -111,6 +49,83 @@ TARGET static inline __m128i totals(__m256i a, __m256i b, __m256i c, __m256i d)
 
 	return _mm_add_epi32(_mm256_castsi256_si128(all), _mm256_extracti128_si256(all, 1));
 }
+
+/* As `load`, but the compiler does not repeat it for each use of the value. */
+TARGET static inline __m256i load_once(const void *bytes)
+{
+	return _mm256_lddqu_si256(bytes);
+}
+
+/* A group of planes shares each load of the components. It prefetches the codes at `next`. */
+TARGET __attribute__((always_inline)) static inline __m128i dot_group(const int8_t *components,
+								      const struct planes *planes,
+								      const uint32_t *slots,
+								      const uint32_t *next)
+{
+	const uint8_t *own[GROUP_PLANES], *ahead[GROUP_PLANES];
+	size_t size = planes->size, at = 0;
+	__m256i sums[GROUP_PLANES] = {0};
+
+	for (size_t i = 0; i < GROUP_PLANES; i++) {
+		own[i] = plane_of_slot(planes, slots[i]);
+		ahead[i] = plane_of_slot(planes, next[i]) - sizeof(struct code_header);
+	}
+	for (const int8_t *upper = components + size; at + 64 <= size; at += 64) {
+		for (size_t i = 0; i < GROUP_PLANES; i++) {
+			__m256i early = products(load_once(own[i] + at), load(components + at),
+						 load(upper + at));
+			__m256i late = products(load_once(own[i] + at + 32),
+						load(components + at + 32), load(upper + at + 32));
+
+			__builtin_prefetch(ahead[i] + at);
+			sums[i] = add_widened(sums[i], _mm256_add_epi16(early, late));
+		}
+	}
+	for (size_t i = 0; i < GROUP_PLANES; i++) {
+		__builtin_prefetch(ahead[i] + at);
+		__builtin_prefetch(ahead[i] + planes->stride - 1);
+	}
+	for (; at < size; at += PLANE_BLOCK)
+		for (size_t i = 0; i < GROUP_PLANES; i++)
+			sums[i] = add_widened(sums[i], products(load_half(own[i] + at),
+								load_half(components + at),
+								load_half(components + size + at)));
+	return totals(sums[0], sums[1], sums[2], sums[3]);
+}
+
+TARGET static void dot_planes(const int8_t *components, const struct planes *given, int32_t *dots)
+{
+	struct planes planes = *given;
+	uint32_t few_slots[GROUP_PLANES];
+	int32_t few_dots[GROUP_PLANES], *out = dots;
+
+	if (planes.count == 0)
+		return;
+	if (planes.count < GROUP_PLANES) {
+		for (size_t i = 0; i < GROUP_PLANES; i++)
+			few_slots[i] = planes.slots[i < planes.count ? i : 0];
+		planes.slots = few_slots;
+		planes.count = GROUP_PLANES;
+		out = few_dots;
+	}
+	for (size_t i = 0; i < planes.count; i += GROUP_PLANES) {
+		size_t at = group_start(&planes, i), next = i + PREFETCH_DISTANCE;
+		size_t last = planes.prefetch_end - GROUP_PLANES;
+		/* With nothing left to prefetch, a group asks for its own codes. */
+		const uint32_t *ahead = next < planes.prefetch_end
+						? given->slots + (next < last ? next : last)
+						: planes.slots + at;
+
+		_mm_storeu_si128((void *)(out + at),
+				 dot_group(components, &planes, planes.slots + at, ahead));
+	}
+	for (size_t i = 0; out != dots && i < given->count; i++)
+		dots[i] = few_dots[i];
+}
+
+/* The 16-bit sums of this many blocks of fields, or of a tile's nibbles, cannot overflow. */
+#define FIELD_BLOCKS_PER_SUM 8
+#define TILE_BLOCKS_PER_SUM 64
 
 /* Both halves of a register get the block, and each takes every other run of fields from it. */
 TARGET __attribute__((always_inline)) static inline __m256i
@@ -148,6 +163,8 @@ TARGET __attribute__((always_inline)) static inline void
 dot_fields_of(const int8_t *components, const struct planes *planes, int bits, int32_t *dots)
 {
 	for (size_t i = 0; i < planes->count; i++) {
+		prefetch_ahead_of(planes, i);
+
 		__m256i sums = field_products(components, plane_at(planes, i), planes->size, bits);
 		__m128i sum = _mm_add_epi32(_mm256_castsi256_si128(sums),
 					    _mm256_extracti128_si256(sums, 1));
@@ -233,6 +250,32 @@ TARGET size_t avx2_find_below(const double *values, size_t count, double limit, 
 	return found;
 }
 
+/*
+ * If n added keys go before a position, it gets the later of the last of those and the key n places
+ * back. The least of these choices is the right one, which needs no branch.
+ */
+TARGET size_t avx2_merge_keys(double *keys, size_t count, const double *added)
+{
+	double *block = keys + (count + KEY_BLOCK - 1) / KEY_BLOCK * KEY_BLOCK, least = added[0];
+	__m256d each[KEY_BLOCK], merged;
+
+	for (size_t i = 0; i < KEY_BLOCK; i++)
+		each[i] = _mm256_set1_pd(added[i]);
+	for (size_t i = KEY_BLOCK; i <= KEY_PADDING; i += KEY_BLOCK)
+		_mm256_storeu_pd(block + i, _mm256_set1_pd(INFINITY));
+	for (;; block -= KEY_BLOCK) {
+		merged = _mm256_loadu_pd(block);
+		for (size_t i = 0; i < KEY_BLOCK; i++)
+			merged = _mm256_min_pd(
+				merged, _mm256_max_pd(_mm256_loadu_pd(block - 1 - i), each[i]));
+		_mm256_storeu_pd(block, merged);
+		if (block[-1] < least)
+			break;
+	}
+	int later = _mm256_movemask_pd(_mm256_cmp_pd(merged, each[0], _CMP_GE_OQ));
+	return (size_t)(block - keys) + (size_t)__builtin_ctz((unsigned)later);
+}
+
 const struct kernels kernels_avx2 = {
 	.name = "avx2",
 	.supported = supported,
@@ -240,6 +283,7 @@ const struct kernels kernels_avx2 = {
 	.dot_fields = avx2_dot_fields,
 	.dot_tile = avx2_dot_tile,
 	.find_below = avx2_find_below,
+	.merge_keys = avx2_merge_keys,
 	SHARED_KERNELS,
 };
 

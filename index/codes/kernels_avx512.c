@@ -2,7 +2,6 @@
 #ifdef __x86_64__
 
 #define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
-#define REGISTER_SIZE 64
 #include "index/codes/kernels_avx2.h"
 #include "index/codes/kernels_shared.h"
 
@@ -40,18 +39,17 @@ TARGET static void dot_planes(const int8_t *components, const struct planes *pla
 	__m512i second_rest = _mm512_maskz_loadu_epi8(rest, components + size + whole);
 
 	for (size_t i = 0; i < planes->count; i++) {
-		const uint8_t *plane = plane_at(planes, i), *next = plane_at_or_last(planes, i + 1);
+		const uint8_t *plane = plane_at(planes, i);
 		struct sums sums = {_mm512_setzero_si512(), _mm512_setzero_si512()};
 
+		prefetch_ahead_of(planes, i);
 		if (rest)
 			sums = add_products(sums, _mm512_maskz_loadu_epi8(rest, plane + whole),
 					    first_rest, second_rest);
-		for (size_t at = 0; at < whole; at += 64) {
-			__builtin_prefetch(next + at);
+		for (size_t at = 0; at < whole; at += 64)
 			sums = add_products(sums, _mm512_loadu_si512(plane + at),
 					    _mm512_loadu_si512(components + at),
 					    _mm512_loadu_si512(components + size + at));
-		}
 		dots[i] = _mm512_reduce_add_epi32(
 			_mm512_add_epi32(sums.lower, _mm512_srai_epi32(sums.upper, 4)));
 	}
@@ -64,6 +62,7 @@ const struct kernels kernels_avx512 = {
 	.dot_fields = avx2_dot_fields,
 	.dot_tile = avx2_dot_tile,
 	.find_below = avx2_find_below,
+	.merge_keys = avx2_merge_keys,
 	SHARED_KERNELS,
 };
 

@@ -40,6 +40,7 @@ dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots,
 		const uint8_t *plane = plane_at(planes, i);
 		int32x4_t lower = vdupq_n_s32(0), upper = lower;
 
+		prefetch_ahead_of(planes, i);
 		for (size_t at = 0; at < size; at += 16) {
 			uint8x16_t bytes = vld1q_u8(plane + at);
 
@@ -63,6 +64,7 @@ dot_fields(const int8_t *components, const struct planes *planes, unsigned bits,
 		const int8_t *next = components;
 		int32x4_t sums = vdupq_n_s32(0);
 
+		prefetch_ahead_of(planes, i);
 		for (size_t at = 0; at < planes->size; at += PLANE_BLOCK) {
 			uint8x16_t block = vld1q_u8(plane_at(planes, i) + at);
 
@@ -142,6 +144,7 @@ const struct kernels kernels_neon = {
 	.dot_fields = dot_fields_widened,
 	.dot_tile = dot_tile_widened,
 	.find_below = find_below,
+	.merge_keys = merge_keys,
 	SHARED_KERNELS,
 };
 
@@ -152,6 +155,7 @@ const struct kernels kernels_neon_dot = {
 	.dot_fields = dot_fields_dotted,
 	.dot_tile = dot_tile_dotted,
 	.find_below = find_below,
+	.merge_keys = merge_keys,
 	SHARED_KERNELS,
 };
 

@@ -14,6 +14,7 @@ static void dot_planes(const int8_t *components, const struct planes *planes, in
 		const uint8_t *plane = plane_at(planes, i);
 		int32_t sum = 0;
 
+		prefetch_ahead_of(planes, i);
 		for (size_t at = 0; at < size; at++)
 			sum += (int16_t)(components[at] * (plane[at] & 0xf) +
 					 components[size + at] * (plane[at] >> 4));
@@ -31,6 +32,7 @@ static void dot_fields(const int8_t *components, const struct planes *planes, un
 		const int8_t *next = components;
 		int32_t sum = 0;
 
+		prefetch_ahead_of(planes, i);
 		for (size_t at = 0; at < planes->size; at += PLANE_BLOCK, next += per_block) {
 			unpack_fields(plane_at(planes, i) + at, PLANE_BLOCK, bits, fields);
 			for (size_t j = 0; j < per_block; j++)
@@ -62,5 +64,6 @@ const struct kernels kernels_portable = {
 	.dot_fields = dot_fields,
 	.dot_tile = dot_tile,
 	.find_below = find_below,
+	.merge_keys = merge_keys,
 	SHARED_KERNELS,
 };

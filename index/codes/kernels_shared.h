@@ -1,6 +1,6 @@
 /*
  * The kernels that a compiler vectorises well. Each kernels_*.c defines TARGET and
- * REGISTER_SIZE and includes this, to compile them for its own instruction set.
+ * includes this, to compile them for its own instruction set.
  *
  * Sums are in double, which no float32 input can overflow, and in a fixed order that does not
  * depend on the width of the registers. The build forbids fused multiply-adds for the same reason.
@@ -9,20 +9,21 @@
 
 #include "index/codes/kernels.h"
 
+#include <math.h>
 #include <string.h>
 
 #ifndef TARGET
 #define TARGET
-#define REGISTER_SIZE 16
 #endif
 
 #define LANES 32
 
 #define SHARED_KERNELS                                                                             \
-	.dot = dot, .squared_distance = squared_distance, .extremes = extremes,                    \
-	.quantise = quantise, .pack = pack, .unpack = unpack, .unpack_nibbles = unpack_nibbles,    \
-	.unpack_fields = unpack_fields, .flip_signs = flip_signs, .butterflies = butterflies,      \
-	.finish_tile_row = finish_tile_row, .insert_key = insert_key
+	.dot = dot, .squared_length = squared_length, .squared_distance = squared_distance,        \
+	.extremes = extremes, .quantise = quantise, .pack = pack, .unpack = unpack,                \
+	.unpack_nibbles = unpack_nibbles, .unpack_fields = unpack_fields,                          \
+	.flip_signs = flip_signs, .butterflies = butterflies, .finish_tile_row = finish_tile_row,  \
+	.finish_estimates = finish_estimates
 
 TARGET static inline double term(double a, double b, bool difference)
 {
@@ -58,6 +59,11 @@ TARGET __attribute__((always_inline)) static inline double sum_terms(const float
 TARGET static inline double dot(const float *a, const float *b, size_t length)
 {
 	return sum_terms(a, b, length, false);
+}
+
+TARGET static inline double squared_length(const float *a, size_t length)
+{
+	return sum_terms(a, a, length, false);
 }
 
 TARGET static inline double squared_distance(const float *a, const float *b, size_t length)
@@ -226,42 +232,89 @@ TARGET static inline void butterflies(const float *restrict values, size_t half,
 	}
 }
 
-/* Two types, because GCC 14 for ARM crashes on a function that takes the unaligned one. */
-typedef double key_register __attribute__((vector_size(REGISTER_SIZE)));
-typedef double keys_in_place __attribute__((vector_size(REGISTER_SIZE), aligned(8), may_alias));
-typedef int64_t mask_register __attribute__((vector_size(REGISTER_SIZE)));
-
-/* Takes each lane from `yes` where the mask is set, and otherwise from `no`. */
-TARGET static inline key_register choose(mask_register mask, key_register yes, key_register no)
+static inline size_t merge_keys(double *keys, size_t count, const double *added)
 {
-	return (key_register)((mask & (mask_register)yes) | (~mask & (mask_register)no));
+	for (size_t i = 0; i < KEY_PADDING; i++)
+		keys[count + KEY_BLOCK + i] = INFINITY;
+	for (size_t left = KEY_BLOCK; left > 0; left--) {
+		for (; count > 0 && keys[count - 1] > added[left - 1]; count--)
+			keys[count - 1 + left] = keys[count - 1];
+		keys[count + left - 1] = added[left - 1];
+	}
+	return count;
 }
 
-/*
- * Each position gets the median of its key, the key before it and the new one. That needs no
- * branch.
- */
-TARGET static inline void insert_key(double *keys, size_t count, double key)
+static inline const uint8_t *plane_of_slot(const struct planes *planes, uint32_t slot)
 {
-	const size_t width = REGISTER_SIZE / sizeof(*keys);
-	const key_register inserted = key - (key_register){0};
-
-	for (size_t block = count / width + 1; block-- > 0;) {
-		keys_in_place *here = (keys_in_place *)(keys + block * width);
-		key_register before = *(keys_in_place *)(keys + block * width - 1);
-		key_register later = choose((mask_register)(before > inserted), before, inserted);
-
-		*here = choose((mask_register)(*here < later), *here, later);
-	}
+	return planes->first + slot * planes->stride;
 }
 
 static inline const uint8_t *plane_at(const struct planes *planes, size_t i)
 {
-	return planes->first + planes->slots[i] * planes->stride;
+	return plane_of_slot(planes, planes->slots[i]);
 }
 
-/* For prefetching: past the last plane, it gives the last. */
-static inline const uint8_t *plane_at_or_last(const struct planes *planes, size_t i)
+/*
+ * For each plane in turn. A prefetch that comes between the products costs little, where many at
+ * once would have to wait for each other.
+ */
+__attribute__((always_inline)) static inline void prefetch_ahead_of(const struct planes *planes,
+								    size_t i)
 {
-	return plane_at(planes, i < planes->count ? i : planes->count - 1);
+	if (i + PREFETCH_DISTANCE >= planes->prefetch_end)
+		return;
+	const uint8_t *end = plane_at(planes, i + PREFETCH_DISTANCE) + planes->size;
+
+	for (const uint8_t *at = end - planes->stride; at < end; at += CACHE_LINE)
+		__builtin_prefetch(at);
+	__builtin_prefetch(end - 1);
+}
+
+/* The last group may overlap the one before. */
+static inline size_t group_start(const struct planes *planes, size_t i)
+{
+	return i + GROUP_PLANES <= planes->count ? i : planes->count - GROUP_PLANES;
+}
+
+static inline const struct code_header *header_at(const struct planes *planes, size_t i)
+{
+	return (const struct code_header *)plane_at(planes, i) - 1;
+}
+
+typedef double double_group __attribute__((vector_size(GROUP_PLANES * sizeof(double))));
+typedef float float_group __attribute__((vector_size(GROUP_PLANES * sizeof(float))));
+typedef int32_t int_group __attribute__((vector_size(GROUP_PLANES * sizeof(int32_t))));
+
+#define AS_DOUBLES(type, ...) __builtin_convertvector((type){__VA_ARGS__}, double_group)
+/* The dot product of two vectors from that of their components, for one or for a group. */
+#define VECTOR_DOT(own, bases, steps, sums, dots)                                                  \
+	((bases) * (own).total + (steps) * ((own).centre * (sums) + (own).step * (dots)))
+
+TARGET static inline void finish_estimates(const struct own_numbers *numbers, bool is_ip,
+					   const struct planes *planes, const int32_t *dots,
+					   double *restrict estimates)
+{
+	const struct own_numbers own = *numbers;
+
+	for (size_t i = 0; planes->count < GROUP_PLANES && i < planes->count; i++) {
+		const struct code_header *header = header_at(planes, i);
+		double product = VECTOR_DOT(own, header->base, header->step, header->sum, dots[i]);
+
+		estimates[i] = is_ip ? -product : own.square + header->square - 2 * product;
+	}
+	for (size_t i = 0; planes->count >= GROUP_PLANES && i < planes->count; i += GROUP_PLANES) {
+		size_t at = group_start(planes, i);
+		const struct code_header *a = header_at(planes, at), *b = header_at(planes, at + 1),
+					 *c = header_at(planes, at + 2),
+					 *d = header_at(planes, at + 3);
+		double_group squares = {a->square, b->square, c->square, d->square};
+		double_group products = VECTOR_DOT(
+			own, AS_DOUBLES(float_group, a->base, b->base, c->base, d->base),
+			AS_DOUBLES(float_group, a->step, b->step, c->step, d->step),
+			AS_DOUBLES(int_group, a->sum, b->sum, c->sum, d->sum),
+			AS_DOUBLES(int_group, dots[at], dots[at + 1], dots[at + 2], dots[at + 3]));
+		double_group results = is_ip ? -products : own.square + squares - 2 * products;
+
+		memcpy(estimates + at, &results, sizeof(results));
+	}
 }

@@ -158,7 +158,7 @@ void quantizer_encode(const struct quantizer *quantizer, const float *vector,
 		return;
 	}
 	double square = quantizer->space == SPACE_COSINE
-				? kernels->dot(vector, vector, quantizer->dimension)
+				? kernels->squared_length(vector, quantizer->dimension)
 				: 1;
 	if (square == 0)
 		encode_zero_under_cosine(quantizer, code);

@@ -14,7 +14,6 @@
 #define QUERY_COMPONENT_MAX 127
 /* An estimate this near the query is no more exact than one at this squared sine. */
 #define MIN_SQUARED_SINE 0.02
-#define BATCH 64
 
 /* The distance between levels that rounds a standard normal value best (Max, 1960). */
 static const float level_gaps[] = {[1] = 1.596F, [2] = 0.996F, [4] = 0.335F};
@@ -58,7 +57,7 @@ static const float *rotate(const struct quantizer *quantizer, const float *vecto
 
 static double length_of(const struct quantizer *quantizer, const float *vector)
 {
-	return sqrt(kernels->dot(vector, vector, quantizer->dimension));
+	return sqrt(kernels->squared_length(vector, quantizer->dimension));
 }
 
 static void pack_fields(const struct quantizer *quantizer, const uint8_t *restrict fields,
@@ -201,32 +200,25 @@ void rotated_init_estimator(struct estimator *estimator, const float *vector)
  * by the cosine of that angle makes the estimate unbiased. Two codes are compared as the vectors
  * that they stand for, so that their distances are a metric.
  */
-void rotated_estimate(const struct estimator *estimator, const uint32_t *slots, size_t count,
-		      double *estimates)
+void rotated_estimate(const struct estimator *estimator, struct planes *planes, double *estimates)
 {
 	const struct quantizer *quantizer = estimator->quantizer;
 	double factor = estimator->step * step_factor(quantizer) * COSINE_UNITS;
 	double offset = rotated_top_level(quantizer) * estimator->total;
-	int32_t dots[BATCH];
+	int32_t dots[MAX_PLANES];
 
-	for (size_t at = 0; at < count; at += BATCH) {
-		struct planes planes = {(const uint8_t *)(header_at(estimator, 0) + 1),
-					quantizer->half_sizes[PRECISION_COARSE],
-					quantizer->plane_size, slots + at,
-					count - at < BATCH ? count - at : BATCH};
+	planes->first = (const uint8_t *)(header_at(estimator, 0) + 1);
+	kernels->dot_fields(estimator->components, planes, quantizer->bits, dots);
+	for (size_t i = 0; i < planes->count; i++) {
+		const struct rotated_header *header = header_at(estimator, planes->slots[i]);
+		double cosine = estimator->is_query ? header->cosine : COSINE_UNITS;
+		double length = rotated_length(quantizer, header);
+		double dot = (2.0 * dots[i] - offset) * factor * header->magnitude /
+			     (header->level_scale * cosine);
 
-		kernels->dot_fields(estimator->components, &planes, quantizer->bits, dots);
-		for (size_t i = 0; i < planes.count; i++) {
-			const struct rotated_header *header = header_at(estimator, slots[at + i]);
-			double cosine = estimator->is_query ? header->cosine : COSINE_UNITS;
-			double length = rotated_length(quantizer, header);
-			double dot = (2.0 * dots[i] - offset) * factor * header->magnitude /
-				     (header->level_scale * cosine);
-
-			estimates[at + i] = quantizer->space == SPACE_IP
-						    ? -dot
-						    : estimator->square + length * length - 2 * dot;
-		}
+		estimates[i] = quantizer->space == SPACE_IP
+				       ? -dot
+				       : estimator->square + length * length - 2 * dot;
 	}
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "index/codes/estimator.h"
+#include "index/codes/kernels.h"
 
 /* A shorter vector saves little memory, and a longer one's rotation would not fit the stack. */
 #define ROTATED_MIN_DIMENSION 64
@@ -33,8 +34,8 @@ double rotated_step(const struct quantizer *quantizer, const struct rotated_head
 
 /* Sets up the estimator from a query's vector, or if that is NULL, from its code. */
 void rotated_init_estimator(struct estimator *estimator, const float *vector);
-void rotated_estimate(const struct estimator *estimator, const uint32_t *slots, size_t count,
-		      double *estimates);
+/* Of up to MAX_PLANES codes. It sets the planes' `first`. */
+void rotated_estimate(const struct estimator *estimator, struct planes *planes, double *estimates);
 /* The standard deviation of an estimate's error, and a bound on it, in the estimate's units. */
 double rotated_deviation(const struct estimator *estimator, uint32_t slot, double estimate);
 double rotated_greatest_error(const struct estimator *estimator, uint32_t slot);

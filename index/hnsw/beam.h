@@ -9,22 +9,24 @@
  * Where many are nearly as near, as among random vectors or in a tight cluster, the links say
  * little about where better ones are, so it keeps all those within a margin.
  *
- * Invariant: keys[-1] is -infinity, and KEY_BLOCK keys of +infinity follow the last.
+ * Invariant: KEY_PADDING keys of -infinity come before the first, and of +infinity after the last.
  */
 #pragma once
 
 #include "index/codes/kernels.h"
 #include "index/hnsw/beam_search.h"
 
+#include <float.h>
 #include <math.h>
+#include <sys/param.h>
 
 #define KEY_EXPANDED 1U /* its neighbors have been, or are being, visited */
 #define KEY_REJECTED 2U /* by the filter */
 #define KEY_NODE_SHIFT 2
 #define KEY_PAYLOAD ((uint64_t)MAX_SLOTS << KEY_NODE_SHIFT | KEY_REJECTED | KEY_EXPANDED)
 
-/* Up to this many keys, rewriting them all with SIMD is quicker than a binary search. */
-#define SHORT_BEAM 160
+/* A key keeps at least this much of its estimate's precision. */
+#define KEY_EPSILON 0x1p-18
 /*
  * The margin is measured from the candidate of this rank, since the very nearest may be copies of
  * the query.
@@ -47,8 +49,8 @@ struct beam {
 	double origin;
 	bool overflowed;
 	bool may_meet_tombstones;
-	double nearest_keys[MARGIN_RANK]; /* the least accepted keys */
-	double margin_limit;		  /* keys up to this are within the margin */
+	double margin_key;   /* the accepted key that the margin is measured from */
+	double margin_limit; /* keys up to this are within the margin */
 };
 
 static inline uint64_t beam_key_bits(double key)
@@ -72,10 +74,10 @@ static inline uint32_t beam_key_node(double key)
 	return (uint32_t)((beam_key_bits(key) & KEY_PAYLOAD) >> KEY_NODE_SHIFT);
 }
 
-/* Writes the block of +infinity that follows the last key. */
+/* Writes the padding that follows the last key. */
 static inline void beam_pad_keys(double *keys)
 {
-	for (size_t i = 0; i < KEY_BLOCK; i++)
+	for (size_t i = 0; i < KEY_PADDING; i++)
 		keys[i] = INFINITY;
 }
 
@@ -87,16 +89,16 @@ static inline struct beam beam_begin(struct workspace *workspace, const struct b
 			    workspace->graph,
 			    *params,
 			    precision,
-			    workspace->key_memory + KEY_BLOCK,
+			    workspace->key_memory + KEY_PADDING,
 			    .limit = INFINITY,
 			    .may_meet_tombstones = workspace->graph->tombstone_count > 0 ||
 						   workspace->graph->round,
+			    .margin_key = params->margin > 0 ? INFINITY : -INFINITY,
 			    .margin_limit = -INFINITY};
 
 	workspace_clear_visited(workspace);
-	for (size_t i = 0; i < MARGIN_RANK; i++)
-		beam.nearest_keys[i] = params->margin > 0 ? INFINITY : -INFINITY;
-	beam.keys[-1] = -INFINITY;
+	for (size_t i = 0; i < KEY_PADDING; i++)
+		workspace->key_memory[i] = -INFINITY;
 	beam_pad_keys(beam.keys);
 	return beam;
 }
@@ -113,31 +115,24 @@ static inline bool beam_filter_rejects(const struct beam *beam, uint32_t node)
 	return true;
 }
 
-/* How many of the first `span` keys are below this one. */
-static inline size_t beam_position_of(const double *keys, size_t span, double key)
+/* The position after that many accepted keys, which the beam must have. */
+static inline size_t beam_end_of_accepted(const struct beam *beam, size_t wanted)
 {
-	size_t position = 0;
+	size_t end = 0;
 
-	for (; span > 1; span -= span / 2)
-		position += keys[position + span / 2 - 1] < key ? span / 2 : 0;
-	return position + (keys[position] < key);
+	if (beam->accepted == beam->count)
+		return wanted;
+	while (wanted)
+		wanted -= !(beam_key_bits(beam->keys[end++]) & KEY_REJECTED);
+	return end;
 }
 
-/* Adds a key to nearest_keys, and moves margin_limit to match. */
-static inline void beam_update_margin(struct beam *beam, double key)
+static inline void beam_update_margin(struct beam *beam)
 {
-	double *nearest_keys = beam->nearest_keys;
+	double last = beam->keys[beam_end_of_accepted(beam, MARGIN_RANK) - 1];
 
-	for (size_t i = MARGIN_RANK - 1; i > 0; i--) {
-		double later = nearest_keys[i - 1] > key ? nearest_keys[i - 1] : key;
-
-		nearest_keys[i] = nearest_keys[i] < later ? nearest_keys[i] : later;
-	}
-	nearest_keys[0] = nearest_keys[0] < key ? nearest_keys[0] : key;
-
-	double last = nearest_keys[MARGIN_RANK - 1];
-	if (last == INFINITY)
-		return;
+	/* Without its flags, which depend on when it is read. */
+	last = beam->margin_key = beam_key_from_bits(beam_key_bits(last) & ~(uint64_t)KEY_EXPANDED);
 	double least = estimator_best_possible(beam->params.estimator, beam_key_node(last));
 	beam->margin_limit = last + beam->params.margin * (last + beam->origin - least);
 	if (beam->params.error_margin > 0)
@@ -147,26 +142,32 @@ static inline void beam_update_margin(struct beam *beam, double key)
 					       beam_key_node(last), last + beam->origin);
 }
 
-/* Inserts a key in order. The caller has checked that there is room. */
-static inline void beam_insert(struct beam *beam, double key)
+static inline void beam_order_pair(double *first, double *second)
 {
-	double *keys = beam->keys;
-	bool rejected = beam->params.filter && beam_filter_rejects(beam, beam_key_node(key));
+	double a = *first, b = *second;
 
-	key = beam_key_from_bits(beam_key_bits(key) | (rejected ? KEY_REJECTED : 0));
-	if (beam->count <= SHORT_BEAM) {
-		kernels->insert_key(keys, beam->count, key);
-	} else {
-		size_t position = beam_position_of(keys, beam->count, key);
+	*first = a < b ? a : b;
+	*second = b < a ? a : b;
+}
 
-		memmove(keys + position + 1, keys + position,
-			(beam->count - position) * sizeof(*keys));
-		keys[position] = key;
+/* Inserts keys, which are followed by KEY_BLOCK of +infinity. The caller has checked for room. */
+static inline void beam_insert(struct beam *beam, const double *keys, size_t count)
+{
+	_Static_assert(KEY_BLOCK == 4, "a block is sorted by a network of this size");
+
+	for (size_t at = 0; at < count; at += KEY_BLOCK) {
+		double block[] = {keys[at], keys[at + 1], keys[at + 2], keys[at + 3]};
+
+		beam_order_pair(&block[0], &block[1]);
+		beam_order_pair(&block[2], &block[3]);
+		beam_order_pair(&block[0], &block[2]);
+		beam_order_pair(&block[1], &block[3]);
+		beam_order_pair(&block[1], &block[2]);
+
+		size_t position = kernels->merge_keys(beam->keys, beam->count, block);
+		beam->unexpanded = MIN(beam->unexpanded, position);
+		beam->count += MIN(count - at, KEY_BLOCK);
 	}
-	keys[beam->count++ + KEY_BLOCK] = INFINITY;
-	beam->accepted += !rejected;
-	if (!rejected && key < beam->nearest_keys[MARGIN_RANK - 1])
-		beam_update_margin(beam, key);
 }
 
 /*
@@ -200,26 +201,27 @@ static inline void beam_trim(struct beam *beam)
 	beam_pad_keys(beam->keys + count);
 }
 
-/*
- * Inserts those of the nodes that are near enough. `keys` has their estimates, and is overwritten.
- */
+/* Inserts those of up to MAX_PLANES nodes that are near enough. */
 static inline void beam_offer(struct beam *beam, const uint32_t *nodes, size_t offered,
-			      double *keys)
+			      const double *estimates)
 {
-	double least = INFINITY;
+	double keys[MAX_PLANES + KEY_BLOCK], least_accepted = INFINITY;
+	uint8_t places[MAX_PLANES];
 	size_t count = 0;
 
 	if (beam->count == 0 && offered && beam->graph->config.space == SPACE_IP)
-		beam->origin = keys[0];
-	for (size_t i = 0; i < offered; i++) {
-		uint64_t node = nodes[i];
-		double key =
-			beam_key_from_bits((beam_key_bits(keys[i] - beam->origin) & ~KEY_PAYLOAD) |
-					   node << KEY_NODE_SHIFT);
+		beam->origin = estimates[0];
 
-		keys[count] = key;
-		count += key < beam->limit;
-		least = key < least ? key : least;
+	/* Few are near enough, so keys are made only for those that a quick test lets through. */
+	double slack = (fabs(beam->limit) + fabs(beam->origin)) * KEY_EPSILON + DBL_MIN;
+	size_t near =
+		kernels->find_below(estimates, offered, beam->origin + beam->limit + slack, places);
+	for (size_t i = 0; i < near; i++) {
+		uint64_t node = nodes[places[i]];
+		uint64_t bits = beam_key_bits(estimates[places[i]] - beam->origin) & ~KEY_PAYLOAD;
+
+		keys[count] = beam_key_from_bits(bits | node << KEY_NODE_SHIFT);
+		count += keys[count] < beam->limit;
 	}
 	if (count == 0)
 		return;
@@ -227,11 +229,20 @@ static inline void beam_offer(struct beam *beam, const uint32_t *nodes, size_t o
 		beam->overflowed = true;
 		return;
 	}
-	for (size_t i = 0; i < count; i++)
-		beam_insert(beam, keys[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (beam->params.filter && beam_filter_rejects(beam, beam_key_node(keys[i]))) {
+			keys[i] = beam_key_from_bits(beam_key_bits(keys[i]) | KEY_REJECTED);
+			continue;
+		}
+		beam->accepted++;
+		least_accepted = keys[i] < least_accepted ? keys[i] : least_accepted;
+	}
+	for (size_t i = 0; i < KEY_BLOCK; i++)
+		keys[count + i] = INFINITY;
+	beam_insert(beam, keys, count);
+	if (least_accepted < beam->margin_key && beam->accepted >= MARGIN_RANK)
+		beam_update_margin(beam);
 	beam_trim(beam);
-	size_t position = beam_position_of(beam->keys, beam->count, least);
-	beam->unexpanded = position < beam->unexpanded ? position : beam->unexpanded;
 }
 
 /* Marks the nearest node that is not yet expanded, and returns it. Returns 0 if there is none. */
@@ -248,23 +259,19 @@ static inline uint32_t beam_take_unexpanded(struct beam *beam)
 	return 0;
 }
 
-/*
- * How many keys are worth a fine estimate: `width` accepted ones, and those that are within the
- * likely error of the last of them.
+/* The position after that many accepted keys, and those within so many likely errors of the last.
  */
-static inline size_t beam_count_worth_refining(const struct beam *beam)
+static inline size_t beam_end_within_error(const struct beam *beam, size_t wanted, double errors)
 {
-	size_t count = 0, accepted = 0;
-
-	if (beam->accepted <= beam->params.width)
+	if (beam->accepted <= wanted)
 		return beam->count;
-	while (accepted < beam->params.width)
-		accepted += !(beam_key_bits(beam->keys[count++]) & KEY_REJECTED);
 
-	double last = beam->keys[count - 1];
-	double bound = last + estimator_likely_error(beam->params.estimator, beam->precision,
-						     beam_key_node(last), last + beam->origin);
-	while (count < beam->count && beam->keys[count - 1] <= bound)
-		count++;
-	return count;
+	size_t end = beam_end_of_accepted(beam, wanted);
+	double last = beam->keys[end - 1];
+	double bound =
+		last + errors * estimator_likely_error(beam->params.estimator, beam->precision,
+						       beam_key_node(last), last + beam->origin);
+	while (end < beam->count && beam->keys[end - 1] <= bound)
+		end++;
+	return end;
 }

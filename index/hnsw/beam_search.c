@@ -1,7 +1,8 @@
 /*
  * A beam search is bound by memory, so it reads as little as it can and avoids waiting for it. It
  * uses coarse estimates, and is repeated with fine ones only if those prove ambiguous. It is also
- * pipelined: the codes of one node's neighbors are prefetched while those of the last are scored.
+ * pipelined: neighbors wait in a queue, and each one's code is prefetched a few places before its
+ * turn.
  */
 #include "index/hnsw/beam_search.h"
 
@@ -19,27 +20,40 @@
 /* An entry hint names the node at which a descent enters this level. */
 #define HINT_LEVEL 1
 
-struct node_batch {
+/* Two estimates are compared, and the codes' errors differ too. */
+#define HIT_ERRORS 1.5
+
+/* The nodes that wait to be scored. The first PREFETCH_DISTANCE have been prefetched. */
+struct node_queue {
 	size_t count;
-	uint32_t nodes[MAX_LINKS];
+	uint32_t nodes[PREFETCH_DISTANCE + MAX_LINKS + PREFETCH_DISTANCE];
 };
 
-static void estimate_and_offer(struct beam *beam, const struct node_batch *batch)
+/* Offers all but the last `kept` nodes to the beam. Those are at most PREFETCH_DISTANCE. */
+static inline void score_queue(struct beam *beam, struct node_queue *queue, size_t kept)
 {
-	double keys[MAX_LINKS];
+	size_t end = queue->count - kept;
+	double estimates[MAX_PLANES];
 
-	estimator_estimate(beam->params.estimator, beam->precision, batch->nodes, batch->count,
-			   keys);
-	beam_offer(beam, batch->nodes, batch->count, keys);
+	for (size_t at = 0; at < end; at += MAX_PLANES) {
+		size_t count = MIN(end - at, MAX_PLANES);
+
+		estimator_estimate_queued(beam->params.estimator, beam->precision,
+					  queue->nodes + at, count, queue->count - at, estimates);
+		beam_offer(beam, queue->nodes + at, count, estimates);
+	}
+	memmove(queue->nodes, queue->nodes + end, PREFETCH_DISTANCE * sizeof(*queue->nodes));
+	queue->count = kept;
 }
 
-/* Fills the batch with the node's linked, unvisited neighbors, and prefetches their codes. */
-static void collect_unvisited_neighbors(struct beam *beam, uint32_t node, struct node_batch *batch)
+/* Adds the node's linked, unvisited neighbors. */
+static inline void queue_neighbors(struct beam *beam, uint32_t node, struct node_queue *queue)
 {
 	const struct graph *graph = beam->graph;
 	const link_t *links = graph_node_links(graph, node, beam->params.level);
 	size_t width = graph_max_links(graph, beam->params.level), count = 0;
 	uint64_t *visited = beam->workspace->visited;
+	uint32_t *added = queue->nodes + queue->count;
 
 	for (size_t i = 0; i < width; i++) {
 		uint32_t next = link_read(&links[i]);
@@ -47,67 +61,67 @@ static void collect_unvisited_neighbors(struct beam *beam, uint32_t node, struct
 		if (!next)
 			break;
 		/* Without a branch, which would be mispredicted half the time. */
-		batch->nodes[count] = next;
+		added[count] = next;
 		count += visited_test_and_set(visited, next);
 	}
-	workspace_log_visits(beam->workspace, batch->nodes, count);
-	batch->count = beam->may_meet_tombstones
-			       ? graph_keep_linked_nodes(graph, batch->nodes, count)
-			       : count;
-	estimator_prefetch(beam->params.estimator, beam->precision, batch->nodes, batch->count);
+	workspace_log_visits(beam->workspace, added, count);
+	if (beam->may_meet_tombstones)
+		count = graph_keep_linked_nodes(graph, added, count);
+	if (queue->count < PREFETCH_DISTANCE)
+		estimator_prefetch(beam->params.estimator, beam->precision, added,
+				   MIN(count, PREFETCH_DISTANCE - queue->count));
+	queue->count += count;
 }
 
 /* Offers the node to the beam, if it is linked on this level and not yet visited. */
 static void add_start_node(struct beam *beam, uint32_t node)
 {
 	const struct graph *graph = beam->graph;
-	struct node_batch batch;
+	double estimate;
 
-	batch.count = 1;
-	batch.nodes[0] = node;
-	if (graph_node_is_linked(graph, node) &&
-	    graph_node(graph, node)->level >= beam->params.level &&
-	    workspace_visit(beam->workspace, node))
-		estimate_and_offer(beam, &batch);
+	if (!graph_node_is_linked(graph, node) ||
+	    graph_node(graph, node)->level < beam->params.level ||
+	    !workspace_visit(beam->workspace, node))
+		return;
+	estimator_estimate(beam->params.estimator, beam->precision, &node, 1, &estimate);
+	beam_offer(beam, &node, 1, &estimate);
 }
 
 /*
  * Expands the nearest candidates until all are expanded. Returns false if it had to stop first.
- * Each step advances a pipeline of three nodes: it takes one and prefetches its links, reads the
- * links of the one before and prefetches those codes, and scores the neighbors of the one before
- * that.
+ * Each step takes a node and prefetches its links, queues the neighbors of the one before, and
+ * scores the queue but for its last few, whose codes are still on their way.
  */
 static bool expand_until_done(struct beam *beam)
 {
-	struct node_batch batches[2], *arriving = &batches[0], *sent = &batches[1];
+	size_t last_link = graph_max_links(beam->graph, beam->params.level) - 1;
+	struct node_queue queue;
 	uint32_t chosen = 0;
 
-	arriving->count = 0;
+	queue.count = 0;
 	for (size_t steps = 0; steps < beam->params.max_steps && !beam->overflowed; steps++) {
 		/*
 		 * While the search is still approaching the query, a node taken early would soon be
 		 * outdone, so let the pipeline drain.
 		 */
-		bool wait = (chosen || arriving->count) && (steps < 3 || beam->unexpanded == 0);
+		bool wait = chosen && (steps < 3 || beam->unexpanded == 0);
 		uint32_t next = wait ? 0 : beam_take_unexpanded(beam);
 
-		if (!next && !chosen && arriving->count == 0)
+		if (!next && !chosen && queue.count == 0)
 			return true;
 		const link_t *links =
 			graph_node_links(beam->graph, next, next ? beam->params.level : 0);
 		__builtin_prefetch((const void *)links);
-		__builtin_prefetch((const void *)(links +
-						  graph_max_links(beam->graph, beam->params.level) -
-						  1));
-		sent->count = 0;
+		__builtin_prefetch((const void *)(links + last_link));
 		if (chosen)
-			collect_unvisited_neighbors(beam, chosen, sent);
+			queue_neighbors(beam, chosen, &queue);
 		chosen = next;
-		estimate_and_offer(beam, arriving);
 
-		struct node_batch *spare = arriving;
-		arriving = sent;
-		sent = spare;
+		/* The kernels are quickest on a multiple of four. */
+		size_t kept = queue.count <= PREFETCH_DISTANCE
+				      ? queue.count
+				      : PREFETCH_DISTANCE - (0 - queue.count) % GROUP_PLANES;
+		score_queue(beam, &queue, chosen ? kept : 0);
 	}
 	return false;
 }
@@ -135,16 +149,17 @@ static uint64_t descend(struct workspace *workspace, const struct estimator *est
 		beam_begin(workspace, &(struct beam_params){.estimator = estimator, .width = 1},
 			   beam_search_precision(workspace->graph));
 	uint64_t above = 0;
-	struct node_batch batch;
+	struct node_queue queue;
 
+	queue.count = 0;
 	/*
 	 * The entry point may be a tombstone. It then stays out of the beam, but its links are
 	 * followed.
 	 */
 	add_start_node(&beam, node);
 	for (beam.params.level = from; beam.params.level > to;) {
-		collect_unvisited_neighbors(&beam, node, &batch);
-		estimate_and_offer(&beam, &batch);
+		queue_neighbors(&beam, node, &queue);
+		score_queue(&beam, &queue, 0);
 		if (beam.count && beam_key_node(beam.keys[0]) != node)
 			node = beam_key_node(beam.keys[0]);
 		else if (--beam.params.level > to)
@@ -186,24 +201,39 @@ uint32_t beam_search_descend_from_hint(struct workspace *workspace,
 }
 
 /*
- * Gives the best accepted candidates fine estimates, and sorts them into the workspace's `found`.
+ * Sorts the best accepted candidates into the workspace's `found`: `width` of them, and any that
+ * are within the likely error of the last. Those that matter get fine estimates.
  */
 static void fill_found(const struct beam *beam)
 {
 	struct workspace *workspace = beam->workspace;
+	size_t end = beam_end_within_error(beam, beam->params.width, 1), refined = end, at = 0;
 	double estimates[MAX_LINKS];
-	struct node_batch batch;
+	uint32_t nodes[MAX_LINKS];
 
+	if (beam->params.hits && beam->precision == PRECISION_COARSE)
+		refined = MIN(end, beam_end_within_error(beam, beam->params.hits, HIT_ERRORS));
 	workspace->found_count = 0;
-	for (size_t at = 0, end = beam_count_worth_refining(beam); at < end;) {
-		for (batch.count = 0; at < end && batch.count < MAX_LINKS; at++)
+	while (at < refined) {
+		size_t count = 0;
+
+		for (; at < refined && count < MAX_LINKS; at++)
 			if (!(beam_key_bits(beam->keys[at]) & KEY_REJECTED))
-				batch.nodes[batch.count++] = beam_key_node(beam->keys[at]);
-		estimator_prefetch_and_estimate(beam->params.estimator, PRECISION_FINE, batch.nodes,
-						batch.count, estimates);
-		for (size_t i = 0; i < batch.count; i++)
+				nodes[count++] = beam_key_node(beam->keys[at]);
+		estimator_prefetch_and_estimate(beam->params.estimator, PRECISION_FINE, nodes,
+						count, estimates);
+		for (size_t i = 0; i < count; i++)
 			scored_nodes_insert(workspace->found, workspace->found_count++,
-					    (struct scored_node){estimates[i], batch.nodes[i]});
+					    (struct scored_node){estimates[i], nodes[i]});
+	}
+	workspace->refined_count = workspace->found_count;
+	for (; at < end; at++) {
+		uint64_t bits = beam_key_bits(beam->keys[at]);
+
+		workspace->found[workspace->found_count] =
+			(struct scored_node){beam_key_from_bits(bits & ~KEY_PAYLOAD) + beam->origin,
+					     beam_key_node(beam->keys[at])};
+		workspace->found_count += !(bits & KEY_REJECTED);
 	}
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "index/codes/kernels.h"
 #include "index/hnsw/workspace.h"
 
 /* With fewer candidates than this, their spread says too little to judge the estimates by. */
@@ -27,12 +28,13 @@ struct beam_params {
 	double error_margin; /* this fraction of their estimates' likely error is added to that */
 	size_t max_width;
 	size_t max_steps;
+	size_t hits; /* if not 0, only this many of the nearest matter to the caller */
 };
 
 /* A beam of this capacity cannot overflow at that width, unless there is a filter. */
-static inline size_t beam_capacity(const struct graph *graph, size_t width)
+static inline size_t beam_capacity(size_t width)
 {
-	return width + graph_max_links(graph, 0);
+	return width + MAX_PLANES;
 }
 
 /* The cheapest precision that is unambiguous in most of the graph. */

@@ -142,7 +142,7 @@ static int do_job(struct graph *graph, bool more_is_coming, struct error *err)
 	assert(!graph->unrestored);
 	size_t width = MAX(insert_beam_width(graph), graph_max_links(graph, 0));
 	CLEANUP(workspace_release)
-	struct workspace *workspace = workspace_acquire(graph, beam_capacity(graph, width));
+	struct workspace *workspace = workspace_acquire(graph, beam_capacity(width));
 
 	if (!workspace)
 		return error_nomem(err);

@@ -88,15 +88,13 @@ static uint32_t *owner_slot(const struct owner_set *set, uint32_t owner)
 static int make_exact(const struct query_state *search, struct rerank_candidate *candidate,
 		      struct error *err)
 {
-	const struct hnsw_config *config = &search->graph->config;
 	const struct vector_source *source = search->source;
 	const float *vector =
 		source->fetch(source->context, candidate->owner, candidate->part, err);
 
 	if (!vector)
 		return error_result(err);
-	candidate->distance =
-		distance_exact(config->space, search->query->vector, vector, config->dimension);
+	candidate->distance = distance_round(distance_from(&search->origin, vector));
 	candidate->exact = true;
 	return 0;
 }

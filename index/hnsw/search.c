@@ -110,6 +110,11 @@ static void add_waiting(struct query_state *search)
 	}
 }
 
+static bool has_one_part_each(const struct graph *graph)
+{
+	return graph->vector_count == graph->owner_count;
+}
+
 /*
  * How many of those found could be among the k nearest. If an owner may have several parts, or the
  * codes are small, any could.
@@ -119,8 +124,7 @@ static size_t count_possible_hits(const struct query_state *search, const struct
 {
 	const struct scored_node *last = &found[search->k - 1];
 
-	if (search->graph->vector_count != search->graph->owner_count ||
-	    search->graph->quantizer.kind == CODE_ROTATED)
+	if (!has_one_part_each(search->graph) || search->graph->quantizer.kind == CODE_ROTATED)
 		return count;
 	double limit = distance_round(
 		estimator_bounds(search->estimator, PRECISION_FINE, last->node, last->estimate)
@@ -154,8 +158,7 @@ static int add_from_graph_search(struct query_state *search, struct beam_params 
 				 struct error *err)
 {
 	struct graph *graph = search->graph;
-	size_t capacity =
-		beam_capacity(graph, params->max_width) + (params->filter ? MAX_REJECTED : 0);
+	size_t capacity = beam_capacity(params->max_width) + (params->filter ? MAX_REJECTED : 0);
 	CLEANUP(workspace_release) struct workspace *workspace = workspace_acquire(graph, capacity);
 
 	if (!workspace)
@@ -170,7 +173,7 @@ static int add_from_graph_search(struct query_state *search, struct beam_params 
 	    beam_search_ambiguity(workspace, params->estimator) == AMBIGUITY_FINE)
 		return 0;
 	params->start_nodes[1] = workspace->found[0].node;
-	add_found(search, workspace->found, workspace->found_count);
+	add_found(search, workspace->found, workspace->refined_count);
 	return 1;
 }
 
@@ -199,6 +202,7 @@ static int answer(struct query_state *search, struct hnsw_hit *hits, struct erro
 		.width = effort > MIN_AMBIGUITY_SAMPLE ? effort : MIN_AMBIGUITY_SAMPLE,
 		.margin = MAX_MARGIN * sqrt(fmin((double)effort / MAX_MARGIN_WIDTH, 1)),
 		.max_steps = affordable_steps(search, costs),
+		.hits = has_one_part_each(search->graph) ? search->k : 0,
 	};
 
 	if (search->graph->quantizer.kind == CODE_ROTATED) {
@@ -256,7 +260,7 @@ int hnsw_locate(struct hnsw *index, const float *vector, uint64_t *hint, struct 
 		return 0;
 	CLEANUP(free_pointer) char *memory = make_estimator(graph, vector, &estimator);
 	CLEANUP(workspace_release)
-	struct workspace *workspace = workspace_acquire(graph, beam_capacity(graph, 1));
+	struct workspace *workspace = workspace_acquire(graph, beam_capacity(1));
 	if (!memory || !workspace)
 		return error_nomem(err);
 	*hint = beam_search_locate(workspace, &estimator);
@@ -279,6 +283,8 @@ int hnsw_search(struct hnsw *index, const struct hnsw_query *query,
 		return error_nomem(err);
 
 	struct query_state search = {graph, query, source, &estimator, .k = k};
+	search.origin =
+		distance_origin_at(graph->config.space, query->vector, graph->config.dimension);
 	rc = answer(&search, hits, err);
 	rerank_finish(&search.rerank);
 	return rc;

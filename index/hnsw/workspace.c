@@ -4,6 +4,7 @@
 #include "index/codes/kernels.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /*
  * Enlarges the workspace for the graph's present size and a beam of `capacity`. False if memory ran
@@ -29,7 +30,7 @@ static bool resize_workspace(struct workspace *workspace, size_t capacity)
 	/* No node enters the beam twice, so the graph's size is a limit too. */
 	size_t needed = capacity < nodes ? capacity : nodes;
 	if (workspace->allocated < needed) {
-		size_t keys = (needed / KEY_BLOCK + 3) * KEY_BLOCK;
+		size_t keys = roundup(needed, KEY_BLOCK) + KEY_BLOCK + 2 * (size_t)KEY_PADDING;
 
 		free(workspace->key_memory);
 		free(workspace->found);

@@ -20,12 +20,14 @@ struct workspace {
 	uint32_t *visit_log; /* the visited nodes, if they are few, for clearing their bits */
 	size_t visit_count;
 
-	double *key_memory; /* the beam's keys, with a block to spare at each end */
+	double *key_memory; /* the beam's keys, with padding at each end */
 	size_t capacity, allocated;
 
 	/* What the last beam search found, nearest first by fine estimates. */
 	struct scored_node *found;
 	size_t found_count;
+	size_t refined_count; /* any after these are too far to be hits, and have coarse estimates
+			       */
 };
 
 /* A workspace whose beam holds `capacity` candidates, or NULL if memory ran out. */

@@ -25,6 +25,7 @@ static void check_floats(const struct kernels *set, size_t length)
 	random_vector(a, length + 1);
 	random_vector(b, length);
 	assert_true(set->dot(a + 1, b, length) == plain->dot(a + 1, b, length));
+	assert_true(set->squared_length(a + 1, length) == plain->dot(a + 1, a + 1, length));
 	assert_true(set->squared_distance(a + 1, b, length) ==
 		    plain->squared_distance(a + 1, b, length));
 
@@ -54,25 +55,83 @@ static void check_codes(const struct kernels *set, size_t size)
 		expected[1] += unpacked[i] * (components[1][i] / 16);
 	}
 	set->pack(components[1], size, high, low);
-	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){1, 0}, 2}, dots);
+	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){1, 0}, 2, 0},
+			dots);
 	assert_memory_equal(dots, expected, sizeof(dots));
-	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){0}, 1}, dots);
+	set->dot_planes(unpacked, &(struct planes){high, size, size, (uint32_t[]){0}, 1, 0}, dots);
 	assert_true(dots[0] == expected[1] && dots[1] == expected[1]);
 }
 
-static void check_keys(const struct kernels *set)
+/* Adds the numbers from -50 to 50 in a scrambled order, up to `most` at a time. */
+static void check_keys(const struct kernels *set, size_t most)
 {
 	enum {
 		COUNT = 101
 	};
-	double memory[1 + COUNT + KEY_BLOCK], *keys = memory + 1;
+	double memory[COUNT + 2 * (KEY_PADDING + KEY_BLOCK)] = {0}, *keys = memory + KEY_PADDING;
 
-	for (size_t i = 0; i < COUNT_OF(memory); i++)
-		memory[i] = i ? INFINITY : -INFINITY;
-	for (size_t count = 0; count < COUNT; count++)
-		set->insert_key(keys, count, (double)((count + 9) * 37 % COUNT) - 50);
-	for (size_t i = 0; i < COUNT + KEY_BLOCK; i++)
-		assert_true(keys[i] == (i < COUNT ? (double)i - 50 : INFINITY));
+	for (size_t i = 0; i < KEY_PADDING; i++) {
+		memory[i] = -INFINITY;
+		keys[i] = INFINITY;
+	}
+	for (size_t count = 0; count < COUNT;) {
+		double added[KEY_BLOCK] = {INFINITY, INFINITY, INFINITY, INFINITY};
+		size_t before = count;
+
+		for (size_t left = 1 + random_below(most); left && count < COUNT; left--, count++) {
+			double key = (double)((count + 9) * 37 % COUNT) - 50;
+			size_t at = count - before;
+
+			for (; at > 0 && added[at - 1] > key; at--)
+				added[at] = added[at - 1];
+			added[at] = key;
+		}
+		assert_true(keys[set->merge_keys(keys, before, added)] == added[0]);
+		for (size_t i = 0; i < KEY_PADDING; i++)
+			assert_true(keys[count + i] == INFINITY);
+	}
+	for (size_t i = 0; i < COUNT; i++)
+		assert_true(keys[i] == (double)i - 50);
+}
+
+/* Any count of codes gets what each gets alone, however far the prefetching goes. */
+static void check_groups(const struct kernels *set, size_t size)
+{
+	enum {
+		CODES = 3 * PREFETCH_DISTANCE
+	};
+	static double memory[CODES * 64];
+	const struct own_numbers own = {0.3, 0.011, -7.1, 1.9};
+	size_t stride = sizeof(struct code_header) + size;
+	uint32_t slots[CODES];
+	int32_t dots[CODES], dot;
+	double estimates[CODES], estimate;
+
+	for (size_t i = 0; i < CODES; i++) {
+		char *code = (char *)memory + i * stride;
+
+		*(struct code_header *)code =
+			(struct code_header){random_normal() / 3.0, random_normal(),
+					     random_normal(), 0, (int32_t)random_below(9999)};
+		for (size_t at = 0; at < size; at++)
+			code_half_plane(code)[at] = (uint8_t)random_bits();
+		slots[i] = (uint32_t)random_below(CODES);
+	}
+	for (size_t count = 0; count <= CODES; count++) {
+		struct planes all = {code_half_plane((char *)memory), stride, size, slots, count,
+				     random_below(CODES + 1)};
+
+		set->dot_planes(unpacked, &all, dots);
+		set->finish_estimates(&own, count % 3 == 0, &all, dots, estimates);
+		for (size_t i = 0; i < count; i++) {
+			struct planes one = {all.first, stride, size, slots + i, .count = 1};
+
+			kernels_portable.dot_planes(unpacked, &one, &dot);
+			kernels_portable.finish_estimates(&own, count % 3 == 0, &one, &dot,
+							  &estimate);
+			assert_true(dots[i] == dot && estimates[i] == estimate);
+		}
+	}
 }
 
 /* The field of a small code at this place, by the layout that kernels.h describes. */
@@ -102,8 +161,8 @@ static void check_fields(const struct kernels *set, size_t size, unsigned bits, 
 		sum += components[1][i];
 	}
 	for (size_t count = 1; count <= COUNT_OF(slots); count++) {
-		set->dot_fields(unpacked, &(struct planes){first, size, size, slots, count}, bits,
-				dots);
+		set->dot_fields(unpacked, &(struct planes){first, size, size, slots, count, count},
+				bits, dots);
 		for (size_t i = 0; i < count; i++)
 			assert_int_equal(dots[i], expected[slots[i]]);
 	}
@@ -214,13 +273,15 @@ static void every_set_gives_the_portable_bits(void **state)
 			for (size_t i = 0; i < 4 * size; i++)
 				components[i % 2][i / 2] = (uint8_t)random_below(COMPONENT_MAX + 1);
 			check_codes(*set, size);
+			check_groups(*set, size);
 		}
 		for (int corner = 0; corner < 4; corner++) {
 			memset(components[0], corner & 1 ? COMPONENT_MAX : 0, MOST);
 			memset(components[1], corner & 2 ? COMPONENT_MAX : 0, MOST);
 			check_codes(*set, MOST / 2);
 		}
-		check_keys(*set);
+		for (size_t most = 1; most <= KEY_BLOCK; most++)
+			check_keys(*set, most);
 		check_small_codes_and_tiles(*set);
 	}
 }
