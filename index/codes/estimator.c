@@ -20,6 +20,18 @@ static inline const void *half_at(const struct estimator *estimator, enum precis
 	return quantizer_code_half(estimator->quantizer, &estimator->codes, precision, slot);
 }
 
+/* `centre` has been subtracted from each of the components. */
+static void describe_components(struct estimator *estimator, const struct code_header *header,
+				int centre)
+{
+	estimator->step = header->step;
+	estimator->centre = header->base + centre * estimator->step;
+	estimator->total = (double)header->base * (int)estimator->quantizer->dimension +
+			   estimator->step * header->sum;
+	estimator->square = header->square;
+	estimator->residual = header->residual * estimator->step;
+}
+
 void estimator_init_query(struct estimator *estimator, const struct quantizer *quantizer,
 			  struct vector_code codes, struct vector_code code, const float *vector)
 {
@@ -31,22 +43,32 @@ void estimator_init_query(struct estimator *estimator, const struct quantizer *q
 	if (quantizer->kind != CODE_8_BIT)
 		return;
 
-	const struct code_header *fine = (const struct code_header *)code.halves[PRECISION_FINE];
-	estimator->step = fine->step;
-	estimator->centre = fine->base + COMPONENT_CENTRE * estimator->step;
-	estimator->total =
-		(double)fine->base * (int)quantizer->dimension + estimator->step * fine->sum;
-	estimator->square = fine->square;
-	estimator->residual = fine->residual * estimator->step;
+	describe_components(estimator, (const struct code_header *)code.halves[PRECISION_FINE],
+			    COMPONENT_CENTRE);
 	kernels->unpack(code_half_plane(code.halves[PRECISION_COARSE]),
 			code_half_plane(code.halves[PRECISION_FINE]), quantizer->plane_size,
 			estimator->components);
 }
 
-void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
-		    struct vector_code codes, struct vector_code code)
+void estimator_init_at(struct estimator *estimator, const struct quantizer *quantizer,
+		       struct vector_code codes, uint32_t slot, enum precision precision)
 {
-	estimator_init_query(estimator, quantizer, codes, code, NULL);
+	char *coarse = quantizer_code_half(quantizer, &codes, PRECISION_COARSE, slot);
+	struct vector_code code = {
+		{coarse, quantizer_code_half(quantizer, &codes, PRECISION_FINE, slot)}};
+
+	if (precision == PRECISION_FINE || quantizer->kind != CODE_8_BIT) {
+		estimator_init_query(estimator, quantizer, codes, code, NULL);
+		return;
+	}
+	const struct code_header *header = (const struct code_header *)coarse;
+
+	estimator->quantizer = quantizer;
+	estimator->codes = codes;
+	estimator->code = code;
+	describe_components(estimator, header, 0);
+	kernels->unpack_nibbles(code_half_plane(coarse), quantizer->plane_size,
+				(uint8_t *)estimator->components);
 }
 
 /* Always inline: compiled alone, it seems to have no effect, and the calls are dropped. */

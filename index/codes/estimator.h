@@ -22,9 +22,13 @@ struct distance_bounds {
 	double low, high;
 };
 
-void estimator_init(struct estimator *estimator, const struct quantizer *quantizer,
-		    struct vector_code codes, struct vector_code code);
-/* The same for a vector and its code. Beside small codes, the vector gives finer estimates. */
+/*
+ * For one of the array's own codes. At coarse precision it reads only the first half, and its
+ * estimates then have no bounds.
+ */
+void estimator_init_at(struct estimator *estimator, const struct quantizer *quantizer,
+		       struct vector_code codes, uint32_t slot, enum precision precision);
+/* For a vector and its code. Beside small codes, the vector gives finer estimates. */
 void estimator_init_query(struct estimator *estimator, const struct quantizer *quantizer,
 			  struct vector_code codes, struct vector_code code, const float *vector);
 /* Starts to bring the codes into the processor's cache. */

@@ -185,16 +185,24 @@ TARGET void avx2_dot_fields(const int8_t *components, const struct planes *plane
 		dot_fields_of(components, planes, 4, dots);
 }
 
-/* TILE_ROWS by TILE_COLUMNS products, whose sums stay in registers. */
-TARGET static inline void dot_small_tile(const uint8_t *const *rows, const uint8_t *columns,
-					 size_t length, int32_t *dots, size_t stride)
+/* Sums of this type stay in place, where GCC would copy an __m256i at every step. */
+typedef int16_t narrow_sums __attribute__((vector_size(sizeof(__m256i))));
+
+TARGET static inline __m256i widen(narrow_sums sums)
 {
-	const __m256i ones = _mm256_set1_epi16(1);
+	return _mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
+}
+
+/* TILE_ROWS by TILE_COLUMNS products, whose sums stay in registers. */
+TARGET __attribute__((always_inline)) static inline void
+dot_small_tile(const uint8_t *const *rows, const uint8_t *columns, size_t length, int32_t *dots,
+	       size_t stride)
+{
 	__m128i results[TILE_ROWS] = {0};
 
 	for (size_t at = 0; at < length;) {
 		size_t end = at + (size_t)TILE_BLOCKS_PER_SUM * TILE_BLOCK;
-		__m256i sums[TILE_ROWS][TILE_COLUMNS] = {0};
+		narrow_sums sums[TILE_ROWS][TILE_COLUMNS] = {0};
 
 		for (end = end < length ? end : length; at < end; at += TILE_BLOCK) {
 			__m256i first = load(rows[0] + at), second = load(rows[1] + at);
@@ -202,18 +210,14 @@ TARGET static inline void dot_small_tile(const uint8_t *const *rows, const uint8
 			for (size_t i = 0; i < TILE_COLUMNS; i++) {
 				__m256i column = load(columns + i * length + at);
 
-				sums[0][i] = _mm256_add_epi16(sums[0][i],
-							      _mm256_maddubs_epi16(column, first));
-				sums[1][i] = _mm256_add_epi16(sums[1][i],
-							      _mm256_maddubs_epi16(column, second));
+				sums[0][i] += (narrow_sums)_mm256_maddubs_epi16(column, first);
+				sums[1][i] += (narrow_sums)_mm256_maddubs_epi16(column, second);
 			}
 		}
 		for (size_t row = 0; row < TILE_ROWS; row++)
-			results[row] = _mm_add_epi32(results[row],
-						     totals(_mm256_madd_epi16(sums[row][0], ones),
-							    _mm256_madd_epi16(sums[row][1], ones),
-							    _mm256_madd_epi16(sums[row][2], ones),
-							    _mm256_madd_epi16(sums[row][3], ones)));
+			results[row] = _mm_add_epi32(
+				results[row], totals(widen(sums[row][0]), widen(sums[row][1]),
+						     widen(sums[row][2]), widen(sums[row][3])));
 	}
 	for (size_t row = 0; row < TILE_ROWS; row++)
 		_mm_storeu_si128((void *)(dots + row * stride), results[row]);

@@ -241,14 +241,16 @@ static void link_visitor(struct workspace *workspace, const struct bulk_round *r
 	uint32_t node = round->cells.nodes[share->positions[visitor]],
 		 home = partition_find(cells, share->positions[visitor]);
 	size_t position = round->first + graph_node(graph, node)->round_position;
-	struct neighbor_list candidates = {0};
+	struct neighbor_list candidates;
 
+	candidates.count = 0;
 	if (round->probes &&
 	    cells->starts[home + 1] - cells->starts[home] <= MAX_PROBED_CELL_NODES) {
 		candidates.count = probe_group_candidates(share->group, visitor, candidates.nodes);
 		neighbors_drop_tombstones(graph, &candidates);
 	}
-	neighbors_rank(graph, node, &candidates, workspace->found);
+	if (candidates.count >= MIN_AMBIGUITY_SAMPLE)
+		neighbors_rank(graph, node, &candidates, workspace->found);
 	workspace->found_count = candidates.count;
 	if (candidates.count < MIN_AMBIGUITY_SAMPLE ||
 	    is_in_tight_cluster(workspace, probe_group_reach(share->group, visitor))) {

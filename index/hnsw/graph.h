@@ -220,8 +220,7 @@ static inline struct vector_code graph_node_code(const struct graph *graph, uint
 static inline void graph_node_estimator(const struct graph *graph, uint32_t node,
 					struct estimator *estimator)
 {
-	estimator_init(estimator, &graph->quantizer, graph_codes(graph),
-		       graph_node_code(graph, node));
+	estimator_init_at(estimator, &graph->quantizer, graph_codes(graph), node, PRECISION_FINE);
 }
 
 static inline size_t graph_max_links(const struct graph *graph, unsigned level)

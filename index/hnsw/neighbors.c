@@ -7,8 +7,8 @@
 
 #include <math.h>
 
-/* A long link is pruned only for a neighbor within this fraction of its squared length. */
-#define LONG_LINK_DISCOUNT 0.85
+/* A neighbor is clearly nearer to a link's end if within this fraction of its squared length. */
+#define CLEARLY_NEARER 0.85
 /*
  * A link is long, and may lead out of a cluster, at this many times the squared length of the near
  * ones.
@@ -104,29 +104,40 @@ bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *li
 	return occluded;
 }
 
-/* Candidates in order. One is occluded by a kept node that is nearer to it than its `reach`. */
+/*
+ * Candidates in order. One is occluded by a kept node that is nearer to it than its `reach`, and is
+ * a spare if that holds only for its `strict_reach`.
+ */
 struct candidates {
 	size_t first, end;
 	uint32_t nodes[2 * MAX_LINKS];
-	double reaches[2 * MAX_LINKS];
+	double reaches[2 * MAX_LINKS], strict_reaches[2 * MAX_LINKS];
 };
 
-static void drop_occluded(const struct graph *graph, struct candidates *rest, uint32_t by)
+#define SPARE INFINITY /* in place of a strict reach */
+
+/* A spare makes no other one a spare. */
+static void drop_occluded(const struct graph *graph, struct candidates *rest, uint32_t by,
+			  bool makes_spares)
 {
 	double estimates[COUNT_OF(rest->nodes)];
+	enum precision precision = precision_near(graph, by);
+	size_t kept = rest->first, end = rest->end;
 	struct estimator estimator;
-	size_t kept = rest->first;
 
-	if (rest->first == rest->end)
+	if (kept == end)
 		return;
-	graph_node_estimator(graph, by, &estimator);
-	estimator_estimate(&estimator, precision_near(graph, by), rest->nodes + kept,
-			   rest->end - kept, estimates + kept);
-	for (size_t i = rest->first; i < rest->end; i++) {
+	estimator_init_at(&estimator, &graph->quantizer, graph_codes(graph), by, precision);
+	estimator_estimate(&estimator, precision, rest->nodes + kept, end - kept, estimates + kept);
+	for (size_t i = kept; makes_spares && i < end; i++)
+		rest->strict_reaches[i] =
+			estimates[i] < rest->strict_reaches[i] ? SPARE : rest->strict_reaches[i];
+	for (size_t i = kept; i < end; i++) {
 		bool stays = estimates[i] >= rest->reaches[i];
 
 		rest->nodes[kept] = rest->nodes[i];
 		rest->reaches[kept] = rest->reaches[i];
+		rest->strict_reaches[kept] = rest->strict_reaches[i];
 		kept += stays;
 	}
 	rest->end = kept;
@@ -142,11 +153,12 @@ void neighbors_select(const struct graph *graph, struct neighbor_list *list, siz
 		for (rest.first = rest.end = 0; at < count && rest.end < COUNT_OF(rest.nodes);
 		     at++) {
 			rest.nodes[rest.end] = ranked[at].node;
+			rest.strict_reaches[rest.end] = -INFINITY;
 			rest.reaches[rest.end++] = discount * ranked[at].estimate;
 		}
 		for (size_t applied = 0; list->count < most;) {
 			while (applied < list->count)
-				drop_occluded(graph, &rest, list->nodes[applied++]);
+				drop_occluded(graph, &rest, list->nodes[applied++], false);
 			if (rest.first == rest.end)
 				break;
 			list->nodes[list->count++] = rest.nodes[rest.first++];
@@ -163,40 +175,48 @@ static bool is_child(const struct graph *graph, uint32_t node, uint32_t parent)
  * Cuts a list down to what fits, keeping the children and then the nearest that are not occluded.
  *
  * Inside a tight cluster, some neighbor is always slightly nearer to any far node, so the plain
- * rule would prune every link out of the cluster. A long link therefore goes only if a neighbor is
- * clearly nearer. Links over `long_ratio` times as long as the near ones count as long; with 0,
- * they all do.
+ * rule would prune every link out of the cluster. A link therefore goes only if a neighbor is
+ * clearly nearer. But in many dimensions the list then often stays full, and would be pruned at
+ * every insert. In that case the short links that the plain rule would prune, the spares, go too.
  */
-static void prune(const struct graph *graph, uint32_t node, unsigned level, double long_ratio,
+static void prune(const struct graph *graph, uint32_t node, unsigned level,
 		  struct neighbor_list *list)
 {
 	struct scored_node ranked[COUNT_OF(list->nodes)];
-	size_t count = list->count, room = graph_max_links(graph, level);
+	size_t count = list->count, room = graph_max_links(graph, level), needed_count = 0;
+	bool has_lengths = graph->config.space != SPACE_IP;
+	uint32_t needed[MAX_LINKS];
 	struct candidates rest;
 
 	neighbors_rank(graph, node, list, ranked);
 	for (rest.first = rest.end = 0; rest.end < count; rest.end++) {
 		struct scored_node link = ranked[rest.end];
-		bool is_long = graph->config.space != SPACE_IP &&
-			       link.estimate > long_ratio * ranked[count / 8].estimate;
+		bool is_long = link.estimate > LONG_LINK_RATIO * ranked[count / 8].estimate;
 		bool child = level == 0 && room && is_child(graph, link.node, node);
+		double discount = has_lengths && link.estimate > 0 ? CLEARLY_NEARER : 1;
 
 		rest.nodes[rest.end] = link.node;
-		rest.reaches[rest.end] =
-			child ? -INFINITY : link.estimate * (is_long ? LONG_LINK_DISCOUNT : 1);
+		rest.reaches[rest.end] = child ? -INFINITY : link.estimate * discount;
+		rest.strict_reaches[rest.end] = child || is_long ? -INFINITY : link.estimate;
 		room -= child;
 	}
 	for (list->count = 0; rest.first < rest.end;) {
 		bool child = rest.reaches[rest.first] == -INFINITY;
+		bool is_spare = rest.strict_reaches[rest.first] == SPARE;
 		uint32_t next = rest.nodes[rest.first++];
 
 		if (!child && room == 0)
 			continue;
 		room -= !child;
-		list->nodes[list->count++] = next;
+		list->nodes[list->count++] = needed[needed_count] = next;
+		needed_count += !is_spare;
 		if (room)
-			drop_occluded(graph, &rest, next);
+			drop_occluded(graph, &rest, next, !is_spare);
 	}
+	if (list->count < graph_max_links(graph, level))
+		return;
+	memcpy(list->nodes, needed, needed_count * sizeof(*needed));
+	list->count = needed_count;
 }
 
 /* Adds those of the nodes that the list lacks, and makes it fit. */
@@ -209,15 +229,8 @@ static void add_and_prune(const struct graph *graph, uint32_t from, unsigned lev
 		if (!neighbors_contain(list, to[i]))
 			list->nodes[list->count++] = to[i];
 	neighbors_drop_tombstones(graph, list);
-	if (list->count <= width)
-		return;
-	prune(graph, from, level, 0, list);
-	/*
-	 * In many dimensions the list often stays full, and would be pruned at every insert. So
-	 * prune its short links by the plain rule.
-	 */
-	if (list->count == width)
-		prune(graph, from, level, LONG_LINK_RATIO, list);
+	if (list->count > width)
+		prune(graph, from, level, list);
 }
 
 bool neighbors_append(struct graph *graph, uint32_t from, uint32_t to, unsigned level)
