@@ -158,7 +158,9 @@ static void collect_nodes(struct bulk_round *round, uint32_t node_end)
 	for (uint32_t node = 1; node < node_end; node++)
 		if (graph_node_is_linked(graph, node))
 			cells->nodes[cells->count++] = node;
-	for (size_t position = round->first; position < round->end; position++) {
+	/* The queue may have dropped the round's first positions, if they are finished. */
+	for (size_t position = MAX(round->first, graph->waiting.start); position < round->end;
+	     position++) {
 		uint32_t node = link_read(insert_queue_at(&graph->waiting, position));
 
 		if (node)

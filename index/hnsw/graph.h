@@ -265,6 +265,7 @@ static inline uint32_t graph_first_ref_of_owner(const struct graph *graph, size_
 
 static inline link_t *insert_queue_at(const struct insert_queue *queue, size_t position)
 {
+	assert(position >= queue->base);
 	return (link_t *)queue->positions.data + (position - queue->base);
 }
 

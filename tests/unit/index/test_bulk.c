@@ -197,6 +197,26 @@ static void a_round_may_lose_every_vector(void **state)
 	}
 }
 
+/* A queue that moves leaves out its finished positions, which may be the first of a round. */
+static void the_queue_may_move_while_a_round_links_its_upper_levels(void **state)
+{
+	FIXTURE fixture = create(SPACE_L2, 0, 4 * WAITING);
+	const struct graph *graph = fixture->index->graph;
+	uint32_t end = 0;
+
+	do {
+		fixture_work(fixture);
+		fixture_fill_like_embeddings(fixture, end, end + 1);
+	} while (graph_node(graph, ++end)->level == 0);
+
+	size_t first_position = graph->waiting.taken;
+	fixture_fill_like_embeddings(fixture, end, WAITING);
+	work_until_linked(fixture, end);
+	for (end = WAITING; graph->waiting.base <= first_position; end++)
+		fixture_fill_like_embeddings(fixture, end, end + 1);
+	fixture_work_and_validate(fixture);
+}
+
 static void a_rebuild_or_the_end_of_the_index_cuts_a_round_short(void **state)
 {
 	FIXTURE fixture = create(SPACE_L2, 0, WAITING);
@@ -282,6 +302,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_round_goes_on_beside_changes_searches_and_saves),
 		cmocka_unit_test(a_graph_saved_in_a_round_is_finished_after_loading),
 		cmocka_unit_test(a_round_may_lose_every_vector),
+		cmocka_unit_test(the_queue_may_move_while_a_round_links_its_upper_levels),
 		cmocka_unit_test(a_rebuild_or_the_end_of_the_index_cuts_a_round_short),
 		cmocka_unit_test(threads_share_a_round),
 	};
