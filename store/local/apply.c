@@ -52,6 +52,13 @@ static int run_operation(struct txn *txn, struct operation *operation, struct er
 	return 0;
 }
 
+/* Of an operation that has run. Modes, owners and times are not content. */
+static bool erases_nothing(const struct operation *operation)
+{
+	return operation->kind == OP_SET_RECORD_ATTRS || operation->kind == OP_TOUCH_ENTRY ||
+	       (operation->kind == OP_PUT_RECORD && operation->outcome == OUTCOME_ADDED);
+}
+
 static int apply_once(struct local_store *store, struct write_batch *batch,
 		      enum txn_purpose purpose, struct error *err)
 {
@@ -62,10 +69,12 @@ static int apply_once(struct local_store *store, struct write_batch *batch,
 						: txn_begin(&txn, store, purpose, err);
 
 	batch->failed_at = batch->count;
+	txn.erases_nothing = true;
 	for (size_t i = 0; rc == 0 && i < batch->count; i++) {
 		rc = run_operation(&txn, &batch->operations[i], err);
 		if (rc < 0)
 			batch->failed_at = i;
+		txn.erases_nothing &= erases_nothing(&batch->operations[i]);
 	}
 	return rc < 0 ? rc : txn_commit(&txn, err);
 }

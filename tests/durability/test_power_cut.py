@@ -3,9 +3,11 @@
 import contextlib
 import os
 import random
+import time
 
 import pytest
 
+from harness.background import DAEMON_GONE, repeating
 from harness.disks import LoopDisk
 from harness.server import ANY_PORT
 from harness.workload import HttpWorkload, Workload, assert_erased, leaks
@@ -80,6 +82,29 @@ def test_a_power_cut_a_second_later(disk, make_mount, seed, size, one_second):
         mount.unmount()
         mount.check()
         mount.start()
+
+
+def test_a_power_cut_while_records_are_being_added(disk, make_mount, seed, size, one_second):
+    """The -wal file is then written over, and has older frames after the latest."""
+    mount = make_mount(store=disk.path / "store")
+    work = Workload(mount.collection(), seed, largest=1000)
+
+    def add():
+        work.write(f"new-{work.next_version}")
+        time.sleep(0.002)
+
+    for _ in range(size(2, 12)):
+        with repeating(add, ending=DAEMON_GONE):
+            with one_second(mount):
+                promised = set(work.state.copy())
+            with one_second(mount):
+                mount.kill()
+        disk.cut_power()
+        mount.start()
+        work.verify()
+        assert promised <= set(work.state)
+    mount.unmount()
+    mount.check()
 
 
 @pytest.mark.parametrize("options", ["", "sync"])

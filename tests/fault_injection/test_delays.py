@@ -13,7 +13,8 @@ import pytest
 
 from harness import VECFS, Collection, wait_until
 from harness.background import repeating
-from harness.workload import DIMENSION, Workload
+from harness.usage import contents_under
+from harness.workload import DIMENSION, Workload, assert_erased
 
 pytestmark = pytest.mark.slow
 
@@ -88,6 +89,92 @@ def test_a_write_while_a_checkpoint_is_stopped(mount, plan, seed, size, truncati
         finally:
             plan.hold = plan.fail_restart = 0
     assert_whole(mount, [work])
+
+
+@contextlib.contextmanager
+def adding_during_every_checkpoint(mount, plan, seed):
+    """Some checkpoints are overtaken by so much that another follows beside the writer."""
+    other = Workload(mount.collection("t/d/other"), seed, first_version=1_000_000, largest=100)
+
+    def add():
+        was_held = plan.held
+        for _ in range(other.random.choice([1, 30]) if was_held else 1):
+            other.write(f"new-{other.next_version}")
+        if was_held:
+            plan.held = 0
+        else:
+            time.sleep(0.03)
+
+    other.write("first")
+    plan.hold = 1
+    with repeating(add):
+        try:
+            yield other
+        finally:
+            plan.hold = 0
+
+
+def wal_size(mount):
+    return (mount.store / "vecfs.sqlite3-wal").stat().st_size
+
+
+def add_until_the_wal_is_kept(mount, work, one_second):
+    def is_kept():
+        with one_second(mount):
+            work.load([f"new-{work.next_version + number}" for number in range(200)])
+            grown = wal_size(mount)
+        with one_second(mount):
+            return wal_size(mount) >= grown
+
+    wait_until(is_kept, "a pass that keeps the -wal file")
+
+
+def test_the_wal_keeps_its_size_only_while_records_are_being_added(mount, plan, seed, one_second):
+    work = Workload(mount.collection(), seed)
+    with adding_during_every_checkpoint(mount, plan, seed) as other:
+        add_until_the_wal_is_kept(mount, work, one_second)
+    with one_second(mount):
+        assert wal_size(mount) == 0
+    assert_whole(mount, [work, other])
+
+
+def test_a_kill_loses_nothing_of_a_wal_that_is_being_written_over(mount, plan, seed, one_second):
+    work = Workload(mount.collection(), seed)
+    with contextlib.ExitStack() as until_killed:
+        with adding_during_every_checkpoint(mount, plan, seed) as other:
+            add_until_the_wal_is_kept(mount, work, one_second)
+            until_killed.enter_context(one_second(mount))
+        work.write("last")
+        mount.kill()
+    mount.start()
+    assert_whole(mount, [work, other])
+
+
+@pytest.mark.parametrize("change", ["write", "delete"])
+def test_a_kept_wal_is_erased_by_the_pass_after_a_change(mount, plan, seed, one_second, change):
+    work = Workload(mount.collection(), seed)
+    with adding_during_every_checkpoint(mount, plan, seed):
+        add_until_the_wal_is_kept(mount, work, one_second)
+        with one_second(mount):
+            work.load([f"last-{number}" for number in range(200)])
+            getattr(work, change)("last-199")
+        with one_second(mount):
+            assert_erased(mount.store, work.dead, set())
+
+
+def test_an_id_that_adds_push_out_of_the_log_is_erased(mount, plan, seed, one_second):
+    collection = mount.collection()
+    collection.configure(wal={"keep_entries": 250})
+    work = Workload(collection, seed)
+    work.write("forgotten")
+    work.delete("forgotten")
+    with adding_during_every_checkpoint(mount, plan, seed):
+        with one_second(mount):
+            work.load(work.ids[:200])
+            for id in work.ids[200:260]:
+                work.write(id)
+        with one_second(mount):
+            assert not any(b"forgotten" in data for data in contents_under(mount.store))
 
 
 def test_random_delays_beside_every_kind_of_work(mount, plan, seed, size):

@@ -21,7 +21,7 @@
 struct vfs_file {
 	sqlite3_file base;
 	struct database_file *database_file; /* of a database file, once attached */
-	bool is_database;
+	bool is_database, keeps_wal_bytes;
 	struct vfs_file *database;  /* of a -wal file */
 	struct frame_buffer frames; /* likewise */
 	sqlite3_file inner[];
@@ -83,6 +83,8 @@ static int vfs_truncate(sqlite3_file *handle, sqlite3_int64 size)
 		database_file_note_truncated(file->database_file, size);
 
 	frame_buffer_clear(&file->frames);
+	if (file->database && file->database->keeps_wal_bytes)
+		return SQLITE_OK;
 
 	int rc = FORWARD(file, xTruncate, size);
 	if (rc != SQLITE_OK)
@@ -251,10 +253,20 @@ const char *vfs_name(void)
 	return "vecfs";
 }
 
-void vfs_attach(sqlite3 *connection, struct database_file *database_file)
+static struct vfs_file *database_of(sqlite3 *connection)
 {
 	sqlite3_file *handle = NULL;
 
 	sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, &handle);
-	((struct vfs_file *)handle)->database_file = database_file;
+	return (struct vfs_file *)handle;
+}
+
+void vfs_attach(sqlite3 *connection, struct database_file *database_file)
+{
+	database_of(connection)->database_file = database_file;
+}
+
+void vfs_keep_wal_bytes(sqlite3 *connection, bool keeps)
+{
+	database_of(connection)->keeps_wal_bytes = keeps;
 }

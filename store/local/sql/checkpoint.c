@@ -1,11 +1,12 @@
 #include "store/local/sql/checkpoint.h"
 
 #include "index/base/lock.h"
+#include "store/local/disk/vfs.h"
 
 #include <stdlib.h>
 
 /* A sync of less than this takes hardly longer than one of nothing. */
-#define UNSYNCED_BYTES_MAX (1 << 20)
+#define UNSYNCED_FRAMES_MAX 128
 #define EARLY_SYNCS_MAX 2
 
 void checkpointer_finish(struct checkpointer *checkpointer)
@@ -13,6 +14,17 @@ void checkpointer_finish(struct checkpointer *checkpointer)
 	db_close(checkpointer->db);
 	mapped_vectors_destroy(checkpointer->vectors);
 	free(checkpointer->records);
+}
+
+static int note_commit(void *context, sqlite3 *handle, const char *name, int frames)
+{
+	((struct checkpointer *)context)->committed_frames = frames;
+	return SQLITE_OK;
+}
+
+void checkpointer_watch(struct checkpointer *checkpointer, struct db *writer)
+{
+	sqlite3_wal_hook(writer->handle, note_commit, checkpointer);
 }
 
 static void refresh_tables(struct checkpointer *checkpointer)
@@ -32,82 +44,90 @@ static int run_checkpoint(struct checkpointer *checkpointer, struct db *db, int 
 	assert(lock_is_held_for_writing(&checkpointer->file_lock));
 
 	int result = sqlite3_wal_checkpoint_v2(db->handle, "main", mode, &frames, &copied);
-	checkpointer->wal_was_emptied = mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
+	checkpointer->may_go_beside_writers =
+		mode == SQLITE_CHECKPOINT_TRUNCATE && result == SQLITE_OK;
+	checkpointer->seen_frames = result == SQLITE_OK ? frames : -1;
 	checkpointer->file_is_whole = result == SQLITE_OK && copied == frames;
 	refresh_tables(checkpointer);
 	return result == SQLITE_OK ? 0 : db_failure(db, result, err);
 }
 
-/* NULL until the connection has opened the -wal file. */
-static sqlite3_file *wal_file(struct db *db)
+/*
+ * Syncs the database file or the -wal file, if the connection has opened it. A failure is left for
+ * the writer to meet: the kernel tells it to each descriptor, and this one is not the writer's.
+ */
+static void sync_early(struct db *db, int which_file)
 {
 	sqlite3_file *file = NULL;
 
-	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, &file);
-	return file && file->pMethods ? file : NULL;
-}
-
-static sqlite3_int64 wal_size(struct db *db)
-{
-	sqlite3_file *file = wal_file(db);
-	sqlite3_int64 size = 0;
-
-	return file && file->pMethods->xFileSize(file, &size) == SQLITE_OK ? size : 0;
-}
-
-/*
- * Syncs the frames that came during the copy. A failure is left for the writer to meet: the kernel
- * tells it to each descriptor, and this one is not the writer's.
- */
-static void sync_late_frames(struct db *db, sqlite3_int64 synced)
-{
-	for (int i = 0; i < EARLY_SYNCS_MAX; i++) {
-		sqlite3_int64 size = wal_size(db);
-
-		if (size - synced <= UNSYNCED_BYTES_MAX)
-			return;
-		wal_file(db)->pMethods->xSync(wal_file(db), SQLITE_SYNC_NORMAL);
-		synced = size;
-	}
-}
-
-/*
- * SQLite leaves this to the checkpoint that copies the last frame, which writers wait for. A
- * failure is left for that one too, as in sync_late_frames.
- */
-static void sync_copied_pages(struct db *db)
-{
-	sqlite3_file *file = NULL;
-
-	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+	sqlite3_file_control(db->handle, "main", which_file, &file);
 	if (file && file->pMethods)
 		file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
 }
 
 /*
  * SQLite 3.7.0 to 3.51.2 corrupt the database if a writer restarts the -wal file just after a
- * checkpoint has read its header (the "WAL-reset" bug). A writer restarts it only if an earlier
- * checkpoint has copied frames that are still there. So this one runs only if the checkpoint before
- * it emptied the file. Every other checkpoint keeps writers out.
+ * checkpoint has read its header (the "WAL-reset" bug). A writer restarts it only if the file has
+ * frames, and an earlier checkpoint has copied them all. So this one runs only if the checkpoint
+ * before it emptied the file, or if frames are known to have come since. Every other checkpoint
+ * keeps writers out.
  */
 void checkpoint_beside_writers(struct checkpointer *checkpointer)
 {
 	struct error ignored;
 
 	lock_acquire_write(&checkpointer->file_lock);
-	sqlite3_int64 size = wal_size(checkpointer->db);
-	if (checkpointer->wal_was_emptied)
+	checkpointer->seen_frames = -1;
+	if (checkpointer->may_go_beside_writers)
 		run_checkpoint(checkpointer, checkpointer->db, SQLITE_CHECKPOINT_PASSIVE, &ignored);
+	int seen = checkpointer->seen_frames;
 	lock_release_rwlock(&checkpointer->file_lock);
-	if (size > UNSYNCED_BYTES_MAX)
-		sync_copied_pages(checkpointer->db);
-	sync_late_frames(checkpointer->db, size);
+	/* SQLite leaves this to the checkpoint that copies the last frame, which writers wait for.
+	 */
+	if (seen > UNSYNCED_FRAMES_MAX)
+		sync_early(checkpointer->db, SQLITE_FCNTL_FILE_POINTER);
 }
 
-int checkpoint_and_truncate(struct checkpointer *checkpointer, struct db *writer, struct error *err)
+void checkpoint_sync_late_frames(struct checkpointer *checkpointer)
+{
+	int synced = checkpointer->seen_frames;
+
+	for (int i = 0; i < EARLY_SYNCS_MAX; i++) {
+		int frames = checkpointer->committed_frames;
+
+		if (frames - synced <= UNSYNCED_FRAMES_MAX)
+			return;
+		sync_early(checkpointer->db, SQLITE_FCNTL_JOURNAL_POINTER);
+		synced = frames;
+	}
+}
+
+bool checkpoint_was_overtaken(const struct checkpointer *checkpointer)
+{
+	int seen = checkpointer->seen_frames;
+
+	return seen > 0 && checkpointer->committed_frames != seen;
+}
+
+bool checkpoint_allow_another(struct checkpointer *checkpointer)
+{
+	if (!checkpoint_was_overtaken(checkpointer) ||
+	    checkpointer->committed_frames - checkpointer->seen_frames <= UNSYNCED_FRAMES_MAX)
+		return false;
+	checkpointer->may_go_beside_writers = true;
+	return true;
+}
+
+int checkpoint_and_empty(struct checkpointer *checkpointer, struct db *writer, bool keeps_bytes,
+			 struct error *err)
 {
 	lock_acquire_write(&checkpointer->file_lock);
+	vfs_keep_wal_bytes(writer->handle, keeps_bytes);
+
 	int rc = run_checkpoint(checkpointer, writer, SQLITE_CHECKPOINT_TRUNCATE, err);
+	vfs_keep_wal_bytes(writer->handle, false);
+	if (rc == 0)
+		checkpointer->committed_frames = 0;
 	lock_release_rwlock(&checkpointer->file_lock);
 	return rc;
 }

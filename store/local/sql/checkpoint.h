@@ -12,13 +12,17 @@
 #include "store/local/sql/vectors.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct checkpointer {
 	struct db *db; /* for copying beside the writers; NULL if the engine is frozen */
 
 	pthread_rwlock_t file_lock; /* a checkpoint writes; those who read without SQL read */
-	bool wal_was_emptied;	    /* by the latest checkpoint */
-	bool file_is_whole;	    /* no checkpoint has left it between two commits */
+	/* No writer can restart the -wal file before the next checkpoint. */
+	atomic_bool may_go_beside_writers;
+	/* Frames in the -wal file: at the latest commit, and at the latest checkpoint or -1. */
+	_Atomic int committed_frames, seen_frames;
+	bool file_is_whole; /* no checkpoint has left it between two commits */
 	struct mapped_vectors *vectors;
 	struct mapped_records *records;
 	bool may_read_directly, may_read_records;
@@ -31,11 +35,25 @@ struct checkpointer {
 
 void checkpointer_finish(struct checkpointer *checkpointer);
 
-/* Does as much as it can while writers go on, so that checkpoint_and_truncate has little left. */
+/* Lets the checkpointer hear of each commit. */
+void checkpointer_watch(struct checkpointer *checkpointer, struct db *writer);
+
+/* These two do what they can while writers go on, so that checkpoint_and_empty has little left. */
 void checkpoint_beside_writers(struct checkpointer *checkpointer);
-/* Copies the rest, and empties the -wal file. The caller holds the write lock. */
-int checkpoint_and_truncate(struct checkpointer *checkpointer, struct db *writer,
-			    struct error *err);
+void checkpoint_sync_late_frames(struct checkpointer *checkpointer);
+
+/* After checkpoint_beside_writers, for a caller who holds the write lock: whether any wrote since.
+ */
+bool checkpoint_was_overtaken(const struct checkpointer *checkpointer);
+/* Likewise: if they wrote much, it lets checkpoint_beside_writers run again, and returns true. */
+bool checkpoint_allow_another(struct checkpointer *checkpointer);
+
+/*
+ * Copies the rest, and empties the -wal file. With `keeps_bytes` the file is empty only to SQLite,
+ * whose next frames go over the old ones. The caller holds the write lock.
+ */
+int checkpoint_and_empty(struct checkpointer *checkpointer, struct db *writer, bool keeps_bytes,
+			 struct error *err);
 
 /* Finds the tables, once, before any other thread has the engine. */
 int direct_reading_start(struct checkpointer *checkpointer, struct db *reader, struct error *err);

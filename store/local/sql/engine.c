@@ -20,6 +20,7 @@
 #define CROWDING_WAL_BYTES (512 << 10)
 #define CROWDED_DISK_BYTES (8 << 20)
 #define COPIED_PAGES_PER_STEP 256
+#define EXTRA_CHECKPOINTS_MAX 2
 
 struct engine {
 	struct buffer path;
@@ -35,6 +36,8 @@ struct engine {
 	int wal_fd;
 	ino_t wal_inode;
 	atomic_bool dirty;
+	atomic_bool wal_is_kept; /* the latest checkpoint left its old frames in it */
+	uint64_t to_erase;	 /* transactions since it was last cut that may need that */
 	pthread_mutex_t erasing;
 	struct checkpointer checkpointer;
 
@@ -105,6 +108,7 @@ static int open_for_writing(struct engine *engine, const char *dir, const char *
 		return rc;
 
 	engine->writer->has_checksums = engine->format > 1;
+	checkpointer_watch(&engine->checkpointer, engine->writer);
 
 	struct stat wal;
 	engine->wal_fd = open(wal_path, O_RDONLY | O_CLOEXEC);
@@ -333,20 +337,22 @@ bool engine_holds_writer(struct engine *engine)
 	return ticket_lock_is_held(&engine->write_lock);
 }
 
-static int empty_wal(struct engine *engine, struct error *err)
+static int empty_wal(struct engine *engine, bool keeps_bytes, struct error *err)
 {
 	assert(engine_holds_writer(engine));
 
-	int rc = checkpoint_and_truncate(&engine->checkpointer, engine->writer, err);
+	int rc = checkpoint_and_empty(&engine->checkpointer, engine->writer, keeps_bytes, err);
 
 	if (rc == -ENOSPC) {
 		reserve_release(&engine->reserve);
-		rc = checkpoint_and_truncate(&engine->checkpointer, engine->writer, err);
+		rc = checkpoint_and_empty(&engine->checkpointer, engine->writer, keeps_bytes, err);
 	}
 	if (rc < 0)
 		return rc;
 	/* The writer's cached pages were never scrubbed, and would go into the next -wal file. */
 	sqlite3_db_release_memory(engine->writer->handle);
+	engine->wal_is_kept = keeps_bytes;
+	engine->to_erase = 0;
 	engine->dirty = false;
 	return 0;
 }
@@ -377,11 +383,12 @@ int engine_begin(struct engine *engine, bool grows, struct error *err)
 {
 	assert(engine_holds_writer(engine));
 	if (wal_crowds_disk(engine))
-		empty_wal(engine, err);
+		empty_wal(engine, false, err);
 	if (grows && !hold_reserve(engine))
 		return db_failure(engine->writer, SQLITE_FULL, err);
 	/* Even if it is undone: a large transaction spills into the -wal file as it goes. */
 	engine->dirty = true;
+	engine->to_erase++;
 	return sql_run(engine->writer, err, "BEGIN IMMEDIATE");
 }
 
@@ -400,6 +407,12 @@ int engine_commit(struct engine *engine, struct error *err)
 	return rc;
 }
 
+void engine_note_nothing_to_erase(struct engine *engine)
+{
+	assert(engine_holds_writer(engine) && engine->to_erase > 0);
+	engine->to_erase--;
+}
+
 void engine_rollback(struct engine *engine)
 {
 	struct db *db = engine->writer;
@@ -409,7 +422,7 @@ void engine_rollback(struct engine *engine)
 	if (db->disk_was_full) {
 		db->disk_was_full = false;
 		reserve_release(&engine->reserve);
-		empty_wal(engine, &err);
+		empty_wal(engine, false, &err);
 	}
 }
 
@@ -438,8 +451,22 @@ int engine_flush(struct engine *engine, struct error *err)
 	return -EIO;
 }
 
-int engine_erase(struct engine *engine, struct error *err)
+/* Each leaves less for the checkpoint that writers wait for. Erasure is not put off for them. */
+static void repeat_beside_writers(struct engine *engine)
 {
+	for (int i = 0; i < EXTRA_CHECKPOINTS_MAX; i++) {
+		engine_lock_writer(engine);
+		bool again = !engine->to_erase && checkpoint_allow_another(&engine->checkpointer);
+		engine_unlock_writer(engine);
+		if (!again)
+			return;
+		checkpoint_beside_writers(&engine->checkpointer);
+	}
+}
+
+static int checkpoint(struct engine *engine, bool spares_writers, struct error *err)
+{
+	struct checkpointer *checkpointer = &engine->checkpointer;
 	int rc = 0;
 
 	if (!engine->writer)
@@ -447,14 +474,30 @@ int engine_erase(struct engine *engine, struct error *err)
 	lock_acquire(&engine->erasing);
 	/* A checkpoint may grow the file again, and hide that it was cut short. */
 	database_file_check(engine->database_file, engine->dir_fd, ENGINE_FILE);
-	if (engine->dirty) {
-		checkpoint_beside_writers(&engine->checkpointer);
+	if (engine->dirty || engine->wal_is_kept) {
+		checkpoint_beside_writers(checkpointer);
+		if (spares_writers)
+			repeat_beside_writers(engine);
+		checkpoint_sync_late_frames(checkpointer);
 		engine_lock_writer(engine);
-		rc = empty_wal(engine, err);
+		rc = empty_wal(engine,
+			       spares_writers && !engine->to_erase &&
+				       checkpoint_was_overtaken(checkpointer),
+			       err);
 		engine_unlock_writer(engine);
 	}
 	lock_release(&engine->erasing);
 	return check_files(engine, err) < 0 ? error_result(err) : rc;
+}
+
+int engine_erase(struct engine *engine, struct error *err)
+{
+	return checkpoint(engine, false, err);
+}
+
+int engine_checkpoint(struct engine *engine, struct error *err)
+{
+	return checkpoint(engine, true, err);
 }
 
 int engine_format(const struct engine *engine)

@@ -60,6 +60,8 @@ bool engine_holds_writer(struct engine *engine);
  * begins. */
 int engine_begin(struct engine *engine, bool grows, struct error *err);
 int engine_commit(struct engine *engine, struct error *err);
+/* After a commit, with the lock still held: says that it removed and replaced no content. */
+void engine_note_nothing_to_erase(struct engine *engine);
 /* If the disk was full, it makes what room it can, so that a delete is worth another try. */
 void engine_rollback(struct engine *engine);
 
@@ -72,7 +74,12 @@ void engine_fit_reserve(struct engine *engine);
 int engine_flush(struct engine *engine, struct error *err);
 /* The same, and wipes what was deleted from every file. Takes the write lock. */
 int engine_erase(struct engine *engine, struct error *err);
-/* Whether anything was written since the last erasure. */
+/*
+ * The same, but while writers are at work and have only added, the -wal file keeps its size.
+ * Cutting it would hold them up, and growing it again would slow them.
+ */
+int engine_checkpoint(struct engine *engine, struct error *err);
+/* Whether anything was written since the last checkpoint. */
 bool engine_is_dirty(const struct engine *engine);
 
 /* The bytes in the database, and how many of them are free for reuse. */

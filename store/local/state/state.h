@@ -27,11 +27,12 @@
 /* A collection's counts, which commits keep in step with the tables. */
 struct collection_counts {
 	uint64_t records, vectors;
-	uint64_t bytes;		 /* of all the records' files */
-	uint64_t log_last;	 /* the number of the latest entry */
-	uint64_t log_first;	 /* of the first that is shown; log_last + 1 if none is */
-	uint64_t log_purged;	 /* of the last that has left the table, which may lag behind */
-	int64_t log_oldest_time; /* in milliseconds; no entry that is shown is older */
+	uint64_t bytes;		  /* of all the records' files */
+	uint64_t log_last;	  /* the number of the latest entry */
+	uint64_t log_first;	  /* of the first that is shown; log_last + 1 if none is */
+	uint64_t log_purged;	  /* of the last that has left the table, which may lag behind */
+	uint64_t log_last_delete; /* no later entry is a delete */
+	int64_t log_oldest_time;  /* in milliseconds; no entry that is shown is older */
 };
 
 struct local_collection {

@@ -56,6 +56,7 @@ static int load_collection(struct local_store *store, struct db *db,
 		.log_last = MAX(totals.last_log_seq, row->purged),
 		.log_first = row->purged + 1,
 		.log_purged = row->purged,
+		.log_last_delete = totals.last_log_seq,
 	};
 	counts_limit_log(&collection->counts, &collection->settings);
 	collection->base.log_last = collection->counts.log_last;

@@ -60,6 +60,9 @@ static int trim_some(struct local_collection *collection, uint64_t through, uint
 	if (rc < 0)
 		return rc;
 
+	/* An id leaves the store only with the entry that tells of its deletion. */
+	txn.erases_nothing = counts->log_purged >= counts->log_last_delete;
+
 	bool more = counts->log_first - 1 - counts->log_purged > most;
 	counts->log_purged = more ? counts->log_purged + most : counts->log_first - 1;
 	rc = log_delete_through(txn.db, collection->base.ino, (int64_t)counts->log_purged, err);
@@ -118,11 +121,11 @@ int logs_trim(struct local_store *store, struct error *err)
 	return trim_all(store, false, err);
 }
 
-static int trim_and_erase(struct local_store *store, bool may_put_off, struct error *err)
+static int trim_and_erase(struct local_store *store, bool is_routine, struct error *err)
 {
 	struct error trimming;
-	int trimmed = trim_all(store, may_put_off, &trimming);
-	int rc = engine_erase(store->engine, err);
+	int trimmed = trim_all(store, is_routine, &trimming);
+	int rc = (is_routine ? engine_checkpoint : engine_erase)(store->engine, err);
 
 	if (rc < 0 || trimmed == 0)
 		return rc;

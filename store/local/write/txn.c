@@ -136,6 +136,8 @@ int txn_log(struct txn *txn, struct txn_collection *pending, enum log_op op, str
 	if (pending->collection->log_end_is_damaged)
 		return log_damaged(err);
 	pending->counts.log_last++;
+	if (op == LOG_DELETE)
+		pending->counts.log_last_delete = pending->counts.log_last;
 	counts_limit_log(&pending->counts, pending->settings);
 
 	struct log_row row = {.collection = pending->collection->base.ino,
@@ -195,6 +197,8 @@ static int commit_and_follow(struct txn *txn, struct error *err)
 		lock_acquire_write(&pending->collection->lock);
 
 	int rc = engine_commit(txn->store->engine, err);
+	if (rc == 0 && txn->erases_nothing)
+		engine_note_nothing_to_erase(txn->store->engine);
 	for (struct txn_collection *pending = txn->collections; rc == 0 && pending;
 	     pending = pending->next)
 		pending->wakes_indexer = publish(pending);

@@ -29,6 +29,7 @@ struct txn {
 	struct record_change *changes, **last_change;
 	struct local_collection *created; /* one that it makes, which the commit registers */
 	bool names_changed;		  /* it has added or removed a name */
+	bool erases_nothing; /* set by a maker who knows that it removes and replaces no content */
 };
 
 enum txn_purpose {

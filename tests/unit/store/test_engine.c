@@ -293,12 +293,12 @@ static void a_file_that_is_half_checkpointed_is_not_read_directly(void **state)
 	checkpointer.db = copier.db;
 	assert_int_equal(direct_reading_start(&checkpointer, copier.db, &err), 0);
 	assert_int_equal(db_script(copier.db, "COMMIT", &err), 0);
-	checkpointer.wal_was_emptied = true;
+	checkpointer.may_go_beside_writers = true;
 	checkpoint_beside_writers(&checkpointer);
 	assert_null(direct_reading_begin(&checkpointer));
 
 	reader_finish(&early);
-	checkpointer.wal_was_emptied = true;
+	checkpointer.may_go_beside_writers = true;
 	checkpoint_beside_writers(&checkpointer);
 	assert_non_null(direct_reading_begin(&checkpointer));
 	direct_reading_end(&checkpointer);
