@@ -127,13 +127,9 @@ void code_block_set_mean(struct code_block *to, size_t to_row, const struct code
 	double low = INFINITY, high = -INFINITY, square = 0;
 
 	memset(sums, 0, values * sizeof(*sums));
-	for (size_t row = 0; row < count; row++) {
-		const uint8_t *nibbles = row_at(from, row);
-		double base = from->bases[row], step = from->steps[row];
-
-		for (size_t i = 0; i < values; i++)
-			sums[i] += base + step * nibbles[i];
-	}
+	for (size_t row = 0; row < count; row++)
+		kernels->add_row(sums, row_at(from, row), values, from->bases[row],
+				 from->steps[row]);
 	for (size_t i = 0; i < values; i++) {
 		low = sums[i] < low ? sums[i] : low;
 		high = sums[i] > high ? sums[i] : high;

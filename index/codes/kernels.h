@@ -105,6 +105,10 @@ struct kernels {
 	/* Lists the places of those of up to 256 values that are below the limit, and counts them.
 	 */
 	size_t (*find_below)(const double *values, size_t count, double limit, uint8_t *places);
+	size_t (*count_below)(const double *values, size_t count, double limit);
+	/* Adds base + step * nibble to each sum. */
+	void (*add_row)(double *sums, const uint8_t *nibbles, size_t length, double base,
+			double step);
 	double (*dot)(const float *a, const float *b, size_t length);
 	double (*squared_length)(const float *a, size_t length);
 	double (*squared_distance)(const float *a, const float *b, size_t length);

@@ -19,7 +19,8 @@
 #define LANES 32
 
 #define SHARED_KERNELS                                                                             \
-	.dot = dot, .squared_length = squared_length, .squared_distance = squared_distance,        \
+	.count_below = count_below, .add_row = add_row, .dot = dot,                                \
+	.squared_length = squared_length, .squared_distance = squared_distance,                    \
 	.extremes = extremes, .quantise = quantise, .pack = pack, .unpack = unpack,                \
 	.unpack_nibbles = unpack_nibbles, .unpack_fields = unpack_fields,                          \
 	.flip_signs = flip_signs, .butterflies = butterflies, .finish_tile_row = finish_tile_row,  \
@@ -208,6 +209,22 @@ TARGET static inline size_t find_below(const double *values, size_t count, doubl
 		found += values[i] < limit;
 	}
 	return found;
+}
+
+TARGET static inline size_t count_below(const double *values, size_t count, double limit)
+{
+	size_t below = 0;
+
+	for (size_t i = 0; i < count; i++)
+		below += values[i] < limit;
+	return below;
+}
+
+TARGET static inline void add_row(double *restrict sums, const uint8_t *restrict nibbles,
+				  size_t length, double base, double step)
+{
+	for (size_t i = 0; i < length; i++)
+		sums[i] += base + step * nibbles[i];
 }
 
 TARGET static inline void flip_signs(float *values, size_t length, unsigned round)

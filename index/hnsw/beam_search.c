@@ -50,20 +50,10 @@ static inline void score_queue(struct beam *beam, struct node_queue *queue, size
 static inline void queue_neighbors(struct beam *beam, uint32_t node, struct node_queue *queue)
 {
 	const struct graph *graph = beam->graph;
-	const link_t *links = graph_node_links(graph, node, beam->params.level);
-	size_t width = graph_max_links(graph, beam->params.level), count = 0;
-	uint64_t *visited = beam->workspace->visited;
 	uint32_t *added = queue->nodes + queue->count;
+	size_t count = graph_list_unvisited(graph, node, beam->params.level,
+					    beam->workspace->visited, added);
 
-	for (size_t i = 0; i < width; i++) {
-		uint32_t next = link_read(&links[i]);
-
-		if (!next)
-			break;
-		/* Without a branch, which would be mispredicted half the time. */
-		added[count] = next;
-		count += visited_test_and_set(visited, next);
-	}
 	workspace_log_visits(beam->workspace, added, count);
 	if (beam->may_meet_tombstones)
 		count = graph_keep_linked_nodes(graph, added, count);
@@ -94,7 +84,6 @@ static void add_start_node(struct beam *beam, uint32_t node)
  */
 static bool expand_until_done(struct beam *beam)
 {
-	size_t last_link = graph_max_links(beam->graph, beam->params.level) - 1;
 	struct node_queue queue;
 	uint32_t chosen = 0;
 
@@ -109,10 +98,7 @@ static bool expand_until_done(struct beam *beam)
 
 		if (!next && !chosen && queue.count == 0)
 			return true;
-		const link_t *links =
-			graph_node_links(beam->graph, next, next ? beam->params.level : 0);
-		__builtin_prefetch((const void *)links);
-		__builtin_prefetch((const void *)(links + last_link));
+		graph_prefetch_links(beam->graph, next, next ? beam->params.level : 0);
 		if (chosen)
 			queue_neighbors(beam, chosen, &queue);
 		chosen = next;

@@ -31,6 +31,7 @@
 /* A cluster is tight if cells some way off are this many times as far as its own nodes. */
 #define TIGHT_CLUSTER_RATIO 3.0
 #define FOLLOWED_CANDIDATES 12
+_Static_assert(FOLLOWED_CANDIDATES <= MIN_AMBIGUITY_SAMPLE, "a node with fewer is searched for");
 
 enum stage {
 	STAGE_UPPER_LEVELS,
@@ -193,8 +194,8 @@ static void follow_links(struct workspace *workspace, uint32_t node)
 {
 	const struct graph *graph = workspace->graph;
 	struct scored_node *found = workspace->found;
-	size_t last = workspace->found_count - 1;
-	struct neighbor_list links, unseen;
+	size_t last = workspace->found_count - 1, count = 0;
+	struct neighbor_list unseen;
 	double estimates[COUNT_OF(unseen.nodes)];
 	struct estimator estimator;
 
@@ -202,15 +203,12 @@ static void follow_links(struct workspace *workspace, uint32_t node)
 	workspace_visit(workspace, node);
 	for (size_t i = 0; i <= last; i++)
 		workspace_visit(workspace, found[i].node);
-	unseen.count = 0;
-	for (size_t i = 0; i <= FOLLOWED_CANDIDATES && i <= last && unseen.count <= MAX_LINKS;
-	     i++) {
-		neighbors_read(graph, i ? found[i - 1].node : node, 0, &links);
-		for (size_t j = 0; j < links.count; j++) {
-			unseen.nodes[unseen.count] = links.nodes[j];
-			unseen.count += visited_test_and_set(workspace->visited, links.nodes[j]);
-		}
-	}
+	for (size_t i = 0; i < FOLLOWED_CANDIDATES; i++)
+		graph_prefetch_links(graph, found[i].node, 0);
+	for (size_t i = 0; i <= FOLLOWED_CANDIDATES && count <= MAX_LINKS; i++)
+		count += graph_list_unvisited(graph, i ? found[i - 1].node : node, 0,
+					      workspace->visited, unseen.nodes + count);
+	unseen.count = count;
 	workspace_log_visits(workspace, unseen.nodes, unseen.count);
 	neighbors_drop_tombstones(graph, &unseen);
 	graph_node_estimator(graph, node, &estimator);

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 /* The centroids are trained on about this many nodes each. */
-#define SAMPLES_PER_CENTROID 24
+#define SAMPLES_PER_CENTROID 64
 #define NODES_PER_TASK 512
 #define CENTROIDS_PER_TASK 16
 #define MAX_PARTS_OF_ONE UINT16_MAX

@@ -236,6 +236,15 @@ static inline link_t *graph_node_links(const struct graph *graph, uint32_t node,
 	return (link_t *)graph->upper_links.data + list * graph_max_links(graph, level);
 }
 
+__attribute__((always_inline)) static inline void
+graph_prefetch_links(const struct graph *graph, uint32_t node, unsigned level)
+{
+	const link_t *links = graph_node_links(graph, node, level);
+
+	__builtin_prefetch((const void *)links);
+	__builtin_prefetch((const void *)(links + graph_max_links(graph, level) - 1));
+}
+
 static inline uint32_t link_read(const link_t *link)
 {
 	return atomic_load_explicit(link, memory_order_acquire);

@@ -170,12 +170,8 @@ static void apply_plan(struct workspace *workspace, struct insert_plan *plan,
 /* What the plan will change under link_lock is fetched before, to hold that for less time. */
 static void prefetch_lists(const struct graph *graph, const struct neighbor_list *list)
 {
-	for (size_t i = 0; i < list->count; i++) {
-		const link_t *links = graph_node_links(graph, list->nodes[i], 0);
-
-		__builtin_prefetch((const void *)links, 1);
-		__builtin_prefetch((const void *)(links + graph_max_links(graph, 0) - 1), 1);
-	}
+	for (size_t i = 0; i < list->count; i++)
+		graph_prefetch_links(graph, list->nodes[i], 0);
 }
 
 static void link_node(struct workspace *workspace, uint32_t node, enum insert_way way)

@@ -85,8 +85,7 @@ void neighbors_rank(const struct graph *graph, uint32_t node, const struct neigh
 	graph_node_estimator(graph, node, &estimator);
 	estimator_prefetch_and_estimate(&estimator, precision_near(graph, node), list->nodes,
 					list->count, estimates);
-	for (size_t i = 0; i < list->count; i++)
-		scored_nodes_insert(ranked, i, (struct scored_node){estimates[i], list->nodes[i]});
+	scored_nodes_sort(list->nodes, estimates, list->count, ranked);
 }
 
 bool neighbors_occlude(const struct graph *graph, const struct neighbor_list *list,
@@ -116,23 +115,22 @@ struct candidates {
 
 #define SPARE INFINITY /* in place of a strict reach */
 
-/* A spare makes no other one a spare. */
-static void drop_occluded(const struct graph *graph, struct candidates *rest, uint32_t by,
-			  bool makes_spares)
+/* Fills `estimates`, by position, with the distances from a kept node to the candidates. */
+static void estimate_rest(const struct graph *graph, const struct candidates *rest, uint32_t kept,
+			  enum precision own_precision, double *estimates)
 {
-	double estimates[COUNT_OF(rest->nodes)];
-	enum precision precision = precision_near(graph, by);
-	size_t kept = rest->first, end = rest->end;
 	struct estimator estimator;
 
-	if (kept == end)
-		return;
-	estimator_init_at(&estimator, &graph->quantizer, graph_codes(graph), by, precision);
-	estimator_estimate(&estimator, precision, rest->nodes + kept, end - kept, estimates + kept);
-	for (size_t i = kept; makes_spares && i < end; i++)
-		rest->strict_reaches[i] =
-			estimates[i] < rest->strict_reaches[i] ? SPARE : rest->strict_reaches[i];
-	for (size_t i = kept; i < end; i++) {
+	estimator_init_at(&estimator, &graph->quantizer, graph_codes(graph), kept, own_precision);
+	estimator_estimate(&estimator, precision_near(graph, kept), rest->nodes + rest->first,
+			   rest->end - rest->first, estimates + rest->first);
+}
+
+static void drop_occluded(struct candidates *rest, const double *estimates)
+{
+	size_t kept = rest->first;
+
+	for (size_t i = kept, end = rest->end; i < end; i++) {
 		bool stays = estimates[i] >= rest->reaches[i];
 
 		rest->nodes[kept] = rest->nodes[i];
@@ -143,11 +141,19 @@ static void drop_occluded(const struct graph *graph, struct candidates *rest, ui
 	rest->end = kept;
 }
 
+static void mark_spares(struct candidates *rest, const double *restrict estimates)
+{
+	for (size_t i = rest->first, end = rest->end; i < end; i++)
+		rest->strict_reaches[i] =
+			estimates[i] < rest->strict_reaches[i] ? SPARE : rest->strict_reaches[i];
+}
+
 /* Each node that is kept strikes out those that it occludes, all in one call of the kernel. */
 void neighbors_select(const struct graph *graph, struct neighbor_list *list, size_t most,
 		      const struct scored_node *ranked, size_t count, double discount)
 {
 	struct candidates rest;
+	double estimates[COUNT_OF(rest.nodes)];
 
 	for (size_t at = 0; at < count && list->count < most;) {
 		for (rest.first = rest.end = 0; at < count && rest.end < COUNT_OF(rest.nodes);
@@ -157,8 +163,11 @@ void neighbors_select(const struct graph *graph, struct neighbor_list *list, siz
 			rest.reaches[rest.end++] = discount * ranked[at].estimate;
 		}
 		for (size_t applied = 0; list->count < most;) {
-			while (applied < list->count)
-				drop_occluded(graph, &rest, list->nodes[applied++], false);
+			while (applied < list->count && rest.first < rest.end) {
+				estimate_rest(graph, &rest, list->nodes[applied++], PRECISION_FINE,
+					      estimates);
+				drop_occluded(&rest, estimates);
+			}
 			if (rest.first == rest.end)
 				break;
 			list->nodes[list->count++] = rest.nodes[rest.first++];
@@ -187,7 +196,10 @@ static void prune(const struct graph *graph, uint32_t node, unsigned level,
 	bool has_lengths = graph->config.space != SPACE_IP;
 	uint32_t needed[MAX_LINKS];
 	struct candidates rest;
+	double estimates[COUNT_OF(rest.nodes)];
 
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(graph_node(graph, list->nodes[i]));
 	neighbors_rank(graph, node, list, ranked);
 	for (rest.first = rest.end = 0; rest.end < count; rest.end++) {
 		struct scored_node link = ranked[rest.end];
@@ -210,8 +222,13 @@ static void prune(const struct graph *graph, uint32_t node, unsigned level,
 		room -= !child;
 		list->nodes[list->count++] = needed[needed_count] = next;
 		needed_count += !is_spare;
-		if (room)
-			drop_occluded(graph, &rest, next, !is_spare);
+		if (room == 0 || rest.first == rest.end)
+			continue;
+		/* The fine halves are not in the cache, and would change little. */
+		estimate_rest(graph, &rest, next, precision_near(graph, next), estimates);
+		if (!is_spare)
+			mark_spares(&rest, estimates);
+		drop_occluded(&rest, estimates);
 	}
 	if (list->count < graph_max_links(graph, level))
 		return;

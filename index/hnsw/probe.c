@@ -35,6 +35,7 @@ struct probe_group {
 	uint32_t *first_visits; /* by cell */
 	uint32_t *visited_cells;
 	size_t visited_count, next_cell;
+	size_t home_count; /* the first of them are the visitors' own */
 
 	/* The cells that the visitors of one cell choose from. */
 	uint32_t near_cells[NEAR_CELLS];
@@ -125,7 +126,7 @@ void probe_group_start(struct probe_group *group, const uint32_t *positions, siz
 	group->count = count;
 	group->probes = probes;
 	group->placed = probes == SIZE_MAX ? count : 0;
-	group->visit_count = group->next_cell = 0;
+	group->visit_count = group->next_cell = group->home_count = 0;
 	group->visited_count = probes == SIZE_MAX ? cells->levels[LEVEL_CELLS].count : 0;
 }
 
@@ -201,6 +202,19 @@ static void add_visit(struct probe_group *group, size_t visitor, uint32_t cell)
 	group->first_visits[cell] = (uint32_t)group->visit_count++;
 }
 
+/* Its own cell gives a visitor most of its candidates, after which few others get past the limit.
+ */
+static void move_forward(struct probe_group *group, uint32_t home)
+{
+	for (size_t i = group->home_count; i < group->visited_count; i++) {
+		if (group->visited_cells[i] != home)
+			continue;
+		group->visited_cells[i] = group->visited_cells[group->home_count];
+		group->visited_cells[group->home_count++] = home;
+		return;
+	}
+}
+
 /* Lets the next visitors that share a cell choose the cells that they probe. */
 static void place_visitors(struct probe_group *group)
 {
@@ -221,6 +235,7 @@ static void place_visitors(struct probe_group *group)
 				add_visit(group, first + i, choices[i].cells[j]);
 	}
 	group->placed = end;
+	move_forward(group, home);
 }
 
 static void compare_with_cell(struct probe_group *group, uint32_t cell, const uint32_t *visitors,

@@ -106,3 +106,18 @@ void workspace_clear_visited(struct workspace *workspace)
 			workspace->visited[workspace->visit_log[i] / 64] = 0;
 	workspace->visit_count = 0;
 }
+
+/* Counting the lesser estimates takes no branch, and is quicker than an insertion sort. */
+void scored_nodes_sort(const uint32_t *nodes, const double *estimates, size_t count,
+		       struct scored_node *ranked)
+{
+	for (size_t i = 0; i < count; i++)
+		ranked[i].node = 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t rank = kernels->count_below(estimates, count, estimates[i]);
+
+		while (ranked[rank].node)
+			rank++;
+		ranked[rank] = (struct scored_node){estimates[i], nodes[i]};
+	}
+}

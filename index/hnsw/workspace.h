@@ -51,6 +51,25 @@ static inline bool visited_test_and_set(uint64_t *visited, uint32_t node)
 	return !(word & bit);
 }
 
+/* The same for each of the node's links. It lists those that were not visited, and counts them. */
+static inline size_t graph_list_unvisited(const struct graph *graph, uint32_t node, unsigned level,
+					  uint64_t *visited, uint32_t *unvisited)
+{
+	const link_t *links = graph_node_links(graph, node, level);
+	size_t width = graph_max_links(graph, level), count = 0;
+
+	for (size_t i = 0; i < width; i++) {
+		uint32_t next = link_read(&links[i]);
+
+		if (!next)
+			break;
+		/* Without a branch, which would be mispredicted half the time. */
+		unvisited[count] = next;
+		count += visited_test_and_set(visited, next);
+	}
+	return count;
+}
+
 /* Past this many nodes, clearing the whole bitmap is quicker than clearing their bits. */
 static inline size_t workspace_visit_log_capacity(const struct workspace *workspace)
 {
@@ -73,6 +92,10 @@ static inline bool workspace_visit(struct workspace *workspace, uint32_t node)
 	workspace_log_visits(workspace, &node, first);
 	return first;
 }
+
+/* Fills `ranked` with the nodes in the order of their estimates. Equal ones keep their order. */
+void scored_nodes_sort(const uint32_t *nodes, const double *estimates, size_t count,
+		       struct scored_node *ranked);
 
 /* Inserts a candidate among `count` that are sorted by estimate, keeping them so. */
 static inline void scored_nodes_insert(struct scored_node *ranked, size_t count,

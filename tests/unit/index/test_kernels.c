@@ -222,7 +222,13 @@ static void check_tile_row(const struct kernels *set, size_t count)
 			if (numbers[0][place] < limits[i])
 				assert_int_equal(places[expected++], place);
 		assert_int_equal(found, expected);
+		assert_int_equal(set->count_below(numbers[0], count, limits[i]), expected);
 	}
+	for (size_t i = 0; i < count; i++)
+		places[i] = (uint8_t)random_below(16);
+	set->add_row(estimates[0], places, count, -0.3, 0.07);
+	kernels_portable.add_row(estimates[1], places, count, -0.3, 0.07);
+	assert_memory_equal(estimates[0], estimates[1], count * sizeof(double));
 }
 
 static void check_rotation(const struct kernels *set, size_t width)
