@@ -31,7 +31,7 @@
 #define KEY_BLOCK 4
 #define KEY_PADDING 8
 /* How many slots ahead a code is prefetched. That many take about as long as a read from memory. */
-#define PREFETCH_DISTANCE 8
+#define PREFETCH_DISTANCE 12
 #define CACHE_LINE 64
 /* A tile has a multiple of this many rows, and of this many columns. */
 #define TILE_ROWS 2
