@@ -17,6 +17,8 @@
 #endif
 
 #define LANES 32
+/* The products of this many pairs of nibbles add up to less than 2^16. */
+#define NIBBLES_PER_SUM 288
 
 #define SHARED_KERNELS                                                                             \
 	.count_below = count_below, .add_row = add_row, .dot = dot,                                \
@@ -126,14 +128,25 @@ TARGET static inline struct nibble_sums pack(const uint8_t *restrict components,
 		highs[i] = components[i] >> 4 | (components[size + i] & 0xf0);
 		lows[i] = (uint8_t)((components[i] & 0xf) | components[size + i] << 4);
 	}
-	for (size_t i = 0; i < 2 * size; i++) {
-		uint8_t high = components[i] >> 4, low = components[i] & 0xf;
+	for (size_t first = 0; first < 2 * size; first += NIBBLES_PER_SUM) {
+		size_t end =
+			2 * size < first + NIBBLES_PER_SUM ? 2 * size : first + NIBBLES_PER_SUM;
+		uint16_t high_sum = 0, low_sum = 0, high_high = 0, high_low = 0, low_low = 0;
 
-		sums.high += high;
-		sums.low += low;
-		sums.high_high += high * high;
-		sums.high_low += high * low;
-		sums.low_low += low * low;
+		for (size_t i = first; i < end; i++) {
+			uint16_t high = components[i] >> 4, low = components[i] & 0xf;
+
+			high_sum += high;
+			low_sum += low;
+			high_high += (uint16_t)(high * high);
+			high_low += (uint16_t)(high * low);
+			low_low += (uint16_t)(low * low);
+		}
+		sums.high += high_sum;
+		sums.low += low_sum;
+		sums.high_high += high_high;
+		sums.high_low += high_low;
+		sums.low_low += low_low;
 	}
 	return sums;
 }
