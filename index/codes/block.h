@@ -36,7 +36,7 @@ void code_block_set_mean(struct code_block *to, size_t to_row, const struct code
 			 size_t count, double *sums);
 
 /* The most rows, and the most columns, that are compared at once. */
-#define BLOCK_ROWS 16
+#define BLOCK_ROWS 32
 #define BLOCK_COLUMNS 128
 
 typedef double block_estimates[BLOCK_ROWS][BLOCK_COLUMNS];

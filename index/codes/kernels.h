@@ -34,8 +34,8 @@
 #define PREFETCH_DISTANCE 12
 #define CACHE_LINE 64
 /* A tile has a multiple of this many rows, and of this many columns. */
-#define TILE_ROWS 2
-#define TILE_COLUMNS 4
+#define TILE_ROWS 4
+#define TILE_COLUMNS 8
 /* A nibble takes a byte in a tile, whose rows and columns are a multiple of this long. */
 #define TILE_BLOCK 32
 

@@ -123,9 +123,10 @@ TARGET static void dot_planes(const int8_t *components, const struct planes *giv
 		dots[i] = few_dots[i];
 }
 
-/* The 16-bit sums of this many blocks of fields, or of a tile's nibbles, cannot overflow. */
+/* The 16-bit sums of this many blocks of fields, or of this many nibbles of a tile, cannot
+ * overflow. */
 #define FIELD_BLOCKS_PER_SUM 8
-#define TILE_BLOCKS_PER_SUM 64
+#define STRIP_LENGTH 288
 
 /* Both halves of a register get the block, and each takes every other run of fields from it. */
 TARGET __attribute__((always_inline)) static inline __m256i
@@ -188,47 +189,96 @@ TARGET void avx2_dot_fields(const int8_t *components, const struct planes *plane
 /* Sums of this type stay in place, where GCC would copy an __m256i at every step. */
 typedef int16_t narrow_sums __attribute__((vector_size(sizeof(__m256i))));
 
-TARGET static inline __m256i widen(narrow_sums sums)
+/*
+ * A strip is a part of TILE_COLUMNS columns, transposed so that each register has four nibbles of
+ * every column. A product with four nibbles of a row then needs no adding across the register.
+ */
+struct strip {
+	__m256i quads[STRIP_LENGTH / sizeof(int32_t)];
+};
+
+TARGET static inline void fill_strip(const uint8_t *columns, size_t stride, size_t length,
+				     struct strip *strip)
 {
-	return _mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
+	const size_t half = TILE_COLUMNS / 2;
+
+	for (size_t at = 0; at < length; at += sizeof(__m128i)) {
+		__m256i *quads = strip->quads + at / sizeof(int32_t), pairs[TILE_COLUMNS / 2];
+
+		for (size_t i = 0; i < half; i++)
+			pairs[i] = _mm256_loadu2_m128i(
+				(const void *)(columns + (half + i) * stride + at),
+				(const void *)(columns + i * stride + at));
+		__m256i first[] = {_mm256_unpacklo_epi32(pairs[0], pairs[1]),
+				   _mm256_unpackhi_epi32(pairs[0], pairs[1])};
+		__m256i second[] = {_mm256_unpacklo_epi32(pairs[2], pairs[3]),
+				    _mm256_unpackhi_epi32(pairs[2], pairs[3])};
+
+		for (size_t i = 0; i < 2; i++) {
+			quads[2 * i] = _mm256_unpacklo_epi64(first[i], second[i]);
+			quads[2 * i + 1] = _mm256_unpackhi_epi64(first[i], second[i]);
+		}
+	}
 }
 
-/* TILE_ROWS by TILE_COLUMNS products, whose sums stay in registers. */
+/* The products of TILE_ROWS rows, from `start` on, with one or two strips. They add to any before.
+ */
 TARGET __attribute__((always_inline)) static inline void
-dot_small_tile(const uint8_t *const *rows, const uint8_t *columns, size_t length, int32_t *dots,
-	       size_t stride)
+dot_strips(const uint8_t *const *rows, size_t start, size_t length, const struct strip *strips,
+	   size_t count, int32_t *dots, size_t stride)
 {
-	__m128i results[TILE_ROWS] = {0};
+	narrow_sums sums[TILE_ROWS][2] = {0};
 
-	for (size_t at = 0; at < length;) {
-		size_t end = at + (size_t)TILE_BLOCKS_PER_SUM * TILE_BLOCK;
-		narrow_sums sums[TILE_ROWS][TILE_COLUMNS] = {0};
+	for (size_t quad = 0; quad < length / sizeof(int32_t); quad++) {
+		for (size_t row = 0; row < TILE_ROWS; row++) {
+			int32_t own;
 
-		for (end = end < length ? end : length; at < end; at += TILE_BLOCK) {
-			__m256i first = load(rows[0] + at), second = load(rows[1] + at);
-
-			for (size_t i = 0; i < TILE_COLUMNS; i++) {
-				__m256i column = load(columns + i * length + at);
-
-				sums[0][i] += (narrow_sums)_mm256_maddubs_epi16(column, first);
-				sums[1][i] += (narrow_sums)_mm256_maddubs_epi16(column, second);
-			}
+			memcpy(&own, rows[row] + start + quad * sizeof(own), sizeof(own));
+			for (size_t i = 0; i < count; i++)
+				sums[row][i] += (narrow_sums)_mm256_maddubs_epi16(
+					strips[i].quads[quad], _mm256_set1_epi32(own));
 		}
-		for (size_t row = 0; row < TILE_ROWS; row++)
-			results[row] = _mm_add_epi32(
-				results[row], totals(widen(sums[row][0]), widen(sums[row][1]),
-						     widen(sums[row][2]), widen(sums[row][3])));
 	}
-	for (size_t row = 0; row < TILE_ROWS; row++)
-		_mm_storeu_si128((void *)(dots + row * stride), results[row]);
+	for (size_t row = 0; row < TILE_ROWS; row++) {
+		for (size_t i = 0; i < count; i++) {
+			int32_t *out = dots + row * stride + i * TILE_COLUMNS;
+
+			_mm256_storeu_si256((void *)out,
+					    add_widened(start ? load(out) : _mm256_setzero_si256(),
+							(__m256i)sums[row][i]));
+		}
+	}
+}
+
+TARGET __attribute__((always_inline)) static inline void dot_columns(const struct tile *tile,
+								     size_t column,
+								     size_t strip_count,
+								     int32_t *dots, size_t stride)
+{
+	struct strip strips[2];
+
+	for (size_t start = 0; start < tile->length; start += STRIP_LENGTH) {
+		size_t length =
+			tile->length - start < STRIP_LENGTH ? tile->length - start : STRIP_LENGTH;
+
+		for (size_t i = 0; i < strip_count; i++)
+			fill_strip(tile->columns + (column + i * TILE_COLUMNS) * tile->length +
+					   start,
+				   tile->length, length, &strips[i]);
+		for (size_t row = 0; row < tile->row_count; row += TILE_ROWS)
+			dot_strips(tile->rows + row, start, length, strips, strip_count,
+				   dots + row * stride + column, stride);
+	}
 }
 
 TARGET void avx2_dot_tile(const struct tile *tile, int32_t *dots, size_t stride)
 {
-	for (size_t column = 0; column < tile->column_count; column += TILE_COLUMNS)
-		for (size_t row = 0; row < tile->row_count; row += TILE_ROWS)
-			dot_small_tile(tile->rows + row, tile->columns + column * tile->length,
-				       tile->length, dots + row * stride + column, stride);
+	size_t column = 0;
+
+	for (; column + TILE_COLUMNS < tile->column_count; column += (size_t)2 * TILE_COLUMNS)
+		dot_columns(tile, column, 2, dots, stride);
+	if (column < tile->column_count)
+		dot_columns(tile, column, 1, dots, stride);
 }
 
 /* Few are below, so it gathers a bit for each and visits those that are set. */

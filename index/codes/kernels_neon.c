@@ -6,6 +6,10 @@
 #include <arm_neon.h>
 #include <sys/auxv.h>
 
+/* The sums of a part of a tile that is this small stay in registers. */
+#define SMALL_ROWS (TILE_ROWS / 2)
+#define SMALL_COLUMNS (TILE_COLUMNS / 2)
+
 static bool has_neon(void)
 {
 	return getauxval(AT_HWCAP) & HWCAP_ASIMD;
@@ -82,16 +86,16 @@ __attribute__((always_inline)) static inline void
 dot_small_tile(const uint8_t *const *rows, const uint8_t *columns, size_t length, int32_t *dots,
 	       size_t stride, int32x4_t (*add)(int32x4_t, int8x16_t, int8x16_t))
 {
-	int32x4_t sums[TILE_ROWS][TILE_COLUMNS] = {0};
+	int32x4_t sums[SMALL_ROWS][SMALL_COLUMNS] = {0};
 
 	for (size_t at = 0; at < length; at += sizeof(int8x16_t))
-		for (size_t row = 0; row < TILE_ROWS; row++)
-			for (size_t i = 0; i < TILE_COLUMNS; i++)
+		for (size_t row = 0; row < SMALL_ROWS; row++)
+			for (size_t i = 0; i < SMALL_COLUMNS; i++)
 				sums[row][i] =
 					add(sums[row][i], vld1q_s8((const int8_t *)rows[row] + at),
 					    vld1q_s8((const int8_t *)columns + i * length + at));
-	for (size_t row = 0; row < TILE_ROWS; row++)
-		for (size_t i = 0; i < TILE_COLUMNS; i++)
+	for (size_t row = 0; row < SMALL_ROWS; row++)
+		for (size_t i = 0; i < SMALL_COLUMNS; i++)
 			dots[row * stride + i] = vaddvq_s32(sums[row][i]);
 }
 
@@ -99,8 +103,8 @@ __attribute__((always_inline)) static inline void
 dot_tile(const struct tile *tile, int32_t *dots, size_t stride,
 	 int32x4_t (*add)(int32x4_t, int8x16_t, int8x16_t))
 {
-	for (size_t column = 0; column < tile->column_count; column += TILE_COLUMNS)
-		for (size_t row = 0; row < tile->row_count; row += TILE_ROWS)
+	for (size_t column = 0; column < tile->column_count; column += SMALL_COLUMNS)
+		for (size_t row = 0; row < tile->row_count; row += SMALL_ROWS)
 			dot_small_tile(tile->rows + row, tile->columns + column * tile->length,
 				       tile->length, dots + row * stride + column, stride, add);
 }

@@ -13,10 +13,11 @@
 /* The neighbors of each visitor by which the number of probes is judged. */
 #define JUDGED_NEIGHBORS 10
 #define MIN_PROBES 4
-#define NO_VISIT UINT32_MAX
+#define NOT_VISITED UINT32_MAX
 
-struct visit {
-	uint32_t visitor, next; /* the next visit to the same cell */
+struct visited_cell {
+	uint32_t cell;
+	uint64_t visitors[GROUP_VISITORS / 64]; /* a bit for each */
 };
 
 struct probe_group {
@@ -30,10 +31,8 @@ struct probe_group {
 	double reaches[GROUP_VISITORS];
 
 	size_t placed; /* the visitors below this have chosen their cells */
-	struct visit *visits;
-	size_t visit_count;
-	uint32_t *first_visits; /* by cell */
-	uint32_t *visited_cells;
+	struct visited_cell *visited_cells;
+	uint32_t *places; /* by cell: its place among those */
 	size_t visited_count, next_cell;
 	size_t home_count; /* the first of them are the visitors' own */
 
@@ -74,19 +73,20 @@ struct probe_group *probe_group_create(const struct cells *cells, size_t width)
 	group->width = width + 1;
 	group->candidate_room =
 		calloc(GROUP_VISITORS, SHORTLIST_ROOM(group->width) * sizeof(double));
-	group->visits = calloc(GROUP_VISITORS, MAX_PROBES * sizeof(*group->visits));
-	group->first_visits = reallocarray(NULL, cell_count, sizeof(uint32_t));
-	group->visited_cells = reallocarray(NULL, cell_count, sizeof(uint32_t));
+	group->visited_cells =
+		reallocarray(NULL, MIN(cell_count, (size_t)GROUP_VISITORS * MAX_PROBES),
+			     sizeof(*group->visited_cells));
+	group->places = reallocarray(NULL, cell_count, sizeof(*group->places));
 	group->scratch.sums = reallocarray(NULL, quantizer->width, sizeof(double));
-	if (!group->candidate_room || !group->visits || !group->first_visits ||
-	    !group->visited_cells || !group->scratch.sums ||
+	if (!group->candidate_room || !group->places || !group->visited_cells ||
+	    !group->scratch.sums ||
 	    !code_block_init(&group->scratch.rows, quantizer, GROUP_VISITORS) ||
 	    !code_block_init(&group->scratch.columns, quantizer, BLOCK_COLUMNS) ||
 	    !code_block_init(&group->near_centroids, quantizer, NEAR_CELLS)) {
 		probe_group_destroy(group);
 		return NULL;
 	}
-	memset(group->first_visits, 0xff, cell_count * sizeof(uint32_t));
+	memset(group->places, 0xff, cell_count * sizeof(uint32_t));
 	return group;
 }
 
@@ -99,8 +99,7 @@ void probe_group_destroy(struct probe_group *group)
 	code_block_finish(&group->near_centroids);
 	free(group->scratch.sums);
 	free(group->candidate_room);
-	free(group->visits);
-	free(group->first_visits);
+	free(group->places);
 	free(group->visited_cells);
 	free(group);
 }
@@ -126,7 +125,7 @@ void probe_group_start(struct probe_group *group, const uint32_t *positions, siz
 	group->count = count;
 	group->probes = probes;
 	group->placed = probes == SIZE_MAX ? count : 0;
-	group->visit_count = group->next_cell = group->home_count = 0;
+	group->next_cell = group->home_count = 0;
 	group->visited_count = probes == SIZE_MAX ? cells->levels[LEVEL_CELLS].count : 0;
 }
 
@@ -195,24 +194,28 @@ static void choose_cells(struct probe_group *group, size_t first, size_t count, 
 
 static void add_visit(struct probe_group *group, size_t visitor, uint32_t cell)
 {
-	if (group->first_visits[cell] == NO_VISIT)
-		group->visited_cells[group->visited_count++] = cell;
-	group->visits[group->visit_count] =
-		(struct visit){(uint32_t)visitor, group->first_visits[cell]};
-	group->first_visits[cell] = (uint32_t)group->visit_count++;
+	if (group->places[cell] == NOT_VISITED) {
+		group->places[cell] = (uint32_t)group->visited_count;
+		group->visited_cells[group->visited_count++] = (struct visited_cell){.cell = cell};
+	}
+	bit_flip(group->visited_cells[group->places[cell]].visitors, visitor);
 }
 
 /* Its own cell gives a visitor most of its candidates, after which few others get past the limit.
  */
 static void move_forward(struct probe_group *group, uint32_t home)
 {
-	for (size_t i = group->home_count; i < group->visited_count; i++) {
-		if (group->visited_cells[i] != home)
-			continue;
-		group->visited_cells[i] = group->visited_cells[group->home_count];
-		group->visited_cells[group->home_count++] = home;
+	uint32_t from = group->places[home], to = (uint32_t)group->home_count;
+
+	if (from == NOT_VISITED)
 		return;
-	}
+	struct visited_cell other = group->visited_cells[to];
+
+	group->visited_cells[to] = group->visited_cells[from];
+	group->visited_cells[from] = other;
+	group->places[other.cell] = from;
+	group->places[home] = to;
+	group->home_count++;
 }
 
 /* Lets the next visitors that share a cell choose the cells that they probe. */
@@ -270,11 +273,13 @@ static void probe_next_cell(struct probe_group *group)
 		for (; count < group->count; count++)
 			visitors[count] = count;
 	} else {
-		cell = group->visited_cells[cell];
-		for (uint32_t at = group->first_visits[cell]; at != NO_VISIT;
-		     at = group->visits[at].next)
-			visitors[count++] = group->visits[at].visitor;
-		group->first_visits[cell] = NO_VISIT;
+		const struct visited_cell *visited = &group->visited_cells[cell];
+
+		for (uint32_t word = 0; word < COUNT_OF(visited->visitors); word++)
+			for (uint64_t bits = visited->visitors[word]; bits; bits &= bits - 1)
+				visitors[count++] = 64 * word + (uint32_t)__builtin_ctzll(bits);
+		cell = visited->cell;
+		group->places[cell] = NOT_VISITED;
 	}
 	compare_with_cell(group, cell, visitors, count);
 }

@@ -177,7 +177,7 @@ static void check_tile(const struct kernels *set, size_t length, bool is_corner)
 {
 	enum {
 		ROWS = 2 * TILE_ROWS,
-		COLUMNS = 2 * TILE_COLUMNS,
+		COLUMNS = 3 * TILE_COLUMNS,
 		STRIDE = COLUMNS + 3
 	};
 	const uint8_t *rows[ROWS];
@@ -260,7 +260,7 @@ static void check_small_codes_and_tiles(const struct kernels *set)
 		check_tile(set, length, false);
 		check_rotation(set, length);
 	}
-	check_tile(set, 8192, true);
+	check_tile(set, 2048, true);
 	check_rotation(set, ROTATED_MAX_DIMENSION);
 	for (size_t count = 1; count <= 256; count += count < 20 ? 1 : 59)
 		check_tile_row(set, count);
