@@ -2,11 +2,7 @@
 #ifdef __x86_64__
 
 #define TARGET __attribute__((target("avx2")))
-#include "index/codes/kernels_avx2.h"
-
-#include "index/codes/kernels_shared.h"
-
-#include <immintrin.h>
+#include "index/codes/kernels_x86.h"
 
 static bool supported(void)
 {
@@ -56,71 +52,36 @@ TARGET static inline __m256i load_once(const void *bytes)
 	return _mm256_lddqu_si256(bytes);
 }
 
-/* A group of planes shares each load of the components. It prefetches the codes at `next`. */
-TARGET __attribute__((always_inline)) static inline __m128i dot_group(const int8_t *components,
-								      const struct planes *planes,
-								      const uint32_t *slots,
-								      const uint32_t *next)
+TARGET __attribute__((always_inline)) static inline __m128i
+dot_group(const int8_t *components, const struct plane_group *group, int bits)
 {
-	const uint8_t *own[GROUP_PLANES], *ahead[GROUP_PLANES];
-	size_t size = planes->size, at = 0;
+	size_t size = group->size, at = 0;
 	__m256i sums[GROUP_PLANES] = {0};
 
-	for (size_t i = 0; i < GROUP_PLANES; i++) {
-		own[i] = plane_of_slot(planes, slots[i]);
-		ahead[i] = plane_of_slot(planes, next[i]) - sizeof(struct code_header);
-	}
+	(void)bits;
 	for (const int8_t *upper = components + size; at + 64 <= size; at += 64) {
 		for (size_t i = 0; i < GROUP_PLANES; i++) {
-			__m256i early = products(load_once(own[i] + at), load(components + at),
-						 load(upper + at));
-			__m256i late = products(load_once(own[i] + at + 32),
+			__m256i early = products(load_once(group->planes[i] + at),
+						 load(components + at), load(upper + at));
+			__m256i late = products(load_once(group->planes[i] + at + 32),
 						load(components + at + 32), load(upper + at + 32));
 
-			__builtin_prefetch(ahead[i] + at);
+			__builtin_prefetch(group->ahead[i] + at);
 			sums[i] = add_widened(sums[i], _mm256_add_epi16(early, late));
 		}
 	}
-	for (size_t i = 0; i < GROUP_PLANES; i++) {
-		__builtin_prefetch(ahead[i] + at);
-		__builtin_prefetch(ahead[i] + planes->stride - 1);
-	}
+	prefetch_rest_ahead(group, at);
 	for (; at < size; at += PLANE_BLOCK)
 		for (size_t i = 0; i < GROUP_PLANES; i++)
-			sums[i] = add_widened(sums[i], products(load_half(own[i] + at),
+			sums[i] = add_widened(sums[i], products(load_half(group->planes[i] + at),
 								load_half(components + at),
 								load_half(components + size + at)));
 	return totals(sums[0], sums[1], sums[2], sums[3]);
 }
 
-TARGET static void dot_planes(const int8_t *components, const struct planes *given, int32_t *dots)
+TARGET static void dot_planes(const int8_t *components, const struct planes *planes, int32_t *dots)
 {
-	struct planes planes = *given;
-	uint32_t few_slots[GROUP_PLANES];
-	int32_t few_dots[GROUP_PLANES], *out = dots;
-
-	if (planes.count == 0)
-		return;
-	if (planes.count < GROUP_PLANES) {
-		for (size_t i = 0; i < GROUP_PLANES; i++)
-			few_slots[i] = planes.slots[i < planes.count ? i : 0];
-		planes.slots = few_slots;
-		planes.count = GROUP_PLANES;
-		out = few_dots;
-	}
-	for (size_t i = 0; i < planes.count; i += GROUP_PLANES) {
-		size_t at = group_start(&planes, i), next = i + PREFETCH_DISTANCE;
-		size_t last = planes.prefetch_end - GROUP_PLANES;
-		/* With nothing left to prefetch, a group asks for its own codes. */
-		const uint32_t *ahead = next < planes.prefetch_end
-						? given->slots + (next < last ? next : last)
-						: planes.slots + at;
-
-		_mm_storeu_si128((void *)(out + at),
-				 dot_group(components, &planes, planes.slots + at, ahead));
-	}
-	for (size_t i = 0; out != dots && i < given->count; i++)
-		dots[i] = few_dots[i];
+	dot_in_groups(components, planes, 4, dot_group, dots);
 }
 
 /* The 16-bit sums of this many blocks of fields, or of this many nibbles of a tile, cannot
@@ -175,8 +136,8 @@ dot_fields_of(const int8_t *components, const struct planes *planes, int bits, i
 	}
 }
 
-TARGET void avx2_dot_fields(const int8_t *components, const struct planes *planes, unsigned bits,
-			    int32_t *dots)
+TARGET static void dot_fields(const int8_t *components, const struct planes *planes, unsigned bits,
+			      int32_t *dots)
 {
 	if (bits == 1)
 		dot_fields_of(components, planes, 1, dots);
@@ -271,7 +232,7 @@ TARGET __attribute__((always_inline)) static inline void dot_columns(const struc
 	}
 }
 
-TARGET void avx2_dot_tile(const struct tile *tile, int32_t *dots, size_t stride)
+TARGET static void dot_tile(const struct tile *tile, int32_t *dots, size_t stride)
 {
 	size_t column = 0;
 
@@ -282,7 +243,8 @@ TARGET void avx2_dot_tile(const struct tile *tile, int32_t *dots, size_t stride)
 }
 
 /* Few are below, so it gathers a bit for each and visits those that are set. */
-TARGET size_t avx2_find_below(const double *values, size_t count, double limit, uint8_t *places)
+TARGET static size_t find_below_by_bits(const double *values, size_t count, double limit,
+					uint8_t *places)
 {
 	const size_t per_register = sizeof(__m256d) / sizeof(double), per_word = 64;
 	size_t found = 0;
@@ -304,40 +266,14 @@ TARGET size_t avx2_find_below(const double *values, size_t count, double limit, 
 	return found;
 }
 
-/*
- * If n added keys go before a position, it gets the later of the last of those and the key n places
- * back. The least of these choices is the right one, which needs no branch.
- */
-TARGET size_t avx2_merge_keys(double *keys, size_t count, const double *added)
-{
-	double *block = keys + (count + KEY_BLOCK - 1) / KEY_BLOCK * KEY_BLOCK, least = added[0];
-	__m256d each[KEY_BLOCK], merged;
-
-	for (size_t i = 0; i < KEY_BLOCK; i++)
-		each[i] = _mm256_set1_pd(added[i]);
-	for (size_t i = KEY_BLOCK; i <= KEY_PADDING; i += KEY_BLOCK)
-		_mm256_storeu_pd(block + i, _mm256_set1_pd(INFINITY));
-	for (;; block -= KEY_BLOCK) {
-		merged = _mm256_loadu_pd(block);
-		for (size_t i = 0; i < KEY_BLOCK; i++)
-			merged = _mm256_min_pd(
-				merged, _mm256_max_pd(_mm256_loadu_pd(block - 1 - i), each[i]));
-		_mm256_storeu_pd(block, merged);
-		if (block[-1] < least)
-			break;
-	}
-	int later = _mm256_movemask_pd(_mm256_cmp_pd(merged, each[0], _CMP_GE_OQ));
-	return (size_t)(block - keys) + (size_t)__builtin_ctz((unsigned)later);
-}
-
 const struct kernels kernels_avx2 = {
 	.name = "avx2",
 	.supported = supported,
 	.dot_planes = dot_planes,
-	.dot_fields = avx2_dot_fields,
-	.dot_tile = avx2_dot_tile,
-	.find_below = avx2_find_below,
-	.merge_keys = avx2_merge_keys,
+	.dot_fields = dot_fields,
+	.dot_tile = dot_tile,
+	.find_below = find_below_by_bits,
+	.merge_keys = merge_keys_by_blocks,
 	SHARED_KERNELS,
 };
 
