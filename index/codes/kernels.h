@@ -30,6 +30,8 @@
 /* The keys that merge_keys adds at once, and how many it may read beyond each end. */
 #define KEY_BLOCK 4
 #define KEY_PADDING 8
+/* The most keys that are partitioned. */
+#define MAX_PARTITIONED 2048
 /* How many slots ahead a code is prefetched. That many take about as long as a read from memory. */
 #define PREFETCH_DISTANCE 12
 #define CACHE_LINE 64
@@ -106,6 +108,9 @@ struct kernels {
 	 */
 	size_t (*find_below)(const double *values, size_t count, double limit, uint8_t *places);
 	size_t (*count_below)(const double *values, size_t count, double limit);
+	/* Moves the keys up to the pivot to the front, and counts them. Both parts keep their
+	 * order. */
+	size_t (*partition)(double *keys, size_t count, double pivot);
 	/* Adds base + step * nibble to each sum. */
 	void (*add_row)(double *sums, const uint8_t *nibbles, size_t length, double base,
 			double step);

@@ -273,6 +273,7 @@ const struct kernels kernels_avx2 = {
 	.dot_fields = dot_fields,
 	.dot_tile = dot_tile,
 	.find_below = find_below_by_bits,
+	.partition = partition,
 	.merge_keys = merge_keys_by_blocks,
 	SHARED_KERNELS,
 };

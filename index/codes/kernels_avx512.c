@@ -1,7 +1,7 @@
 /* Kernels for AVX-512 with VNNI. */
 #ifdef __x86_64__
 
-#define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
+#define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni,popcnt")))
 #include "index/codes/kernels_x86.h"
 
 /* A strip has this many columns, and up to this many nibbles of each. */
@@ -258,6 +258,26 @@ TARGET static size_t find_below_by_bits(const double *values, size_t count, doub
 	return found;
 }
 
+TARGET static size_t partition_by_masks(double *keys, size_t count, double pivot)
+{
+	const size_t per_register = sizeof(__m512d) / sizeof(double);
+	double greater[MAX_PARTITIONED];
+	size_t front = 0;
+
+	for (size_t at = 0; at < count; at += per_register) {
+		__mmask8 used = count - at < per_register ? (1U << (count - at)) - 1 : UINT8_MAX;
+		__m512d some = _mm512_maskz_loadu_pd(used, keys + at);
+		__mmask8 lesser =
+			_mm512_mask_cmp_pd_mask(used, some, _mm512_set1_pd(pivot), _CMP_LE_OQ);
+
+		_mm512_storeu_pd(greater + at - front, _mm512_maskz_compress_pd(~lesser, some));
+		_mm512_mask_storeu_pd(keys + front, used, _mm512_maskz_compress_pd(lesser, some));
+		front += (size_t)__builtin_popcount(lesser);
+	}
+	memcpy(keys + front, greater, (count - front) * sizeof(*keys));
+	return front;
+}
+
 const struct kernels kernels_avx512 = {
 	.name = "avx512",
 	.supported = supported,
@@ -265,6 +285,7 @@ const struct kernels kernels_avx512 = {
 	.dot_fields = dot_fields,
 	.dot_tile = dot_tile,
 	.find_below = find_below_by_bits,
+	.partition = partition_by_masks,
 	.merge_keys = merge_keys_by_blocks,
 	SHARED_KERNELS,
 };

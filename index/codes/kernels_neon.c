@@ -148,6 +148,7 @@ const struct kernels kernels_neon = {
 	.dot_fields = dot_fields_widened,
 	.dot_tile = dot_tile_widened,
 	.find_below = find_below,
+	.partition = partition,
 	.merge_keys = merge_keys,
 	SHARED_KERNELS,
 };
@@ -159,6 +160,7 @@ const struct kernels kernels_neon_dot = {
 	.dot_fields = dot_fields_dotted,
 	.dot_tile = dot_tile_dotted,
 	.find_below = find_below,
+	.partition = partition,
 	.merge_keys = merge_keys,
 	SHARED_KERNELS,
 };

@@ -64,6 +64,7 @@ const struct kernels kernels_portable = {
 	.dot_fields = dot_fields,
 	.dot_tile = dot_tile,
 	.find_below = find_below,
+	.partition = partition,
 	.merge_keys = merge_keys,
 	SHARED_KERNELS,
 };

@@ -169,7 +169,14 @@ TARGET static inline void unpack(const uint8_t *highs, const uint8_t *lows, size
 TARGET static inline void unpack_nibbles(const uint8_t *restrict plane, size_t size,
 					 uint8_t *restrict nibbles)
 {
-	for (size_t at = 0; at < size; at += PLANE_BLOCK) {
+	size_t whole = size / CACHE_LINE * CACHE_LINE;
+
+	/* The compiler gives this loop the widest registers. */
+	for (size_t at = 0; at < whole; at++) {
+		nibbles[at] = plane[at] & 0xf;
+		nibbles[size + at] = plane[at] >> 4;
+	}
+	for (size_t at = whole; at < size; at += PLANE_BLOCK) {
 		byte_block both = *(const byte_block *)(plane + at);
 
 		*(byte_block *)(nibbles + at) = both & 0xf;
@@ -231,6 +238,21 @@ TARGET static inline size_t count_below(const double *values, size_t count, doub
 	for (size_t i = 0; i < count; i++)
 		below += values[i] < limit;
 	return below;
+}
+
+TARGET static inline size_t partition(double *keys, size_t count, double pivot)
+{
+	double greater[MAX_PARTITIONED];
+	size_t front = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		double key = keys[i];
+
+		keys[front] = greater[i - front] = key;
+		front += key <= pivot;
+	}
+	memcpy(keys + front, greater, (count - front) * sizeof(*keys));
+	return front;
 }
 
 TARGET static inline void add_row(double *restrict sums, const uint8_t *restrict nibbles,

@@ -2,12 +2,14 @@
 
 #include "index/codes/kernels.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct shortlist shortlist_begin(double *room, size_t width)
 {
+	assert(SHORTLIST_ROOM(width) <= MAX_PARTITIONED);
 	return (struct shortlist){room, width, 0, INFINITY};
 }
 
@@ -16,21 +18,6 @@ static double median_of_three(double a, double b, double c)
 	double low = a < b ? a : b, high = a < b ? b : a;
 
 	return c < low ? low : c > high ? high : c;
-}
-
-/* Moves the keys up to the pivot to the front, without a branch, and returns how many they are. */
-static size_t partition(double *keys, size_t count, double pivot)
-{
-	size_t front = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		double key = keys[i];
-
-		keys[i] = keys[front];
-		keys[front] = key;
-		front += key <= pivot;
-	}
-	return front;
 }
 
 /* Quickselect: keeps the least keys, from `width` to `most` of them. No two keys are equal. */
@@ -43,7 +30,7 @@ static void cut(struct shortlist *list, size_t most)
 		double pivot = open > 2 ? median_of_three(keys[sure], keys[sure + open / 2],
 							  keys[list->count - 1])
 					: fmin(keys[sure], keys[sure + 1]);
-		size_t front = sure + partition(keys + sure, open, pivot);
+		size_t front = sure + kernels->partition(keys + sure, open, pivot);
 
 		if (front < list->width) {
 			sure = front;

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define MOST 65536
+#define MOST_COLUMNS ((size_t)6 * TILE_COLUMNS)
 
 static const size_t lengths[] = {1,  2,	  3,   15,  16,	 17,  31,  32,	 33,	48,  64,
 				 80, 100, 128, 144, 208, 384, 784, 1000, 16384, MOST};
@@ -173,26 +174,25 @@ static void check_fields(const struct kernels *set, size_t size, unsigned bits, 
 		assert_int_equal(components[0][size + i] << 4 | components[0][i], first[i]);
 }
 
-static void check_tile(const struct kernels *set, size_t length, bool is_corner)
+static void check_tile(const struct kernels *set, size_t columns, size_t length, bool is_corner)
 {
 	enum {
 		ROWS = 2 * TILE_ROWS,
-		COLUMNS = 3 * TILE_COLUMNS,
-		STRIDE = COLUMNS + 3
+		STRIDE = MOST_COLUMNS + 3
 	};
 	const uint8_t *rows[ROWS];
-	int32_t dots[ROWS][STRIDE];
+	int32_t dots[ROWS][STRIDE] = {0};
 
-	for (size_t i = 0; i < 2 * length * COLUMNS; i++)
+	for (size_t i = 0; i < 2 * length * (columns + TILE_ROWS); i++)
 		components[i % 2][i / 2] = is_corner ? 15 : (uint8_t)random_below(16);
 	for (size_t i = 0; i < ROWS; i++)
 		rows[i] = components[0] + (ROWS - i) * length;
-	set->dot_tile(&(struct tile){rows, ROWS, components[1], COLUMNS, length}, dots[0], STRIDE);
-	for (size_t at = 0; at < (size_t)ROWS * COLUMNS; at++) {
-		size_t row = at / COLUMNS, column = at % COLUMNS;
+	set->dot_tile(&(struct tile){rows, ROWS, components[1], columns, length}, dots[0], STRIDE);
+	for (size_t at = 0; at < (size_t)ROWS * STRIDE; at++) {
+		size_t row = at / STRIDE, column = at % STRIDE;
 		int32_t expected = 0;
 
-		for (size_t i = 0; i < length; i++)
+		for (size_t i = 0; column < columns && i < length; i++)
 			expected += rows[row][i] * components[1][column * length + i];
 		assert_int_equal(dots[row][column], expected);
 	}
@@ -231,6 +231,22 @@ static void check_tile_row(const struct kernels *set, size_t count)
 	assert_memory_equal(estimates[0], estimates[1], count * sizeof(double));
 }
 
+static void check_partition(const struct kernels *set, size_t count)
+{
+	static double given[MAX_PARTITIONED + 1], keys[MAX_PARTITIONED + 1];
+
+	for (size_t i = 0; i <= count; i++)
+		keys[i] = given[i] = random_normal();
+
+	double pivot = given[random_below(count + 1)];
+	size_t front = set->partition(keys, count, pivot), lesser = 0, greater = front;
+
+	for (size_t i = 0; i < count; i++)
+		assert_true(keys[given[i] <= pivot ? lesser++ : greater++] == given[i]);
+	assert_int_equal(lesser, front);
+	assert_true(keys[count] == given[count]);
+}
+
 static void check_rotation(const struct kernels *set, size_t width)
 {
 	float *out = b + width;
@@ -257,13 +273,17 @@ static void check_small_codes_and_tiles(const struct kernels *set)
 			check_fields(set, ROTATED_MAX_DIMENSION * bits / 8, bits, corner);
 	}
 	for (size_t length = TILE_BLOCK; length <= 800; length += TILE_BLOCK) {
-		check_tile(set, length, false);
+		for (size_t columns = TILE_COLUMNS; columns <= MOST_COLUMNS;
+		     columns += TILE_COLUMNS)
+			check_tile(set, columns, length, false);
 		check_rotation(set, length);
 	}
-	check_tile(set, 2048, true);
+	check_tile(set, (size_t)3 * TILE_COLUMNS, 2048, true);
 	check_rotation(set, ROTATED_MAX_DIMENSION);
 	for (size_t count = 1; count <= 256; count += count < 20 ? 1 : 59)
 		check_tile_row(set, count);
+	for (size_t count = 0; count <= MAX_PARTITIONED; count += count < 128 ? 1 : 128)
+		check_partition(set, count);
 }
 
 static void every_set_gives_the_portable_bits(void **state)
