@@ -41,7 +41,7 @@ def _huge(words: str, work: str) -> Headline:
 MANUAL = {
     "Beside index libraries": [
         Headline("A batch at recall 0.99, beside the fastest", "batch", "*the fastest peer"),
-        Headline("That batch on AVX2", "batch", "*beside AVX-512", optional=True),
+        Headline("That batch on AVX2, beside AVX-512", "batch", "*beside AVX-512", optional=True),
         Headline("A bulk load, until durable and linked", "batch", "*load", other="faiss*"),
         Headline("That load, beside an index with no graph", "batch", "*load", other="*IVF"),
         Headline("Memory", "batch", "*memory", "vecfs"),
@@ -53,6 +53,7 @@ MANUAL = {
         Headline("Its recall, at the default settings", "database", "*default settings"),
         Headline("A bulk load, with the client's encoding", "database", "*load", "*base64"),
         Headline("One file a record, beside single adds", "writes", "*create, write, close"),
+        Headline("`tar -x`, beside single adds", "shell", "*`tar -x` of*"),
     ],
     "Through Chroma's HTTP client": [
         Headline("Queries", "server", "Queries"),
