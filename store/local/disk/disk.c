@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-int disk_write(const char *path, struct span content)
+int disk_create(const char *path)
 {
 	CLEANUP(close_fd) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-	return fd < 0 || write_fully(fd, content) < 0 ? -1 : fdatasync(fd);
+	return fd < 0 ? -1 : fdatasync(fd);
 }
 
 int disk_sync(const char *path)

@@ -5,8 +5,8 @@
 
 #include <dirent.h>
 
-/* Makes or replaces a private file, and syncs it. */
-int disk_write(const char *path, struct span content);
+/* Makes an empty, private file in place of any other, and syncs it. */
+int disk_create(const char *path);
 /* Syncs a file or a folder. */
 int disk_sync(const char *path);
 /* Removes a file, or a folder with all that it holds. It follows no link. */

@@ -160,7 +160,7 @@ static int build_copy(struct migration migration, const char *dir, const char *p
 
 	if (rc < 0)
 		return rc;
-	if (disk_write(path, span_of("")) < 0)
+	if (disk_create(path) < 0)
 		rc = error_errno(err, "cannot make %s", path);
 	else
 		rc = copy_tables(migration, old, path, err);

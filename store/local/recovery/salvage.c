@@ -193,8 +193,7 @@ static int fill_copy(struct salvager *salvager, const struct paths *paths, struc
 	struct lost_records lost;
 	int64_t copied_pieces = 0;
 
-	if (disk_write(paths->findings, span_of("")) < 0 ||
-	    disk_write(paths->partial, span_of("")) < 0)
+	if (disk_create(paths->findings) < 0 || disk_create(paths->partial) < 0)
 		return error_errno(err, "cannot make %s", paths->partial);
 
 	int rc = db_open(paths->findings, DB_BUILDER, NULL, &salvager->findings, err);

@@ -124,7 +124,7 @@ static int make_database(struct folder_lock *folder_lock, const char *path, stru
 		rc = buffer_check(&partial, err);
 	if (rc < 0)
 		return rc;
-	if (disk_write(partial.data, span_of("")) < 0)
+	if (disk_create(partial.data) < 0)
 		return error_errno(err, "cannot make a store in %s", folder_lock->path);
 	rc = fill_database(partial.data, err);
 	if (rc == 0 && (disk_sync(partial.data) < 0 || rename(partial.data, path) < 0 ||

@@ -49,7 +49,7 @@ static uint64_t number_of(const char *name)
 static int copy_database(struct local_store *live, const char *path, const struct cancel *cancel,
 			 struct error *err)
 {
-	if (disk_write(path, span_of("")) < 0)
+	if (disk_create(path) < 0)
 		return error_errno(err, "cannot make the snapshot");
 	return engine_copy(live->engine, path, cancel, err);
 }
