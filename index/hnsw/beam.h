@@ -259,18 +259,26 @@ static inline uint32_t beam_take_unexpanded(struct beam *beam)
 	return 0;
 }
 
-/* The position after that many accepted keys, and those within so many likely errors of the last.
- */
-static inline size_t beam_end_within_error(const struct beam *beam, size_t wanted, double errors)
+/* The likely error of the last of that many accepted keys, or 0 if there are no more than that. */
+static inline double beam_likely_error_at(const struct beam *beam, size_t wanted)
+{
+	if (beam->accepted <= wanted)
+		return 0;
+
+	double last = beam->keys[beam_end_of_accepted(beam, wanted) - 1];
+	return estimator_likely_error(beam->params.estimator, beam->precision, beam_key_node(last),
+				      last + beam->origin);
+}
+
+/* The position after that many accepted keys, and those within `error` of the last. */
+static inline size_t beam_end_within_error(const struct beam *beam, size_t wanted, double error)
 {
 	if (beam->accepted <= wanted)
 		return beam->count;
 
 	size_t end = beam_end_of_accepted(beam, wanted);
-	double last = beam->keys[end - 1];
-	double bound =
-		last + errors * estimator_likely_error(beam->params.estimator, beam->precision,
-						       beam_key_node(last), last + beam->origin);
+	double bound = beam->keys[end - 1] + error;
+
 	while (end < beam->count && beam->keys[end - 1] <= bound)
 		end++;
 	return end;

@@ -20,8 +20,14 @@
 /* An entry hint names the node at which a descent enters this level. */
 #define HINT_LEVEL 1
 
-/* Two estimates are compared, and the codes' errors differ too. */
-#define HIT_ERRORS 1.5
+/*
+ * A candidate could be a hit if its coarse estimate is beyond the last hit's by no more than so
+ * many likely errors, or so many of the worst error that is met. Both grow with a beam wider than
+ * this.
+ */
+#define HIT_LIKELY_ERRORS 1.5
+#define HIT_WORST_ERRORS 3
+#define HIT_ERRORS_WIDTH 100.0
 
 /* The nodes that wait to be scored. The first PREFETCH_DISTANCE have been prefetched. */
 struct node_queue {
@@ -187,31 +193,70 @@ uint32_t beam_search_descend_from_hint(struct workspace *workspace,
 }
 
 /*
+ * Adds the accepted keys from `at` up to `end` to the workspace's `found`, with fine estimates.
+ * Returns the most by which one of those differs from its key.
+ */
+static double refine(const struct beam *beam, size_t at, size_t end)
+{
+	struct workspace *workspace = beam->workspace;
+	double keys[MAX_LINKS], estimates[MAX_LINKS], worst = 0;
+	uint32_t nodes[MAX_LINKS];
+
+	while (at < end) {
+		size_t count = 0;
+
+		for (; at < end && count < MAX_LINKS; at++) {
+			keys[count] = beam->keys[at];
+			nodes[count] = beam_key_node(keys[count]);
+			count += !(beam_key_bits(keys[count]) & KEY_REJECTED);
+		}
+		estimator_prefetch_and_estimate(beam->params.estimator, PRECISION_FINE, nodes,
+						count, estimates);
+		for (size_t i = 0; i < count; i++) {
+			worst = MAX(worst, fabs(keys[i] + beam->origin - estimates[i]));
+			scored_nodes_insert(workspace->found, workspace->found_count++,
+					    (struct scored_node){estimates[i], nodes[i]});
+		}
+	}
+	return worst;
+}
+
+/*
+ * Refines the keys below `end` that could be hits, and returns the position after them. Rounding
+ * errors can line up, as where many values are equal, so it also goes by the errors that it meets.
+ */
+static size_t refine_possible_hits(const struct beam *beam, size_t end)
+{
+	size_t hits = beam->params.hits, at = 0;
+	double caution = fmax(1, (double)beam->params.width / HIT_ERRORS_WIDTH);
+	double error = HIT_LIKELY_ERRORS * beam_likely_error_at(beam, hits);
+
+	for (;;) {
+		size_t next = MIN(end, beam_end_within_error(beam, hits, caution * error));
+
+		if (next <= at)
+			return at;
+		error = fmax(error, HIT_WORST_ERRORS * refine(beam, at, next));
+		at = next;
+	}
+}
+
+/*
  * Sorts the best accepted candidates into the workspace's `found`: `width` of them, and any that
  * are within the likely error of the last. Those that matter get fine estimates.
  */
 static void fill_found(const struct beam *beam)
 {
 	struct workspace *workspace = beam->workspace;
-	size_t end = beam_end_within_error(beam, beam->params.width, 1), refined = end, at = 0;
-	double estimates[MAX_LINKS];
-	uint32_t nodes[MAX_LINKS];
+	size_t width = beam->params.width;
+	size_t end = beam_end_within_error(beam, width, beam_likely_error_at(beam, width)),
+	       at = end;
 
-	if (beam->params.hits && beam->precision == PRECISION_COARSE)
-		refined = MIN(end, beam_end_within_error(beam, beam->params.hits, HIT_ERRORS));
 	workspace->found_count = 0;
-	while (at < refined) {
-		size_t count = 0;
-
-		for (; at < refined && count < MAX_LINKS; at++)
-			if (!(beam_key_bits(beam->keys[at]) & KEY_REJECTED))
-				nodes[count++] = beam_key_node(beam->keys[at]);
-		estimator_prefetch_and_estimate(beam->params.estimator, PRECISION_FINE, nodes,
-						count, estimates);
-		for (size_t i = 0; i < count; i++)
-			scored_nodes_insert(workspace->found, workspace->found_count++,
-					    (struct scored_node){estimates[i], nodes[i]});
-	}
+	if (beam->params.hits && beam->precision == PRECISION_COARSE)
+		at = refine_possible_hits(beam, end);
+	else
+		refine(beam, 0, end);
 	workspace->refined_count = workspace->found_count;
 	for (; at < end; at++) {
 		uint64_t bits = beam_key_bits(beam->keys[at]);

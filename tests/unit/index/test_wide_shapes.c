@@ -191,6 +191,45 @@ static void a_round_leaves_tight_clusters_their_ways_out(void **state)
 	assert_at_least(recall, 0.97);
 }
 
+/* Like a small photograph of one thing: a patch of nearly one shade, on a background of zeros. */
+static void draw_picture(float *pixels, size_t side)
+{
+	float width = 9 + random_normal(), height = 9 + random_normal();
+	float middle = (float)side / 2, shade = 0.7F + 0.05F * random_normal();
+
+	for (size_t y = 0; y < side; y++)
+		for (size_t x = 0; x < side; x++)
+			*pixels++ = hypotf(((float)x - middle) / width,
+					   ((float)y - middle) / height) < 1
+					    ? shade + 0.03F * random_normal()
+					    : 0;
+}
+
+/* Equal values are rounded alike, so a coarse estimate is off by more than its likely error. */
+static void rounding_errors_that_line_up_lose_no_hits(void **state)
+{
+	enum {
+		SIDE = 28,
+		PICTURES = 5000
+	};
+	FIXTURE fixture = fixture_create(SPACE_L2, (size_t)SIDE * SIDE, PICTURES);
+	float pixels[SIDE * SIDE] = {0};
+	struct hnsw_query query = query_for(pixels, 10);
+	double recall = 0;
+
+	for (uint32_t owner = 0; owner < PICTURES; owner++) {
+		draw_picture(pixels, SIDE);
+		fixture_add(fixture, owner, pixels, 1);
+	}
+	fixture_work_and_validate(fixture);
+	for (int i = 0; i < 200; i++) {
+		draw_picture(pixels, SIDE);
+		recall += fixture_recall(fixture, &query) / 200;
+	}
+	print_message("# recall %.4f\n", recall);
+	assert_at_least(recall, 0.995);
+}
+
 #define SHAPE(label, ...)                                                                          \
 	{                                                                                          \
 		.name = (label), .test_func = recall_holds, .initial_state = &(struct shape)       \
@@ -203,6 +242,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_round_leaves_tight_clusters_their_ways_out),
+		cmocka_unit_test(rounding_errors_that_line_up_lose_no_hits),
 		SHAPE("like_embeddings", SPACE_COSINE, leave_alone, true),
 		SHAPE("gaussian", SPACE_L2, make_gaussian, true),
 		SHAPE("common_offset", SPACE_L2, offset_alike, false),
