@@ -237,9 +237,9 @@ double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t 
 						      rotated_deviation(estimator, slot, estimate));
 
 	struct error_bound bound = error_bound_of(estimator, PRECISION_FINE, slot, estimate);
-	return to_distance(estimator,
-			   estimate - estimator->quantizer->likely_error_fraction * bound.linear -
-				   bound.square);
+	double fraction = MIN(1, deviations / estimator->quantizer->root_dimension);
+
+	return to_distance(estimator, estimate - fraction * bound.linear - bound.square);
 }
 
 double estimator_likely_error(const struct estimator *estimator, enum precision precision,

@@ -58,7 +58,7 @@ struct distance_bounds estimator_bounds(const struct estimator *estimator, enum 
 					uint32_t slot, double estimate);
 /*
  * A tighter lower bound from a fine estimate. It holds unless the rounding errors line up with the
- * vectors far more than by chance. For small codes it allows for this many standard deviations.
+ * vectors far more than by chance. It allows for this many standard deviations.
  */
 double estimator_likely_lower_bound(const struct estimator *estimator, uint32_t slot,
 				    double estimate, double deviations);

@@ -22,12 +22,12 @@
 
 /*
  * A candidate could be a hit if its coarse estimate is beyond the last hit's by no more than so
- * many likely errors, or so many of the worst error that is met. Both grow with a beam wider than
- * this.
+ * many likely errors, or so many of the worst error that is met.
  */
 #define HIT_LIKELY_ERRORS 1.5
 #define HIT_WORST_ERRORS 3
-#define HIT_ERRORS_WIDTH 100.0
+/* Two estimates that are each off by the worst error may be in the wrong order over this much. */
+#define MIN_SPREAD_IN_WORST_ERRORS 2
 
 /* The nodes that wait to be scored. The first PREFETCH_DISTANCE have been prefetched. */
 struct node_queue {
@@ -227,16 +227,18 @@ static double refine(const struct beam *beam, size_t at, size_t end)
  */
 static size_t refine_possible_hits(const struct beam *beam, size_t end)
 {
+	struct workspace *workspace = beam->workspace;
 	size_t hits = beam->params.hits, at = 0;
-	double caution = fmax(1, (double)beam->params.width / HIT_ERRORS_WIDTH);
 	double error = HIT_LIKELY_ERRORS * beam_likely_error_at(beam, hits);
 
 	for (;;) {
-		size_t next = MIN(end, beam_end_within_error(beam, hits, caution * error));
+		size_t next =
+			MIN(end, beam_end_within_error(beam, hits, beam->params.caution * error));
 
 		if (next <= at)
 			return at;
-		error = fmax(error, HIT_WORST_ERRORS * refine(beam, at, next));
+		workspace->worst_error = fmax(workspace->worst_error, refine(beam, at, next));
+		error = fmax(error, HIT_WORST_ERRORS * workspace->worst_error);
 		at = next;
 	}
 }
@@ -249,14 +251,15 @@ static void fill_found(const struct beam *beam)
 {
 	struct workspace *workspace = beam->workspace;
 	size_t width = beam->params.width;
-	size_t end = beam_end_within_error(beam, width, beam_likely_error_at(beam, width)),
-	       at = end;
+	size_t end = beam_end_within_error(beam, width, beam_likely_error_at(beam, width));
+	size_t at = end;
 
 	workspace->found_count = 0;
+	workspace->worst_error = 0;
 	if (beam->params.hits && beam->precision == PRECISION_COARSE)
 		at = refine_possible_hits(beam, end);
 	else
-		refine(beam, 0, end);
+		workspace->worst_error = refine(beam, 0, end);
 	workspace->refined_count = workspace->found_count;
 	for (; at < end; at++) {
 		uint64_t bits = beam_key_bits(beam->keys[at]);
@@ -283,6 +286,26 @@ static bool search_at_precision(struct workspace *workspace, const struct beam_p
 	return true;
 }
 
+/*
+ * How far apart the estimates in `found` lie. It leaves out the very nearest, which may be copies
+ * of the query.
+ */
+static double found_spread(const struct workspace *workspace)
+{
+	return workspace->found[workspace->found_count - 1].estimate -
+	       workspace->found[workspace->found_count / 8].estimate;
+}
+
+/* A query also goes by the errors that it met, which may be larger than the likely ones. */
+static bool coarse_search_serves(const struct workspace *workspace,
+				 const struct beam_params *params)
+{
+	if (params->caution > 0 && workspace->found_count >= MIN_AMBIGUITY_SAMPLE &&
+	    found_spread(workspace) < MIN_SPREAD_IN_WORST_ERRORS * workspace->worst_error)
+		return false;
+	return beam_search_ambiguity(workspace, params->estimator) == AMBIGUITY_NONE;
+}
+
 bool beam_search_level(struct workspace *workspace, const struct beam_params *params)
 {
 	enum precision precision = params->width < MIN_AMBIGUITY_SAMPLE
@@ -291,22 +314,12 @@ bool beam_search_level(struct workspace *workspace, const struct beam_params *pa
 
 	if (!search_at_precision(workspace, params, precision))
 		return false;
-	if (precision == PRECISION_FINE ||
-	    beam_search_ambiguity(workspace, params->estimator) == AMBIGUITY_NONE)
+	if (precision == PRECISION_FINE || coarse_search_serves(workspace, params))
 		return true;
 
 	struct beam_params again = *params;
 	again.start_nodes[1] = workspace->found[0].node;
 	return search_at_precision(workspace, &again, PRECISION_FINE);
-}
-
-/*
- * The candidate that stands for the near end of `found`. It is not the very nearest, which may be a
- * copy of the query.
- */
-static const struct scored_node *near_end(const struct workspace *workspace)
-{
-	return &workspace->found[workspace->found_count / 8];
 }
 
 /*
@@ -330,7 +343,7 @@ enum ambiguity beam_search_ambiguity(const struct workspace *workspace,
 		return AMBIGUITY_NONE;
 
 	const struct scored_node *far = &workspace->found[workspace->found_count - 1];
-	double spread = far->estimate - near_end(workspace)->estimate;
+	double spread = found_spread(workspace);
 
 	if (estimator->quantizer->kind == CODE_ROTATED)
 		return small_codes_are_useless(estimator, far) ? AMBIGUITY_FINE : AMBIGUITY_NONE;

@@ -23,7 +23,7 @@ struct query_state {
 	const struct vector_source *source;
 	const struct estimator *estimator;
 	size_t k;		       /* at least 1, and no more than the index's owners */
-	double deviations;	       /* of a small code's error that a likely bound allows for */
+	double deviations;	       /* of a code's error that a likely bound allows for */
 	struct distance_origin origin; /* the query */
 	struct rerank_list rerank;
 };

@@ -34,6 +34,11 @@
 #define DEVIATIONS_PER_DOUBLING 0.4
 /* `ef` is the width of the beam for up to this many hits. */
 #define EF_HITS 10
+/*
+ * A larger `ef` than this allows for larger rounding errors in proportion. Otherwise no effort
+ * would find a hit whose error is greater than is likely.
+ */
+#define CAUTIOUS_EF 100.0
 
 struct costs {
 	size_t scan;	    /* codes that the scan would read */
@@ -203,8 +208,10 @@ static int answer(struct query_state *search, struct hnsw_hit *hits, struct erro
 		.margin = MAX_MARGIN * sqrt(fmin((double)effort / MAX_MARGIN_WIDTH, 1)),
 		.max_steps = affordable_steps(search, costs),
 		.hits = has_one_part_each(search->graph) ? search->k : 0,
+		.caution = fmax(1, (double)query->ef / CAUTIOUS_EF),
 	};
 
+	search->deviations = LIKELY_ERROR_DEVIATIONS * params.caution;
 	if (search->graph->quantizer.kind == CODE_ROTATED) {
 		double doublings = log2(fmax((double)query->ef / EF_HITS, 1));
 

@@ -26,6 +26,7 @@ struct workspace {
 	/* What the last beam search found, nearest first by fine estimates. */
 	struct scored_node *found;
 	size_t found_count;
+	double worst_error;   /* of a coarse estimate that a beam search then refined */
 	size_t refined_count; /* any after these are too far to be hits, and have coarse estimates
 			       */
 };

@@ -191,43 +191,67 @@ static void a_round_leaves_tight_clusters_their_ways_out(void **state)
 	assert_at_least(recall, 0.97);
 }
 
+#define PICTURE_SIDE ((size_t)28)
+
 /* Like a small photograph of one thing: a patch of nearly one shade, on a background of zeros. */
-static void draw_picture(float *pixels, size_t side)
+static void draw_picture(float *pixels, float grain)
 {
 	float width = 9 + random_normal(), height = 9 + random_normal();
-	float middle = (float)side / 2, shade = 0.7F + 0.05F * random_normal();
+	float middle = (float)PICTURE_SIDE / 2, shade = 0.7F + 0.05F * random_normal();
 
-	for (size_t y = 0; y < side; y++)
-		for (size_t x = 0; x < side; x++)
-			*pixels++ = hypotf(((float)x - middle) / width,
-					   ((float)y - middle) / height) < 1
-					    ? shade + 0.03F * random_normal()
-					    : 0;
+	for (size_t y = 0; y < PICTURE_SIDE; y++) {
+		for (size_t x = 0; x < PICTURE_SIDE; x++) {
+			float out =
+				hypotf(((float)x - middle) / width, ((float)y - middle) / height);
+
+			pixels[y * PICTURE_SIDE + x] =
+				out < 1 ? shade + grain * random_normal() : 0;
+		}
+	}
+	/* So that even without grain, the shade is no value that rounds exactly. */
+	pixels[0] = grain > 0 ? 0 : 1;
+}
+
+static double recall_on_pictures(float grain, size_t ef)
+{
+	enum {
+		PICTURES = 20000,
+		ASKED = 200
+	};
+	FIXTURE fixture = fixture_create(SPACE_L2, PICTURE_SIDE * PICTURE_SIDE, PICTURES);
+	float pixels[PICTURE_SIDE * PICTURE_SIDE] = {0};
+	struct hnsw_query query = query_for(pixels, 10);
+	double recall = 0;
+
+	for (uint32_t owner = 0; owner < PICTURES; owner++) {
+		draw_picture(pixels, grain);
+		fixture_add(fixture, owner, pixels, 1);
+	}
+	fixture_work_and_validate(fixture);
+	query.ef = ef;
+	for (int i = 0; i < ASKED; i++) {
+		draw_picture(pixels, grain);
+		recall += fixture_recall(fixture, &query) / ASKED;
+	}
+	print_message("# recall %.4f\n", recall);
+	return recall;
 }
 
 /* Equal values are rounded alike, so a coarse estimate is off by more than its likely error. */
 static void rounding_errors_that_line_up_lose_no_hits(void **state)
 {
-	enum {
-		SIDE = 28,
-		PICTURES = 5000
-	};
-	FIXTURE fixture = fixture_create(SPACE_L2, (size_t)SIDE * SIDE, PICTURES);
-	float pixels[SIDE * SIDE] = {0};
-	struct hnsw_query query = query_for(pixels, 10);
-	double recall = 0;
+	assert_at_least(recall_on_pictures(0.03F, 100), 0.995);
+}
 
-	for (uint32_t owner = 0; owner < PICTURES; owner++) {
-		draw_picture(pixels, SIDE);
-		fixture_add(fixture, owner, pixels, 1);
-	}
-	fixture_work_and_validate(fixture);
-	for (int i = 0; i < 200; i++) {
-		draw_picture(pixels, SIDE);
-		recall += fixture_recall(fixture, &query) / 200;
-	}
-	print_message("# recall %.4f\n", recall);
-	assert_at_least(recall, 0.995);
+static void a_search_that_meets_large_errors_is_repeated(void **state)
+{
+	assert_at_least(recall_on_pictures(0.001F, 100), 0.98);
+}
+
+/* With no grain, the errors of fine estimates line up too. */
+static void more_effort_allows_for_larger_errors(void **state)
+{
+	assert_at_least(recall_on_pictures(0, 400), 0.99);
 }
 
 #define SHAPE(label, ...)                                                                          \
@@ -243,6 +267,8 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_round_leaves_tight_clusters_their_ways_out),
 		cmocka_unit_test(rounding_errors_that_line_up_lose_no_hits),
+		cmocka_unit_test(a_search_that_meets_large_errors_is_repeated),
+		cmocka_unit_test(more_effort_allows_for_larger_errors),
 		SHAPE("like_embeddings", SPACE_COSINE, leave_alone, true),
 		SHAPE("gaussian", SPACE_L2, make_gaussian, true),
 		SHAPE("common_offset", SPACE_L2, offset_alike, false),
