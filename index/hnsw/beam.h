@@ -1,6 +1,6 @@
 /*
  * The beam: the candidates of a beam search, in one sorted array of keys. It is inline because it
- * is the innermost loop; only beam_search.c includes it.
+ * is the innermost loop; only beam_search.c and refine.c use it.
  *
  * A key is a double: the estimate, with its lowest bits replaced by the node's number and two
  * flags. Equal estimates are thus ordered by node, an order that saving keeps.
@@ -257,29 +257,4 @@ static inline uint32_t beam_take_unexpanded(struct beam *beam)
 		}
 	}
 	return 0;
-}
-
-/* The likely error of the last of that many accepted keys, or 0 if there are no more than that. */
-static inline double beam_likely_error_at(const struct beam *beam, size_t wanted)
-{
-	if (beam->accepted <= wanted)
-		return 0;
-
-	double last = beam->keys[beam_end_of_accepted(beam, wanted) - 1];
-	return estimator_likely_error(beam->params.estimator, beam->precision, beam_key_node(last),
-				      last + beam->origin);
-}
-
-/* The position after that many accepted keys, and those within `error` of the last. */
-static inline size_t beam_end_within_error(const struct beam *beam, size_t wanted, double error)
-{
-	if (beam->accepted <= wanted)
-		return beam->count;
-
-	size_t end = beam_end_of_accepted(beam, wanted);
-	double bound = beam->keys[end - 1] + error;
-
-	while (end < beam->count && beam->keys[end - 1] <= bound)
-		end++;
-	return end;
 }

@@ -6,7 +6,7 @@
  */
 #include "index/hnsw/beam_search.h"
 
-#include "index/hnsw/beam.h"
+#include "index/hnsw/refine.h"
 
 /* A shorter code takes so few cache lines that reading half of it saves nothing. */
 #define MIN_COARSE_DIMENSION 96
@@ -19,15 +19,6 @@
 #define MIN_DISTANCE_IN_ERRORS 2.25
 /* An entry hint names the node at which a descent enters this level. */
 #define HINT_LEVEL 1
-
-/*
- * A candidate could be a hit if its coarse estimate is beyond the last hit's by no more than so
- * many likely errors, or so many of the worst error that is met.
- */
-#define HIT_LIKELY_ERRORS 1.5
-#define HIT_WORST_ERRORS 3
-/* Two estimates that are each off by the worst error may be in the wrong order over this much. */
-#define MIN_SPREAD_IN_WORST_ERRORS 2
 
 /* The nodes that wait to be scored. The first PREFETCH_DISTANCE have been prefetched. */
 struct node_queue {
@@ -192,85 +183,6 @@ uint32_t beam_search_descend_from_hint(struct workspace *workspace,
 	return (uint32_t)descend(workspace, estimator, node, HINT_LEVEL, 0);
 }
 
-/*
- * Adds the accepted keys from `at` up to `end` to the workspace's `found`, with fine estimates.
- * Returns the most by which one of those differs from its key.
- */
-static double refine(const struct beam *beam, size_t at, size_t end)
-{
-	struct workspace *workspace = beam->workspace;
-	double keys[MAX_LINKS], estimates[MAX_LINKS], worst = 0;
-	uint32_t nodes[MAX_LINKS];
-
-	while (at < end) {
-		size_t count = 0;
-
-		for (; at < end && count < MAX_LINKS; at++) {
-			keys[count] = beam->keys[at];
-			nodes[count] = beam_key_node(keys[count]);
-			count += !(beam_key_bits(keys[count]) & KEY_REJECTED);
-		}
-		estimator_prefetch_and_estimate(beam->params.estimator, PRECISION_FINE, nodes,
-						count, estimates);
-		for (size_t i = 0; i < count; i++) {
-			worst = MAX(worst, fabs(keys[i] + beam->origin - estimates[i]));
-			scored_nodes_insert(workspace->found, workspace->found_count++,
-					    (struct scored_node){estimates[i], nodes[i]});
-		}
-	}
-	return worst;
-}
-
-/*
- * Refines the keys below `end` that could be hits, and returns the position after them. Rounding
- * errors can line up, as where many values are equal, so it also goes by the errors that it meets.
- */
-static size_t refine_possible_hits(const struct beam *beam, size_t end)
-{
-	struct workspace *workspace = beam->workspace;
-	size_t hits = beam->params.hits, at = 0;
-	double error = HIT_LIKELY_ERRORS * beam_likely_error_at(beam, hits);
-
-	for (;;) {
-		size_t next =
-			MIN(end, beam_end_within_error(beam, hits, beam->params.caution * error));
-
-		if (next <= at)
-			return at;
-		workspace->worst_error = fmax(workspace->worst_error, refine(beam, at, next));
-		error = fmax(error, HIT_WORST_ERRORS * workspace->worst_error);
-		at = next;
-	}
-}
-
-/*
- * Sorts the best accepted candidates into the workspace's `found`: `width` of them, and any that
- * are within the likely error of the last. Those that matter get fine estimates.
- */
-static void fill_found(const struct beam *beam)
-{
-	struct workspace *workspace = beam->workspace;
-	size_t width = beam->params.width;
-	size_t end = beam_end_within_error(beam, width, beam_likely_error_at(beam, width));
-	size_t at = end;
-
-	workspace->found_count = 0;
-	workspace->worst_error = 0;
-	if (beam->params.hits && beam->precision == PRECISION_COARSE)
-		at = refine_possible_hits(beam, end);
-	else
-		workspace->worst_error = refine(beam, 0, end);
-	workspace->refined_count = workspace->found_count;
-	for (; at < end; at++) {
-		uint64_t bits = beam_key_bits(beam->keys[at]);
-
-		workspace->found[workspace->found_count] =
-			(struct scored_node){beam_key_from_bits(bits & ~KEY_PAYLOAD) + beam->origin,
-					     beam_key_node(beam->keys[at])};
-		workspace->found_count += !(bits & KEY_REJECTED);
-	}
-}
-
 static bool search_at_precision(struct workspace *workspace, const struct beam_params *params,
 				enum precision precision)
 {
@@ -282,28 +194,8 @@ static bool search_at_precision(struct workspace *workspace, const struct beam_p
 		add_start_node(&beam, link_read(&workspace->graph->root));
 	if (!expand_until_done(&beam))
 		return false;
-	fill_found(&beam);
+	beam_fill_found(&beam);
 	return true;
-}
-
-/*
- * How far apart the estimates in `found` lie. It leaves out the very nearest, which may be copies
- * of the query.
- */
-static double found_spread(const struct workspace *workspace)
-{
-	return workspace->found[workspace->found_count - 1].estimate -
-	       workspace->found[workspace->found_count / 8].estimate;
-}
-
-/* A query also goes by the errors that it met, which may be larger than the likely ones. */
-static bool coarse_search_serves(const struct workspace *workspace,
-				 const struct beam_params *params)
-{
-	if (params->caution > 0 && workspace->found_count >= MIN_AMBIGUITY_SAMPLE &&
-	    found_spread(workspace) < MIN_SPREAD_IN_WORST_ERRORS * workspace->worst_error)
-		return false;
-	return beam_search_ambiguity(workspace, params->estimator) == AMBIGUITY_NONE;
 }
 
 bool beam_search_level(struct workspace *workspace, const struct beam_params *params)
@@ -314,12 +206,23 @@ bool beam_search_level(struct workspace *workspace, const struct beam_params *pa
 
 	if (!search_at_precision(workspace, params, precision))
 		return false;
-	if (precision == PRECISION_FINE || coarse_search_serves(workspace, params))
+	if (precision == PRECISION_FINE ||
+	    (!workspace->has_late_hits &&
+	     beam_search_ambiguity(workspace, params->estimator) == AMBIGUITY_NONE))
 		return true;
 
 	struct beam_params again = *params;
 	again.start_nodes[1] = workspace->found[0].node;
 	return search_at_precision(workspace, &again, PRECISION_FINE);
+}
+
+/*
+ * The candidate that stands for the near end of `found`. It is not the very nearest, which may be a
+ * copy of the query.
+ */
+static const struct scored_node *near_end(const struct workspace *workspace)
+{
+	return &workspace->found[workspace->found_count / 8];
 }
 
 /*
@@ -343,7 +246,7 @@ enum ambiguity beam_search_ambiguity(const struct workspace *workspace,
 		return AMBIGUITY_NONE;
 
 	const struct scored_node *far = &workspace->found[workspace->found_count - 1];
-	double spread = found_spread(workspace);
+	double spread = far->estimate - near_end(workspace)->estimate;
 
 	if (estimator->quantizer->kind == CODE_ROTATED)
 		return small_codes_are_useless(estimator, far) ? AMBIGUITY_FINE : AMBIGUITY_NONE;

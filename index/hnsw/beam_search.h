@@ -29,7 +29,7 @@ struct beam_params {
 	size_t max_width;
 	size_t max_steps;
 	size_t hits; /* if not 0, only this many of the nearest matter to the caller */
-	/* A query allows for rounding errors this many times the usual. It is 0 for an insert. */
+	/* With `hits`, it allows for rounding errors this many times the usual. */
 	double caution;
 };
 

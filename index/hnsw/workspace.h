@@ -26,9 +26,9 @@ struct workspace {
 	/* What the last beam search found, nearest first by fine estimates. */
 	struct scored_node *found;
 	size_t found_count;
-	double worst_error;   /* of a coarse estimate that a beam search then refined */
-	size_t refined_count; /* any after these are too far to be hits, and have coarse estimates
-			       */
+	/* Any after these are too far to be hits, and have coarse estimates. */
+	size_t refined_count;
+	bool has_late_hits; /* coarse estimates put some hits so far back that others may be lost */
 };
 
 /* A workspace whose beam holds `capacity` candidates, or NULL if memory ran out. */
