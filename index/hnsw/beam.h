@@ -221,7 +221,7 @@ static inline void beam_offer(struct beam *beam, const uint32_t *nodes, size_t o
 		uint64_t bits = beam_key_bits(estimates[places[i]] - beam->origin) & ~KEY_PAYLOAD;
 
 		keys[count] = beam_key_from_bits(bits | node << KEY_NODE_SHIFT);
-		count += keys[count] < beam->limit;
+		count += keys[count] < beam->limit ? 1 : 0;
 	}
 	if (count == 0)
 		return;
