@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import Collection, fails_with
+from harness import Collection, fails_with, wait_until
 from harness.server import ANY_PORT, DEFAULT_DATABASE, Api, port_in
 
 HOME = "default_tenant/default_database"
@@ -114,6 +114,7 @@ def test_passages_and_the_rules_of_editors(embedding_mount):
     (files / "documents/long").write_text("".join(f"Sentence {n} of many. " for n in range(2000)))
     (files / "documents/empty").write_text("")
     things = api_of(embedding_mount).collection()
+    wait_until(lambda: things.count() == 2, "the empty document, which is committed after close")
     passages = files.get("long")["passages"]
     first = passages[0]["embedding"]
     assert len(passages) > 1
