@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import zip_longest
 
 from .bench import Bench
 from .client import Collection, import_lines
@@ -45,20 +46,35 @@ class _Loads:
         return self.faiss.call(Library.build_rate)
 
 
+def _curves(
+    bench: Bench, name: str, searchers: dict[str, Searcher], shown: dict[str, list[Tuning]]
+) -> Iterator[Curve]:
+    """The points of all curves take turns, so that no curve is measured in one slow spell."""
+    samplers = {
+        f"{who} {point.ef}": partial(searchers[who].rate, point.ef, bench.time_box / 8)
+        for points in zip_longest(*shown.values())
+        for who, point in zip(shown, points, strict=True)
+        if point
+    }
+    rates = {figure.who: figure.median for figure in by_turns(bench.rounds, samplers)}
+    for who, points in shown.items():
+        recalls = [point.recall for point in points]
+        yield Curve(name, who, recalls, [rates[f"{who} {point.ef}"] for point in points])
+
+
 class _Contest:
     """Every contender at the least effort that reaches the recall, timed by turns."""
 
     def __init__(self, bench: Bench, name: str, searchers: dict[str, Searcher]) -> None:
         self._name = name
-        self.curves = []
         self.tuned: dict[str, Tuning] = {}
+        shown: dict[str, list[Tuning]] = {}
         for who, searcher in searchers.items():
             sweep = searcher.sweep()
             self.tuned[who] = searcher.tune(sweep)
             # The plot needs only one point to the left of its edge.
-            shown = sweep[max(0, sum(point.recall < LEAST_RECALL for point in sweep) - 1) :]
-            rates = [searcher.rate(point.ef, bench.time_box / 8) for point in shown]
-            self.curves.append(Curve(name, who, [point.recall for point in shown], rates))
+            shown[who] = sweep[max(0, sum(point.recall < LEAST_RECALL for point in sweep) - 1) :]
+        self.curves = list(_curves(bench, name, searchers, shown))
         samplers = {
             who: partial(searcher.rate, self.tuned[who].ef, bench.time_box / 5)
             for who, searcher in searchers.items()
