@@ -58,7 +58,6 @@ dot_group(const int8_t *components, const struct plane_group *group, int bits)
 	size_t size = group->size, at = 0;
 	__m256i sums[GROUP_PLANES] = {0};
 
-	(void)bits;
 	for (const int8_t *upper = components + size; at + 64 <= size; at += 64) {
 		for (size_t i = 0; i < GROUP_PLANES; i++) {
 			__m256i early = products(load_once(group->planes[i] + at),
@@ -88,6 +87,7 @@ TARGET static void dot_planes(const int8_t *components, const struct planes *pla
  * overflow. */
 #define FIELD_BLOCKS_PER_SUM 8
 #define STRIP_LENGTH 288
+#define STRIP_COLUMNS ((size_t)TILE_COLUMNS)
 
 /* Both halves of a register get the block, and each takes every other run of fields from it. */
 TARGET __attribute__((always_inline)) static inline __m256i
@@ -158,9 +158,11 @@ struct strip {
 	__m256i quads[STRIP_LENGTH / sizeof(int32_t)];
 };
 
-TARGET static inline void fill_strip(const uint8_t *columns, size_t stride, size_t length,
-				     struct strip *strip)
+TARGET static inline void fill_strip(const struct tile *tile, size_t column, size_t start,
+				     size_t length, struct strip *strip)
 {
+	const size_t stride = tile->length;
+	const uint8_t *columns = tile->columns + column * stride + start;
 	const size_t half = TILE_COLUMNS / 2;
 
 	for (size_t at = 0; at < length; at += sizeof(__m128i)) {
@@ -211,36 +213,7 @@ dot_strips(const uint8_t *const *rows, size_t start, size_t length, const struct
 	}
 }
 
-TARGET __attribute__((always_inline)) static inline void dot_columns(const struct tile *tile,
-								     size_t column,
-								     size_t strip_count,
-								     int32_t *dots, size_t stride)
-{
-	struct strip strips[2];
-
-	for (size_t start = 0; start < tile->length; start += STRIP_LENGTH) {
-		size_t length =
-			tile->length - start < STRIP_LENGTH ? tile->length - start : STRIP_LENGTH;
-
-		for (size_t i = 0; i < strip_count; i++)
-			fill_strip(tile->columns + (column + i * TILE_COLUMNS) * tile->length +
-					   start,
-				   tile->length, length, &strips[i]);
-		for (size_t row = 0; row < tile->row_count; row += TILE_ROWS)
-			dot_strips(tile->rows + row, start, length, strips, strip_count,
-				   dots + row * stride + column, stride);
-	}
-}
-
-TARGET static void dot_tile(const struct tile *tile, int32_t *dots, size_t stride)
-{
-	size_t column = 0;
-
-	for (; column + TILE_COLUMNS < tile->column_count; column += (size_t)2 * TILE_COLUMNS)
-		dot_columns(tile, column, 2, dots, stride);
-	if (column < tile->column_count)
-		dot_columns(tile, column, 1, dots, stride);
-}
+#include "index/codes/kernels_strips.h"
 
 /* Few are below, so it gathers a bit for each and visits those that are set. */
 TARGET static size_t find_below_by_bits(const double *values, size_t count, double limit,
