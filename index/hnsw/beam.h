@@ -127,19 +127,28 @@ static inline size_t beam_end_of_accepted(const struct beam *beam, size_t wanted
 	return end;
 }
 
+static inline double beam_likely_error(const struct beam *beam, double key)
+{
+	return estimator_likely_error(beam->params.estimator, beam->precision, beam_key_node(key),
+				      key + beam->origin);
+}
+
+/* The last of that many accepted keys, which the beam must have. */
+static inline double beam_accepted_key(const struct beam *beam, size_t count)
+{
+	return beam->keys[beam_end_of_accepted(beam, count) - 1];
+}
+
 static inline void beam_update_margin(struct beam *beam)
 {
-	double last = beam->keys[beam_end_of_accepted(beam, MARGIN_RANK) - 1];
+	double last = beam_accepted_key(beam, MARGIN_RANK);
 
 	/* Without its flags, which depend on when it is read. */
 	last = beam->margin_key = beam_key_from_bits(beam_key_bits(last) & ~(uint64_t)KEY_EXPANDED);
 	double least = estimator_best_possible(beam->params.estimator, beam_key_node(last));
 	beam->margin_limit = last + beam->params.margin * (last + beam->origin - least);
 	if (beam->params.error_margin > 0)
-		beam->margin_limit +=
-			beam->params.error_margin *
-			estimator_likely_error(beam->params.estimator, beam->precision,
-					       beam_key_node(last), last + beam->origin);
+		beam->margin_limit += beam->params.error_margin * beam_likely_error(beam, last);
 }
 
 static inline void beam_order_pair(double *first, double *second)

@@ -23,18 +23,6 @@ struct refinement {
 	size_t late_hits;
 };
 
-static double likely_error(const struct beam *beam, double key)
-{
-	return estimator_likely_error(beam->params.estimator, beam->precision, beam_key_node(key),
-				      key + beam->origin);
-}
-
-/* The last of that many accepted keys, which the beam must have. */
-static double accepted_key(const struct beam *beam, size_t count)
-{
-	return beam->keys[beam_end_of_accepted(beam, count) - 1];
-}
-
 /* Adds the accepted keys up to `end` to the workspace's `found`, with fine estimates. */
 static void refine(const struct beam *beam, struct refinement *refinement, size_t end)
 {
@@ -71,14 +59,15 @@ static void refine_possible_hits(const struct beam *beam, struct refinement *ref
 {
 	const struct beam_params *params = &beam->params;
 	size_t early = params->hits + MAX((params->width - params->hits) / 2, MIN_LATE_PLACES);
-	double last_hit = accepted_key(beam, params->hits);
+	double last_hit = beam_accepted_key(beam, params->hits);
 	/* Two independent errors add up to less than their sum. */
-	double bound = last_hit + params->caution * likely_error(beam, last_hit) / 2;
+	double bound = last_hit + params->caution * beam_likely_error(beam, last_hit) / 2;
 	size_t next = end;
 
 	if (beam->accepted > early)
-		refinement->late_key = accepted_key(beam, early);
-	while (beam->keys[next - 1] - params->caution * likely_error(beam, beam->keys[next - 1]) >
+		refinement->late_key = beam_accepted_key(beam, early);
+	while (beam->keys[next - 1] -
+		       params->caution * beam_likely_error(beam, beam->keys[next - 1]) >
 	       bound)
 		next--;
 	while (refinement->done < next) {
@@ -97,7 +86,7 @@ static size_t end_of_found(const struct beam *beam)
 		return beam->count;
 
 	size_t end = beam_end_of_accepted(beam, beam->params.width);
-	double bound = beam->keys[end - 1] + likely_error(beam, beam->keys[end - 1]);
+	double bound = beam->keys[end - 1] + beam_likely_error(beam, beam->keys[end - 1]);
 
 	while (end < beam->count && beam->keys[end - 1] <= bound)
 		end++;
